@@ -1,0 +1,67 @@
+# make, make test, make lint, make install PREFIX=DIR. docs/development.md describes every target.
+
+PREFIX ?= /usr/local
+BUILD ?= build
+CFLAGS ?= -O2 -g
+PYTHON ?= /usr/bin/python3
+
+ZSTD_LIBS ?= -lzstd
+DW_LIBS ?= -ldw -lelf
+DEMANGLER_LIBS ?= -l:libsupc++.a
+
+WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wcast-qual \
+	-Wundef -Wwrite-strings $(WERROR)
+PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude
+COMPILE = $(CC) $(PROJECT_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -ffunction-sections -fdata-sections -MMD -MP
+LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections,--build-id
+
+# The library must load under any C library, so it uses none of glibc's checking functions. Exceptions and thread
+# cancellation unwind through its frames.
+HOOK_FLAGS = -fPIC -fvisibility=hidden -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free -U_FORTIFY_SOURCE \
+	-fno-stack-protector -fasynchronous-unwind-tables -fno-lto
+
+objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
+COMMON_OBJECTS = $(call objects,obj,$(wildcard common/*.c))
+HOOK_OBJECTS = $(call objects,pic,$(wildcard preload/hooks/*.c) common/session.c common/scheduler.c common/parse.c)
+LAUNCHER_OBJECTS = $(call objects,obj,$(wildcard preload/launcher/*.c))
+RECORDER_OBJECTS = $(call objects,obj,$(wildcard preload/recorder/*.c))
+REPORT_OBJECTS = $(call objects,obj,$(wildcard analyze/*.c analyze/*/*.c))
+
+# The build folder has the layout of an installation, so its commands run in place.
+PROGRAMS = bin/memtrace bin/memtrace-report lib/memtrace/memtrace-recorder lib/libmemtrace.so
+
+.PHONY: all clean
+all: $(addprefix $(BUILD)/,$(PROGRAMS))
+
+$(BUILD)/obj/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(COMPILE) -c $< -o $@
+
+$(BUILD)/obj/analyze/%.o: PROJECT_FLAGS += -Ianalyze
+
+$(BUILD)/pic/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	$(COMPILE) $(HOOK_FLAGS) -c $< -o $@
+
+# Binding everything at load keeps the dynamic linker, and its large frames, out of the hooks.
+$(BUILD)/lib/libmemtrace.so: $(HOOK_OBJECTS)
+	@mkdir -p $(@D)
+	$(LINK) -shared -Wl,-z,now,-z,defs,-z,nodelete,-z,separate-code,--hash-style=gnu $^ -ldl -o $@
+
+$(BUILD)/bin/memtrace: $(LAUNCHER_OBJECTS) $(COMMON_OBJECTS)
+	@mkdir -p $(@D)
+	$(LINK) $^ -o $@
+
+$(BUILD)/lib/memtrace/memtrace-recorder: $(RECORDER_OBJECTS) $(COMMON_OBJECTS)
+	@mkdir -p $(@D)
+	$(LINK) -Wl,-z,now $^ $(ZSTD_LIBS) -pthread -lm -o $@
+
+$(BUILD)/bin/memtrace-report: $(REPORT_OBJECTS) $(COMMON_OBJECTS)
+	@mkdir -p $(@D)
+	$(LINK) $^ $(DW_LIBS) $(ZSTD_LIBS) $(DEMANGLER_LIBS) -lm -o $@
+
+clean:
+	rm -rf $(BUILD)
+
+include $(wildcard scripts/*.mk tests/*.mk tests/*/*.mk)
+-include $(patsubst %.o,%.d,$(COMMON_OBJECTS) $(HOOK_OBJECTS) $(LAUNCHER_OBJECTS) $(RECORDER_OBJECTS) $(REPORT_OBJECTS))

@@ -1,0 +1,250 @@
+/* The records of a trace. docs/trace-format.md is the specification.
+ *
+ * On the wire a record is a type, a list of numbers and a list of strings. Each struct below is the same record by
+ * name: its numbers in order, then its strings. The format is released, so fields are only ever added at the end of a
+ * list, and types and enum values are never renumbered.
+ */
+#pragma once
+
+#include "memtrace/base.h"
+
+#define TRACE_MAGIC "MEMTRACE"
+
+enum {
+    TRACE_MAGIC_SIZE = 8,
+    TRACE_VERSION = 1,
+    MAX_RECORD_NUMBERS = 4096,
+    MAX_RECORD_STRINGS = 16,
+    MAX_STRING_BYTES = 8192,
+    MAX_VARINT_BYTES = 10,
+    MAX_RECORD_BYTES = (3 + MAX_RECORD_NUMBERS) * MAX_VARINT_BYTES + MAX_RECORD_STRINGS * (MAX_STRING_BYTES + 1),
+    MAX_FRAME_BYTES = 1 << 20, /* of a zstd frame, decompressed */
+};
+
+enum record_type {
+    RECORD_HEADER = 1,
+    RECORD_JOB,
+    RECORD_DIRECTIVE,
+    RECORD_LIMIT,
+    RECORD_READING,
+    RECORD_MODULE,
+    RECORD_CODE,
+    RECORD_FRAME,
+    RECORD_SITE,
+    RECORD_PROCESS,
+    RECORD_USAGE,
+    RECORD_HOLDING,
+    RECORD_SNAPSHOT,
+    RECORD_BLOCK,
+    RECORD_RELEASE,
+    RECORD_CALLS,
+    RECORD_TOTALS,
+    RECORD_REFUSAL,
+    RECORD_END,
+    RECORD_STATUS,
+    RECORD_KILL,
+    RECORD_SIGNAL,
+    RECORD_NOTE,
+    RECORD_SYMBOL,
+    RECORD_TYPE_COUNT
+};
+
+struct header_record {
+    uint64_t start_unix_us, sample_bytes, page_bytes, node_ram_bytes, cpus, option_limit_bytes;
+    const char *memtrace_version, *host;
+};
+
+enum request_basis { REQUEST_NONE, REQUEST_PER_NODE, REQUEST_PER_CPU, REQUEST_PER_GPU, REQUEST_STEP };
+
+struct job_record {
+    uint64_t restart, nodes, cpus, gpus, end_unix_s;
+    uint64_t request_basis, request_each_bytes; /* the option, and its value */
+    uint64_t request_bytes;                     /* what that comes to on this node */
+    const char *scheduler, *job_id, *job_name, *array_job_id, *array_task, *step, *node;
+};
+
+enum directive_state { DIRECTIVE_READ, DIRECTIVE_MISSPELLED, DIRECTIVE_AFTER_COMMAND };
+
+struct directive_record {
+    uint64_t line, state;
+    const char *text, *correction;
+};
+
+struct limit_record {
+    uint64_t time_us, cgroup_version, limit_bytes, high_bytes, kernel_limit_bytes, kills_whole_group;
+    const char *cgroup;
+};
+
+struct reading_record {
+    uint64_t time_us;
+    uint64_t own_bytes;  /* the job's processes alone */
+    uint64_t used_bytes; /* from here on, the limiting cgroup; 0 without one */
+    uint64_t cache_bytes, dirty_bytes, swap_bytes, shmem_bytes;
+    uint64_t kernel_bytes, page_table_bytes, socket_bytes;
+    uint64_t throttle_events;
+};
+
+struct module_record {
+    uint64_t id, load_address;
+    const char *path, *build_id;
+};
+
+struct code_record {
+    uint64_t id, process;
+    const char *function, *file;
+};
+
+enum frame_language { FRAME_NATIVE, FRAME_PYTHON, FRAME_CUT };
+
+/* A stack is named by its outermost frame, and each frame names the one that it called. */
+struct frame_record {
+    uint64_t id, callee, language, owner, position;
+};
+
+/* What a site's memory is. */
+enum site_role {
+    ROLE_BLOCK = 1,      /* heap blocks that are always recorded */
+    ROLE_SAMPLED,        /* small heap blocks, estimated from samples; they lie within ROLE_POOL */
+    ROLE_POOL,           /* what malloc manages, less ROLE_BLOCK */
+    ROLE_MAPPING,        /* mmap */
+    ROLE_BREAK,          /* brk and sbrk by the program itself */
+    ROLE_PINNED,         /* host memory pinned for a GPU */
+    ROLE_SHARED,         /* tmpfs files, memfd, SysV segments, shared anonymous mappings */
+    ROLE_STATIC,         /* a module's data and bss; the label is the module's path */
+    ROLE_STACKS,         /* thread stacks */
+    ROLE_UNSEEN_MAPPING, /* anonymous mappings that no hook saw */
+    ROLE_PROCESS,        /* all of a process that is not traced */
+    ROLE_MEMTRACE,
+};
+
+struct site_record {
+    uint64_t id, role, stack;
+    const char *label, *symbol;
+};
+
+enum process_flag {
+    PROCESS_TRACED = 1 << 0,
+    PROCESS_COMMAND = 1 << 1,  /* no process of the job started it */
+    PROCESS_OUTSIDER = 1 << 2, /* in the cgroup, but not started by a traced command */
+    PROCESS_FORKED = 1 << 3,   /* a copy of `parent`'s address space */
+};
+
+/* One process image: exec starts a new one, with the same pid. */
+struct process_record {
+    uint64_t id, time_us, pid, parent, replaces, flags, rank_plus_one, sample_bytes;
+    const char *command, *folder;
+};
+
+struct usage_record {
+    uint64_t process, anonymous_bytes, shmem_bytes, page_table_bytes, address_bytes, data_bytes, peak_rss_bytes;
+    uint64_t released_bytes; /* how far its small blocks have fallen from their most */
+    uint64_t cpus;
+};
+
+struct holding_record {
+    uint64_t process, site, origin; /* origin: the process that allocated it, which differs after fork */
+    uint64_t private_bytes, shared_bytes, requested_bytes, blocks;
+};
+
+struct snapshot_record {
+    uint64_t time_us;
+};
+
+struct block_record {
+    uint64_t id, time_us, process, site, size;
+};
+
+struct release_record {
+    uint64_t id, time_us;
+};
+
+struct totals_record {
+    uint64_t site, calls, allocated_bytes;
+};
+
+struct refusal_record {
+    uint64_t time_us, process, site, size, error;
+    uint64_t address_bytes, address_limit_bytes, data_bytes, data_limit_bytes;
+};
+
+enum end_kind { END_EXITED = 1, END_VANISHED, END_EXEC };
+
+struct end_record {
+    uint64_t time_us, process, kind, exit_code, peak_rss_bytes;
+};
+
+/* How a process ended, as its parent saw it. */
+struct status_record {
+    uint64_t time_us, process, exit_code, signal;
+};
+
+struct kill_record {
+    uint64_t time_us, kills;
+    uint64_t limit_hit, kernel_limit_hit; /* whether the counters show that this limit was reached */
+};
+
+struct signal_record {
+    uint64_t time_us, signal, sender_pid;
+    const char *sender;
+};
+
+enum note_code {
+    NOTE_EVENTS_LOST = 1,    /* `count` events did not fit the ring, or were damaged */
+    NOTE_RECORDS_LOST,       /* storage was too slow for `count` readings and snapshots */
+    NOTE_UNTRACED,           /* `text` says why */
+    NOTE_PYTHON_UNSUPPORTED, /* an unknown or debug interpreter */
+    NOTE_MALLOC_BYPASSED,
+    NOTE_STACKS_CUT, /* the table of frames is full */
+    NOTE_DYING,      /* the process was on its way out when the kill counter rose */
+    NOTE_RECOVERED,  /* it made a large allocation after a refusal */
+    NOTE_PYTHON_FREE_THREADED,
+    NOTE_TRACED_ELSEWHERE, /* another recorder has the process */
+};
+
+struct note_record {
+    uint64_t time_us, process, code, count;
+    const char *text;
+};
+
+/* One for each inlined level at an address, innermost first. */
+struct symbol_record {
+    uint64_t module, position, level, line;
+    const char *function, *file;
+};
+
+/* A record as it stands on the wire. Its strings point into the decoded bytes. */
+struct record {
+    uint64_t type;
+    size_t number_count, string_count;
+    uint64_t numbers[MAX_RECORD_NUMBERS];
+    const char *strings[MAX_RECORD_STRINGS];
+};
+
+struct record_schema {
+    const char *name;
+    const char *fields; /* the names of its numbers and then its strings, with a blank between */
+    size_t number_count, string_count;
+};
+
+/* NULL for a type that this build does not know. */
+const struct record_schema *record_schema(uint64_t type);
+
+/* Encodes a record into `out`, which holds MAX_RECORD_BYTES, and returns its size. Longer strings are cut. */
+size_t record_encode(uint8_t *out, enum record_type type, const void *fields);
+size_t record_encode_numbers(uint8_t *out, enum record_type type, const uint64_t *numbers, size_t count);
+
+enum decode_result { DECODE_OK, DECODE_INCOMPLETE, DECODE_INVALID };
+
+/* Decodes the record at *cursor, and moves past it if it is whole. */
+enum decode_result record_decode(const uint8_t **cursor, const uint8_t *end, struct record *record);
+
+/* Fills the struct for the record's type, which must be known. Fields that the record lacks are 0 or empty. */
+void record_unpack(const struct record *record, void *fields);
+
+/* RECORD_CALLS packs the small blocks of `--sample 0`: the process, a time, and then for each call a word, which
+ * is followed by a size for an allocation, and by the time since the previous call if it has CALL_HAS_DELAY. */
+enum {
+    CALL_IS_FREE = 1, /* the rest of the word says how many allocations ago; else it is the site */
+    CALL_HAS_DELAY = 2,
+    CALL_FLAG_BITS = 2,
+};

@@ -1,0 +1,138 @@
+/* The ring through which one process image tells the recorder what it does.
+ *
+ * The ring is a sealed memfd: a `struct ring`, then a power of two of 64-bit words. Any thread writes, without a lock:
+ * it reserves words by advancing `head`, stores the event's first word with EVENT_PENDING, fills in the rest, and
+ * stores the first word again without the flag. The recorder zeroes what it has read before it advances `tail`.
+ *
+ * The job can write anything here, so the recorder trusts none of it. The layout is private to one build: RING_VERSION
+ * keeps apart a library and a recorder that differ.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "memtrace/base.h"
+
+#define RING_VERSION 1
+#define RING_FILE_NAME "memtrace-ring"
+
+#define DEFAULT_SAMPLE_BYTES (512 * KIB)
+#define EXACT_BLOCK_BYTES MIB /* blocks from this size on are always recorded */
+
+enum {
+    MAX_STACK_FRAMES = 192,
+    MAX_EVENT_WORDS = 1024,
+};
+
+enum ring_state { RING_OPEN, RING_CLOSED };
+
+struct ring {
+    /* Written by the process. */
+    _Alignas(64) _Atomic uint64_t head; /* words reserved */
+    _Atomic int64_t grown_bytes;        /* allocated less freed since the recorder's last reading, roughly */
+    _Atomic uint64_t lost_events;
+    _Atomic uint32_t asked;    /* checkpoints asked for */
+    _Atomic uint32_t doorbell; /* set while a wake-up signal is under way */
+
+    /* Written by the recorder. */
+    _Alignas(64) _Atomic uint64_t tail; /* words read */
+    _Atomic uint32_t answered;          /* checkpoints done; a futex */
+    _Atomic uint32_t state;
+    _Atomic int32_t recorder_pid; /* 0 until adopted, and across pid namespaces */
+    _Atomic uint64_t heartbeat_ns;
+    _Atomic uint64_t wake_bytes;   /* growth that is worth a reading */
+    _Atomic uint64_t urgent_bytes; /* growth that must reach the file before the call returns */
+    _Atomic uint64_t spike_bytes;  /* a block this large may have set a peak that no reading saw */
+
+    _Alignas(64) _Atomic uint64_t words[];
+};
+
+/* An event's first word: its length in words, its type and its flags. */
+#define EVENT_PENDING (UINT64_C(1) << 63)
+
+static inline uint64_t event_head(unsigned type, unsigned flags, size_t words)
+{
+    return (uint64_t)words | (uint64_t)type << 16 | (uint64_t)flags << 32;
+}
+
+static inline size_t event_words(uint64_t head)
+{
+    return head & 0xffff;
+}
+
+static inline unsigned event_type(uint64_t head)
+{
+    return (head >> 16) & 0xffff;
+}
+
+static inline unsigned event_flags(uint64_t head)
+{
+    return (head >> 32) & 0xffff;
+}
+
+enum event_type {
+    EVENT_ALLOCATE = 1, /* block_event: malloc and its relatives */
+    EVENT_FREE,         /* range_event, without a size */
+    EVENT_MAP,          /* block_event: a mapping or a move of the break; replaces what it overlaps */
+    EVENT_UNMAP,        /* range_event */
+    EVENT_PIN,          /* block_event: pinned memory, which takes precedence over blocks and mappings */
+    EVENT_UNPIN,        /* range_event, without a size */
+    EVENT_RESTORE,      /* range_event: the call that released this address failed, so the block stays */
+    EVENT_INTENT,       /* block_event, whose address names the thread: a call that may fill a block before it returns */
+    EVENT_INTENT_END,   /* range_event, with that address */
+    EVENT_REFUSAL,      /* refusal_event */
+    EVENT_MODULE,       /* definition_event, then the path and the build id in hex */
+    EVENT_CODE,         /* definition_event, then a Python function's name and file */
+    EVENT_STACK,        /* definition_event, then stack_frames, innermost first */
+    EVENT_FORK,         /* process_event: `value` is the token that the child will present */
+    EVENT_FORK_FAILED,  /* process_event */
+    EVENT_EXEC,         /* process_event: `value` is 1 before the call and 0 once it has failed */
+    EVENT_EXIT,         /* process_event */
+    EVENT_CHILD_END,    /* process_event: `value` is the child's pid */
+    EVENT_NOTE,         /* process_event: `value` is an enum note_code */
+};
+
+enum event_flag {
+    BLOCK_URGENT = 1 << 0,    /* the caller waits until this event is in the file */
+    BLOCK_BREAK = 1 << 1,     /* brk or sbrk */
+    BLOCK_ALLOCATOR = 1 << 2, /* made by the process's malloc, to be cut into blocks */
+    BLOCK_RESERVED = 1 << 3,  /* address space only: PROT_NONE */
+    BLOCK_SHARED = 1 << 4,    /* MAP_SHARED */
+    BLOCK_FILE = 1 << 5,      /* backed by a file or a device */
+    BLOCK_PINNED = 1 << 6,    /* made by a call that pins memory */
+    BLOCK_MAPPING = 1 << 7,   /* a refusal or an intent that concerns a mapping */
+    BLOCK_NO_ADDRESS = 1 << 8 /* pinned memory whose `address` is a handle, so that it cannot be measured */
+};
+
+struct range_event {
+    uint64_t head, time_ns, address, size;
+};
+
+struct block_event {
+    uint64_t head, time_ns, address, size;
+    uint64_t stack_key;
+    uint64_t footprint; /* the size with the allocator's rounding and header */
+};
+
+struct refusal_event {
+    uint64_t head, time_ns, size, stack_key;
+    uint64_t error; /* errno, or the GPU runtime's code for pinned memory */
+    uint64_t address_limit, data_limit;
+};
+
+/* Modules, Python functions and stacks are named by a hash of their content, which is the same in every process. */
+struct definition_event {
+    uint64_t head, key;
+    uint64_t load_address; /* modules only */
+};
+
+struct stack_frame {
+    uint64_t owner_key; /* a module's or a Python function's key; 0 for code outside any module */
+    uint64_t position;  /* an address in the module's file, within the call; or a line */
+};
+
+struct process_event {
+    uint64_t head, time_ns, value;
+    uint64_t status; /* as wait gives it */
+    uint64_t peak_rss_bytes;
+};

@@ -1,0 +1,177 @@
+#include "attach.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/socket.h>
+
+#include "channel.h"
+#include "environment.h"
+#include "live_set.h"
+#include "memtrace/scheduler.h"
+#include "memtrace/session.h"
+#include "next.h"
+#include "objects.h"
+#include "operators.h"
+#include "process.h"
+
+enum attach_state { UNTRIED, ATTACHING, SETTLED };
+
+uint64_t sample_bytes;
+__thread struct thread_state thread;
+
+static atomic_int state;
+static char recorder_name[SESSION_NAME_SIZE];
+static bool is_unattended;
+static struct hello hello; /* static, as the first hook may run on a small stack */
+static size_t hello_size;
+
+static void describe_command(void)
+{
+    char *out = hello.text, *end = hello.text + sizeof hello.text;
+    if (syscall(SYS_getcwd, out, sizeof hello.text / 2) <= 0)
+        *out = '\0';
+    out += strlen(out) + 1;
+    /* The arguments' text lies just below the environment's, but only /proc says so for certain. */
+    int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+    if (fd >= 0) {
+        long length = syscall(SYS_read, fd, out, end - out);
+        out += length > 0 ? length : 0;
+        syscall(SYS_close, fd);
+    }
+    hello_size = (size_t)(out - (char *)&hello);
+}
+
+static uint32_t rank_plus_one(void)
+{
+    static const char *const names[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "RANK", "SLURM_PROCID"};
+    for (size_t i = 0; i < LENGTH_OF(names); i++) {
+        uint32_t rank = (uint32_t)(environment_number(names[i], UINT64_MAX) + 1);
+        if (rank)
+            return rank;
+    }
+    return 0;
+}
+
+/* Without a ring, the message alone tells the recorder that the process exists. */
+static bool send_hello(int socket, int ring_fd)
+{
+    union {
+        struct cmsghdr header;
+        char bytes[CMSG_SPACE(sizeof ring_fd)];
+    } control = {.header = {.cmsg_len = CMSG_LEN(sizeof ring_fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+    memcpy(CMSG_DATA(&control.header), &ring_fd, sizeof ring_fd);
+    struct iovec content = {&hello, hello_size};
+    struct msghdr message = {.msg_iov = &content, .msg_iovlen = 1};
+    if (ring_fd >= 0) {
+        message.msg_control = &control;
+        message.msg_controllen = sizeof control;
+    }
+    return sendmsg(socket, &message, MSG_NOSIGNAL) > 0;
+}
+
+static void hand_over_ring(int socket)
+{
+    if (socket < 0)
+        return;
+    hello.pid = getpid();
+    hello.parent_pid = getppid();
+    hello.time_ns = now_ns();
+    int ring_fd = channel_create(sample_bytes);
+    if (send_hello(socket, ring_fd) && ring_fd >= 0)
+        channel_open();
+    if (ring_fd >= 0)
+        close(ring_fd);
+    close(socket);
+}
+
+static int connect_to_recorder(bool *started)
+{
+    const char *inherited = session_inherited_name();
+    if (inherited) {
+        memcpy(recorder_name, inherited, sizeof recorder_name);
+        return session_connect(recorder_name);
+    }
+    is_unattended = true;
+    session_choose_name(recorder_name);
+    return session_connect_or_start(recorder_name, environment_prefix(), started);
+}
+
+static void attach(void)
+{
+    /* A set-user-id program takes no instructions from its environment. */
+    if (environment_flag(ENV_DISABLE) || getauxval(AT_SECURE))
+        return;
+    objects_prepare();
+    sample_bytes = environment_sample_bytes();
+    bool started = false;
+    int socket = connect_to_recorder(&started);
+    if (socket < 0)
+        return;
+    environment_remember(recorder_name);
+    if (sample_bytes == 0)
+        live_filter_pin_all();
+
+    hello.type = MESSAGE_HELLO;
+    hello.ring_version = RING_VERSION;
+    hello.sample_bytes = sample_bytes;
+    hello.rank = rank_plus_one();
+    hello.flags = (is_unattended ? HELLO_UNATTENDED : 0) | (objects_is_defined_before_us("malloc") ? HELLO_MALLOC_BYPASSED : 0);
+    describe_command();
+    hand_over_ring(socket);
+    if (started) /* so that the first reading comes before the job's first kill */
+        channel_checkpoint();
+}
+
+bool attach_is_recording(void)
+{
+    int expected = UNTRIED;
+    /* The dynamic linker allocates before the C library has set `environ`. */
+    if (UNLIKELY(atomic_load_explicit(&state, memory_order_relaxed) == UNTRIED) && environ && next_resolve() &&
+        atomic_compare_exchange_strong(&state, &expected, ATTACHING)) {
+        int saved_errno = errno;
+        attach();
+        errno = saved_errno;
+        state = SETTLED;
+    }
+    return channel_is_open();
+}
+
+bool attach_has_given_up(void)
+{
+    return state == SETTLED && !channel_is_open();
+}
+
+void attach_child(uint64_t fork_token)
+{
+    is_unattended = false;
+    hello.fork_token = fork_token;
+    hello.flags &= ~(uint32_t)HELLO_UNATTENDED;
+    hand_over_ring(session_connect(recorder_name));
+}
+
+bool attach_is_unattended(void)
+{
+    return is_unattended;
+}
+
+/* What may allocate or take the C library's locks waits for the constructor. */
+__attribute__((constructor)) static void start(void)
+{
+    int saved_errno = errno;
+    next_resolve();
+    operators_prepare();
+    if (attach_is_recording()) {
+        environment_publish();
+        process_install_handlers();
+    }
+    errno = saved_errno;
+}
+
+/* AddressSanitizer refuses to start behind a preloaded library unless it is told that this is meant. */
+EXPORT const char *asan_default_options(void) __asm__("__asan_default_options");
+
+const char *asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}

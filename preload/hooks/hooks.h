@@ -1,0 +1,44 @@
+/* What all of libmemtrace.so shares.
+ *
+ * This code runs inside the user's process, on any thread, in signal handlers, before constructors and between fork
+ * and exec. So it takes no lock, never calls malloc or stdio, keeps no descriptor, uses no floating point and little
+ * stack, never aborts, and leaves errno as the real call left it.
+ */
+#pragma once
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "memtrace/ring.h"
+
+#define EXPORT __attribute__((visibility("default")))
+#define INTERNAL __attribute__((visibility("hidden")))
+#define SLOW_PATH __attribute__((noinline))
+
+struct thread_state {
+    size_t until_slow_path; /* bytes that may be allocated on the fast path; below EXACT_BLOCK_BYTES */
+    uint64_t beyond;        /* what lies between there and the next sample */
+    uint64_t random;
+    uintptr_t readable_start, readable_end; /* the part of this thread's stack that is known to be mapped */
+    uint64_t pinning_stack_key;             /* set inside a call that pins memory */
+    bool in_hook;
+};
+
+/* The default TLS model may call malloc on first access. */
+extern INTERNAL __thread struct thread_state thread __attribute__((tls_model("initial-exec")));
+
+/* Zeroed memory for the hooks' own tables, which the mmap hook does not see; or NULL. */
+static inline void *map_private(size_t size)
+{
+    long address = syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1L, 0L);
+    return address == -1 ? NULL : (void *)address;
+}
+
+/* Whether 8 bytes can be read here. The kernel copies the mask in before it rejects the first argument. */
+static inline bool is_readable(uintptr_t address)
+{
+    return address >= 4096 && syscall(SYS_rt_sigprocmask, ~0L, address, NULL, 8L) == -1 && errno == EINVAL;
+}

@@ -1,0 +1,110 @@
+/* The set is a series of bucket tables, each four times the size of the one before and mapped when first needed.
+ * A block goes into the first table whose bucket has a free slot, and never moves; a lookup reads its bucket in each.
+ * A slot holds the address, and the size as a small float in its top bits. */
+#include "live_set.h"
+
+enum {
+    SATURATED = UINT8_MAX,
+    BUCKET_SLOTS = 8,
+    FIRST_BUCKETS = 64,
+    LEVELS = 12,
+    MANTISSA_BITS = 4,
+    ADDRESS_BITS = 54, /* of 57, for blocks are aligned to 8 bytes */
+};
+
+_Atomic uint8_t live_filter[LIVE_FILTER_SIZE];
+
+static _Atomic uint64_t first_level[FIRST_BUCKETS * BUCKET_SLOTS];
+static _Atomic(_Atomic uint64_t *) levels[LEVELS] = {first_level};
+
+void live_filter_pin(const void *block)
+{
+    atomic_store(live_filter_entry(block), SATURATED);
+}
+
+void live_filter_pin_all(void)
+{
+    for (size_t i = 0; i < LIVE_FILTER_SIZE; i++)
+        atomic_store_explicit(&live_filter[i], SATURATED, memory_order_relaxed);
+}
+
+static void count_in_filter(const void *block, int step)
+{
+    _Atomic uint8_t *entry = live_filter_entry(block);
+    uint8_t count = atomic_load_explicit(entry, memory_order_relaxed);
+    while (count != SATURATED && !atomic_compare_exchange_weak(entry, &count, (uint8_t)(count + step))) {
+    }
+}
+
+static uint64_t key_of(const void *block)
+{
+    return ((uintptr_t)block >> 3) & ((UINT64_C(1) << ADDRESS_BITS) - 1);
+}
+
+static uint64_t pack_size(uint64_t size)
+{
+    size = max_u64(size, 1 << MANTISSA_BITS);
+    unsigned exponent = 63 - (unsigned)__builtin_clzll(size) - MANTISSA_BITS;
+    return (uint64_t)exponent << MANTISSA_BITS | ((size >> exponent) - (1 << MANTISSA_BITS));
+}
+
+static uint64_t unpack_size(uint64_t packed)
+{
+    return ((packed & ((1 << MANTISSA_BITS) - 1)) + (1 << MANTISSA_BITS)) << (packed >> MANTISSA_BITS);
+}
+
+static size_t buckets_of(unsigned level)
+{
+    return (size_t)FIRST_BUCKETS << (2 * level);
+}
+
+static _Atomic uint64_t *bucket_of(_Atomic uint64_t *table, unsigned level, uint64_t key)
+{
+    return table + (hash_add(0, key) & (buckets_of(level) - 1)) * BUCKET_SLOTS;
+}
+
+static _Atomic uint64_t *map_level(unsigned level)
+{
+    size_t size = buckets_of(level) * BUCKET_SLOTS * sizeof(uint64_t);
+    _Atomic uint64_t *table = map_private(size), *other = NULL;
+    if (!table || atomic_compare_exchange_strong(&levels[level], &other, table))
+        return table;
+    syscall(SYS_munmap, table, size);
+    return other;
+}
+
+bool live_set_add(const void *block, uint64_t size)
+{
+    uint64_t key = key_of(block), value = pack_size(size) << ADDRESS_BITS | key;
+    for (unsigned level = 0; level < LEVELS; level++) {
+        _Atomic uint64_t *table = levels[level];
+        if (!table && !(table = map_level(level)))
+            return false;
+        _Atomic uint64_t *bucket = bucket_of(table, level, key);
+        for (unsigned slot = 0; slot < BUCKET_SLOTS; slot++) {
+            uint64_t empty = 0;
+            if (!bucket[slot] && atomic_compare_exchange_strong(&bucket[slot], &empty, value)) {
+                count_in_filter(block, 1);
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+uint64_t live_set_remove(const void *block)
+{
+    uint64_t key = key_of(block);
+    for (unsigned level = 0; key && level < LEVELS && levels[level]; level++) {
+        _Atomic uint64_t *bucket = bucket_of(levels[level], level, key);
+        for (unsigned slot = 0; slot < BUCKET_SLOTS; slot++) {
+            uint64_t value = atomic_load_explicit(&bucket[slot], memory_order_relaxed);
+            if ((value ^ key) << (64 - ADDRESS_BITS) == 0) {
+                atomic_store_explicit(&bucket[slot], 0, memory_order_relaxed);
+                count_in_filter(block, -1);
+                return unpack_size(value >> ADDRESS_BITS);
+            }
+        }
+    }
+    return 0;
+}

@@ -1,0 +1,35 @@
+/* Reads the calling thread's Python frames from the interpreter's own structures, with or without the GIL.
+ *
+ * Walk before the real free, realloc or munmap, never after: the call may release the current frame.
+ */
+#pragma once
+
+#include "objects.h"
+#include "unwind.h"
+
+struct python_frame {
+    const char *code; /* the code object */
+    uint64_t key;     /* of its name and file */
+    uint64_t line;
+    uintptr_t run; /* shared by the frames that one native frame evaluates: see python_evaluates */
+};
+
+/* Called once for each module. True if it is an interpreter whose frames can be read. */
+bool python_recognise(const struct object *object);
+void python_forget(void);
+
+/* Every walk lies between these, which keep an exiting interpreter from unmapping frames under it. */
+bool python_begin_walk(void);
+void python_end_walk(void);
+void python_before_unmap(void);
+void python_after_fork(void);
+
+/* Fills in at most `capacity` frames, innermost first. */
+size_t python_walk(struct python_frame *frames, size_t capacity);
+
+/* Called for each native frame of the interpreter, from the inside out, with `evaluations` starting at 0. Gives the
+ * highest `run` whose frames this native frame or one inside it evaluates. */
+uintptr_t python_evaluates(const struct native_frame *frame, uintptr_t *evaluations);
+
+/* Sends EVENT_CODE. `buffer` is scratch space. */
+bool python_announce(const struct python_frame *frame, char *buffer, size_t size);

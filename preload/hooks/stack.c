@@ -1,0 +1,148 @@
+#include "stack.h"
+
+#include "channel.h"
+#include "modules.h"
+#include "python.h"
+#include "unwind.h"
+
+enum {
+    MAX_NATIVE_FRAMES = 384, /* more than are kept, as the interpreter's own are dropped */
+    WORKSPACES = 256,
+    SENT_KEYS = 1 << 13,
+};
+
+/* Too large for a small thread stack, so threads borrow one from a pool. */
+struct workspace {
+    _Alignas(64) atomic_bool is_taken;
+    size_t native_count, python_count, frame_count;
+    struct stack_frame frames[MAX_STACK_FRAMES];
+    struct native_frame native[MAX_NATIVE_FRAMES];
+    struct python_frame python[MAX_STACK_FRAMES];
+    char text[4096];
+};
+
+static struct workspace first_workspace;
+static _Atomic(struct workspace *) workspaces[WORKSPACES] = {&first_workspace};
+
+/* Keys that the recorder has. One that was pushed out of here is merely sent again. */
+static _Atomic uint64_t sent[SENT_KEYS];
+
+static bool was_sent(uint64_t key)
+{
+    return atomic_load_explicit(&sent[(key >> 1) % SENT_KEYS], memory_order_acquire) == key;
+}
+
+static bool mark_sent(uint64_t key)
+{
+    atomic_store_explicit(&sent[(key >> 1) % SENT_KEYS], key, memory_order_release);
+    return true;
+}
+
+static struct workspace *borrow_workspace(void)
+{
+    for (size_t i = 0; i < WORKSPACES; i++) {
+        struct workspace *workspace = workspaces[i], *other = NULL;
+        if (!workspace) {
+            if (!(workspace = map_private(sizeof *workspace)))
+                return NULL;
+            if (!atomic_compare_exchange_strong(&workspaces[i], &other, workspace)) {
+                syscall(SYS_munmap, workspace, sizeof *workspace);
+                workspace = other;
+            }
+        }
+        if (!atomic_load_explicit(&workspace->is_taken, memory_order_relaxed) && !atomic_exchange(&workspace->is_taken, true))
+            return workspace;
+    }
+    return NULL;
+}
+
+void stack_after_fork(void)
+{
+    for (size_t i = 0; i < WORKSPACES && workspaces[i]; i++)
+        if (workspaces[i]->is_taken)
+            workspaces[i]->is_taken = false;
+    python_after_fork();
+    unwind_after_fork();
+}
+
+static inline void add_frame(struct workspace *work, uint64_t owner_key, uint64_t position)
+{
+    if (work->frame_count < MAX_STACK_FRAMES)
+        work->frames[work->frame_count++] = (struct stack_frame){owner_key, position};
+}
+
+static inline void add_native_frame(struct workspace *work, const struct native_frame *frame)
+{
+    const struct module *module = &modules[frame->module];
+    add_frame(work, module->key, frame->module ? frame->address - module->object.bias : 0);
+}
+
+static size_t add_python_frames(struct workspace *work, size_t next, uintptr_t last_run)
+{
+    for (; next < work->python_count && work->python[next].run <= last_run; next++)
+        add_frame(work, work->python[next].key, work->python[next].line);
+    return next;
+}
+
+/* Python frames take the place of the interpreter's native ones. */
+static void interleave(struct workspace *work)
+{
+    size_t outermost = SIZE_MAX, next = 0;
+    for (size_t i = 0; i < work->native_count; i++)
+        if (modules[work->native[i].module].role == MODULE_INTERPRETER)
+            outermost = i;
+    uintptr_t evaluations = 0;
+    for (size_t i = 0; i < work->native_count; i++) {
+        const struct native_frame *frame = &work->native[i];
+        if (modules[frame->module].role == MODULE_INTERPRETER)
+            next = add_python_frames(work, next, i == outermost ? UINTPTR_MAX : python_evaluates(frame, &evaluations));
+        else
+            add_native_frame(work, frame);
+    }
+    add_python_frames(work, next, UINTPTR_MAX); /* the native walk ended early, as it does at generated code */
+}
+
+static SLOW_PATH bool announce(struct workspace *work, uint64_t key)
+{
+    for (size_t i = 0; i < work->native_count; i++) {
+        const struct module *module = &modules[work->native[i].module];
+        if (module->key && !was_sent(module->key) &&
+            !(modules_announce(module, work->text, sizeof work->text) && mark_sent(module->key)))
+            return false;
+    }
+    for (size_t i = 0; i < work->python_count; i++) {
+        const struct python_frame *frame = &work->python[i];
+        if (!was_sent(frame->key) && !(python_announce(frame, work->text, sizeof work->text) && mark_sent(frame->key)))
+            return false;
+    }
+    struct definition_event event = {.key = key};
+    return channel_send(EVENT_STACK, 0, &event, sizeof event, work->frames, work->frame_count * sizeof *work->frames) &&
+           mark_sent(key);
+}
+
+uint64_t stack_capture(void)
+{
+    struct workspace *work = borrow_workspace();
+    if (!work)
+        return 0;
+    work->native_count = unwind_stack(work->native, MAX_NATIVE_FRAMES);
+    bool has_python = python_begin_walk();
+    work->python_count = has_python ? python_walk(work->python, MAX_STACK_FRAMES) : 0;
+    work->frame_count = 0;
+    if (work->python_count)
+        interleave(work);
+    else
+        for (size_t i = 0; i < work->native_count; i++)
+            add_native_frame(work, &work->native[i]);
+
+    uint64_t key = 0;
+    for (size_t i = 0; i < work->frame_count; i++)
+        key = hash_add(key, work->frames[i].owner_key + work->frames[i].position);
+    key |= 1;
+    if (!was_sent(key) && !announce(work, key))
+        key = 0;
+    if (has_python)
+        python_end_walk();
+    atomic_store_explicit(&work->is_taken, false, memory_order_release);
+    return key;
+}

@@ -1,0 +1,85 @@
+#include "options.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "memtrace/session.h"
+#include "memtrace/text.h"
+#include "memtrace/units.h"
+
+static const char help[] =
+    "Runs a job, and records what it does with its memory.\n"
+    "\n"
+    "  memtrace python train.py              explain an out-of-memory kill, if one comes\n"
+    "  srun memtrace -o traces/ ./solver     one trace for each node, in a folder\n"
+    "  memtrace --limit 16G ./solver         what would cross 16 GiB?\n"
+    "\n"
+    "usage: memtrace [OPTION]... [--] COMMAND [ARGUMENT]...\n"
+    "\n"
+    "  -o, --output FILE   the trace's file or folder; %j %A %a %s %N as in Slurm\n"
+    "      --limit SIZE    report against this limit, and kill nothing (a bare number is MiB)\n"
+    "      --sample BYTES  record one small block in this many bytes (default 512K; 0: every call)\n"
+    "  -q, --quiet         print nothing\n"
+    "  -h, --help\n"
+    "      --version\n"
+    "\n"
+    "memtrace ends as the command did. memtrace-report explains the trace.\n";
+
+static _Noreturn void refuse(const char *problem, const char *subject, const char *remedy)
+{
+    complain("memtrace", "%s%s%s", problem, subject, remedy);
+    exit(2);
+}
+
+static void check_sizes(const struct options *options)
+{
+    uint64_t bytes;
+    if (options->limit && (!parse_size(options->limit, MIB, &bytes) || bytes == 0))
+        refuse("--limit '", options->limit, "' is not a size. Write it like 16G, 1.5G or 512M; a bare number is MiB.");
+    if (options->sample && (!parse_size(options->sample, 1, &bytes) || bytes > GIB))
+        refuse("--sample '", options->sample, "' is not a size up to 1G. Write it like 512K or 4096, or 0 for every call.");
+    if (options->output && !*options->output)
+        refuse("-o needs a name", "", ", such as -o trace.zst");
+}
+
+struct options options_parse(int count, char **arguments)
+{
+    enum { LIMIT = 256, SAMPLE, VERSION };
+    static const struct option known[] = {
+        {"output", required_argument, NULL, 'o'}, {"limit", required_argument, NULL, LIMIT},
+        {"sample", required_argument, NULL, SAMPLE}, {"quiet", no_argument, NULL, 'q'},
+        {"help", no_argument, NULL, 'h'}, {"version", no_argument, NULL, VERSION}, {0},
+    };
+    struct options options = {.is_quiet = environment_flag(ENV_QUIET)};
+    opterr = 0;
+    for (int at = optind, option; (option = getopt_long(count, arguments, "+:o:qh", known, NULL)) != -1; at = optind) {
+        switch (option) {
+        case 'o':
+            options.output = optarg;
+            break;
+        case LIMIT:
+            options.limit = optarg;
+            break;
+        case SAMPLE:
+            options.sample = optarg;
+            break;
+        case 'q':
+            options.is_quiet = true;
+            break;
+        case 'h':
+        case VERSION:
+            fputs(option == 'h' ? help : "memtrace " MEMTRACE_VERSION "\n", stdout);
+            exit(0);
+        case ':':
+            refuse("", arguments[at], " needs a value. See memtrace --help.");
+        default:
+            refuse("unknown option ", arguments[at], ". See memtrace --help.");
+        }
+    }
+    check_sizes(&options);
+    if (optind >= count)
+        refuse("no command given", "", ". Example: memtrace python train.py");
+    options.command = arguments + optind;
+    return options;
+}

@@ -1,0 +1,14 @@
+/* The launcher's command line. */
+#pragma once
+
+#include "memtrace/base.h"
+
+/* The strings are as typed, and valid; NULL where an option was not given. */
+struct options {
+    const char *output, *limit, *sample;
+    bool is_quiet;
+    char **command;
+};
+
+/* Exits after --help or --version, and with 2 on a usage error. */
+struct options options_parse(int count, char **arguments);

@@ -1,0 +1,186 @@
+#include "census.h"
+
+#include <unistd.h>
+
+#include "processes.h"
+#include "shared_memory.h"
+#include "sites.h"
+#include "sweep.h"
+#include "trace.h"
+#include "untraced.h"
+
+/* What belongs to no one process. */
+static struct table job_measured = {.value_size = sizeof(struct holding)}, job_written = {.value_size = sizeof(struct holding)};
+static uint64_t shared_memory_bytes, node_shmem_bytes;
+static uint64_t census_us, snapshot_us; /* when the last of each began */
+
+static void read_stat(struct process *process)
+{
+    if (read_process_stat(process->visible_thread, &process->stat) && !process->stat.is_exiting)
+        return;
+    pid_t thread = process->stat.threads > 1 ? find_live_thread(process->pid) : 0;
+    process->visible_thread = thread ? thread : process->pid;
+    if (!thread || !read_process_stat(thread, &process->stat))
+        process->stat.is_exiting = true;
+}
+
+/* A process need not be measured again if neither it nor a relative has touched a page or made a call. */
+static struct table read_family_signatures(void)
+{
+    struct table signatures = TABLE_OF(uint64_t);
+    PROCESS_FOR_EACH(process) {
+        read_stat(process);
+        const struct process_stat *stat = &process->stat;
+        *(uint64_t *)table_at(&signatures, process->family) +=
+            hash_pair(hash_pair(stat->faults, stat->resident_pages), hash_pair(stat->address_bytes, process->events ^ (uint64_t)process->id << 40));
+    }
+    return signatures;
+}
+
+/* Returns false if the process has gone. It may be replaced by a new entry. */
+static bool measure(struct process *process)
+{
+    enum sweep_result result = process->flags & PROCESS_TRACED ? sweep_process(process) : SWEEP_UNREADABLE;
+    if (result == SWEEP_REPLACED)
+        process = process_add_untraced(process->pid, 0, NULL);
+    bool is_there = result == SWEEP_DONE || (result != SWEEP_GONE && untraced_measure(process));
+    if (!is_there)
+        table_clear(&process->measured);
+    process->is_measured = true;
+    process->census_faults = process->stat.faults;
+    return is_there;
+}
+
+static uint64_t rings_bytes(void)
+{
+    uint64_t bytes = 0;
+    PROCESS_FOR_EACH(process)
+        bytes += ring_reader_resident_bytes(&process->reader);
+    return bytes;
+}
+
+bool census_take(const struct reading_record *cgroup)
+{
+    census_us = trace_now_us();
+    uint64_t large_bytes = 2 * MIB + (cgroup ? cgroup->used_bytes : census_own_bytes(false)) / 32;
+    untraced_discover(cgroup);
+    shared_memory_begin();
+    struct table signatures = read_family_signatures();
+    bool is_whole = true;
+    for (struct process *process = processes, *next; process && is_whole; process = next) {
+        next = process->next;
+        uint64_t signature = *(uint64_t *)table_at(&signatures, process->family);
+        if (signature == process->signature && !process->has_shared_mappings && !process->stat.is_exiting)
+            continue;
+        uint64_t known_bytes = process->memory.anonymous_bytes;
+        process->signature = signature;
+        if (!measure(process)) {
+            process->signature = 0;
+            is_whole = known_bytes < large_bytes;
+        }
+    }
+    table_free(&signatures);
+    if (!is_whole)
+        return false;
+
+    table_clear(&job_measured);
+    uint64_t ring_bytes = rings_bytes();
+    shared_memory_bytes = shared_memory_end(&job_measured, cgroup ? excess(cgroup->shmem_bytes, ring_bytes) : UINT64_MAX);
+    node_shmem_bytes = read_node_memory("Shmem");
+    if (cgroup)
+        ((struct holding *)table_at(&job_measured, holding_key(site_for(ROLE_MEMTRACE, 0, NULL, NULL), 0)))->private_bytes =
+            untraced_memtrace_bytes() + ring_bytes;
+    return true;
+}
+
+static void write_holding(uint32_t process, uint64_t key, const struct holding *holding)
+{
+    trace_write(RECORD_HOLDING, &(struct holding_record){process, key >> 32, key & UINT32_MAX, holding->private_bytes,
+                                                         holding->shared_bytes, holding->requested_bytes, holding->blocks});
+}
+
+/* Afterwards `written` is what was measured, and `measured` is empty. */
+static void write_changes(uint32_t process, struct table *measured, struct table *written)
+{
+    TABLE_FOR_EACH(struct holding, old, written)
+        if (!table_find(measured, table_key(old)))
+            write_holding(process, table_key(old), &(struct holding){0});
+    TABLE_FOR_EACH(struct holding, holding, measured) {
+        const struct holding *old = table_find(written, table_key(holding));
+        if (!old || memcmp(old, holding, sizeof *old) != 0)
+            write_holding(process, table_key(holding), holding);
+    }
+    table_free(written);
+    *written = *measured;
+    *measured = TABLE_OF(struct holding);
+}
+
+static void write_process(struct process *process)
+{
+    const struct process_memory *memory = &process->memory;
+    struct usage_record usage = {process->id, memory->anonymous_bytes, memory->shmem_bytes, memory->page_table_bytes,
+                                 memory->address_bytes, memory->data_bytes, memory->peak_rss_bytes,
+                                 process->space.most_sampled_bytes - process->space.sampled_bytes, memory->cpus};
+    if (memcmp(&usage, &process->written_usage, sizeof usage) != 0)
+        trace_write(RECORD_USAGE, &usage);
+    process->written_usage = usage;
+    space_write_blocks(&process->space, snapshot_us, false);
+    write_changes(process->id, &process->measured, &process->written);
+    process->is_measured = false;
+}
+
+void census_write(const struct reading_record *reading)
+{
+    PROCESS_FOR_EACH(process)
+        if (process->is_measured)
+            write_process(process);
+    write_changes(0, &job_measured, &job_written);
+    trace_write(RECORD_READING, reading);
+    trace_write(RECORD_SNAPSHOT, &(struct snapshot_record){reading->time_us});
+    snapshot_us = census_us;
+}
+
+void census_write_late_blocks(void)
+{
+    PROCESS_FOR_EACH(process)
+        space_write_blocks(&process->space, snapshot_us, true);
+}
+
+/* Of the pages that a family shares, the largest view is taken to hold the others. Until its first census, all of a
+ * child of fork counts as shared. */
+uint64_t census_own_bytes(bool refresh)
+{
+    struct table shared_by_family = TABLE_OF(uint64_t);
+    uint64_t total = shared_memory_bytes;
+    PROCESS_FOR_EACH(process) {
+        struct process_memory memory = {0};
+        if (process->flags & PROCESS_OUTSIDER)
+            continue;
+        if (refresh && (read_process_memory(process->visible_thread, &memory) || process->visible_thread == process->pid))
+            process_update_memory(process, &memory);
+        bool is_new_copy = (process->flags & PROCESS_FORKED) && !process->signature;
+        uint64_t anonymous = process->memory.anonymous_bytes, shared = is_new_copy ? anonymous : min_u64(process->shared_bytes, anonymous);
+        total += anonymous - shared + process->memory.page_table_bytes;
+        if (shared && !is_new_copy && (process->flags & PROCESS_TRACED)) {
+            uint64_t *most = table_at(&shared_by_family, process->family);
+            total += excess(shared, *most);
+            *most = max_u64(*most, shared);
+        }
+    }
+    table_free(&shared_by_family);
+    return total;
+}
+
+uint64_t census_own_doubt_bytes(void)
+{
+    uint64_t faults = 0, new_bytes = 0;
+    PROCESS_FOR_EACH(process) {
+        struct process_stat stat;
+        if (process_family_size(process) < 2 || !read_process_stat(process->visible_thread, &stat))
+            continue;
+        faults += excess(stat.faults, process->census_faults);
+        if (!process->signature) /* huge pages take few faults */
+            new_bytes += distance(stat.resident_pages, process->stat.resident_pages) * (uint64_t)getpagesize() / 16;
+    }
+    return faults * (uint64_t)getpagesize() + new_bytes + distance(read_node_memory("Shmem"), node_shmem_bytes);
+}

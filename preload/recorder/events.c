@@ -1,0 +1,133 @@
+#include "events.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/wait.h>
+
+#include "calls.h"
+#include "sites.h"
+#include "trace.h"
+
+#define RECOVERY_BYTES (4 * MIB)
+#define WRITER_PATIENCE_NS (2 * MILLISECOND_NS)
+
+enum { RELEASE_EVERY_EVENTS = 512, REFUSAL_BURST = 64, MAX_PID = 1 << 22 };
+
+/* A program that probes for the largest block, or retries for ever, must not fill the trace. */
+static bool may_write_refusal(uint64_t time_us)
+{
+    static uint64_t second, count;
+    count = time_us / SECOND_US == second ? count + 1 : 0;
+    second = time_us / SECOND_US;
+    return count < REFUSAL_BURST;
+}
+
+static void write_refusal(struct process *process, const struct refusal_event *event)
+{
+    unsigned flags = event_flags(event->head);
+    if (!(flags & BLOCK_URGENT) && process->space.sample_bytes && !may_write_refusal(trace_now_us()))
+        return;
+    struct process_memory memory;
+    if (read_process_memory(process->visible_thread, &memory))
+        process_update_memory(process, &memory);
+    uint32_t site = site_for_key(space_role_of(flags, event->size), event->stack_key);
+    trace_write(RECORD_REFUSAL, &(struct refusal_record){trace_time_us(event->time_ns), process->id, site, event->size, event->error,
+                                                         process->memory.address_bytes, event->address_limit,
+                                                         process->memory.data_bytes, event->data_limit});
+    if (event->error == ENOMEM || (flags & BLOCK_PINNED))
+        process->refused_bytes = max_u64(event->size, 1);
+}
+
+static void apply_process_event(struct process *process, const struct process_event *event)
+{
+    switch (event_type(event->head)) {
+    case EVENT_FORK:
+        process_prepare_fork(process, event->value);
+        break;
+    case EVENT_FORK_FAILED:
+        process_cancel_fork(event->value);
+        break;
+    case EVENT_EXEC:
+        process->is_execing = event->value;
+        break;
+    case EVENT_EXIT:
+        process->has_exited = true;
+        process->exit_code = WEXITSTATUS((int)event->status);
+        break;
+    case EVENT_CHILD_END:
+        /* In a pid namespace of its own, the number means another process. */
+        if (event->value && event->value <= MAX_PID && process->reader.ring->recorder_pid)
+            process_report_status((pid_t)event->value, (int)event->status);
+        break;
+    case EVENT_NOTE:
+        if (event->value == NOTE_PYTHON_UNSUPPORTED || event->value == NOTE_PYTHON_FREE_THREADED)
+            trace_note(process->id, (enum note_code)event->value, 0, NULL);
+        break;
+    default:
+        process->reader.damaged_events++;
+        return;
+    }
+    process->memory.peak_rss_bytes = max_u64(process->memory.peak_rss_bytes, event->peak_rss_bytes);
+}
+
+static void apply(struct process *process, const union event *event)
+{
+    unsigned type = event_type(event->head);
+    process->is_urgent |= event_flags(event->head) & BLOCK_URGENT;
+    if (type >= EVENT_ALLOCATE && type <= EVENT_INTENT_END) {
+        space_apply(&process->space, event);
+        bool allocates = type == EVENT_ALLOCATE || type == EVENT_MAP || type == EVENT_PIN;
+        if (process->refused_bytes && allocates && event->block.size >= RECOVERY_BYTES && !(event_flags(event->head) & BLOCK_FILE)) {
+            trace_note(process->id, NOTE_RECOVERED, event->block.size, NULL);
+            process->refused_bytes = 0;
+        }
+    } else if (type == EVENT_REFUSAL) {
+        write_refusal(process, &event->refusal);
+    } else if (type == EVENT_MODULE || type == EVENT_CODE || type == EVENT_STACK) {
+        sites_define(event, process->id);
+    } else {
+        apply_process_event(process, &event->process);
+    }
+}
+
+static void report_losses(struct process *process, bool is_last)
+{
+    uint64_t lost = process->reader.ring->lost_events + process->reader.damaged_events;
+    if (lost > process->reported_losses && (is_last || lost / 2 >= process->reported_losses)) {
+        trace_note(process->id, NOTE_EVENTS_LOST, lost - process->reported_losses, NULL);
+        process->reported_losses = lost;
+    }
+}
+
+void events_drain(struct process *process, bool is_abandoned)
+{
+    static union event event;
+    struct ring_reader *reader = &process->reader;
+    if (!reader->ring)
+        return;
+    /* One lap at most, so that a busy process cannot keep the recorder from the others. While storage is behind, a
+     * process that records every call has to wait for it. */
+    uint64_t last_word = reader->tail + reader->capacity_words;
+    bool is_held_back = !process->space.sample_bytes && !is_abandoned && trace_is_congested();
+    while (!is_held_back && reader->tail < last_word && ring_reader_next(reader, is_abandoned, &event)) {
+        apply(process, &event);
+        if (++process->events % RELEASE_EVERY_EVENTS == 0)
+            ring_reader_release(reader);
+    }
+    ring_reader_release(reader);
+    calls_flush();
+    report_losses(process, is_abandoned);
+}
+
+bool events_drain_to_head(struct process *process)
+{
+    if (!process->reader.ring)
+        return true;
+    uint64_t head = process->reader.ring->head, deadline_ns = now_ns() + WRITER_PATIENCE_NS;
+    for (events_drain(process, false); process->reader.tail < head; events_drain(process, false)) {
+        if (now_ns() > deadline_ns)
+            return false;
+        sched_yield();
+    }
+    return true;
+}

@@ -1,0 +1,12 @@
+/* Writes what is known about the job at its start: the node, the scheduler's identity and request, the directives. */
+#pragma once
+
+#include "memtrace/base.h"
+
+struct job_facts {
+    uint64_t what_if_bytes; /* --limit, or 0 */
+    uint64_t ceiling_bytes; /* the request, or else the node's RAM */
+    char *warning;          /* about ignored directives, for the job's stderr; or NULL */
+};
+
+struct job_facts job_describe(void);

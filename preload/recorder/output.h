@@ -1,0 +1,23 @@
+/* Names and creates the trace file. docs/reference.md gives the rules. */
+#pragma once
+
+#include "memtrace/scheduler.h"
+
+/* Strings are new, or NULL. */
+struct output {
+    int fd;
+    char *path, *warning, *error;
+};
+
+struct output output_open(void);
+
+/* What names a trace. */
+struct output_facts {
+    struct job_identity job;
+    const char *host, *user;
+    const char *unique; /* stands in for the job id outside a scheduler */
+    bool has_many_nodes;
+};
+
+/* The file name for a pattern, or for NULL the default name. A new string. */
+char *output_name(const char *pattern, const struct output_facts *facts);

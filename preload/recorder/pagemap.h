@@ -1,0 +1,23 @@
+/* Measures how much of an address range is in RAM, through /proc/PID/pagemap. */
+#pragma once
+
+#include "memtrace/base.h"
+
+struct residency {
+    uint64_t private_bytes; /* anonymous, and mapped by this process alone */
+    uint64_t shared_bytes;  /* anonymous and shared after fork; or the zero page, which looks the same */
+    uint64_t file_private_bytes, file_shared_bytes; /* pages of files and of shared memory */
+};
+
+struct pagemap {
+    int fd;
+    uint64_t spacing_pages; /* a larger range is probed at this spacing, and not read whole */
+    uint64_t most_probes;   /* for one range */
+    bool excludes_zero_pages;
+    bool has_failed; /* the address space has gone */
+};
+
+struct residency pagemap_measure(struct pagemap *map, uint64_t start, uint64_t end);
+
+/* Whether the kernel can tell zero pages from shared ones. */
+bool pagemap_knows_zero_pages(const struct pagemap *map);

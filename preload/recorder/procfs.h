@@ -1,0 +1,48 @@
+/* Small files in /proc and /sys. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "memtrace/base.h"
+
+/* Reads from the start, and ends the text with a NUL. Returns the length, or -1 with the buffer empty. */
+ssize_t read_descriptor(int fd, char *buffer, size_t size);
+ssize_t read_file_at(int folder, const char *path, char *buffer, size_t size);
+ssize_t read_process_file(pid_t pid, const char *name, char *buffer, size_t size);
+int open_process_file(pid_t pid, const char *name, int flags);
+
+/* The text after `key` on the line that starts with that whole word; or NULL. */
+const char *find_key(const char *text, const char *key);
+
+/* The number there, or 0. */
+uint64_t keyed_number(const char *text, const char *key);
+
+/* Calls `visit` for each line, without its newline. Returns false if the file could not be read. */
+bool for_each_line(int fd, void (*visit)(char *line, void *context), void *context);
+
+struct process_stat {
+    char name[32];
+    pid_t parent;
+    uint64_t faults, threads, address_bytes, resident_pages;
+    bool is_zombie, is_exiting, is_killed;
+    bool is_fork_without_exec;
+};
+
+bool read_process_stat(pid_t pid, struct process_stat *stat);
+
+struct process_memory {
+    uint64_t anonymous_bytes, shmem_bytes, page_table_bytes, address_bytes, data_bytes, peak_rss_bytes;
+    uint64_t cpus; /* that it may run on */
+};
+
+/* False once the process has no address space. */
+bool read_process_memory(pid_t pid, struct process_memory *memory);
+
+/* A thread through which the process can be read after its first has exited; 0 if there is none. */
+pid_t find_live_thread(pid_t pid);
+
+/* A new string, quoted as for a shell. */
+char *read_process_command(pid_t pid, const char *fallback);
+
+/* A line of /proc/meminfo, in bytes. */
+uint64_t read_node_memory(const char *key);

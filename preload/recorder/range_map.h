@@ -1,0 +1,41 @@
+/* Disjoint address ranges in order, each a block or what is left of one. */
+#pragma once
+
+#include "memtrace/base.h"
+
+struct block {
+    uint64_t id; /* of its record in the trace; 0 if it has none */
+    uint64_t born_us;
+    uint32_t site, origin; /* origin: the process that allocated it */
+};
+
+struct range {
+    uint64_t start, end;
+    struct block block;
+    uint16_t flags; /* enum event_flag */
+    uint32_t priority;
+    struct range *left, *right;
+};
+
+/* All zeroes is an empty one. */
+struct range_map {
+    struct range *root;
+};
+
+/* Is given each part that is taken out. Its block has its id only if nothing of it is left. */
+typedef void range_visitor(const struct range *range, void *context);
+
+/* Takes [start, end) out, cutting the ranges that it overlaps. `removed` may be NULL. */
+void range_map_remove(struct range_map *map, uint64_t start, uint64_t end, range_visitor *removed, void *context);
+
+/* Adds a copy of a range that overlaps none. */
+struct range *range_map_insert(struct range_map *map, const struct range *range);
+
+/* The first range that ends after the address, or NULL. */
+struct range *range_map_next(const struct range_map *map, uint64_t address);
+
+struct range_map range_map_copy(const struct range_map *map);
+void range_map_free(struct range_map *map);
+
+#define RANGE_MAP_FOR_EACH(item, map)                                                                                  \
+    for (struct range * (item) = range_map_next(map, 0); item; (item) = range_map_next(map, (item)->end))

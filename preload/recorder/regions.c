@@ -1,0 +1,134 @@
+#include "regions.h"
+
+#include <sys/sysmacros.h>
+
+#include "elf_file.h"
+#include "memtrace/ring.h"
+#include "procfs.h"
+
+#define ARENA_BYTES (64 * MIB)
+#define LARGEST_GUARD_BYTES (64 * KIB)
+#define SMALL_BSS_BYTES (256 * KIB) /* up to here, it is not worth opening the file to see where the bss ends */
+
+struct parser {
+    struct region_list *list;
+    uint64_t module_inode, module_start; /* of the run of regions that map one file */
+    bool module_has_code;
+};
+
+static uint32_t add_text(struct region_list *list, const char *text)
+{
+    size_t start = list->text.count, size = strlen(text) + 1;
+    list->text.items = vector_reserve(list->text.items, &list->text.capacity, start + size, 1);
+    memcpy(list->text.items + start, text, size);
+    list->text.count += size;
+    return (uint32_t)start;
+}
+
+static struct region *neighbour_below(const struct region_list *list, const struct region *region)
+{
+    struct region *last = list->regions.count ? &list->regions.items[list->regions.count - 1] : NULL;
+    return last && last->end == region->start ? last : NULL;
+}
+
+static void classify_file(struct parser *parser, struct region *region, const char *path, uint64_t offset)
+{
+    if (region->inode != parser->module_inode || (offset == 0 && region->access[1] != 'w'))
+        *parser = (struct parser){parser->list, region->inode, region->start, false};
+    parser->module_has_code |= region->access[2] == 'x';
+    if (region->access[3] == 's') {
+        region->use = starts_with(path, "/memfd:" RING_FILE_NAME) ? REGION_RING : REGION_SHARED;
+    } else if (region->access[1] == 'w') {
+        region->use = parser->module_has_code ? REGION_STATIC : REGION_PRIVATE_FILE;
+        region->module_start = parser->module_start;
+    } else {
+        return;
+    }
+    region->path = add_text(parser->list, path);
+    /* Relocated data is written, and then made read-only. */
+    struct region *below = neighbour_below(parser->list, region);
+    if (region->use == REGION_STATIC && below && below->inode == region->inode && starts_with(below->access, "r--"))
+        *below = (struct region){below->start, below->end, below->inode, below->device, REGION_STATIC, region->path, region->module_start, "r--"};
+}
+
+/* The bss follows the data as an anonymous region, into which the kernel may have merged the next mapping. Splits it
+ * off, and returns whether anything is left. */
+static bool split_off_bss(struct region_list *list, struct region *region, const struct region *data)
+{
+    struct region bss = *data;
+    bss.start = region->start;
+    bss.end = region->end;
+    if (region->end - region->start > SMALL_BSS_BYTES) {
+        uint64_t size = elf_layout_of(region_path(list, data), data->inode)->size;
+        bss.end = size ? clamp_u64(data->module_start + size, region->start, region->end) : region->end;
+    }
+    if (bss.end > bss.start)
+        vector_push(&list->regions, bss);
+    region->start = bss.end;
+    return region->start < region->end;
+}
+
+static enum region_use anonymous_use(const struct region *region, const struct region *below, const char *name)
+{
+    bool has_guard = below && !below->inode && below->access[0] == '-' && below->end - below->start <= LARGEST_GUARD_BYTES;
+    if (strcmp(name, "[heap]") == 0)
+        return REGION_HEAP;
+    if (starts_with(name, "[stack") || has_guard)
+        return REGION_STACK;
+    return name[0] == '[' && !starts_with(name, "[anon") ? REGION_IGNORED : REGION_ANONYMOUS;
+}
+
+/* A thread arena starts at a multiple of its size, and what it has not grown into yet has no access. */
+static void recognise_arena(struct region *below, const struct region *reserve)
+{
+    if (below && below->use == REGION_ANONYMOUS && below->start % ARENA_BYTES == 0 && reserve->end % ARENA_BYTES == 0 &&
+        reserve->end - reserve->start < ARENA_BYTES)
+        below->use = REGION_HEAP;
+}
+
+static void parse_line(char *line, void *context)
+{
+    struct parser *parser = context;
+    struct region region = {.start = strtoull(line, &line, 16)};
+    region.end = *line ? strtoull(line + 1, &line, 16) : 0;
+    if (region.end <= region.start || strnlen(line, 6) < 6)
+        return;
+    memcpy(region.access, line + 1, sizeof region.access);
+    uint64_t offset = strtoull(line + 6, &line, 16);
+    unsigned major = (unsigned)strtoul(line, &line, 16);
+    region.device = makedev(major, *line ? (unsigned)strtoul(line + 1, &line, 16) : 0);
+    region.inode = strtoull(line, &line, 10);
+    const char *name = line + strspn(line, " ");
+
+    struct region *below = neighbour_below(parser->list, &region);
+    if (region.device) {
+        classify_file(parser, &region, name, offset);
+    } else if (region.access[0] == '-') {
+        recognise_arena(below, &region);
+    } else {
+        region.use = anonymous_use(&region, below, name);
+        if (region.use == REGION_ANONYMOUS && below && below->use == REGION_STATIC && !split_off_bss(parser->list, &region, below))
+            return;
+    }
+    vector_push(&parser->list->regions, region);
+}
+
+bool regions_read(struct region_list *list, int maps_fd)
+{
+    list->regions.count = list->text.count = 0;
+    add_text(list, "");
+    return for_each_line(maps_fd, parse_line, &(struct parser){.list = list}) && list->regions.count;
+}
+
+struct region *regions_find(const struct region_list *list, uint64_t address)
+{
+    size_t low = 0, high = list->regions.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (list->regions.items[middle].end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < list->regions.count && list->regions.items[low].start <= address ? &list->regions.items[low] : NULL;
+}

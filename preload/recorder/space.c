@@ -1,0 +1,277 @@
+#include "space.h"
+
+#include <math.h>
+#include <unistd.h>
+
+#include "calls.h"
+#include "sites.h"
+#include "trace.h"
+
+#define LARGEST_BLOCK_BYTES (UINT64_C(1) << 57)
+
+enum { MOST_SAMPLES_WRITTEN = 4096 };
+
+static uint64_t block_count;
+
+struct space space_new(uint32_t process, uint64_t sample_bytes)
+{
+    return (struct space){.process = process, .sample_bytes = sample_bytes, .samples = TABLE_OF(struct sample), .placeless = TABLE_OF(struct placeless_block)};
+}
+
+struct space space_copy(const struct space *space)
+{
+    struct space copy = space_new(0, space->sample_bytes);
+    copy.layers[LAYER_BLOCKS] = range_map_copy(&space->layers[LAYER_BLOCKS]);
+    copy.layers[LAYER_MAPPINGS] = range_map_copy(&space->layers[LAYER_MAPPINGS]);
+    copy.samples = table_copy(&space->samples);
+    TABLE_FOR_EACH(struct sample, sample, &copy.samples)
+        sample->block.id = 0;
+    copy.sampled_bytes = space->sampled_bytes;
+    copy.most_sampled_bytes = space->most_sampled_bytes;
+    return copy;
+}
+
+void space_free(struct space *space)
+{
+    for (size_t layer = 0; layer < LAYER_COUNT; layer++)
+        range_map_free(&space->layers[layer]);
+    table_free(&space->samples);
+    table_free(&space->placeless);
+}
+
+double space_sample_weight(const struct space *space, uint64_t size)
+{
+    if (!space->sample_bytes || !size || size >= EXACT_BLOCK_BYTES)
+        return 1;
+    return -1 / expm1(-(double)size / (double)space->sample_bytes);
+}
+
+static uint64_t weighed_size(const struct space *space, uint64_t size)
+{
+    return space->sample_bytes ? (uint64_t)(space_sample_weight(space, size) * (double)size) : size;
+}
+
+enum site_role space_role_of(unsigned flags, uint64_t size)
+{
+    if (flags & BLOCK_PINNED)
+        return ROLE_PINNED;
+    if (flags & BLOCK_BREAK)
+        return ROLE_BREAK;
+    if (flags & BLOCK_MAPPING)
+        return (flags & (BLOCK_SHARED | BLOCK_FILE)) == BLOCK_SHARED ? ROLE_SHARED : ROLE_MAPPING;
+    return size < EXACT_BLOCK_BYTES ? ROLE_SAMPLED : ROLE_BLOCK;
+}
+
+static void write_block(const struct space *space, struct block *block, uint64_t size)
+{
+    block->id = ++block_count;
+    trace_write(RECORD_BLOCK, &(struct block_record){block->id, block->born_us, space->process, block->site, size});
+}
+
+static void write_release(const struct block *block, uint64_t time_us)
+{
+    if (block->id)
+        trace_write(RECORD_RELEASE, &(struct release_record){block->id, time_us});
+}
+
+/* Address space, files and the allocator's own regions are not requests for memory. */
+static bool is_request(unsigned flags)
+{
+    return !(flags & (BLOCK_RESERVED | BLOCK_ALLOCATOR)) && (!(flags & BLOCK_FILE) || (flags & BLOCK_PINNED));
+}
+
+struct release {
+    struct space *space;
+    enum layer layer;
+    uint64_t address, time_us;
+};
+
+static struct released *remember(const struct release *release)
+{
+    struct space *space = release->space;
+    struct released *entry = &space->recently_released[space->released_count++ % LENGTH_OF(space->recently_released)];
+    entry->serial = space->release_serial;
+    entry->address = release->address;
+    entry->layer = release->layer;
+    return entry;
+}
+
+static void range_removed(const struct range *range, void *context)
+{
+    const struct release *release = context;
+    write_release(&range->block, release->time_us);
+    remember(release)->range = *range;
+}
+
+static void remove_ranges(struct space *space, enum layer layer, uint64_t start, uint64_t end, uint64_t time_us)
+{
+    range_map_remove(&space->layers[layer], start, end, range_removed, &(struct release){space, layer, start, time_us});
+}
+
+static bool remove_range_at(struct space *space, enum layer layer, uint64_t start, uint64_t time_us)
+{
+    const struct range *range = range_map_next(&space->layers[layer], start);
+    bool found = range && range->start == start;
+    if (found)
+        remove_ranges(space, layer, start, range->end, time_us);
+    return found;
+}
+
+static bool remove_sample(struct space *space, uint64_t address, uint64_t time_us)
+{
+    struct sample *sample = table_find(&space->samples, address);
+    if (!sample)
+        return false;
+    if (space->sample_bytes)
+        write_release(&sample->block, time_us);
+    else if (sample->block.id)
+        calls_free(space->process, time_us, sample->block.id);
+    remember(&(struct release){space, LAYER_COUNT, address, time_us})->sample = *sample;
+    space->sampled_bytes = excess(space->sampled_bytes, weighed_size(space, sample->size));
+    table_remove(&space->samples, sample);
+    return true;
+}
+
+static struct sample *add_sample(struct space *space, uint64_t address, struct sample sample)
+{
+    struct sample *entry = table_at(&space->samples, address);
+    /* One that is still here was freed unseen. */
+    space->sampled_bytes = excess(space->sampled_bytes, weighed_size(space, entry->size)) + weighed_size(space, sample.size);
+    space->most_sampled_bytes = max_u64(space->most_sampled_bytes, space->sampled_bytes);
+    *entry = sample;
+    return entry;
+}
+
+static void add_range(struct space *space, enum layer layer, const struct range *range, bool is_urgent)
+{
+    remove_ranges(space, layer, range->start, range->end, range->block.born_us);
+    struct range *added = range_map_insert(&space->layers[layer], range);
+    added->block.id = 0;
+    if (is_request(range->flags) && (is_urgent || !space->sample_bytes))
+        write_block(space, &added->block, range->end - range->start);
+}
+
+static void remove_placeless(struct space *space, uint64_t key, uint64_t time_us)
+{
+    struct placeless_block *entry = table_find(&space->placeless, key);
+    if (entry) {
+        write_release(&entry->block, time_us);
+        table_remove(&space->placeless, entry);
+    }
+}
+
+static uint64_t page_end(uint64_t address, uint64_t size)
+{
+    return round_up(address + size, (uint64_t)getpagesize());
+}
+
+static void add_block(struct space *space, const struct block_event *event)
+{
+    unsigned type = event_type(event->head), flags = event_flags(event->head) | (type == EVENT_PIN ? BLOCK_PINNED : 0U);
+    uint64_t address = event->address, size = event->size;
+    enum site_role role = space_role_of(type == EVENT_ALLOCATE ? 0 : flags, size);
+    struct block block = {0, trace_time_us(event->time_ns), site_for_key(role, event->stack_key), space->process};
+    if (is_request(flags) && type != EVENT_INTENT && !(type == EVENT_MAP && role == ROLE_PINNED))
+        site_count_calls(block.site, role == ROLE_SAMPLED ? space_sample_weight(space, size) : 1, size);
+
+    if (type == EVENT_INTENT || (flags & BLOCK_NO_ADDRESS)) {
+        struct placeless_block *entry = table_at(&space->placeless, address);
+        *entry = (struct placeless_block){block, size, type == EVENT_INTENT};
+        if (flags & BLOCK_URGENT)
+            write_block(space, &entry->block, size);
+    } else if (role == ROLE_SAMPLED) {
+        uint32_t footprint = (uint32_t)clamp_u64(event->footprint, size, 2 * EXACT_BLOCK_BYTES);
+        struct sample *sample = add_sample(space, address, (struct sample){block, (uint32_t)size, footprint});
+        if (!space->sample_bytes)
+            sample->block.id = calls_allocate(space->process, block.born_us, block.site, size);
+        else if (flags & BLOCK_URGENT)
+            write_block(space, &sample->block, weighed_size(space, size));
+    } else if (size) {
+        enum layer layer = type == EVENT_PIN ? LAYER_PINS : type == EVENT_MAP ? LAYER_MAPPINGS : LAYER_BLOCKS;
+        uint64_t end = type == EVENT_MAP && !(flags & BLOCK_BREAK) ? page_end(address, size) : address + size;
+        add_range(space, layer, &(struct range){address, end, block, .flags = (uint16_t)flags}, flags & BLOCK_URGENT);
+    }
+}
+
+static void restore(struct space *space, uint64_t address)
+{
+    uint64_t serial = 0;
+    for (uint64_t age = 1; age <= min_u64(space->released_count, LENGTH_OF(space->recently_released)); age++) {
+        struct released *entry = &space->recently_released[(space->released_count - age) % LENGTH_OF(space->recently_released)];
+        if (entry->address != address || (serial && entry->serial != serial))
+            continue;
+        serial = entry->serial;
+        entry->address = 0;
+        entry->sample.block.id = entry->range.block.id = 0;
+        if (entry->layer == LAYER_COUNT) {
+            add_sample(space, address, entry->sample);
+        } else {
+            range_map_remove(&space->layers[entry->layer], entry->range.start, entry->range.end, NULL, NULL);
+            range_map_insert(&space->layers[entry->layer], &entry->range);
+        }
+    }
+}
+
+static void unmap(struct space *space, uint64_t address, uint64_t size, uint64_t time_us)
+{
+    /* The break moves by bytes, and everything else by pages. */
+    const struct range *first = range_map_next(&space->layers[LAYER_MAPPINGS], address);
+    uint64_t end = first && (first->flags & BLOCK_BREAK) ? address + size : page_end(address, size);
+    remove_ranges(space, LAYER_MAPPINGS, address, end, time_us);
+    remove_ranges(space, LAYER_PINS, address, end, time_us);
+}
+
+void space_apply(struct space *space, const union event *event)
+{
+    uint64_t address = event->range.address, size = event->range.size, time_us = trace_time_us(event->range.time_ns);
+    bool is_handle = event_flags(event->head) & BLOCK_NO_ADDRESS;
+    if (!address || (address >= LARGEST_BLOCK_BYTES && !is_handle) || size >= LARGEST_BLOCK_BYTES)
+        return;
+    space->release_serial++;
+    switch (event_type(event->head)) {
+    case EVENT_FREE:
+        if (!remove_sample(space, address, time_us))
+            remove_range_at(space, LAYER_BLOCKS, address, time_us);
+        break;
+    case EVENT_UNMAP:
+        unmap(space, address, size, time_us);
+        break;
+    case EVENT_UNPIN:
+        if (!remove_range_at(space, LAYER_PINS, address, time_us))
+            remove_placeless(space, address, time_us);
+        break;
+    case EVENT_INTENT_END:
+        remove_placeless(space, address, time_us);
+        break;
+    case EVENT_RESTORE:
+        restore(space, address);
+        break;
+    default:
+        add_block(space, &event->block);
+    }
+}
+
+static bool is_unwritten(const struct space *space, const struct block *block, uint64_t since_us)
+{
+    return !block->id && block->origin == space->process && block->born_us >= since_us && !trace_is_congested();
+}
+
+void space_write_blocks(struct space *space, uint64_t since_us, bool with_samples)
+{
+    for (size_t layer = 0; layer < LAYER_COUNT; layer++) {
+        RANGE_MAP_FOR_EACH(range, &space->layers[layer]) {
+            uint64_t size = range->end - range->start;
+            if (is_unwritten(space, &range->block, since_us) && is_request(range->flags) && (with_samples || size >= EXACT_BLOCK_BYTES))
+                write_block(space, &range->block, size);
+        }
+    }
+    TABLE_FOR_EACH(struct placeless_block, entry, &space->placeless)
+        if (is_unwritten(space, &entry->block, since_us))
+            write_block(space, &entry->block, entry->size);
+    if (!with_samples || !space->sample_bytes)
+        return;
+    uint64_t last_id = block_count + MOST_SAMPLES_WRITTEN;
+    TABLE_FOR_EACH(struct sample, sample, &space->samples)
+        if (is_unwritten(space, &sample->block, since_us) && block_count < last_id)
+            write_block(space, &sample->block, weighed_size(space, sample->size));
+}

@@ -1,0 +1,60 @@
+/* What the hooks have said about one address space: its live blocks and mappings. */
+#pragma once
+
+#include "memtrace/containers.h"
+#include "memtrace/records.h"
+#include "range_map.h"
+#include "ring_reader.h"
+
+/* A page belongs to the first layer that has a range over it. */
+enum layer { LAYER_PINS, LAYER_BLOCKS, LAYER_MAPPINGS, LAYER_COUNT };
+
+/* A heap block below EXACT_BLOCK_BYTES. */
+struct sample {
+    struct block block; /* with --sample 0, its id counts the calls */
+    uint32_t size, footprint;
+};
+
+/* A call under way that may fill its block before it returns, or pinned memory that has only a handle. */
+struct placeless_block {
+    struct block block;
+    uint64_t size;
+    bool is_intent;
+};
+
+/* What a release took out, kept in case the call fails. */
+struct released {
+    uint64_t serial, address;
+    enum layer layer;
+    struct range range;
+    struct sample sample; /* if the layer is LAYER_COUNT */
+};
+
+struct space {
+    uint32_t process;
+    uint64_t sample_bytes;
+    struct range_map layers[LAYER_COUNT];
+    struct table samples;   /* by address */
+    struct table placeless; /* by thread or handle */
+    uint64_t sampled_bytes, most_sampled_bytes;
+    struct released recently_released[16];
+    uint64_t released_count, release_serial;
+};
+
+struct space space_new(uint32_t process, uint64_t sample_bytes);
+
+/* The space that a child of fork starts with. */
+struct space space_copy(const struct space *space);
+void space_free(struct space *space);
+
+/* Takes in an event from EVENT_ALLOCATE to EVENT_INTENT_END. */
+void space_apply(struct space *space, const union event *event);
+
+/* The role of the memory that a call with these flags and this size asks for. */
+enum site_role space_role_of(unsigned flags, uint64_t size);
+
+/* How many blocks of its size a sample stands for. */
+double space_sample_weight(const struct space *space, uint64_t size);
+
+/* Writes a record for each large block born after this time that has none yet; if asked, for the samples too. */
+void space_write_blocks(struct space *space, uint64_t since_us, bool with_samples);

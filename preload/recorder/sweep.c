@@ -1,0 +1,326 @@
+/* The sweep walks the regions of the address space. Within each, a page goes to the first layer of the space that
+ * covers it (pins, then large blocks, then mappings), and otherwise to the region's own use. Small blocks lie within
+ * malloc's pool, and are measured as samples beside it. Nothing is carried over from the sweep before, so madvise,
+ * swap and copy-on-write need no hooks. */
+#include "sweep.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "elf_file.h"
+#include "events.h"
+#include "pagemap.h"
+#include "regions.h"
+#include "shared_memory.h"
+#include "sites.h"
+
+enum {
+    PROBES_PER_PROCESS = 128,
+    LEAST_SPACING_PAGES = 256,
+    MOST_DETAIL = 2,
+    DETAIL_SHIFT = 3,     /* each level of detail probes 8 times as closely */
+    DETAIL_PATIENCE = 32, /* sweeps after which a coarser level is tried again */
+};
+
+struct sweep {
+    struct process *process;
+    struct pagemap pagemap;
+    const struct region *region;
+    uint64_t private_bytes, shared_bytes;
+};
+
+static struct region_list list;
+
+static struct holding *holding_of(struct sweep *sweep, uint32_t site, uint32_t origin)
+{
+    return table_at(&sweep->process->measured, holding_key(site, origin));
+}
+
+static struct residency measure(struct sweep *sweep, uint64_t start, uint64_t end)
+{
+    struct residency found = pagemap_measure(&sweep->pagemap, start, end);
+    sweep->private_bytes += found.private_bytes;
+    sweep->shared_bytes += found.shared_bytes;
+    return found;
+}
+
+static void add_resident(struct holding *holding, struct residency found)
+{
+    holding->private_bytes += found.private_bytes;
+    holding->shared_bytes += found.shared_bytes;
+}
+
+/* Memory that no call asked for belongs to the family as a whole. */
+static void add_by_role(struct sweep *sweep, uint64_t start, uint64_t end, enum site_role role, const char *label, const char *symbol)
+{
+    struct residency found = measure(sweep, start, end);
+    if (!found.private_bytes && !found.shared_bytes)
+        return;
+    struct holding *holding = holding_of(sweep, site_for(role, 0, label, symbol), sweep->process->family);
+    add_resident(holding, found);
+    holding->requested_bytes += symbol ? end - start : 0;
+    holding->blocks += role == ROLE_STACKS;
+}
+
+static void add_static(struct sweep *sweep, uint64_t start, uint64_t end)
+{
+    const struct region *region = sweep->region;
+    const char *path = region_path(&list, region);
+    if (starts_with(base_name(path), "libmemtrace.so")) {
+        add_by_role(sweep, start, end, ROLE_MEMTRACE, NULL, NULL);
+        return;
+    }
+    if (region->end - region->start >= MIB) {
+        const struct elf_layout *layout = elf_layout_of(path, region->inode);
+        FOR_EACH(symbol, &layout->symbols) {
+            uint64_t first = max_u64(region->module_start + symbol->start, start), last = min_u64(region->module_start + symbol->end, end);
+            if (first < last) {
+                add_by_role(sweep, start, first, ROLE_STATIC, path, NULL);
+                add_by_role(sweep, first, last, ROLE_STATIC, path, symbol->name);
+                start = last;
+            }
+        }
+    }
+    add_by_role(sweep, start, end, ROLE_STATIC, path, NULL);
+}
+
+static void add_shared(struct sweep *sweep, uint64_t start, uint64_t end, uint32_t stack, bool is_pinned)
+{
+    sweep->process->has_shared_mappings = true;
+    struct residency found = measure(sweep, start, end);
+    struct shared_mapping mapping = {sweep->region, region_path(&list, sweep->region), sweep->process->id, stack,
+                                     end - start, found.file_private_bytes, found.file_shared_bytes, is_pinned};
+    shared_memory_add_mapping(&mapping);
+}
+
+/* A call that is still under way has no address yet, but a new region that is large enough must be its own. */
+static const struct placeless_block *intent_for(const struct sweep *sweep, uint64_t size)
+{
+    TABLE_FOR_EACH(struct placeless_block, entry, &sweep->process->space.placeless)
+        if (entry->is_intent && size >= entry->size && size - entry->size <= 4 * MIB)
+            return entry;
+    return NULL;
+}
+
+static void add_unclaimed(struct sweep *sweep, uint64_t start, uint64_t end)
+{
+    enum region_use use = sweep->region->use;
+    const struct placeless_block *intent = intent_for(sweep, end - start);
+    if (use == REGION_SHARED && !(intent && site_role(intent->block.site) == ROLE_PINNED)) {
+        if (shared_memory_is_device(sweep->region->device))
+            add_shared(sweep, start, end, intent ? site_stack(intent->block.site) : 0, false);
+    } else if (use == REGION_STATIC) {
+        add_static(sweep, start, end);
+    } else if (intent && use != REGION_STACK) {
+        struct residency found = measure(sweep, start, end);
+        found.private_bytes += use == REGION_SHARED ? found.file_private_bytes + found.file_shared_bytes : 0;
+        add_resident(holding_of(sweep, intent->block.site, intent->block.origin), found);
+        if (use == REGION_SHARED)
+            add_shared(sweep, start, end, 0, true);
+    } else {
+        /* glibc maps large blocks itself, and what is left of such a mapping is less than a page at each end. */
+        bool is_pool = use == REGION_HEAP || (use == REGION_ANONYMOUS && end - start < (uint64_t)getpagesize());
+        add_by_role(sweep, start, end, is_pool ? ROLE_POOL : use == REGION_STACK ? ROLE_STACKS : ROLE_UNSEEN_MAPPING, NULL, NULL);
+    }
+}
+
+static void add_range(struct sweep *sweep, const struct range *range, uint64_t start, uint64_t end)
+{
+    const struct region *region = sweep->region;
+    uint32_t site = range->block.site;
+    bool is_pinned = site_role(site) == ROLE_PINNED, is_shmem = region->use == REGION_SHARED && shared_memory_is_device(region->device);
+    if (is_shmem)
+        add_shared(sweep, start, end, site_stack(site), is_pinned);
+    if (region->use == REGION_SHARED && !is_pinned)
+        return;
+    if (range->flags & BLOCK_ALLOCATOR) {
+        add_by_role(sweep, start, end, ROLE_POOL, NULL, NULL);
+        return;
+    }
+    struct residency found = measure(sweep, start, end);
+    if (is_pinned && is_shmem)
+        found.private_bytes += found.file_private_bytes + found.file_shared_bytes;
+    /* A mapped file asks for nothing. It holds only the pages that were written, and so became private. */
+    uint64_t requested = region->inode && !is_shmem && (range->flags & BLOCK_FILE) ? found.private_bytes + found.shared_bytes : end - start;
+    if (requested) {
+        struct holding *holding = holding_of(sweep, site, range->block.origin);
+        add_resident(holding, found);
+        holding->requested_bytes += requested;
+        holding->blocks += start == range->start;
+    }
+}
+
+static void sweep_layer(struct sweep *sweep, enum layer layer, uint64_t start, uint64_t end)
+{
+    if (layer == LAYER_COUNT) {
+        add_unclaimed(sweep, start, end);
+        return;
+    }
+    while (start < end) {
+        const struct range *range = range_map_next(&sweep->process->space.layers[layer], start);
+        uint64_t next = range ? clamp_u64(range->start, start, end) : end;
+        if (next > start) {
+            sweep_layer(sweep, layer + 1, start, next);
+        } else {
+            next = min_u64(range->end, end);
+            add_range(sweep, range, start, next);
+        }
+        start = next;
+    }
+}
+
+/* Whatever a heap block lies in is the allocator's. */
+static void mark_pool(struct space *space, uint64_t address, uint64_t born_us)
+{
+    struct range *mapping = range_map_next(&space->layers[LAYER_MAPPINGS], address);
+    if (mapping && mapping->start <= address) {
+        if (mapping->block.born_us <= born_us)
+            mapping->flags |= BLOCK_ALLOCATOR;
+        return;
+    }
+    struct region *region = regions_find(&list, address);
+    if (region && (region->use == REGION_ANONYMOUS || region->use == REGION_STACK))
+        region->use = REGION_HEAP;
+}
+
+static void add_samples(struct sweep *sweep)
+{
+    struct space *space = &sweep->process->space;
+    bool may_share = process_family_size(sweep->process) > 1;
+    TABLE_FOR_EACH(struct sample, sample, &space->samples) {
+        uint64_t address = table_key(sample), size = max_u64(sample->size, 1);
+        mark_pool(space, address, sample->block.born_us);
+        /* A block of a page or two is resident, as malloc has written its header. */
+        struct residency found = {.private_bytes = size};
+        if (may_share || size > 2 * (uint64_t)getpagesize())
+            found = pagemap_measure(&sweep->pagemap, address, address + size);
+        double weight = space_sample_weight(space, sample->size), stretch = weight * sample->footprint / (double)size;
+        struct holding *holding = holding_of(sweep, sample->block.site, sample->block.origin);
+        holding->private_bytes += (uint64_t)(stretch * (double)found.private_bytes);
+        holding->shared_bytes += (uint64_t)(stretch * (double)found.shared_bytes);
+        holding->requested_bytes += (uint64_t)(weight * sample->size);
+        holding->blocks += (uint64_t)(weight + 0.5);
+    }
+}
+
+static void add_placeless(struct sweep *sweep)
+{
+    TABLE_FOR_EACH(struct placeless_block, entry, &sweep->process->space.placeless) {
+        struct holding *holding = holding_of(sweep, entry->block.site, entry->block.origin);
+        /* The driver's mapping for a pinned block may be counted already. */
+        if (!entry->is_intent || holding->requested_bytes < holding->private_bytes + entry->size / 2 || site_role(entry->block.site) != ROLE_PINNED) {
+            holding->requested_bytes += entry->size;
+            holding->blocks++;
+        }
+        holding->private_bytes += entry->is_intent ? 0 : entry->size;
+    }
+}
+
+static void sweep_once(struct sweep *sweep)
+{
+    struct process *process = sweep->process;
+    unsigned shift = DETAIL_SHIFT * (process->detail / DETAIL_PATIENCE);
+    uint64_t resident_pages = process->memory.anonymous_bytes / (uint64_t)getpagesize();
+    sweep->pagemap.spacing_pages = max_u64(max_u64(resident_pages / PROBES_PER_PROCESS, LEAST_SPACING_PAGES) >> shift, 1);
+    sweep->pagemap.most_probes = (uint64_t)PROBES_PER_PROCESS << shift;
+    sweep->pagemap.excludes_zero_pages = process->has_zero_pages;
+    sweep->private_bytes = sweep->shared_bytes = 0;
+    process->has_shared_mappings = false;
+    table_clear(&process->measured);
+    shared_memory_forget_process(process->id);
+
+    add_samples(sweep);
+    FOR_EACH(region, &list.regions) {
+        sweep->region = region;
+        if (region->use != REGION_IGNORED && region->use != REGION_RING)
+            sweep_layer(sweep, 0, region->start, region->end);
+    }
+    add_placeless(sweep);
+}
+
+/* On kernels that cannot point out zero pages, only the process's resident size says how many there are. */
+static void discount_zero_pages(struct sweep *sweep, uint64_t truly_shared_bytes)
+{
+    TABLE_FOR_EACH(struct holding, holding, &sweep->process->measured)
+        holding->shared_bytes = scale(holding->shared_bytes, truly_shared_bytes, sweep->shared_bytes);
+    sweep->shared_bytes = truly_shared_bytes;
+}
+
+/* Holds the sum against the kernel's own count, which was taken before and after. False if another sweep can do better. */
+static bool reconcile(struct sweep *sweep, uint64_t before_bytes, uint64_t after_bytes)
+{
+    struct process *process = sweep->process;
+    uint64_t least = min_u64(before_bytes, after_bytes), most = max_u64(before_bytes, after_bytes);
+    uint64_t tolerance = MIB + most / 100;
+    if (sweep->private_bytes + sweep->shared_bytes > most + tolerance && sweep->shared_bytes > tolerance) {
+        if (!pagemap_knows_zero_pages(&sweep->pagemap)) {
+            discount_zero_pages(sweep, process_family_size(process) > 1 ? min_u64(excess(least, sweep->private_bytes), sweep->shared_bytes) : 0);
+        } else if (!process->has_zero_pages) {
+            process->has_zero_pages = true;
+            return false;
+        }
+    }
+    uint64_t sum = sweep->private_bytes + sweep->shared_bytes;
+    unsigned level = process->detail / DETAIL_PATIENCE;
+    if ((sum + tolerance < least || sum > most + tolerance) && level < MOST_DETAIL) {
+        process->detail = (level + 2) * DETAIL_PATIENCE - 1;
+        return false;
+    }
+    process->detail -= process->detail > 0;
+    return true;
+}
+
+static bool has_ring(const struct process *process)
+{
+    FOR_EACH(region, &list.regions)
+        if (region->use == REGION_RING && region->inode == process->reader.inode)
+            return true;
+    return false;
+}
+
+/* Reads the events first and the regions second, so that every known block has its region. */
+static enum sweep_result prepare(struct process *process, struct process_memory *memory)
+{
+    events_drain(process, false);
+    if (!read_process_memory(process->visible_thread, memory))
+        return SWEEP_GONE;
+    int fd = open_process_file(process->visible_thread, "maps", O_RDONLY);
+    if (fd < 0)
+        return errno == EACCES ? SWEEP_UNREADABLE : SWEEP_GONE;
+    bool was_read = regions_read(&list, fd);
+    close(fd);
+    if (was_read && !has_ring(process))
+        return SWEEP_REPLACED;
+    process_update_memory(process, memory);
+    return was_read ? SWEEP_DONE : SWEEP_GONE;
+}
+
+enum sweep_result sweep_process(struct process *process)
+{
+    enum { MOST_ATTEMPTS = 3 };
+    struct sweep sweep = {process, {.fd = open_process_file(process->visible_thread, "pagemap", O_RDONLY)}, NULL, 0, 0};
+    if (sweep.pagemap.fd < 0)
+        return errno == ESRCH ? SWEEP_GONE : SWEEP_UNREADABLE;
+    enum sweep_result result = SWEEP_DONE;
+    for (unsigned attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+        struct process_memory before, after;
+        if ((result = prepare(process, &before)) != SWEEP_DONE)
+            break;
+        int64_t grown_bytes = process->reader.ring->grown_bytes;
+        sweep_once(&sweep);
+        if (sweep.pagemap.has_failed || !read_process_memory(process->visible_thread, &after)) {
+            result = SWEEP_GONE;
+            break;
+        }
+        process_update_memory(process, &after);
+        /* Blocks that came or went meanwhile would be taken for free memory. */
+        uint64_t unseen_bytes = (uint64_t)llabs((int64_t)((uint64_t)process->reader.ring->grown_bytes - (uint64_t)grown_bytes) / 2) * 2;
+        bool is_outdated = attempt == 0 && unseen_bytes > 8 * MIB + after.anonymous_bytes / 8;
+        if (!is_outdated && reconcile(&sweep, before.anonymous_bytes, after.anonymous_bytes))
+            break;
+    }
+    close(sweep.pagemap.fd);
+    process->shared_bytes = sweep.shared_bytes;
+    return result;
+}
