@@ -2,7 +2,8 @@
 
 #define NUMBERS_ONLY(type) sizeof(struct type) / sizeof(uint64_t), 0
 #define STRINGS_FROM(type, field)                                                                                      \
-    offsetof(struct type, field) / sizeof(uint64_t), (sizeof(struct type) - offsetof(struct type, field)) / sizeof(char *)
+    offsetof(struct type, field) / sizeof(uint64_t),                                                                   \
+        (sizeof(struct type) - offsetof(struct type, field)) / sizeof(char *)
 
 static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
     [RECORD_HEADER] = {"header",

@@ -12,14 +12,18 @@ __attribute__((returns_nonnull)) char *copy_span(const char *text, size_t length
 __attribute__((returns_nonnull)) PRINTF_LIKE(1) char *format_text(const char *format, ...);
 
 /* A growing array. All zeroes is an empty one; growth moves the items. */
-#define VECTOR(type) struct { type *items; size_t count, capacity; }
+#define VECTOR(type)                                                                                                   \
+    struct {                                                                                                           \
+        type *items;                                                                                                   \
+        size_t count, capacity;                                                                                        \
+    }
 
 __attribute__((returns_nonnull)) void *vector_reserve(void *items, size_t *capacity, size_t count, size_t item_size);
 
 /* Appends an item, and gives its address. */
 #define vector_push(vector, ...)                                                                                       \
-    ((vector)->items =                                                                                                 \
-         vector_reserve((vector)->items, &(vector)->capacity, (vector)->count + 1, sizeof(__typeof__(*(vector)->items))), \
+    ((vector)->items = vector_reserve((vector)->items, &(vector)->capacity, (vector)->count + 1,                       \
+                                      sizeof(__typeof__(*(vector)->items))),                                           \
      (vector)->items[(vector)->count] = (__VA_ARGS__), &(vector)->items[(vector)->count++])
 
 #define vector_free(vector) (free((vector)->items), memset((vector), 0, sizeof *(vector)))
@@ -27,7 +31,8 @@ __attribute__((returns_nonnull)) void *vector_reserve(void *items, size_t *capac
     ((vector)->count ? qsort((vector)->items, (vector)->count, sizeof(__typeof__(*(vector)->items)), compare) : (void)0)
 
 #define FOR_EACH(item, vector)                                                                                         \
-    for (__typeof__((vector)->items)(item) = (vector)->items; (item) && (item) < (vector)->items + (vector)->count; (item)++)
+    for (__typeof__ (&*(vector)->items)(item) = (vector)->items; (item) && (item) < (vector)->items + (vector)->count; \
+         (item)++)
 
 /* A hash table from 64-bit keys other than 0 to values of one size. Insertion and removal move the values. */
 struct table {

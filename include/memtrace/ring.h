@@ -78,18 +78,18 @@ enum event_type {
     EVENT_PIN,          /* block_event: pinned memory, which takes precedence over blocks and mappings */
     EVENT_UNPIN,        /* range_event, without a size */
     EVENT_RESTORE,      /* range_event: the call that released this address failed, so the block stays */
-    EVENT_INTENT,       /* block_event, whose address names the thread: a call that may fill a block before it returns */
-    EVENT_INTENT_END,   /* range_event, with that address */
-    EVENT_REFUSAL,      /* refusal_event */
-    EVENT_MODULE,       /* definition_event, then the path and the build id in hex */
-    EVENT_CODE,         /* definition_event, then a Python function's name and file */
-    EVENT_STACK,        /* definition_event, then stack_frames, innermost first */
-    EVENT_FORK,         /* process_event: `value` is the token that the child will present */
-    EVENT_FORK_FAILED,  /* process_event */
-    EVENT_EXEC,         /* process_event: `value` is 1 before the call and 0 once it has failed */
-    EVENT_EXIT,         /* process_event */
-    EVENT_CHILD_END,    /* process_event: `value` is the child's pid */
-    EVENT_NOTE,         /* process_event: `value` is an enum note_code */
+    EVENT_INTENT,      /* block_event, whose address names the thread: a call that may fill a block before it returns */
+    EVENT_INTENT_END,  /* range_event, with that address */
+    EVENT_REFUSAL,     /* refusal_event */
+    EVENT_MODULE,      /* definition_event, then the path and the build id in hex */
+    EVENT_CODE,        /* definition_event, then a Python function's name and file */
+    EVENT_STACK,       /* definition_event, then stack_frames, innermost first */
+    EVENT_FORK,        /* process_event: `value` is the token that the child will present */
+    EVENT_FORK_FAILED, /* process_event */
+    EVENT_EXEC,        /* process_event: `value` is 1 before the call and 0 once it has failed */
+    EVENT_EXIT,        /* process_event */
+    EVENT_CHILD_END,   /* process_event: `value` is the child's pid */
+    EVENT_NOTE,        /* process_event: `value` is an enum note_code */
 };
 
 enum event_flag {

@@ -40,8 +40,8 @@ enum message_type {
 };
 
 enum hello_flag {
-    HELLO_UNATTENDED = 1 << 0, /* no launcher and no traced process started it */
-    HELLO_MALLOC_BYPASSED = 1 << 1,  /* the program has its own malloc, ahead of the hooks */
+    HELLO_UNATTENDED = 1 << 0,      /* no launcher and no traced process started it */
+    HELLO_MALLOC_BYPASSED = 1 << 1, /* the program has its own malloc, ahead of the hooks */
 };
 
 struct hello {

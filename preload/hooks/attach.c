@@ -116,7 +116,8 @@ static void attach(void)
     hello.ring_version = RING_VERSION;
     hello.sample_bytes = sample_bytes;
     hello.rank = rank_plus_one();
-    hello.flags = (is_unattended ? HELLO_UNATTENDED : 0) | (objects_is_defined_before_us("malloc") ? HELLO_MALLOC_BYPASSED : 0);
+    hello.flags =
+        (is_unattended ? HELLO_UNATTENDED : 0) | (objects_is_defined_before_us("malloc") ? HELLO_MALLOC_BYPASSED : 0);
     describe_command();
     hand_over_ring(socket);
     if (started) /* so that the first reading comes before the job's first kill */

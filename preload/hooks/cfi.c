@@ -202,7 +202,9 @@ static void restore_register(struct machine *machine, uint64_t number)
 
 static void define_base(struct machine *machine, uint64_t number)
 {
-    machine->rule.base = number == STACK_POINTER ? BASE_STACK_POINTER : number == FRAME_POINTER ? BASE_FRAME_POINTER : BASE_NONE;
+    machine->rule.base = number == STACK_POINTER   ? BASE_STACK_POINTER
+                         : number == FRAME_POINTER ? BASE_FRAME_POINTER
+                                                   : BASE_NONE;
 }
 
 /* Compilers emit one expression: that of a function which realigns its stack. */
@@ -210,7 +212,8 @@ static void define_base_by_expression(struct machine *machine, struct span expre
 {
     bool from_frame_pointer = read_fixed(&expression, 1) == OP_REGISTER_PLUS_OFFSET + FRAME_POINTER;
     machine->rule.base_offset = read_signed(&expression);
-    bool is_known = from_frame_pointer && read_fixed(&expression, 1) == OP_DEREFERENCE && expression.at == expression.end;
+    bool is_known =
+        from_frame_pointer && read_fixed(&expression, 1) == OP_DEREFERENCE && expression.at == expression.end;
     machine->rule.base = is_known ? BASE_REALIGNED : BASE_NONE;
 }
 

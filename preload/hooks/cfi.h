@@ -7,7 +7,8 @@ enum frame_base {
     BASE_NONE,          /* the outermost frame, or one that cannot be described */
     BASE_STACK_POINTER, /* the canonical frame address (CFA) is that register plus `base_offset` */
     BASE_FRAME_POINTER,
-    BASE_REALIGNED, /* the CFA is stored at the frame pointer plus `base_offset`, and the caller's frame pointer at it */
+    BASE_REALIGNED, /* the CFA is stored at the frame pointer plus `base_offset`, and the caller's frame pointer at it
+                     */
     BASE_SIGNAL,    /* the kernel's signal frame */
 };
 

@@ -72,8 +72,8 @@ int channel_create(uint64_t sample_bytes)
         return -1;
     long address = -1;
     if (ftruncate(fd, (off_t)ring_bytes(words)) == 0 && fcntl(fd, LINUX_F_ADD_SEALS, LINUX_F_SEAL_SHRINK) == 0)
-        address = syscall(SYS_mmap, ring, ring_bytes(words), PROT_READ | PROT_WRITE, MAP_SHARED | (ring ? MAP_FIXED : 0),
-                          (long)fd, 0L);
+        address = syscall(SYS_mmap, ring, ring_bytes(words), PROT_READ | PROT_WRITE,
+                          MAP_SHARED | (ring ? MAP_FIXED : 0), (long)fd, 0L);
     if (address == -1) {
         close(fd);
         return -1;

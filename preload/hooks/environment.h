@@ -27,5 +27,6 @@ struct environment_size environment_measure(char *const environment[]);
 /* Returns `entries`, filled with the environment and what it lacks. The caller's own variables keep their values. */
 char **environment_restore(char *const environment[], char **entries, char *text);
 
-/* For system and popen: writes a shell command that exports what `environ` lacks, or nothing. False if it does not fit. */
+/* For system and popen: writes a shell command that exports what `environ` lacks, or nothing. False if it does not fit.
+ */
 bool environment_shell_prologue(char *buffer, size_t size);

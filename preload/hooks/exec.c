@@ -11,12 +11,14 @@ enum { MAX_SHELL_COMMAND_BYTES = 4096 };
 
 /* A macro, because the copy lives in the caller's frame. */
 #define RESTORED(environment, size)                                                                                    \
-    ((size).entries ? environment_restore(environment, alloca((size).entries * sizeof(char *)), alloca((size).text_bytes)) \
-                    : (environment))
+    ((size).entries                                                                                                    \
+         ? environment_restore(environment, alloca((size).entries * sizeof(char *)), alloca((size).text_bytes))        \
+         : (environment))
 
 enum program_source { BY_PATH, BY_SEARCH, BY_DESCRIPTOR };
 
-static int execute(enum program_source source, const char *file, int fd, char *const arguments[], char *const environment[])
+static int execute(enum program_source source, const char *file, int fd, char *const arguments[],
+                   char *const environment[])
 {
     next_resolve();
     struct environment_size size = environment_measure(environment);
@@ -53,7 +55,8 @@ EXPORT int fexecve(int fd, char *const arguments[], char *const environment[])
     return execute(BY_DESCRIPTOR, NULL, fd, arguments, environment);
 }
 
-static int execute_list(enum program_source source, const char *file, const char *first, va_list *list, bool has_environment)
+static int execute_list(enum program_source source, const char *file, const char *first, va_list *list,
+                        bool has_environment)
 {
     va_list counting;
     va_copy(counting, *list);

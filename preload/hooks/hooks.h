@@ -33,7 +33,8 @@ extern INTERNAL __thread struct thread_state thread __attribute__((tls_model("in
 /* Zeroed memory for the hooks' own tables, which the mmap hook does not see; or NULL. */
 static inline void *map_private(size_t size)
 {
-    long address = syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1L, 0L);
+    long address =
+        syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1L, 0L);
     return address == -1 ? NULL : (void *)address;
 }
 

@@ -39,7 +39,8 @@ static const struct link_map *first_map(void)
         return first;
     const ElfW(Phdr) *segments = (const ElfW(Phdr) *)getauxval(AT_PHDR);
     size_t count = getauxval(AT_PHNUM);
-    const ElfW(Phdr) *self = find_segment(segments, count, PT_PHDR), *dynamic = find_segment(segments, count, PT_DYNAMIC);
+    const ElfW(Phdr) *self = find_segment(segments, count, PT_PHDR),
+                     *dynamic = find_segment(segments, count, PT_DYNAMIC);
     if (self && dynamic) {
         uintptr_t bias = (uintptr_t)segments - self->p_vaddr;
         for (const ElfW(Dyn) *entry = (const ElfW(Dyn) *)(bias + dynamic->p_vaddr); entry->d_tag; entry++)
@@ -138,7 +139,8 @@ size_t object_build_id(const struct object *object, const unsigned char **id)
             const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)at;
             uintptr_t content = round_up(at + sizeof *note + note->n_namesz, alignment);
             at = round_up(content + note->n_descsz, alignment);
-            if (at <= end && note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 && memcmp(note + 1, "GNU", 4) == 0) {
+            if (at <= end && note->n_type == NT_GNU_BUILD_ID && note->n_namesz == 4 &&
+                memcmp(note + 1, "GNU", 4) == 0) {
                 *id = (const unsigned char *)content;
                 return note->n_descsz;
             }
@@ -199,7 +201,8 @@ static const ElfW(Sym) * find_symbol(const struct link_map *map, const char *nam
     uint32_t hash = 5381;
     for (const char *at = name; *at; at++)
         hash = hash * 33 + (unsigned char)*at;
-    for (uint32_t index = tables.gnu_hash[0] ? gnu_buckets(tables.gnu_hash)[hash % tables.gnu_hash[0]] : 0; index; index++) {
+    for (uint32_t index = tables.gnu_hash[0] ? gnu_buckets(tables.gnu_hash)[hash % tables.gnu_hash[0]] : 0; index;
+         index++) {
         uint32_t chain = gnu_chain(tables.gnu_hash, index);
         if ((chain | 1) == (hash | 1) && defines(&tables, index, name))
             return &tables.symbols[index];

@@ -70,10 +70,12 @@ bool python_recognise(const struct object *object)
         return thread_state && thread_state == (uintptr_t)python.thread_state;
 
     bool is_free_threaded = object_symbol(object, "_Py_DecRefShared", NULL);
-    bool is_debug = object_symbol(object, "_Py_NegativeRefcount", NULL) || object_symbol(object, "_Py_ForgetReference", NULL);
+    bool is_debug =
+        object_symbol(object, "_Py_NegativeRefcount", NULL) || object_symbol(object, "_Py_ForgetReference", NULL);
     const struct python_layout *layout = is_debug ? NULL : python_layout(minor_version(object), is_free_threaded);
     uintptr_t is_finalizing = object_symbol(object, "Py_IsFinalizing", NULL);
-    python.is_finalizing = (int (*)(void))(is_finalizing ? is_finalizing : object_symbol(object, "_Py_IsFinalizing", NULL));
+    python.is_finalizing =
+        (int (*)(void))(is_finalizing ? is_finalizing : object_symbol(object, "_Py_IsFinalizing", NULL));
     python.finalizing_thread = (void *const *)variable(object, "_Py_Finalizing");
     if (!layout || !(python.is_finalizing || python.finalizing_thread)) {
         send_note(NOTE_PYTHON_UNSUPPORTED);
@@ -204,7 +206,8 @@ static bool describe(const struct python_layout *layout, const char *frame, stru
     if (has_type(table, python.bytes_type))
         line = python_line_at(layout->lines, (const uint8_t *)table + python.header + BYTES_DATA, size_of(table),
                               int_at(code, layout->first_line), position);
-    uint64_t key = hash_string(hash_string(0, string_at(layout, code, layout->filename)), string_at(layout, code, layout->name));
+    uint64_t key =
+        hash_string(hash_string(0, string_at(layout, code, layout->filename)), string_at(layout, code, layout->name));
     *described = (struct python_frame){.code = code, .key = key | 1, .line = line > 0 ? (uint64_t)line : 0};
     return true;
 }

@@ -2,9 +2,11 @@
 
 #define FRAME_OBJECTS .entries = ENTRY_EVERY_FRAME, .current_frame = 24, .caller = 24, .code = 32
 #define SHIMS .lines = LINES_LOCATIONS, .entries = ENTRY_SHIM, .caller = 8, .code = 0, .position = 56
-#define CODE(file, function, table, line) .filename = (file), .name = (function), .line_table = (table), .first_line = (line)
+#define CODE(file, function, table, line)                                                                              \
+    .filename = (file), .name = (function), .line_table = (table), .first_line = (line)
 #define BYTECODE(start, traceable) .bytecode = (start), .first_traceable = (traceable)
-#define STRINGS(ascii, wide, kind, compact) .ascii_data = (ascii), .wide_data = (wide), .kind_shift = (kind), .compact_shift = (compact)
+#define STRINGS(ascii, wide, kind, compact)                                                                            \
+    .ascii_data = (ascii), .wide_data = (wide), .kind_shift = (kind), .compact_shift = (compact)
 
 static const struct python_layout layouts[] = {
     {6, false, LINES_BY_START, FRAME_OBJECTS, .position = 120, CODE(96, 104, 112, 36), STRINGS(48, 72, 2, 5)},
@@ -12,15 +14,21 @@ static const struct python_layout layouts[] = {
     {8, false, LINES_BY_START, FRAME_OBJECTS, .position = 104, CODE(104, 112, 120, 40), STRINGS(48, 72, 2, 5)},
     {9, false, LINES_BY_START, FRAME_OBJECTS, .position = 104, CODE(104, 112, 120, 40), STRINGS(48, 72, 2, 5)},
     {10, false, LINES_BY_RANGE, FRAME_OBJECTS, .position = 96, CODE(104, 112, 120, 40), STRINGS(48, 72, 2, 5)},
-    {11, false, LINES_LOCATIONS, ENTRY_FLAG, .current_frame = 56, .has_c_frame = true, .c_frame_current = 8, .caller = 48,
-     .code = 32, .position = 56, .owner = 69, .is_entry = 68, CODE(112, 120, 136, 72), BYTECODE(184, 168), STRINGS(48, 72, 2, 5)},
-    {12, false, SHIMS, .current_frame = 56, .has_c_frame = true, .owner = 70, CODE(112, 120, 136, 68), BYTECODE(192, 176), STRINGS(40, 56, 2, 5)},
-    {13, false, SHIMS, .current_frame = 72, .owner = 70, CODE(112, 120, 136, 68), BYTECODE(200, 184), STRINGS(40, 56, 2, 5)},
-    {14, false, SHIMS, .current_frame = 72, .owner = 74, CODE(112, 120, 136, 68), BYTECODE(208, 192), STRINGS(40, 56, 2, 5)},
-    {15, false, SHIMS, .current_frame = 72, .owner = 74, CODE(112, 120, 136, 68), BYTECODE(208, 192), STRINGS(40, 56, 2, 5)},
-    {13, true, SHIMS, .current_frame = 72, .owner = 70, CODE(128, 136, 152, 84), BYTECODE(216, 200), STRINGS(56, 72, 2, 5)},
-    {14, true, SHIMS, .current_frame = 72, .owner = 78, .bytecode_copy = 72, CODE(128, 136, 152, 84), BYTECODE(232, 208),
-     .bytecode_copies = 224, STRINGS(56, 72, 8, 11)},
+    {11, false, LINES_LOCATIONS, ENTRY_FLAG, .current_frame = 56, .has_c_frame = true, .c_frame_current = 8,
+     .caller = 48, .code = 32, .position = 56, .owner = 69, .is_entry = 68, CODE(112, 120, 136, 72), BYTECODE(184, 168),
+     STRINGS(48, 72, 2, 5)},
+    {12, false, SHIMS, .current_frame = 56, .has_c_frame = true, .owner = 70, CODE(112, 120, 136, 68),
+     BYTECODE(192, 176), STRINGS(40, 56, 2, 5)},
+    {13, false, SHIMS, .current_frame = 72, .owner = 70, CODE(112, 120, 136, 68), BYTECODE(200, 184),
+     STRINGS(40, 56, 2, 5)},
+    {14, false, SHIMS, .current_frame = 72, .owner = 74, CODE(112, 120, 136, 68), BYTECODE(208, 192),
+     STRINGS(40, 56, 2, 5)},
+    {15, false, SHIMS, .current_frame = 72, .owner = 74, CODE(112, 120, 136, 68), BYTECODE(208, 192),
+     STRINGS(40, 56, 2, 5)},
+    {13, true, SHIMS, .current_frame = 72, .owner = 70, CODE(128, 136, 152, 84), BYTECODE(216, 200),
+     STRINGS(56, 72, 2, 5)},
+    {14, true, SHIMS, .current_frame = 72, .owner = 78, .bytecode_copy = 72, CODE(128, 136, 152, 84),
+     BYTECODE(232, 208), .bytecode_copies = 224, STRINGS(56, 72, 8, 11)},
 };
 
 const struct python_layout *python_layout(unsigned minor, bool is_free_threaded)

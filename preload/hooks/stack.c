@@ -50,7 +50,8 @@ static struct workspace *borrow_workspace(void)
                 workspace = other;
             }
         }
-        if (!atomic_load_explicit(&workspace->is_taken, memory_order_relaxed) && !atomic_exchange(&workspace->is_taken, true))
+        if (!atomic_load_explicit(&workspace->is_taken, memory_order_relaxed) &&
+            !atomic_exchange(&workspace->is_taken, true))
             return workspace;
     }
     return NULL;

@@ -62,7 +62,8 @@ static bool send_block(enum event_type type, const struct call *call, const void
     bool takes_memory = !(call->flags & BLOCK_RESERVED) && (call->flags & (BLOCK_FILE | BLOCK_PINNED)) != BLOCK_FILE;
     uint64_t weight = !takes_memory ? 0 : type == EVENT_ALLOCATE ? weight_of(call->size) : call->size;
     bool is_urgent = is_worth_counting(weight) && channel_is_urgent(weight, call->stack_key);
-    struct block_event event = {0, event_time_ns(call->size), (uintptr_t)address, call->size, call->stack_key, footprint};
+    struct block_event event = {0,          event_time_ns(call->size), (uintptr_t)address,
+                                call->size, call->stack_key,           footprint};
     if (!channel_send(type, call->flags | (is_urgent ? BLOCK_URGENT : 0), &event, sizeof event, NULL, 0))
         return false;
     if (is_urgent)
@@ -128,9 +129,12 @@ void track_fail(struct call *call, uint64_t error)
 {
     track_end(call);
     struct guard guard = enter();
-    struct refusal_event event = {0,     now_ns(), call->size, call->stack_key, error, soft_limit(RLIMIT_AS), soft_limit(RLIMIT_DATA)};
-    bool is_urgent = (error == ENOMEM || (call->flags & BLOCK_PINNED)) && channel_can_afford_wait(call->size, call->stack_key);
-    if (channel_send(EVENT_REFUSAL, call->flags | (is_urgent ? BLOCK_URGENT : 0), &event, sizeof event, NULL, 0) && is_urgent)
+    struct refusal_event event = {
+        0, now_ns(), call->size, call->stack_key, error, soft_limit(RLIMIT_AS), soft_limit(RLIMIT_DATA)};
+    bool is_urgent =
+        (error == ENOMEM || (call->flags & BLOCK_PINNED)) && channel_can_afford_wait(call->size, call->stack_key);
+    if (channel_send(EVENT_REFUSAL, call->flags | (is_urgent ? BLOCK_URGENT : 0), &event, sizeof event, NULL, 0) &&
+        is_urgent)
         channel_checkpoint();
     leave(guard);
 }

@@ -83,8 +83,8 @@ static SLOW_PATH void restart_readable_range(uintptr_t stack_pointer)
     uintptr_t old_start = thread.readable_start, old_end = thread.readable_end;
     thread.readable_start = stack_pointer & ~(uintptr_t)(PAGE_STEP - 1);
     thread.readable_end = thread.readable_start + PAGE_STEP;
-    if (old_start > stack_pointer && old_start - stack_pointer < (uintptr_t)MAX_PROBES * PAGE_STEP && probe(old_start) &&
-        thread.readable_end > old_start)
+    if (old_start > stack_pointer && old_start - stack_pointer < (uintptr_t)MAX_PROBES * PAGE_STEP &&
+        probe(old_start) && thread.readable_end > old_start)
         thread.readable_end = old_end;
 }
 
@@ -163,7 +163,8 @@ void unwind_after_unload(void)
         for (size_t i = 0; i < CACHE_ENTRIES; i++)
             if (atomic_load_explicit(&cache[i].check, memory_order_relaxed))
                 cache[i].check = cache[i].word = 0;
-    for (int count = unloads_under_way; count > 0 && !atomic_compare_exchange_weak(&unloads_under_way, &count, count - 1);) {
+    for (int count = unloads_under_way;
+         count > 0 && !atomic_compare_exchange_weak(&unloads_under_way, &count, count - 1);) {
     }
 }
 

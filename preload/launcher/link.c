@@ -92,7 +92,8 @@ void link_receive(void)
 static bool await(enum message_type type, int patience_ms)
 {
     uint64_t deadline_ns = now_ns() + (uint64_t)patience_ms * MILLISECOND_NS;
-    while (fd >= 0 && poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, (int)(excess(deadline_ns, now_ns()) / MILLISECOND_NS)) > 0)
+    while (fd >= 0 && poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1,
+                           (int)(excess(deadline_ns, now_ns()) / MILLISECOND_NS)) > 0)
         if (receive() && received.type == type)
             return true;
     return false;
@@ -101,7 +102,8 @@ static bool await(enum message_type type, int patience_ms)
 /* A task that srun starts elsewhere may have another working folder. */
 static void export_output(const char *output)
 {
-    char *folder = output[0] == '/' ? NULL : getcwd(NULL, 0), *escaped = allocate_zeroed(folder ? strlen(folder) + 1 : 1, 2);
+    char *folder = output[0] == '/' ? NULL : getcwd(NULL, 0),
+         *escaped = allocate_zeroed(folder ? strlen(folder) + 1 : 1, 2);
     for (size_t from = 0, to = 0; folder && folder[from]; from++) {
         escaped[to++] = folder[from];
         if (folder[from] == '%')
@@ -165,7 +167,8 @@ bool link_open(const struct options *options)
     char *library = format_text("%s%s", prefix ? prefix : "", LIBRARY_PATH), name[SESSION_NAME_SIZE];
     bool is_usable = prefix && !strchr(library, ':') && access(library, R_OK) == 0;
     if (!is_usable) {
-        warn(library, strchr(library, ':') ? "a path with a colon cannot be preloaded" : strerror(errno), "the job runs untraced");
+        warn(library, strchr(library, ':') ? "a path with a colon cannot be preloaded" : strerror(errno),
+             "the job runs untraced");
         free(library);
         return false;
     }
@@ -205,7 +208,8 @@ void link_close(pid_t pid, int status, bool is_silent)
     link_send(MESSAGE_ENDED, pid, status, "");
     bool is_written = await(MESSAGE_DONE, TRACE_WAIT_MS);
     if (was_open && !is_written)
-        warn(fd >= 0 ? "the trace is not written yet" : "the recorder has gone", "", "the end of the job may be missing from the trace");
+        warn(fd >= 0 ? "the trace is not written yet" : "the recorder has gone", "",
+             "the end of the job may be missing from the trace");
     disconnect();
     finish_report(VERDICT_WAIT_MS);
     if (is_written && received.finished_trace[0] && !is_silent)

@@ -31,7 +31,8 @@ static _Noreturn void become_command(char **command, const struct inheritance *i
     int error = errno;
     if (has_failed)
         *has_failed = true;
-    complain("memtrace", "%s: %s", command[0], error == ENOENT && !strchr(command[0], '/') ? "command not found" : strerror(error));
+    complain("memtrace", "%s: %s", command[0],
+             error == ENOENT && !strchr(command[0], '/') ? "command not found" : strerror(error));
     _exit(error == ENOENT ? 127 : 126);
 }
 
@@ -47,7 +48,8 @@ static pid_t start_command(char **command, const struct inheritance *inheritance
     char **last = command;
     while (last[1])
         last++;
-    link_send(MESSAGE_STARTED, getpid(), 0, quote_arguments(command[0], (size_t)(*last - command[0]) + strlen(*last) + 1));
+    link_send(MESSAGE_STARTED, getpid(), 0,
+              quote_arguments(command[0], (size_t)(*last - command[0]) + strlen(*last) + 1));
     become_command(command, inheritance, has_failed);
 }
 
@@ -77,7 +79,8 @@ static void relay(const struct signalfd_siginfo *info, pid_t command)
     if (signal != SIGCONT && signal != SIGWINCH && signal != SIGCHLD && signal != SIGURG)
         link_send(MESSAGE_SIGNAL, is_from_process ? (pid_t)info->ssi_pid : 0, signal, "");
     bool went_to_all = witness_saw(signal);
-    if (is_from_process && (pid_t)info->ssi_pid == command) { /* meant for the command's parent, as it would have been */
+    if (is_from_process &&
+        (pid_t)info->ssi_pid == command) { /* meant for the command's parent, as it would have been */
         if (!went_to_all && getppid() > 1)
             kill(getppid(), signal);
     } else if (went_to_all && getpgid(command) == getpgrp()) {
@@ -133,7 +136,8 @@ int main(int count, char **arguments)
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance.on_child);
 
     bool *has_failed = mmap(NULL, sizeof *has_failed, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    pid_t command = has_failed != MAP_FAILED && link_open(&options) ? start_command(options.command, &inheritance, has_failed) : -1;
+    pid_t command =
+        has_failed != MAP_FAILED && link_open(&options) ? start_command(options.command, &inheritance, has_failed) : -1;
     if (command < 0) { /* no recorder, or no room for one more process */
         link_send(MESSAGE_STARTED, getpid(), 0, options.command[0]);
         become_command(options.command, &inheritance, NULL);

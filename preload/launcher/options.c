@@ -38,7 +38,8 @@ static void check_sizes(const struct options *options)
     if (options->limit && (!parse_size(options->limit, MIB, &bytes) || bytes == 0))
         refuse("--limit '", options->limit, "' is not a size. Write it like 16G, 1.5G or 512M; a bare number is MiB.");
     if (options->sample && (!parse_size(options->sample, 1, &bytes) || bytes > GIB))
-        refuse("--sample '", options->sample, "' is not a size up to 1G. Write it like 512K or 4096, or 0 for every call.");
+        refuse("--sample '", options->sample,
+               "' is not a size up to 1G. Write it like 512K or 4096, or 0 for every call.");
     if (options->output && !*options->output)
         refuse("-o needs a name", "", ", such as -o trace.zst");
 }
@@ -47,9 +48,13 @@ struct options options_parse(int count, char **arguments)
 {
     enum { LIMIT = 256, SAMPLE, VERSION };
     static const struct option known[] = {
-        {"output", required_argument, NULL, 'o'}, {"limit", required_argument, NULL, LIMIT},
-        {"sample", required_argument, NULL, SAMPLE}, {"quiet", no_argument, NULL, 'q'},
-        {"help", no_argument, NULL, 'h'}, {"version", no_argument, NULL, VERSION}, {0},
+        {"output", required_argument, NULL, 'o'},
+        {"limit", required_argument, NULL, LIMIT},
+        {"sample", required_argument, NULL, SAMPLE},
+        {"quiet", no_argument, NULL, 'q'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, VERSION},
+        {0},
     };
     struct options options = {.is_quiet = environment_flag(ENV_QUIET)};
     opterr = 0;

@@ -26,7 +26,8 @@ static _Noreturn void answer_for_ever(int fd, char **arguments)
         sigset_t one;
         sigemptyset(&one);
         sigaddset(&one, signal);
-        int answer = sigtimedwait(&one, NULL, &(struct timespec){.tv_nsec = DELIVERY_SKEW_NS}) == signal ? signal : -signal;
+        int answer =
+            sigtimedwait(&one, NULL, &(struct timespec){.tv_nsec = DELIVERY_SKEW_NS}) == signal ? signal : -signal;
         send(fd, &answer, sizeof answer, MSG_NOSIGNAL);
     }
     _exit(0);
@@ -50,7 +51,8 @@ bool witness_saw(int signal)
         return false;
     int answer = 0;
     while (answer != signal && answer != -signal) /* a late answer to an earlier question may come first */
-        if (poll(&(struct pollfd){.fd = channel, .events = POLLIN}, 1, ANSWER_WAIT_MS) <= 0 || recv(channel, &answer, sizeof answer, 0) <= 0)
+        if (poll(&(struct pollfd){.fd = channel, .events = POLLIN}, 1, ANSWER_WAIT_MS) <= 0 ||
+            recv(channel, &answer, sizeof answer, 0) <= 0)
             return false;
     return answer == signal;
 }

@@ -32,7 +32,7 @@ void announcer_start(char *warning)
 static int open_job_stderr(void)
 {
     pid_t task = (pid_t)environment_number("SLURM_TASK_PID", 0);
-    PROCESS_FOR_EACH(process)
+    PROCESS_FOR_EACH (process)
         if (!task && (process->flags & PROCESS_COMMAND))
             task = process->pid;
     /* Writing to a file through a second descriptor is safe only if the job's own appends too. */
@@ -103,7 +103,8 @@ void announcer_run(void)
         return;
 
     struct monitor_summary summary = monitor_summary();
-    bool is_settled = trace_now_us() > summary.kill_us + VERDICT_DELAY_US || (clients_any_unattended() && !clients_any_connected());
+    bool is_settled =
+        trace_now_us() > summary.kill_us + VERDICT_DELAY_US || (clients_any_unattended() && !clients_any_connected());
     if (summary.kills && !has_told_kill && is_settled && trace_has_reached(trace_flush()))
         has_told_kill = tell(NOTICE_VERDICT, trace_path());
     if (!summary.kills && !has_told_headroom && is_running_out(&summary))
@@ -119,8 +120,10 @@ static char *summary_line(const struct monitor_summary *summary)
     free(folder);
     const char *limit = summary->is_enforced ? "limit" : summary->is_what_if ? "--limit" : "available";
     char *quoted = quote_arguments(path, strlen(path));
-    char *line = format_text("peak %s, %s of the %s %s. Details: memtrace-report %s", format_size(summary->peak_bytes).text,
-                             format_percent(summary->peak_bytes, summary->limit_bytes).text, format_size(summary->limit_bytes).text, limit, quoted);
+    char *line =
+        format_text("peak %s, %s of the %s %s. Details: memtrace-report %s", format_size(summary->peak_bytes).text,
+                    format_percent(summary->peak_bytes, summary->limit_bytes).text,
+                    format_size(summary->limit_bytes).text, limit, quoted);
     free(quoted);
     return line;
 }

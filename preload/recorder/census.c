@@ -10,7 +10,8 @@
 #include "untraced.h"
 
 /* What belongs to no one process. */
-static struct table job_measured = {.value_size = sizeof(struct holding)}, job_written = {.value_size = sizeof(struct holding)};
+static struct table job_measured = {.value_size = sizeof(struct holding)},
+                    job_written = {.value_size = sizeof(struct holding)};
 static uint64_t shared_memory_bytes, node_shmem_bytes;
 static uint64_t census_us, snapshot_us; /* when the last of each began */
 
@@ -28,11 +29,12 @@ static void read_stat(struct process *process)
 static struct table read_family_signatures(void)
 {
     struct table signatures = TABLE_OF(uint64_t);
-    PROCESS_FOR_EACH(process) {
+    PROCESS_FOR_EACH (process) {
         read_stat(process);
         const struct process_stat *stat = &process->stat;
         *(uint64_t *)table_at(&signatures, process->family) +=
-            hash_pair(hash_pair(stat->faults, stat->resident_pages), hash_pair(stat->address_bytes, process->events ^ (uint64_t)process->id << 40));
+            hash_pair(hash_pair(stat->faults, stat->resident_pages),
+                      hash_pair(stat->address_bytes, process->events ^ (uint64_t)process->id << 40));
     }
     return signatures;
 }
@@ -54,7 +56,7 @@ static bool measure(struct process *process)
 static uint64_t rings_bytes(void)
 {
     uint64_t bytes = 0;
-    PROCESS_FOR_EACH(process)
+    PROCESS_FOR_EACH (process)
         bytes += ring_reader_resident_bytes(&process->reader);
     return bytes;
 }
@@ -85,27 +87,29 @@ bool census_take(const struct reading_record *cgroup)
 
     table_clear(&job_measured);
     uint64_t ring_bytes = rings_bytes();
-    shared_memory_bytes = shared_memory_end(&job_measured, cgroup ? excess(cgroup->shmem_bytes, ring_bytes) : UINT64_MAX);
+    shared_memory_bytes =
+        shared_memory_end(&job_measured, cgroup ? excess(cgroup->shmem_bytes, ring_bytes) : UINT64_MAX);
     node_shmem_bytes = read_node_memory("Shmem");
     if (cgroup)
-        ((struct holding *)table_at(&job_measured, holding_key(site_for(ROLE_MEMTRACE, 0, NULL, NULL), 0)))->private_bytes =
-            untraced_memtrace_bytes() + ring_bytes;
+        ((struct holding *)table_at(&job_measured, holding_key(site_for(ROLE_MEMTRACE, 0, NULL, NULL), 0)))
+            ->private_bytes = untraced_memtrace_bytes() + ring_bytes;
     return true;
 }
 
 static void write_holding(uint32_t process, uint64_t key, const struct holding *holding)
 {
-    trace_write(RECORD_HOLDING, &(struct holding_record){process, key >> 32, key & UINT32_MAX, holding->private_bytes,
-                                                         holding->shared_bytes, holding->requested_bytes, holding->blocks});
+    trace_write(RECORD_HOLDING,
+                &(struct holding_record){process, key >> 32, key & UINT32_MAX, holding->private_bytes,
+                                         holding->shared_bytes, holding->requested_bytes, holding->blocks});
 }
 
 /* Afterwards `written` is what was measured, and `measured` is empty. */
 static void write_changes(uint32_t process, struct table *measured, struct table *written)
 {
-    TABLE_FOR_EACH(struct holding, old, written)
+    TABLE_FOR_EACH (struct holding, old, written)
         if (!table_find(measured, table_key(old)))
             write_holding(process, table_key(old), &(struct holding){0});
-    TABLE_FOR_EACH(struct holding, holding, measured) {
+    TABLE_FOR_EACH (struct holding, holding, measured) {
         const struct holding *old = table_find(written, table_key(holding));
         if (!old || memcmp(old, holding, sizeof *old) != 0)
             write_holding(process, table_key(holding), holding);
@@ -118,9 +122,15 @@ static void write_changes(uint32_t process, struct table *measured, struct table
 static void write_process(struct process *process)
 {
     const struct process_memory *memory = &process->memory;
-    struct usage_record usage = {process->id, memory->anonymous_bytes, memory->shmem_bytes, memory->page_table_bytes,
-                                 memory->address_bytes, memory->data_bytes, memory->peak_rss_bytes,
-                                 process->space.most_sampled_bytes - process->space.sampled_bytes, memory->cpus};
+    struct usage_record usage = {process->id,
+                                 memory->anonymous_bytes,
+                                 memory->shmem_bytes,
+                                 memory->page_table_bytes,
+                                 memory->address_bytes,
+                                 memory->data_bytes,
+                                 memory->peak_rss_bytes,
+                                 process->space.most_sampled_bytes - process->space.sampled_bytes,
+                                 memory->cpus};
     if (memcmp(&usage, &process->written_usage, sizeof usage) != 0)
         trace_write(RECORD_USAGE, &usage);
     process->written_usage = usage;
@@ -131,7 +141,7 @@ static void write_process(struct process *process)
 
 void census_write(const struct reading_record *reading)
 {
-    PROCESS_FOR_EACH(process)
+    PROCESS_FOR_EACH (process)
         if (process->is_measured)
             write_process(process);
     write_changes(0, &job_measured, &job_written);
@@ -142,7 +152,7 @@ void census_write(const struct reading_record *reading)
 
 void census_write_late_blocks(void)
 {
-    PROCESS_FOR_EACH(process)
+    PROCESS_FOR_EACH (process)
         space_write_blocks(&process->space, snapshot_us, true);
 }
 
@@ -152,14 +162,16 @@ uint64_t census_own_bytes(bool refresh)
 {
     struct table shared_by_family = TABLE_OF(uint64_t);
     uint64_t total = shared_memory_bytes;
-    PROCESS_FOR_EACH(process) {
+    PROCESS_FOR_EACH (process) {
         struct process_memory memory = {0};
         if (process->flags & PROCESS_OUTSIDER)
             continue;
-        if (refresh && (read_process_memory(process->visible_thread, &memory) || process->visible_thread == process->pid))
+        if (refresh &&
+            (read_process_memory(process->visible_thread, &memory) || process->visible_thread == process->pid))
             process_update_memory(process, &memory);
         bool is_new_copy = (process->flags & PROCESS_FORKED) && !process->signature;
-        uint64_t anonymous = process->memory.anonymous_bytes, shared = is_new_copy ? anonymous : min_u64(process->shared_bytes, anonymous);
+        uint64_t anonymous = process->memory.anonymous_bytes,
+                 shared = is_new_copy ? anonymous : min_u64(process->shared_bytes, anonymous);
         total += anonymous - shared + process->memory.page_table_bytes;
         if (shared && !is_new_copy && (process->flags & PROCESS_TRACED)) {
             uint64_t *most = table_at(&shared_by_family, process->family);
@@ -174,7 +186,7 @@ uint64_t census_own_bytes(bool refresh)
 uint64_t census_own_doubt_bytes(void)
 {
     uint64_t faults = 0, new_bytes = 0;
-    PROCESS_FOR_EACH(process) {
+    PROCESS_FOR_EACH (process) {
         struct process_stat stat;
         if (process_family_size(process) < 2 || !read_process_stat(process->visible_thread, &stat))
             continue;

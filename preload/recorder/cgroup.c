@@ -63,7 +63,7 @@ static uint64_t ceiling_of(const struct level *level)
 {
     const struct limit_record *limit = &level->limit;
     return limit->high_bytes && (!limit->limit_bytes || limit->high_bytes < limit->limit_bytes) ? limit->high_bytes
-                                                                                               : limit->limit_bytes;
+                                                                                                : limit->limit_bytes;
 }
 
 static uint64_t below_node_ram(uint64_t limit)
@@ -85,9 +85,11 @@ static void read_limits(struct level *level)
         .cgroup = level->path,
     };
     if (ceiling_of(level) && level->usage_fd < 0) {
-        level->usage_fd = openat(level->folder, by_version("memory.usage_in_bytes", "memory.current"), O_RDONLY | O_CLOEXEC);
+        level->usage_fd =
+            openat(level->folder, by_version("memory.usage_in_bytes", "memory.current"), O_RDONLY | O_CLOEXEC);
         level->stat_fd = openat(level->folder, "memory.stat", O_RDONLY | O_CLOEXEC);
-        level->kernel_fd = openat(level->folder, by_version("memory.kmem.usage_in_bytes", "memory.swap.current"), O_RDONLY | O_CLOEXEC);
+        level->kernel_fd = openat(level->folder, by_version("memory.kmem.usage_in_bytes", "memory.swap.current"),
+                                  O_RDONLY | O_CLOEXEC);
         level->limit_hits = read_limit_hits(level);
         level->kernel_limit_hits = read_value(level, "memory.kmem.failcnt", NULL);
     }
@@ -95,13 +97,13 @@ static void read_limits(struct level *level)
 
 void cgroup_reread_limits(void)
 {
-    FOR_EACH(level, &levels)
+    FOR_EACH (level, &levels)
         read_limits(level);
 }
 
 static struct level *level_at(const char *path)
 {
-    FOR_EACH(level, &levels)
+    FOR_EACH (level, &levels)
         if (strcmp(level->path, path) == 0)
             return level;
     int folder = levels.count < MAX_LEVELS ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
@@ -172,7 +174,8 @@ static struct cgroup_figures read_level(const struct level *level, uint64_t char
     char stat[8192];
     read_descriptor(level->stat_fd, stat, sizeof stat);
     uint64_t extra = read_number(level->kernel_fd);
-    struct cgroup_figures figures = cgroup_parse_usage(version, min_u64(charged_bytes, read_number(level->usage_fd)), stat, extra);
+    struct cgroup_figures figures =
+        cgroup_parse_usage(version, min_u64(charged_bytes, read_number(level->usage_fd)), stat, extra);
     if (version == 2) {
         figures.reading.swap_bytes = extra;
         figures.reading.throttle_events = level->limit.high_bytes ? read_value(level, "memory.events", "high") : 0;
@@ -196,7 +199,7 @@ static bool is_steady(struct level *level, const struct cgroup_figures *figures)
 static void write_limit(const struct level *level)
 {
     struct limit_record limit = level->limit;
-    FOR_EACH(other, &levels)
+    FOR_EACH (other, &levels)
         limit.kills_whole_group |= other->limit.kills_whole_group;
     if (memcmp(&limit, &written_limit, sizeof limit) == 0)
         return;
@@ -215,7 +218,8 @@ enum cgroup_result cgroup_read(struct reading_record *reading)
     for (size_t i = levels.count; i--;) {
         const struct level *level = &levels.items[i];
         uint64_t charged_bytes = ceiling_of(level) ? read_number(level->usage_fd) : 0;
-        int64_t ceiling = (int64_t)ceiling_of(level) - (i == previous ? (int64_t)MIB : 0); /* no flapping between equals */
+        int64_t ceiling =
+            (int64_t)ceiling_of(level) - (i == previous ? (int64_t)MIB : 0); /* no flapping between equals */
         if (!charged_bytes || ceiling - (int64_t)charged_bytes >= least_headroom)
             continue;
         struct cgroup_figures figures = read_level(level, charged_bytes);
@@ -242,20 +246,21 @@ static bool has_hit_limit(struct level *level)
 {
     uint64_t before = level->limit_hits, limit = level->limit.limit_bytes;
     level->limit_hits = read_limit_hits(level);
-    return level->limit_hits > before || (version == 1 && read_value(level, "memory.max_usage_in_bytes", NULL) >= limit - limit / 100);
+    return level->limit_hits > before ||
+           (version == 1 && read_value(level, "memory.max_usage_in_bytes", NULL) >= limit - limit / 100);
 }
 
 bool cgroup_has_new_kills(struct kill_record *kill)
 {
     *kill = (struct kill_record){0};
-    FOR_EACH(level, &levels) {
+    FOR_EACH (level, &levels) {
         uint64_t kills = level->counts_kills ? max_u64(read_kills(level), level->kills) : 0;
         kill->kills += kills - level->kills;
         level->kills = kills;
     }
     if (!kill->kills)
         return false;
-    FOR_EACH(level, &levels) {
+    FOR_EACH (level, &levels) {
         if (level->limit.limit_bytes)
             kill->limit_hit |= has_hit_limit(level);
         if (level->limit.kernel_limit_bytes)

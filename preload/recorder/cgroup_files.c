@@ -56,7 +56,8 @@ static uint64_t sum_of(const char *stat, const char *first, const char *second)
     return keyed_number(stat, first) + keyed_number(stat, second);
 }
 
-struct cgroup_figures cgroup_parse_usage(unsigned version, uint64_t charged_bytes, const char *stat, uint64_t kernel_bytes)
+struct cgroup_figures cgroup_parse_usage(unsigned version, uint64_t charged_bytes, const char *stat,
+                                         uint64_t kernel_bytes)
 {
     struct reading_record reading = {0};
     uint64_t anonymous;
@@ -81,5 +82,6 @@ struct cgroup_figures cgroup_parse_usage(unsigned version, uint64_t charged_byte
         reading.kernel_bytes = excess(kernel_bytes, reclaimable_slab) + reading.socket_bytes;
     }
     reading.used_bytes = max_u64(excess(charged_bytes, reading.cache_bytes), 1);
-    return (struct cgroup_figures){reading, excess(reading.used_bytes, anonymous + reading.shmem_bytes + reading.kernel_bytes)};
+    return (struct cgroup_figures){reading,
+                                   excess(reading.used_bytes, anonymous + reading.shmem_bytes + reading.kernel_bytes)};
 }

@@ -18,4 +18,5 @@ struct cgroup_figures {
 };
 
 /* `kernel_bytes` is version 1's memory.kmem.usage_in_bytes. */
-struct cgroup_figures cgroup_parse_usage(unsigned version, uint64_t charged_bytes, const char *stat, uint64_t kernel_bytes);
+struct cgroup_figures cgroup_parse_usage(unsigned version, uint64_t charged_bytes, const char *stat,
+                                         uint64_t kernel_bytes);

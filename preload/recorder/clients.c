@@ -8,8 +8,8 @@
 
 #include "announcer.h"
 #include "cgroup.h"
-#include "processes.h"
 #include "monitor.h"
+#include "processes.h"
 #include "sites.h"
 #include "trace.h"
 #include "untraced.h"
@@ -38,7 +38,8 @@ int clients_start(void)
     return ready_fd;
 }
 
-static void send_message(const struct client *client, enum message_type type, enum notice_kind kind, const char *text, const char *trace)
+static void send_message(const struct client *client, enum message_type type, enum notice_kind kind, const char *text,
+                         const char *trace)
 {
     static struct message message;
     message = (struct message){.type = type, .notice = kind};
@@ -49,7 +50,7 @@ static void send_message(const struct client *client, enum message_type type, en
 
 bool clients_notify(enum notice_kind kind, const char *text)
 {
-    FOR_EACH(client, &clients) {
+    FOR_EACH (client, &clients) {
         if (client->is_launcher) {
             send_message(client, MESSAGE_NOTICE, kind, text, "");
             return true;
@@ -85,7 +86,8 @@ static void serve_launcher(struct client *client, struct message *message)
         process_add_untraced(message->pid, PROCESS_COMMAND, message->text);
     } else if (message->type == MESSAGE_SIGNAL) {
         read_process_stat(message->pid, &sender);
-        trace_write(RECORD_SIGNAL, &(struct signal_record){trace_now_us(), (uint64_t)message->status, (uint64_t)message->pid, sender.name});
+        trace_write(RECORD_SIGNAL, &(struct signal_record){trace_now_us(), (uint64_t)message->status,
+                                                           (uint64_t)message->pid, sender.name});
         trace_flush();
     } else if (message->type == MESSAGE_ENDED) {
         end_command(client, message);
@@ -99,7 +101,8 @@ static ssize_t receive(int socket, union packet *packet, int *fd)
         char bytes[CMSG_SPACE(sizeof *fd)];
     } control = {0};
     struct iovec content = {packet, sizeof *packet};
-    struct msghdr message = {.msg_iov = &content, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = CMSG_LEN(sizeof *fd)};
+    struct msghdr message = {
+        .msg_iov = &content, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = CMSG_LEN(sizeof *fd)};
     ssize_t size = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     *fd = -1;
     if (size > 0 && control.header.cmsg_type == SCM_RIGHTS && control.header.cmsg_len == CMSG_LEN(sizeof *fd))
@@ -123,7 +126,8 @@ static bool serve(struct client *client, bool with_ends)
 {
     static union packet packet;
     for (;;) {
-        if (client->is_launcher && !with_ends && recv(client->fd, &packet.type, sizeof packet.type, MSG_PEEK | MSG_DONTWAIT) > 0 &&
+        if (client->is_launcher && !with_ends &&
+            recv(client->fd, &packet.type, sizeof packet.type, MSG_PEEK | MSG_DONTWAIT) > 0 &&
             packet.type == MESSAGE_ENDED)
             return true;
         int fd;
@@ -157,7 +161,7 @@ static void serve_connected(bool with_ends)
     if (epoll_wait(ready_fd, &ready, 1, 0) <= 0)
         return;
     size_t kept = 0;
-    FOR_EACH(client, &clients) {
+    FOR_EACH (client, &clients) {
         if (client->fd >= 0 && !serve(client, with_ends))
             disconnect(client);
         if (client->fd >= 0)
@@ -173,12 +177,14 @@ static bool accept_one(void)
         return false;
     struct ucred peer = {0};
     socklen_t size = sizeof peer;
-    bool is_ours = getsockopt(client.fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid() && peer.pid > 0;
+    bool is_ours =
+        getsockopt(client.fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid() && peer.pid > 0;
     client.pid = peer.pid;
     if (clients.count)
         serve_connected(false);
     if (is_ours && serve(&client, false)) {
-        client.is_watched = epoll_ctl(ready_fd, EPOLL_CTL_ADD, client.fd, &(struct epoll_event){.events = EPOLLIN}) == 0;
+        client.is_watched =
+            epoll_ctl(ready_fd, EPOLL_CTL_ADD, client.fd, &(struct epoll_event){.events = EPOLLIN}) == 0;
         vector_push(&clients, client);
     } else {
         disconnect(&client);
@@ -197,14 +203,14 @@ void clients_serve(void)
 static size_t count_launchers(void)
 {
     size_t count = 0;
-    FOR_EACH(client, &clients)
+    FOR_EACH (client, &clients)
         count += client->is_launcher && client->fd >= 0;
     return count;
 }
 
 void clients_release_finished(void)
 {
-    FOR_EACH(client, &clients) {
+    FOR_EACH (client, &clients) {
         if (!client->has_ended || client->fd < 0)
             continue;
         if (!client->end_position) {
@@ -228,7 +234,7 @@ void clients_release_finished(void)
 
 bool clients_any_connected(void)
 {
-    FOR_EACH(client, &clients)
+    FOR_EACH (client, &clients)
         if (client->fd >= 0)
             return true;
     return false;

@@ -25,12 +25,14 @@ static bool read_header(int fd, Elf64_Ehdr *header)
 
 static bool read_segment(int fd, const Elf64_Ehdr *header, size_t index, Elf64_Phdr *segment)
 {
-    return index < header->e_phnum && read_exactly(fd, segment, sizeof *segment, header->e_phoff + index * sizeof *segment);
+    return index < header->e_phnum &&
+           read_exactly(fd, segment, sizeof *segment, header->e_phoff + index * sizeof *segment);
 }
 
 static bool read_section(int fd, const Elf64_Ehdr *header, size_t index, Elf64_Shdr *section)
 {
-    return index < header->e_shnum && read_exactly(fd, section, sizeof *section, header->e_shoff + index * sizeof *section);
+    return index < header->e_shnum &&
+           read_exactly(fd, section, sizeof *section, header->e_shoff + index * sizeof *section);
 }
 
 static int by_start(const void *a, const void *b)
@@ -54,8 +56,11 @@ static void read_large_symbols(int fd, const Elf64_Ehdr *header, uint64_t base, 
         for (const Elf64_Sym *symbol = symbols; symbol < symbols + size / sizeof *symbols; symbol++) {
             char name[256] = "";
             if (ELF64_ST_TYPE(symbol->st_info) == STT_OBJECT && symbol->st_size >= LARGE_SYMBOL_BYTES &&
-                layout->symbols.count < MAX_LARGE_SYMBOLS && pread(fd, name, sizeof name - 1, (off_t)(names.sh_offset + symbol->st_name)) > 0)
-                vector_push(&layout->symbols, (struct large_symbol){symbol->st_value - base, symbol->st_value - base + symbol->st_size, copy_text(name)});
+                layout->symbols.count < MAX_LARGE_SYMBOLS &&
+                pread(fd, name, sizeof name - 1, (off_t)(names.sh_offset + symbol->st_name)) > 0)
+                vector_push(&layout->symbols,
+                            (struct large_symbol){symbol->st_value - base, symbol->st_value - base + symbol->st_size,
+                                                  copy_text(name)});
         }
     }
     vector_sort(&layout->symbols, by_start);

@@ -31,9 +31,10 @@ static void write_refusal(struct process *process, const struct refusal_event *e
     if (read_process_memory(process->visible_thread, &memory))
         process_update_memory(process, &memory);
     uint32_t site = site_for_key(space_role_of(flags, event->size), event->stack_key);
-    trace_write(RECORD_REFUSAL, &(struct refusal_record){trace_time_us(event->time_ns), process->id, site, event->size, event->error,
-                                                         process->memory.address_bytes, event->address_limit,
-                                                         process->memory.data_bytes, event->data_limit});
+    trace_write(RECORD_REFUSAL,
+                &(struct refusal_record){trace_time_us(event->time_ns), process->id, site, event->size, event->error,
+                                         process->memory.address_bytes, event->address_limit,
+                                         process->memory.data_bytes, event->data_limit});
     if (event->error == ENOMEM || (flags & BLOCK_PINNED))
         process->refused_bytes = max_u64(event->size, 1);
 }
@@ -77,7 +78,8 @@ static void apply(struct process *process, const union event *event)
     if (type >= EVENT_ALLOCATE && type <= EVENT_INTENT_END) {
         space_apply(&process->space, event);
         bool allocates = type == EVENT_ALLOCATE || type == EVENT_MAP || type == EVENT_PIN;
-        if (process->refused_bytes && allocates && event->block.size >= RECOVERY_BYTES && !(event_flags(event->head) & BLOCK_FILE)) {
+        if (process->refused_bytes && allocates && event->block.size >= RECOVERY_BYTES &&
+            !(event_flags(event->head) & BLOCK_FILE)) {
             trace_note(process->id, NOTE_RECOVERED, event->block.size, NULL);
             process->refused_bytes = 0;
         }

@@ -35,8 +35,11 @@ static uint64_t allowed_cpus(void)
 /* Slurm sets RLIMIT_RSS to the step's memory on this node. The variables describe the whole job, and may be stale. */
 static void read_slurm_request(struct job_record *job, uint64_t node_ram_bytes)
 {
-    static const char *const names[] = {[REQUEST_PER_NODE] = "SLURM_MEM_PER_NODE", [REQUEST_PER_CPU] = "SLURM_MEM_PER_CPU", [REQUEST_PER_GPU] = "SLURM_MEM_PER_GPU"};
-    const uint64_t counts[] = {[REQUEST_PER_NODE] = 1, [REQUEST_PER_CPU] = job->cpus, [REQUEST_PER_GPU] = max_u64(job->gpus, 1)};
+    static const char *const names[] = {[REQUEST_PER_NODE] = "SLURM_MEM_PER_NODE",
+                                        [REQUEST_PER_CPU] = "SLURM_MEM_PER_CPU",
+                                        [REQUEST_PER_GPU] = "SLURM_MEM_PER_GPU"};
+    const uint64_t counts[] = {
+        [REQUEST_PER_NODE] = 1, [REQUEST_PER_CPU] = job->cpus, [REQUEST_PER_GPU] = max_u64(job->gpus, 1)};
     for (unsigned basis = REQUEST_PER_NODE; basis <= REQUEST_PER_GPU; basis++) {
         uint64_t mebibytes = environment_number(names[basis], 0);
         if (mebibytes && mebibytes < GIB) {
@@ -95,8 +98,9 @@ static void write_directive(const struct directive_record *directive, void *cont
         return;
     free(ignored->first);
     ignored->concerns_memory = concerns_memory;
-    ignored->first = format_text("sbatch ignored line %" PRIu64 " of the script, \"%s\". Write \"%s\"%s.", directive->line, directive->text,
-                                 directive->correction, directive->state == DIRECTIVE_AFTER_COMMAND ? " above the first command" : "");
+    ignored->first = format_text("sbatch ignored line %" PRIu64 " of the script, \"%s\". Write \"%s\"%s.",
+                                 directive->line, directive->text, directive->correction,
+                                 directive->state == DIRECTIVE_AFTER_COMMAND ? " above the first command" : "");
 }
 
 static char *write_directives(void)
@@ -140,7 +144,9 @@ struct job_facts job_describe(void)
     struct job_record job = {
         .restart = strtoull(identity.restart, NULL, 10),
         .nodes = environment_number("SLURM_JOB_NUM_NODES", 0),
-        .cpus = environment_number("SLURM_CPUS_ON_NODE", environment_number("NCPUS", environment_number("NSLOTS", environment_number("LSB_DJOB_NUMPROC", 0)))),
+        .cpus = environment_number(
+            "SLURM_CPUS_ON_NODE",
+            environment_number("NCPUS", environment_number("NSLOTS", environment_number("LSB_DJOB_NUMPROC", 0)))),
         .gpus = environment_number("SLURM_GPUS_ON_NODE", 0),
         .end_unix_s = environment_number("SLURM_JOB_END_TIME", 0),
         .scheduler = identity.scheduler,
@@ -160,7 +166,8 @@ struct job_facts job_describe(void)
 
     /* Once for a job is enough: a traced batch script has warned before its steps start. */
     char *warning = is_slurm ? write_directives() : NULL;
-    bool is_first = strcmp(identity.step, "batch") == 0 || (strcmp(identity.step, "0") == 0 && !environment_flag(ENV_AUTO));
+    bool is_first =
+        strcmp(identity.step, "batch") == 0 || (strcmp(identity.step, "0") == 0 && !environment_flag(ENV_AUTO));
     if (warning && is_first && environment_number("SLURM_NODEID", 0) == 0 && !facts.warning)
         facts.warning = warning;
     else

@@ -69,7 +69,7 @@ static void handle_ends(bool is_signalled)
         return;
     clients_serve();
     bool is_unexplained = false, is_command = false;
-    PROCESS_FOR_EACH(process) {
+    PROCESS_FOR_EACH (process) {
         if (process->is_gone) {
             events_drain(process, true);
             is_unexplained |= !process->has_exited;
@@ -93,7 +93,8 @@ static bool expects_more(uint64_t idle_us)
     struct process_stat stat;
     if (clients_any_unattended() && task)
         return read_process_stat(task, &stat) && !stat.is_zombie;
-    return (clients_any_unattended() || environment_number("SLURM_STEP_NUM_TASKS", 1) > 1) && idle_us < STRAGGLER_WAIT_US;
+    return (clients_any_unattended() || environment_number("SLURM_STEP_NUM_TASKS", 1) > 1) &&
+           idle_us < STRAGGLER_WAIT_US;
 }
 
 static bool is_finished(void)
@@ -103,7 +104,8 @@ static bool is_finished(void)
         busy_us = trace_now_us();
         return false;
     }
-    bool has_begun = busy_us || clients_any_unattended() || trace_now_us() > STRAGGLER_WAIT_US; /* whoever started the recorder connects next */
+    bool has_begun = busy_us || clients_any_unattended() ||
+                     trace_now_us() > STRAGGLER_WAIT_US; /* whoever started the recorder connects next */
     return has_begun && !expects_more(trace_now_us() - busy_us) && clients_stop();
 }
 
@@ -120,7 +122,9 @@ static void wait_for_work(struct pollfd sources[SOURCE_COUNT], uint64_t timeout_
 int main(void)
 {
     int is_listening = 0;
-    if (getsockopt(RECORDER_LISTEN_FD, SOL_SOCKET, SO_ACCEPTCONN, &is_listening, &(socklen_t){sizeof is_listening}) != 0 || !is_listening) {
+    if (getsockopt(RECORDER_LISTEN_FD, SOL_SOCKET, SO_ACCEPTCONN, &is_listening, &(socklen_t){sizeof is_listening}) !=
+            0 ||
+        !is_listening) {
         fputs("memtrace-recorder is started by memtrace. Run: memtrace COMMAND\n", stderr);
         return 2;
     }

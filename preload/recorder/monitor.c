@@ -51,10 +51,11 @@ void monitor_check_kills(void)
         return;
     kill.time_us = kill_us = trace_now_us();
     kills += kill.kills;
-    PROCESS_FOR_EACH(process) {
+    PROCESS_FOR_EACH (process) {
         events_drain(process, process->is_gone);
         struct process_stat stat;
-        if (!process->has_exited && (process->is_gone || !read_process_stat(process->visible_thread, &stat) || stat.is_exiting || stat.is_killed))
+        if (!process->has_exited && (process->is_gone || !read_process_stat(process->visible_thread, &stat) ||
+                                     stat.is_exiting || stat.is_killed))
             trace_note(process->id, NOTE_DYING, 0, NULL);
     }
     census_write_late_blocks();
@@ -81,7 +82,8 @@ static bool take_reading(struct reading_record *reading, bool after_census)
         reading->own_bytes = excess(reading->used_bytes, not_own_bytes);
     }
     reading->time_us = trace_now_us();
-    pacing_observe(&pacing, reading->time_us, (uint64_t[]){[GAUGE_CGROUP] = reading->used_bytes, [GAUGE_OWN] = reading->own_bytes});
+    pacing_observe(&pacing, reading->time_us,
+                   (uint64_t[]){[GAUGE_CGROUP] = reading->used_bytes, [GAUGE_OWN] = reading->own_bytes});
     return true;
 }
 
@@ -126,7 +128,7 @@ static void take_snapshot(const struct reading_record *before)
 
 static void look_at_new_processes(void)
 {
-    PROCESS_FOR_EACH(process) {
+    PROCESS_FOR_EACH (process) {
         if (process->is_gone || process->has_exited || (process->flags & PROCESS_OUTSIDER))
             continue;
         if (!process->is_cgroup_known)
@@ -155,7 +157,6 @@ static void keep_house(uint64_t now_us)
     flush();
 }
 
-
 void monitor_welcome(struct ring *ring)
 {
     atomic_store_explicit(&ring->heartbeat_ns, heartbeat_ns, memory_order_relaxed);
@@ -168,7 +169,7 @@ static void publish_thresholds(void)
 {
     thresholds = pacing_thresholds(&pacing);
     heartbeat_ns = now_ns();
-    PROCESS_FOR_EACH(process) {
+    PROCESS_FOR_EACH (process) {
         if (process->reader.ring) {
             monitor_welcome(process->reader.ring);
             atomic_store_explicit(&process->reader.ring->grown_bytes, 0, memory_order_relaxed);
@@ -245,13 +246,13 @@ static void answer_checkpoint(struct process *process)
 uint64_t monitor_run(void)
 {
     enum poll_cause cause = POLL_DUE;
-    PROCESS_FOR_EACH(process) {
+    PROCESS_FOR_EACH (process) {
         enum poll_cause own_cause = process->reader.ring ? listen_to(process) : POLL_DUE;
         cause = own_cause > cause ? own_cause : cause;
     }
     if (cause != POLL_DUE || trace_now_us() >= next_poll_us)
         poll_job(cause);
-    PROCESS_FOR_EACH(process)
+    PROCESS_FOR_EACH (process)
         if (process->has_checkpoint)
             answer_checkpoint(process);
     return excess(next_poll_us, trace_now_us());
@@ -262,5 +263,7 @@ struct monitor_summary monitor_summary(void)
     const struct gauge *cgroup = &pacing.gauges[GAUGE_CGROUP], *own = &pacing.gauges[GAUGE_OWN];
     bool is_cgroup = cgroup->limit_bytes && !(what_if_bytes && what_if_bytes < cgroup->limit_bytes);
     const struct gauge *gauge = is_cgroup ? cgroup : own;
-    return (struct monitor_summary){gauge->bytes, gauge->written_peak_bytes, gauge->limit_bytes, !is_cgroup && what_if_bytes, is_cgroup, kills, kill_us};
+    return (struct monitor_summary){
+        gauge->bytes, gauge->written_peak_bytes, gauge->limit_bytes, !is_cgroup && what_if_bytes, is_cgroup, kills,
+        kill_us};
 }

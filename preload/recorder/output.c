@@ -95,7 +95,9 @@ char *output_name(const char *pattern, const struct output_facts *facts)
     char *name = expand(pattern, facts, used), missing[16] = "";
     append_text(missing, sizeof missing, *job->array_task && !used['a'] && !used['j'] ? "_%a" : "");
     append_text(missing, sizeof missing, facts->has_many_nodes && !used['N'] ? ".%N" : "");
-    char *suffix = expand(missing, facts, used), *result = starts_with(name, "/dev/") && !starts_with(name, "/dev/shm/") ? copy_text(name) : with_suffix(name, suffix);
+    char *suffix = expand(missing, facts, used), *result = starts_with(name, "/dev/") && !starts_with(name, "/dev/shm/")
+                                                               ? copy_text(name)
+                                                               : with_suffix(name, suffix);
     free(suffix);
     free(name);
     return result;
@@ -132,7 +134,9 @@ static enum occupant examine(int fd, const struct job_identity *job)
     ZSTD_freeDStream(stream);
     if (out.pos <= TRACE_MAGIC_SIZE || memcmp(plain, TRACE_MAGIC, TRACE_MAGIC_SIZE) != 0)
         return NOT_A_TRACE;
-    return job->is_batch_job && has_job_record(plain + TRACE_MAGIC_SIZE + 1, plain + out.pos, job->job_id) ? TRACE_IN_USE : OLD_TRACE;
+    return job->is_batch_job && has_job_record(plain + TRACE_MAGIC_SIZE + 1, plain + out.pos, job->job_id)
+               ? TRACE_IN_USE
+               : OLD_TRACE;
 }
 
 /* Only an earlier job's trace gives way, and by being unlinked: nothing is ever written through a link. Returns a
@@ -144,7 +148,9 @@ static int make_way(struct output *output, const struct job_identity *job)
         return -1;
     if (S_ISCHR(file.st_mode) || (S_ISFIFO(file.st_mode) && file.st_uid == geteuid()))
         return open(output->path, O_WRONLY | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
-    int fd = S_ISREG(file.st_mode) && file.st_uid == geteuid() ? open(output->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC) : -1;
+    int fd = S_ISREG(file.st_mode) && file.st_uid == geteuid()
+                 ? open(output->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+                 : -1;
     enum occupant occupant = fd < 0 ? NOT_A_TRACE : examine(fd, job);
     if (fd >= 0)
         close(fd);
@@ -152,7 +158,9 @@ static int make_way(struct output *output, const struct job_identity *job)
         unlink(output->path);
     else if (occupant == NOT_A_TRACE)
         output->warning = format_text("%s is %s, so it is left as it is", output->path,
-                                      S_ISLNK(file.st_mode) ? "a link" : fd < 0 ? "not a trace of yours" : "not a trace");
+                                      S_ISLNK(file.st_mode) ? "a link"
+                                      : fd < 0              ? "not a trace of yours"
+                                                            : "not a trace");
     return -1;
 }
 
@@ -203,7 +211,8 @@ struct output output_open(void)
     struct output output = {.fd = -1};
     if (is_folder(folder)) {
         char *name = output_name(NULL, &facts);
-        output.path = strcmp(folder, ".") == 0 ? copy_text(name) : format_text("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", name);
+        output.path = strcmp(folder, ".") == 0 ? copy_text(name)
+                                               : format_text("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", name);
         free(name);
     } else {
         output.path = output_name(pattern, &facts);

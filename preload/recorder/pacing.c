@@ -13,7 +13,8 @@ enum {
 };
 
 #define GAUGE_FOR_EACH(item, pacing)                                                                                   \
-    for (__typeof__(&(pacing)->gauges[0])(item) = (pacing)->gauges; (item) < (pacing)->gauges + GAUGE_COUNT; (item)++) \
+    for (__typeof__ (&(pacing)->gauges[0])(item) = (pacing)->gauges; (item) < (pacing)->gauges + GAUGE_COUNT;          \
+         (item)++)                                                                                                     \
         if ((item)->limit_bytes)
 
 struct pacing pacing_new(void)
@@ -43,7 +44,7 @@ static uint64_t headroom_of(const struct gauge *gauge)
 static uint64_t least_headroom(const struct pacing *pacing)
 {
     uint64_t least = UINT64_MAX / 2;
-    GAUGE_FOR_EACH(gauge, pacing)
+    GAUGE_FOR_EACH (gauge, pacing)
         least = min_u64(least, headroom_of(gauge));
     return least;
 }
@@ -51,12 +52,14 @@ static uint64_t least_headroom(const struct pacing *pacing)
 void pacing_observe(struct pacing *pacing, uint64_t now_us, const uint64_t bytes[GAUGE_COUNT])
 {
     int64_t earned_us = (int64_t)(now_us / CPU_SHARE - pacing->now_us / CPU_SHARE);
-    int64_t earned_bytes = (int64_t)(scale(now_us, TRACE_BYTES_PER_SECOND, SECOND_US) - scale(pacing->now_us, TRACE_BYTES_PER_SECOND, SECOND_US));
+    int64_t earned_bytes = (int64_t)(scale(now_us, TRACE_BYTES_PER_SECOND, SECOND_US) -
+                                     scale(pacing->now_us, TRACE_BYTES_PER_SECOND, SECOND_US));
     pacing->cpu_credit_us = settle(pacing->cpu_credit_us, earned_us, MOST_CPU_DEBT_US, MOST_CPU_CREDIT_US);
-    pacing->trace_credit_bytes = settle(pacing->trace_credit_bytes, earned_bytes, MOST_TRACE_DEBT_BYTES, MOST_TRACE_CREDIT_BYTES);
+    pacing->trace_credit_bytes =
+        settle(pacing->trace_credit_bytes, earned_bytes, MOST_TRACE_DEBT_BYTES, MOST_TRACE_CREDIT_BYTES);
     pacing->now_us = now_us;
     pacing->is_moving = false;
-    GAUGE_FOR_EACH(gauge, pacing) {
+    GAUGE_FOR_EACH (gauge, pacing) {
         uint64_t value = bytes[gauge - pacing->gauges];
         pacing->is_moving |= distance(value, gauge->bytes) > grain_of(gauge);
         if (value + gauge->doubt_bytes > gauge->written_peak_bytes + grain_of(gauge))
@@ -75,31 +78,36 @@ static bool has_rested(const struct pacing *pacing, uint64_t share)
 static bool gauge_wants_census(const struct pacing *pacing, const struct gauge *gauge, enum poll_cause cause)
 {
     uint64_t most = gauge->bytes + gauge->doubt_bytes, above = excess(most, gauge->census_peak_bytes);
-    uint64_t moved = distance(gauge->bytes, gauge->census_bytes) + gauge->doubt_bytes, headroom = excess(headroom_of(gauge), gauge->doubt_bytes);
+    uint64_t moved = distance(gauge->bytes, gauge->census_bytes) + gauge->doubt_bytes,
+             headroom = excess(headroom_of(gauge), gauge->doubt_bytes);
     bool is_paid = pacing->cpu_credit_us > 0, has_room = pacing->trace_credit_bytes > 0;
     if (gauge->is_what_if && gauge->bytes > gauge->limit_bytes && gauge->census_peak_bytes <= gauge->limit_bytes)
         return true;
     if (above > grain_of(gauge)) {
         bool has_levelled = !pacing->is_moving && above > gauge->bytes / 100;
         bool is_close = headroom < gauge->limit_bytes / 4 && above > headroom / 4;
-        if ((cause >= POLL_CHECKPOINT && (is_paid || above > gauge->bytes / 100)) || (is_close && has_rested(pacing, 2)) ||
-            ((above > gauge->bytes / 25 || has_levelled) && has_rested(pacing, gauge->bytes < 64 * MIB && headroom > 256 * MIB ? 40 : 10)))
+        if ((cause >= POLL_CHECKPOINT && (is_paid || above > gauge->bytes / 100)) ||
+            (is_close && has_rested(pacing, 2)) ||
+            ((above > gauge->bytes / 25 || has_levelled) &&
+             has_rested(pacing, gauge->bytes < 64 * MIB && headroom > 256 * MIB ? 40 : 10)))
             return true;
     }
     /* A job that climbs back towards an earlier peak near its limit may be killed before it passes that peak. */
-    if (most > gauge->census_bytes + gauge->limit_bytes / 32 + headroom && pacing->cpu_credit_us > -MOST_CPU_DEBT_US / 2 &&
-        pacing->trace_credit_bytes > -MOST_TRACE_DEBT_BYTES / 2)
+    if (most > gauge->census_bytes + gauge->limit_bytes / 32 + headroom &&
+        pacing->cpu_credit_us > -MOST_CPU_DEBT_US / 2 && pacing->trace_credit_bytes > -MOST_TRACE_DEBT_BYTES / 2)
         return true;
     return is_paid && has_room && moved > 4 * grain_of(gauge) + gauge->bytes / 25;
 }
 
 bool pacing_wants_census(const struct pacing *pacing, enum poll_cause cause)
 {
-    bool is_overdue = pacing->now_us - pacing->census_us > clamp_u64(pacing->now_us / 32, 50 * MILLISECOND_US, 10 * SECOND_US);
-    bool wanted = !pacing->census_us || (is_overdue && pacing->cpu_credit_us > 0 && pacing->trace_credit_bytes > 0) ||
-                  (cause == POLL_URGENT && pacing->cpu_credit_us > -MOST_CPU_DEBT_US / 2 && pacing->trace_credit_bytes > 0) ||
-                  (pacing->now_us - pacing->census_us > 30 * SECOND_US && has_rested(pacing, CPU_SHARE));
-    GAUGE_FOR_EACH(gauge, pacing)
+    bool is_overdue =
+        pacing->now_us - pacing->census_us > clamp_u64(pacing->now_us / 32, 50 * MILLISECOND_US, 10 * SECOND_US);
+    bool wanted =
+        !pacing->census_us || (is_overdue && pacing->cpu_credit_us > 0 && pacing->trace_credit_bytes > 0) ||
+        (cause == POLL_URGENT && pacing->cpu_credit_us > -MOST_CPU_DEBT_US / 2 && pacing->trace_credit_bytes > 0) ||
+        (pacing->now_us - pacing->census_us > 30 * SECOND_US && has_rested(pacing, CPU_SHARE));
+    GAUGE_FOR_EACH (gauge, pacing)
         wanted |= gauge_wants_census(pacing, gauge, cause);
     return wanted;
 }
@@ -107,7 +115,7 @@ bool pacing_wants_census(const struct pacing *pacing, enum poll_cause cause)
 void pacing_note_census(struct pacing *pacing)
 {
     pacing->census_us = max_u64(pacing->now_us, 1);
-    GAUGE_FOR_EACH(gauge, pacing) {
+    GAUGE_FOR_EACH (gauge, pacing) {
         gauge->census_bytes = gauge->bytes;
         gauge->census_peak_bytes = max_u64(gauge->census_peak_bytes, gauge->bytes);
         gauge->doubt_bytes = 0;
@@ -118,12 +126,13 @@ bool pacing_wants_reading_written(const struct pacing *pacing)
 {
     uint64_t since_us = pacing->now_us - pacing->written_us;
     bool wanted = since_us >= SECOND_US;
-    GAUGE_FOR_EACH(gauge, pacing) {
+    GAUGE_FOR_EACH (gauge, pacing) {
         uint64_t moved = distance(gauge->bytes, gauge->written_bytes);
         bool left_peak = gauge->written_bytes == gauge->written_peak_bytes && moved > gauge->bytes / 8;
         /* Readings leave half of the credit to snapshots. */
         bool is_paid = pacing->trace_credit_bytes > MOST_TRACE_CREDIT_BYTES / 2 || since_us > 200 * MILLISECOND_US;
-        wanted |= gauge->bytes > gauge->written_peak_bytes + grain_of(gauge) || left_peak || (moved > 2 * grain_of(gauge) && is_paid);
+        wanted |= gauge->bytes > gauge->written_peak_bytes + grain_of(gauge) || left_peak ||
+                  (moved > 2 * grain_of(gauge) && is_paid);
     }
     return wanted;
 }
@@ -131,8 +140,9 @@ bool pacing_wants_reading_written(const struct pacing *pacing)
 void pacing_note_written(struct pacing *pacing, uint64_t trace_bytes)
 {
     pacing->written_us = pacing->now_us;
-    pacing->trace_credit_bytes = settle(pacing->trace_credit_bytes, -(int64_t)trace_bytes, MOST_TRACE_DEBT_BYTES, MOST_TRACE_CREDIT_BYTES);
-    GAUGE_FOR_EACH(gauge, pacing) {
+    pacing->trace_credit_bytes =
+        settle(pacing->trace_credit_bytes, -(int64_t)trace_bytes, MOST_TRACE_DEBT_BYTES, MOST_TRACE_CREDIT_BYTES);
+    GAUGE_FOR_EACH (gauge, pacing) {
         gauge->written_bytes = gauge->bytes;
         gauge->written_peak_bytes = max_u64(gauge->written_peak_bytes, gauge->bytes);
     }
@@ -147,18 +157,22 @@ uint64_t pacing_finish_poll(struct pacing *pacing, uint64_t cost_us, bool took_c
         pacing->reading_cost_us = (3 * pacing->reading_cost_us + cost_us) / 4;
 
     uint64_t time_to_fill_us = least_headroom(pacing) / FASTEST_FILL_BYTES_PER_US;
-    uint64_t fast_us = max_u64(clamp_u64(time_to_fill_us / 4, MILLISECOND_US / 2, 10 * MILLISECOND_US), 4 * pacing->reading_cost_us);
-    uint64_t slow_us = max_u64(clamp_u64(time_to_fill_us, 10 * MILLISECOND_US, 100 * MILLISECOND_US), 2 * pacing->reading_cost_us * CPU_SHARE);
+    uint64_t fast_us =
+        max_u64(clamp_u64(time_to_fill_us / 4, MILLISECOND_US / 2, 10 * MILLISECOND_US), 4 * pacing->reading_cost_us);
+    uint64_t slow_us = max_u64(clamp_u64(time_to_fill_us, 10 * MILLISECOND_US, 100 * MILLISECOND_US),
+                               2 * pacing->reading_cost_us * CPU_SHARE);
     bool is_rising = pacing->now_us - pacing->rising_us < RISING_US;
-    bool is_lively = (pacing->is_moving || cause != POLL_DUE) && pacing->cpu_credit_us > (cause == POLL_URGENT ? -MOST_CPU_DEBT_US / 2 : 0);
-    pacing->interval_us = is_rising || is_lively ? fast_us : clamp_u64(pacing->interval_us * 3 / 2, fast_us, max_u64(fast_us, slow_us));
+    bool is_lively = (pacing->is_moving || cause != POLL_DUE) &&
+                     pacing->cpu_credit_us > (cause == POLL_URGENT ? -MOST_CPU_DEBT_US / 2 : 0);
+    pacing->interval_us =
+        is_rising || is_lively ? fast_us : clamp_u64(pacing->interval_us * 3 / 2, fast_us, max_u64(fast_us, slow_us));
     return pacing->interval_us;
 }
 
 struct thresholds pacing_thresholds(const struct pacing *pacing)
 {
     struct thresholds result = {UINT64_MAX / 4, max_u64(least_headroom(pacing) / 2, 64 * KIB), UINT64_MAX / 4};
-    GAUGE_FOR_EACH(gauge, pacing) {
+    GAUGE_FOR_EACH (gauge, pacing) {
         uint64_t below_peak = excess(gauge->census_peak_bytes, gauge->bytes);
         /* A job that allocates and frees in a steady cycle passes any small threshold in every round. */
         uint64_t step = max_u64(4 * MIB, gauge->peak_bytes / (pacing->cpu_credit_us > 0 ? 50 : 5));

@@ -12,9 +12,9 @@ struct gauge {
     uint64_t limit_bytes; /* 0: not in use */
     bool is_what_if;      /* nothing happens at the limit */
     uint64_t bytes, peak_bytes;
-    uint64_t doubt_bytes;                           /* it may be this much higher, which only a census can tell */
-    uint64_t census_bytes, census_peak_bytes;       /* at the last census, and the most at any */
-    uint64_t written_bytes, written_peak_bytes;     /* the same for readings in the trace */
+    uint64_t doubt_bytes;                       /* it may be this much higher, which only a census can tell */
+    uint64_t census_bytes, census_peak_bytes;   /* at the last census, and the most at any */
+    uint64_t written_bytes, written_peak_bytes; /* the same for readings in the trace */
 };
 
 enum { GAUGE_CGROUP, GAUGE_OWN, GAUGE_COUNT };

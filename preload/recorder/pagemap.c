@@ -53,7 +53,8 @@ static void read_whole(struct pagemap *map, uint64_t start, uint64_t end, struct
         size_t count = min_u64(last - page + 1, READ_PAGES);
         read_entries(map, page, entries, count);
         for (size_t i = 0; i < count; i++)
-            tally->bytes[class_of(entries[i])] += min_u64((page + i + 1) * size, end) - max_u64((page + i) * size, start);
+            tally->bytes[class_of(entries[i])] +=
+                min_u64((page + i + 1) * size, end) - max_u64((page + i) * size, start);
     }
 }
 
@@ -71,7 +72,8 @@ static struct probe probe_at(struct pagemap *map, uint64_t page)
 /* Adds the pages from one probe's start to the next one's. */
 static void add_between(struct pagemap *map, struct probe low, struct probe high, bool may_bisect, struct tally *tally)
 {
-    while (may_bisect && low.class != high.class && low.class != MIXED && high.class != MIXED && high.page - low.page > PROBE_PAGES) {
+    while (may_bisect && low.class != high.class && low.class != MIXED && high.class != MIXED &&
+           high.page - low.page > PROBE_PAGES) {
         struct probe middle = probe_at(map, low.page + (high.page - low.page) / 2);
         if (middle.class == high.class) {
             tally->bytes[high.class] += (high.page - middle.page) * page_bytes();
@@ -86,7 +88,8 @@ static void add_between(struct pagemap *map, struct probe low, struct probe high
         }
     }
     for (size_t class = 0; class <= ABSENT; class ++)
-        tally->bytes[class] += scale((high.page - low.page) * page_bytes(), low.counts[class] + high.counts[class], UINT64_C(2) * PROBE_PAGES);
+        tally->bytes[class] += scale((high.page - low.page) * page_bytes(), low.counts[class] + high.counts[class],
+                                     UINT64_C(2) * PROBE_PAGES);
 }
 
 static void read_probes(struct pagemap *map, uint64_t start, uint64_t end, struct tally *tally)
@@ -96,7 +99,8 @@ static void read_probes(struct pagemap *map, uint64_t start, uint64_t end, struc
     uint64_t first = start / page_bytes() + PROBE_PAGES, last = end / page_bytes() - UINT64_C(2) * PROBE_PAGES;
     read_whole(map, start, first * page_bytes(), tally);
     read_whole(map, last * page_bytes(), end, tally);
-    uint64_t cells = clamp_u64((last - first) / map->spacing_pages, 1, map->most_probes), width = (last - first) / cells;
+    uint64_t cells = clamp_u64((last - first) / map->spacing_pages, 1, map->most_probes),
+             width = (last - first) / cells;
     struct probe previous = probe_at(map, first);
     unsigned edges = 0;
     for (uint64_t cell = 1; cell <= cells; cell++) {
@@ -143,11 +147,13 @@ struct residency pagemap_measure(struct pagemap *map, uint64_t start, uint64_t e
     if (start >= end)
         return (struct residency){0};
     uint64_t pages = (end - start) / page_bytes();
-    if (pages <= UINT64_C(8) * PROBE_PAGES || max_u64(map->spacing_pages, pages / map->most_probes) <= UINT64_C(4) * PROBE_PAGES)
+    if (pages <= UINT64_C(8) * PROBE_PAGES ||
+        max_u64(map->spacing_pages, pages / map->most_probes) <= UINT64_C(4) * PROBE_PAGES)
         read_whole(map, start, end, &tally);
     else
         read_probes(map, start, end, &tally);
     if (map->excludes_zero_pages && tally.bytes[SHARED])
         count_zero_pages(map, start, end, &zero_bytes);
-    return (struct residency){tally.bytes[PRIVATE], excess(tally.bytes[SHARED], zero_bytes), tally.bytes[FILE_PRIVATE], tally.bytes[FILE_SHARED]};
+    return (struct residency){tally.bytes[PRIVATE], excess(tally.bytes[SHARED], zero_bytes), tally.bytes[FILE_PRIVATE],
+                              tally.bytes[FILE_SHARED]};
 }

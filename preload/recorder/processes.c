@@ -59,7 +59,7 @@ size_t process_family_size(const struct process *process)
 
 bool processes_any_alive(void)
 {
-    PROCESS_FOR_EACH(process)
+    PROCESS_FOR_EACH (process)
         if (!(process->flags & PROCESS_OUTSIDER))
             return true;
     return false;
@@ -78,7 +78,8 @@ static void watch(struct process *process)
     if (process->pid_fd < 0)
         process->is_gone = errno == ESRCH;
     else
-        epoll_ctl(ends_fd, EPOLL_CTL_ADD, process->pid_fd, &(struct epoll_event){EPOLLIN, {.u32 = (uint32_t)process->pid}});
+        epoll_ctl(ends_fd, EPOLL_CTL_ADD, process->pid_fd,
+                  &(struct epoll_event){EPOLLIN, {.u32 = (uint32_t)process->pid}});
 }
 
 static void remove_process(struct process *process, enum end_kind kind)
@@ -86,7 +87,8 @@ static void remove_process(struct process *process, enum end_kind kind)
     events_drain(process, true);
     if (kind != END_EXEC && process->has_exited)
         kind = END_EXITED;
-    trace_write(RECORD_END, &(struct end_record){trace_now_us(), process->id, kind, (uint64_t)process->exit_code, process->memory.peak_rss_bytes});
+    trace_write(RECORD_END, &(struct end_record){trace_now_us(), process->id, kind, (uint64_t)process->exit_code,
+                                                 process->memory.peak_rss_bytes});
 
     struct process **link = &processes;
     while (*link != process)
@@ -121,7 +123,8 @@ static struct process *add(pid_t pid, struct process_record *record, uint32_t fa
     struct process *earlier = process_find(pid);
     if (earlier) {
         events_drain(earlier, true);
-        bool is_same_process = !earlier->has_exited && !(earlier->flags & PROCESS_TRACED && record->flags & PROCESS_FORKED);
+        bool is_same_process =
+            !earlier->has_exited && !(earlier->flags & PROCESS_TRACED && record->flags & PROCESS_FORKED);
         if (is_same_process) {
             record->replaces = earlier->id;
             record->flags |= earlier->flags & PROCESS_COMMAND;
@@ -151,7 +154,7 @@ static struct process *add(pid_t pid, struct process_record *record, uint32_t fa
 
 static bool take_fork(uint64_t token, struct pending_fork *fork)
 {
-    FOR_EACH(pending, &pending_forks) {
+    FOR_EACH (pending, &pending_forks) {
         if (pending->token == token) {
             *fork = *pending;
             *pending = pending_forks.items[--pending_forks.count];
@@ -175,7 +178,8 @@ void process_prepare_fork(const struct process *parent, uint64_t token)
         if (now_us - pending_forks.items[i].time_us > FORK_PATIENCE_US)
             process_cancel_fork(pending_forks.items[i].token);
     if (pending_forks.count < MAX_PENDING_FORKS)
-        vector_push(&pending_forks, (struct pending_fork){token, now_us, parent->id, parent->family, space_copy(&parent->space)});
+        vector_push(&pending_forks,
+                    (struct pending_fork){token, now_us, parent->id, parent->family, space_copy(&parent->space)});
 }
 
 /* The parent's ring may not have been read as far as the fork yet. */
@@ -184,7 +188,7 @@ static bool find_fork(const struct hello *hello, struct pending_fork *fork)
     if (take_fork(hello->fork_token, fork))
         return true;
     struct process *parent = process_find(hello->parent_pid);
-    PROCESS_FOR_EACH(process)
+    PROCESS_FOR_EACH (process)
         if (!parent || process == parent)
             events_drain_to_head(process);
     return take_fork(hello->fork_token, fork);
@@ -210,7 +214,10 @@ struct process *process_add_traced(pid_t pid, const struct hello *hello, size_t 
         .command = command,
         .folder = hello->text,
     };
-    struct process *process = add(pid, &record, inherits ? fork.family : hello->fork_token && parent ? parent->family : 0);
+    struct process *process = add(pid, &record,
+                                  inherits                      ? fork.family
+                                  : hello->fork_token && parent ? parent->family
+                                                                : 0);
     free(command);
     if (inherits) {
         process->space = fork.space;
@@ -234,8 +241,11 @@ struct process *process_add_untraced(pid_t pid, uint32_t flags, const char *comm
     struct process_stat stat = {.name = "unknown"};
     read_process_stat(pid, &stat);
     /* An outsider's arguments may be another user's, so only its name is kept. */
-    char *found = command ? copy_text(command) : flags & PROCESS_OUTSIDER ? copy_text(stat.name) : read_process_command(pid, stat.name);
-    struct process_record record = {.time_us = trace_now_us(), .parent = process_id_of(stat.parent), .flags = flags, .command = found};
+    char *found = command                    ? copy_text(command)
+                  : flags & PROCESS_OUTSIDER ? copy_text(stat.name)
+                                             : read_process_command(pid, stat.name);
+    struct process_record record = {
+        .time_us = trace_now_us(), .parent = process_id_of(stat.parent), .flags = flags, .command = found};
     struct process *process = add(pid, &record, 0);
     free(found);
     return process;
@@ -251,7 +261,8 @@ void process_report_status(pid_t pid, int status)
         trace_write(RECORD_END, &(struct end_record){now_us, id, END_VANISHED, 0, 0});
     }
     if (id)
-        trace_write(RECORD_STATUS, &(struct status_record){now_us, id, signal ? 0 : (uint64_t)WEXITSTATUS(status), signal});
+        trace_write(RECORD_STATUS,
+                    &(struct status_record){now_us, id, signal ? 0 : (uint64_t)WEXITSTATUS(status), signal});
 }
 
 static bool has_ended(const struct process *process)
@@ -270,7 +281,7 @@ bool processes_notice_ends(bool is_signalled, bool look_closely)
             process->is_gone = true;
     }
     bool any = false;
-    PROCESS_FOR_EACH(process) {
+    PROCESS_FOR_EACH (process) {
         if (process->pid_fd < 0 && !process->is_gone && (look_closely || process->has_exited))
             process->is_gone = has_ended(process);
         any |= process->is_gone;
@@ -289,6 +300,6 @@ void processes_remove_gone(void)
 
 void processes_close_rings(void)
 {
-    PROCESS_FOR_EACH(process)
+    PROCESS_FOR_EACH (process)
         ring_reader_close(&process->reader);
 }

@@ -132,7 +132,8 @@ bool read_process_memory(pid_t pid, struct process_memory *memory)
     if (!figures)
         return false;
     *memory = (struct process_memory){
-        .anonymous_bytes = find_key(figures, "RssAnon") ? keyed_number(figures, "RssAnon") * KIB : anonymous_from_statm(pid),
+        .anonymous_bytes =
+            find_key(figures, "RssAnon") ? keyed_number(figures, "RssAnon") * KIB : anonymous_from_statm(pid),
         .shmem_bytes = keyed_number(figures, "RssShmem") * KIB,
         .page_table_bytes = keyed_number(figures, "VmPTE") * KIB,
         .address_bytes = keyed_number(figures, "VmSize") * KIB,

@@ -67,7 +67,7 @@ void range_map_remove(struct range_map *map, uint64_t start, uint64_t end, range
         struct range part = *node, upper = *node;
         part.start = max_u64(node->start, start);
         part.end = min_u64(node->end, end);
-        bool keeps_lower = node->start < start, keeps_upper = node->end > end;
+        bool keeps_lower = node->start<start, keeps_upper = node->end> end;
         if (keeps_lower || keeps_upper)
             part.block.id = 0;
 

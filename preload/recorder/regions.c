@@ -48,7 +48,8 @@ static void classify_file(struct parser *parser, struct region *region, const ch
     /* Relocated data is written, and then made read-only. */
     struct region *below = neighbour_below(parser->list, region);
     if (region->use == REGION_STATIC && below && below->inode == region->inode && starts_with(below->access, "r--"))
-        *below = (struct region){below->start, below->end, below->inode, below->device, REGION_STATIC, region->path, region->module_start, "r--"};
+        *below = (struct region){below->start,  below->end,   below->inode,         below->device,
+                                 REGION_STATIC, region->path, region->module_start, "r--"};
 }
 
 /* The bss follows the data as an anonymous region, into which the kernel may have merged the next mapping. Splits it
@@ -68,9 +69,10 @@ static bool split_off_bss(struct region_list *list, struct region *region, const
     return region->start < region->end;
 }
 
-static enum region_use anonymous_use(const struct region *region, const struct region *below, const char *name)
+static enum region_use anonymous_use(const struct region *below, const char *name)
 {
-    bool has_guard = below && !below->inode && below->access[0] == '-' && below->end - below->start <= LARGEST_GUARD_BYTES;
+    bool has_guard =
+        below && !below->inode && below->access[0] == '-' && below->end - below->start <= LARGEST_GUARD_BYTES;
     if (strcmp(name, "[heap]") == 0)
         return REGION_HEAP;
     if (starts_with(name, "[stack") || has_guard)
@@ -106,8 +108,9 @@ static void parse_line(char *line, void *context)
     } else if (region.access[0] == '-') {
         recognise_arena(below, &region);
     } else {
-        region.use = anonymous_use(&region, below, name);
-        if (region.use == REGION_ANONYMOUS && below && below->use == REGION_STATIC && !split_off_bss(parser->list, &region, below))
+        region.use = anonymous_use(below, name);
+        if (region.use == REGION_ANONYMOUS && below && below->use == REGION_STATIC &&
+            !split_off_bss(parser->list, &region, below))
             return;
     }
     vector_push(&parser->list->regions, region);

@@ -17,7 +17,8 @@ bool ring_reader_open(struct ring_reader *reader, int fd)
 {
     struct stat file;
     int seals = fcntl(fd, LINUX_F_GET_SEALS);
-    if (seals < 0 || !(seals & LINUX_F_SEAL_SHRINK) || fstat(fd, &file) != 0 || (uint64_t)file.st_size > LARGEST_RING_BYTES)
+    if (seals < 0 || !(seals & LINUX_F_SEAL_SHRINK) || fstat(fd, &file) != 0 ||
+        (uint64_t)file.st_size > LARGEST_RING_BYTES)
         return false;
     size_t words = excess((uint64_t)file.st_size, sizeof(struct ring)) / sizeof(uint64_t);
     *reader = (struct ring_reader){.capacity_words = words, .inode = file.st_ino};
@@ -81,5 +82,8 @@ void ring_reader_release(struct ring_reader *reader)
 
 uint64_t ring_reader_resident_bytes(const struct ring_reader *reader)
 {
-    return reader->ring ? round_up(sizeof(struct ring) + min_u64(reader->tail, reader->capacity_words) * sizeof(uint64_t), 4 * KIB) : 0;
+    return reader->ring
+               ? round_up(sizeof(struct ring) + min_u64(reader->tail, reader->capacity_words) * sizeof(uint64_t),
+                          4 * KIB)
+               : 0;
 }

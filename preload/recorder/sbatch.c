@@ -38,7 +38,8 @@ static char *document_end(const char *line)
     return length && (*at < '0' || *at > '9') ? copy_span(at, length) : NULL;
 }
 
-void sbatch_scan(const char *script, void (*visit)(const struct directive_record *directive, void *context), void *context)
+void sbatch_scan(const char *script, void (*visit)(const struct directive_record *directive, void *context),
+                 void *context)
 {
     bool after_command = false;
     char *document = NULL;
@@ -54,7 +55,9 @@ void sbatch_scan(const char *script, void (*visit)(const struct directive_record
                 document = NULL;
             }
         } else if (options && *options && *options != '#') {
-            enum directive_state state = after_command ? DIRECTIVE_AFTER_COMMAND : starts_with(line, MARK) ? DIRECTIVE_READ : DIRECTIVE_MISSPELLED;
+            enum directive_state state = after_command             ? DIRECTIVE_AFTER_COMMAND
+                                         : starts_with(line, MARK) ? DIRECTIVE_READ
+                                                                   : DIRECTIVE_MISSPELLED;
             char *correction = state == DIRECTIVE_READ ? NULL : format_text(MARK " %s", options);
             visit(&(struct directive_record){number, state, line, correction}, context);
             free(correction);

@@ -4,4 +4,5 @@
 #include "memtrace/records.h"
 
 /* Calls `visit` for each. The record's strings last only for the call. */
-void sbatch_scan(const char *script, void (*visit)(const struct directive_record *directive, void *context), void *context);
+void sbatch_scan(const char *script, void (*visit)(const struct directive_record *directive, void *context),
+                 void *context);

@@ -56,8 +56,8 @@ static struct object *see(dev_t device, uint64_t inode, const char *path, uint32
     struct object *object = table_at(&objects, key);
     if (object->generation != generation) {
         free(object->path);
-        *object = (struct object){copy_text(path), object->creator ? object->creator : process, object->stack, generation,
-                                  .most_mapped_bytes = object->most_mapped_bytes};
+        *object = (struct object){copy_text(path), object->creator ? object->creator : process, object->stack,
+                                  generation, .most_mapped_bytes = object->most_mapped_bytes};
     }
     return object;
 }
@@ -86,7 +86,7 @@ void shared_memory_begin(void)
 
 void shared_memory_forget_process(uint32_t process)
 {
-    TABLE_FOR_EACH(struct object, object, &objects)
+    TABLE_FOR_EACH (struct object, object, &objects)
         if (object->latest.process == process)
             memset(&object->latest, 0, sizeof object->latest);
 }
@@ -117,7 +117,8 @@ static void see_open_files(const struct process *process)
         ssize_t length = readlinkat(fd, entry->d_name, path, sizeof path - 1);
         path[length > 0 ? length : 0] = '\0';
         struct stat file;
-        if (!tmpfs_may_hold(path) || fstatat(fd, entry->d_name, &file, 0) != 0 || !S_ISREG(file.st_mode) || !tmpfs_has_device(file.st_dev))
+        if (!tmpfs_may_hold(path) || fstatat(fd, entry->d_name, &file, 0) != 0 || !S_ISREG(file.st_mode) ||
+            !tmpfs_has_device(file.st_dev))
             continue;
         struct object *object = see(file.st_dev, file.st_ino, path, process->id);
         if (object)
@@ -149,12 +150,13 @@ static void see_segment(char *line, void *unused)
 static void look_up_by_name(void)
 {
     VECTOR(uint64_t) gone = {0};
-    TABLE_FOR_EACH(struct object, object, &objects) {
+    TABLE_FOR_EACH (struct object, object, &objects) {
         struct stat file;
         bool is_seen = object->generation == generation;
         if (is_seen && object->has_file_bytes)
             continue;
-        if (tmpfs_may_hold(object->path) && lstat(object->path, &file) == 0 && key_of(file.st_dev, file.st_ino) == table_key(object)) {
+        if (tmpfs_may_hold(object->path) && lstat(object->path, &file) == 0 &&
+            key_of(file.st_dev, file.st_ino) == table_key(object)) {
             if (!is_seen)
                 *object = (struct object){object->path, object->creator, object->stack, .generation = generation};
             see_file(object, &file);
@@ -163,7 +165,7 @@ static void look_up_by_name(void)
             vector_push(&gone, table_key(object));
         }
     }
-    FOR_EACH(key, &gone)
+    FOR_EACH (key, &gone)
         table_remove(&objects, table_at(&objects, *key));
     vector_free(&gone);
 }
@@ -179,15 +181,18 @@ static void give(struct share *share, uint32_t site, uint32_t creator, uint64_t 
     holding->blocks += size > 0;
 }
 
-/* Pages that a process wrote and then unmapped are still there, so without a file to ask, the most ever mapped counts. */
+/* Pages that a process wrote and then unmapped are still there, so without a file to ask, the most ever mapped counts.
+ */
 static void give_objects(struct share *share, bool old)
 {
-    TABLE_FOR_EACH(struct object, object, &objects) {
+    TABLE_FOR_EACH (struct object, object, &objects) {
         fold_latest(object);
         object->most_mapped_bytes = max_u64(object->most_mapped_bytes, object->private_bytes + object->shared_bytes);
-        uint64_t bytes = excess(object->has_file_bytes ? object->file_bytes : object->most_mapped_bytes, object->pinned_bytes);
+        uint64_t bytes =
+            excess(object->has_file_bytes ? object->file_bytes : object->most_mapped_bytes, object->pinned_bytes);
         if (object->is_old == old && (old ? share->left_bytes >= NOTICEABLE_BYTES : bytes || !object->pinned_bytes))
-            give(share, site_for(ROLE_SHARED, object->stack, tmpfs_label(object->path), NULL), object->creator, bytes, object->size);
+            give(share, site_for(ROLE_SHARED, object->stack, tmpfs_label(object->path), NULL), object->creator, bytes,
+                 object->size);
     }
 }
 
@@ -195,13 +200,14 @@ static void give_closed_file(const char *path, const struct stat *file, void *co
 {
     struct share *share = context;
     if (share->left_bytes && !table_find(&objects, key_of(file->st_dev, file->st_ino)))
-        give(share, site_for(ROLE_SHARED, 0, tmpfs_label(path), NULL), 0, (uint64_t)file->st_blocks * 512, (uint64_t)file->st_size);
+        give(share, site_for(ROLE_SHARED, 0, tmpfs_label(path), NULL), 0, (uint64_t)file->st_blocks * 512,
+             (uint64_t)file->st_size);
 }
 
 uint64_t shared_memory_end(struct table *holdings, uint64_t charged_bytes)
 {
     if (charged_bytes >= NOTICEABLE_BYTES / 4) {
-        PROCESS_FOR_EACH(process)
+        PROCESS_FOR_EACH (process)
             if (!(process->flags & PROCESS_OUTSIDER))
                 see_open_files(process);
         int fd = open("/proc/sysvipc/shm", O_RDONLY | O_CLOEXEC);
@@ -211,7 +217,7 @@ uint64_t shared_memory_end(struct table *holdings, uint64_t charged_bytes)
     look_up_by_name();
 
     uint64_t pinned_bytes = 0;
-    TABLE_FOR_EACH(struct object, object, &objects)
+    TABLE_FOR_EACH (struct object, object, &objects)
         pinned_bytes += object->pinned_bytes + object->latest.pinned_bytes;
     struct share share = {holdings, excess(charged_bytes, pinned_bytes), pinned_bytes};
     give_objects(&share, false);

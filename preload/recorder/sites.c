@@ -146,7 +146,8 @@ void sites_write_totals(void)
     for (size_t i = 0; i < sites.count && !trace_is_congested(); i++) {
         struct site *site = &sites.items[i];
         if (site->calls > 0 && site->allocated_bytes < 1e19)
-            trace_write(RECORD_TOTALS, &(struct totals_record){i + 1, (uint64_t)(site->calls + 0.5), (uint64_t)site->allocated_bytes});
+            trace_write(RECORD_TOTALS,
+                        &(struct totals_record){i + 1, (uint64_t)(site->calls + 0.5), (uint64_t)site->allocated_bytes});
         site->calls = site->allocated_bytes = 0;
     }
 }

@@ -15,7 +15,10 @@ static uint64_t block_count;
 
 struct space space_new(uint32_t process, uint64_t sample_bytes)
 {
-    return (struct space){.process = process, .sample_bytes = sample_bytes, .samples = TABLE_OF(struct sample), .placeless = TABLE_OF(struct placeless_block)};
+    return (struct space){.process = process,
+                          .sample_bytes = sample_bytes,
+                          .samples = TABLE_OF(struct sample),
+                          .placeless = TABLE_OF(struct placeless_block)};
 }
 
 struct space space_copy(const struct space *space)
@@ -24,7 +27,7 @@ struct space space_copy(const struct space *space)
     copy.layers[LAYER_BLOCKS] = range_map_copy(&space->layers[LAYER_BLOCKS]);
     copy.layers[LAYER_MAPPINGS] = range_map_copy(&space->layers[LAYER_MAPPINGS]);
     copy.samples = table_copy(&space->samples);
-    TABLE_FOR_EACH(struct sample, sample, &copy.samples)
+    TABLE_FOR_EACH (struct sample, sample, &copy.samples)
         sample->block.id = 0;
     copy.sampled_bytes = space->sampled_bytes;
     copy.most_sampled_bytes = space->most_sampled_bytes;
@@ -136,7 +139,8 @@ static struct sample *add_sample(struct space *space, uint64_t address, struct s
 {
     struct sample *entry = table_at(&space->samples, address);
     /* One that is still here was freed unseen. */
-    space->sampled_bytes = excess(space->sampled_bytes, weighed_size(space, entry->size)) + weighed_size(space, sample.size);
+    space->sampled_bytes =
+        excess(space->sampled_bytes, weighed_size(space, entry->size)) + weighed_size(space, sample.size);
     space->most_sampled_bytes = max_u64(space->most_sampled_bytes, space->sampled_bytes);
     *entry = sample;
     return entry;
@@ -197,7 +201,8 @@ static void restore(struct space *space, uint64_t address)
 {
     uint64_t serial = 0;
     for (uint64_t age = 1; age <= min_u64(space->released_count, LENGTH_OF(space->recently_released)); age++) {
-        struct released *entry = &space->recently_released[(space->released_count - age) % LENGTH_OF(space->recently_released)];
+        struct released *entry =
+            &space->recently_released[(space->released_count - age) % LENGTH_OF(space->recently_released)];
         if (entry->address != address || (serial && entry->serial != serial))
             continue;
         serial = entry->serial;
@@ -259,19 +264,20 @@ static bool is_unwritten(const struct space *space, const struct block *block, u
 void space_write_blocks(struct space *space, uint64_t since_us, bool with_samples)
 {
     for (size_t layer = 0; layer < LAYER_COUNT; layer++) {
-        RANGE_MAP_FOR_EACH(range, &space->layers[layer]) {
+        RANGE_MAP_FOR_EACH (range, &space->layers[layer]) {
             uint64_t size = range->end - range->start;
-            if (is_unwritten(space, &range->block, since_us) && is_request(range->flags) && (with_samples || size >= EXACT_BLOCK_BYTES))
+            if (is_unwritten(space, &range->block, since_us) && is_request(range->flags) &&
+                (with_samples || size >= EXACT_BLOCK_BYTES))
                 write_block(space, &range->block, size);
         }
     }
-    TABLE_FOR_EACH(struct placeless_block, entry, &space->placeless)
+    TABLE_FOR_EACH (struct placeless_block, entry, &space->placeless)
         if (is_unwritten(space, &entry->block, since_us))
             write_block(space, &entry->block, entry->size);
     if (!with_samples || !space->sample_bytes)
         return;
     uint64_t last_id = block_count + MOST_SAMPLES_WRITTEN;
-    TABLE_FOR_EACH(struct sample, sample, &space->samples)
+    TABLE_FOR_EACH (struct sample, sample, &space->samples)
         if (is_unwritten(space, &sample->block, since_us) && block_count < last_id)
             write_block(space, &sample->block, weighed_size(space, sample->size));
 }

@@ -52,7 +52,8 @@ static void add_resident(struct holding *holding, struct residency found)
 }
 
 /* Memory that no call asked for belongs to the family as a whole. */
-static void add_by_role(struct sweep *sweep, uint64_t start, uint64_t end, enum site_role role, const char *label, const char *symbol)
+static void add_by_role(struct sweep *sweep, uint64_t start, uint64_t end, enum site_role role, const char *label,
+                        const char *symbol)
 {
     struct residency found = measure(sweep, start, end);
     if (!found.private_bytes && !found.shared_bytes)
@@ -73,8 +74,9 @@ static void add_static(struct sweep *sweep, uint64_t start, uint64_t end)
     }
     if (region->end - region->start >= MIB) {
         const struct elf_layout *layout = elf_layout_of(path, region->inode);
-        FOR_EACH(symbol, &layout->symbols) {
-            uint64_t first = max_u64(region->module_start + symbol->start, start), last = min_u64(region->module_start + symbol->end, end);
+        FOR_EACH (symbol, &layout->symbols) {
+            uint64_t first = max_u64(region->module_start + symbol->start, start),
+                     last = min_u64(region->module_start + symbol->end, end);
             if (first < last) {
                 add_by_role(sweep, start, first, ROLE_STATIC, path, NULL);
                 add_by_role(sweep, first, last, ROLE_STATIC, path, symbol->name);
@@ -89,15 +91,16 @@ static void add_shared(struct sweep *sweep, uint64_t start, uint64_t end, uint32
 {
     sweep->process->has_shared_mappings = true;
     struct residency found = measure(sweep, start, end);
-    struct shared_mapping mapping = {sweep->region, region_path(&list, sweep->region), sweep->process->id, stack,
-                                     end - start, found.file_private_bytes, found.file_shared_bytes, is_pinned};
+    struct shared_mapping mapping = {
+        sweep->region, region_path(&list, sweep->region), sweep->process->id,      stack,
+        end - start,   found.file_private_bytes,          found.file_shared_bytes, is_pinned};
     shared_memory_add_mapping(&mapping);
 }
 
 /* A call that is still under way has no address yet, but a new region that is large enough must be its own. */
 static const struct placeless_block *intent_for(const struct sweep *sweep, uint64_t size)
 {
-    TABLE_FOR_EACH(struct placeless_block, entry, &sweep->process->space.placeless)
+    TABLE_FOR_EACH (struct placeless_block, entry, &sweep->process->space.placeless)
         if (entry->is_intent && size >= entry->size && size - entry->size <= 4 * MIB)
             return entry;
     return NULL;
@@ -121,7 +124,11 @@ static void add_unclaimed(struct sweep *sweep, uint64_t start, uint64_t end)
     } else {
         /* glibc maps large blocks itself, and what is left of such a mapping is less than a page at each end. */
         bool is_pool = use == REGION_HEAP || (use == REGION_ANONYMOUS && end - start < (uint64_t)getpagesize());
-        add_by_role(sweep, start, end, is_pool ? ROLE_POOL : use == REGION_STACK ? ROLE_STACKS : ROLE_UNSEEN_MAPPING, NULL, NULL);
+        add_by_role(sweep, start, end,
+                    is_pool               ? ROLE_POOL
+                    : use == REGION_STACK ? ROLE_STACKS
+                                          : ROLE_UNSEEN_MAPPING,
+                    NULL, NULL);
     }
 }
 
@@ -129,7 +136,8 @@ static void add_range(struct sweep *sweep, const struct range *range, uint64_t s
 {
     const struct region *region = sweep->region;
     uint32_t site = range->block.site;
-    bool is_pinned = site_role(site) == ROLE_PINNED, is_shmem = region->use == REGION_SHARED && shared_memory_is_device(region->device);
+    bool is_pinned = site_role(site) == ROLE_PINNED,
+         is_shmem = region->use == REGION_SHARED && shared_memory_is_device(region->device);
     if (is_shmem)
         add_shared(sweep, start, end, site_stack(site), is_pinned);
     if (region->use == REGION_SHARED && !is_pinned)
@@ -142,7 +150,9 @@ static void add_range(struct sweep *sweep, const struct range *range, uint64_t s
     if (is_pinned && is_shmem)
         found.private_bytes += found.file_private_bytes + found.file_shared_bytes;
     /* A mapped file asks for nothing. It holds only the pages that were written, and so became private. */
-    uint64_t requested = region->inode && !is_shmem && (range->flags & BLOCK_FILE) ? found.private_bytes + found.shared_bytes : end - start;
+    uint64_t requested = region->inode && !is_shmem && (range->flags & BLOCK_FILE)
+                             ? found.private_bytes + found.shared_bytes
+                             : end - start;
     if (requested) {
         struct holding *holding = holding_of(sweep, site, range->block.origin);
         add_resident(holding, found);
@@ -188,7 +198,7 @@ static void add_samples(struct sweep *sweep)
 {
     struct space *space = &sweep->process->space;
     bool may_share = process_family_size(sweep->process) > 1;
-    TABLE_FOR_EACH(struct sample, sample, &space->samples) {
+    TABLE_FOR_EACH (struct sample, sample, &space->samples) {
         uint64_t address = table_key(sample), size = max_u64(sample->size, 1);
         mark_pool(space, address, sample->block.born_us);
         /* A block of a page or two is resident, as malloc has written its header. */
@@ -206,10 +216,11 @@ static void add_samples(struct sweep *sweep)
 
 static void add_placeless(struct sweep *sweep)
 {
-    TABLE_FOR_EACH(struct placeless_block, entry, &sweep->process->space.placeless) {
+    TABLE_FOR_EACH (struct placeless_block, entry, &sweep->process->space.placeless) {
         struct holding *holding = holding_of(sweep, entry->block.site, entry->block.origin);
         /* The driver's mapping for a pinned block may be counted already. */
-        if (!entry->is_intent || holding->requested_bytes < holding->private_bytes + entry->size / 2 || site_role(entry->block.site) != ROLE_PINNED) {
+        if (!entry->is_intent || holding->requested_bytes < holding->private_bytes + entry->size / 2 ||
+            site_role(entry->block.site) != ROLE_PINNED) {
             holding->requested_bytes += entry->size;
             holding->blocks++;
         }
@@ -222,7 +233,8 @@ static void sweep_once(struct sweep *sweep)
     struct process *process = sweep->process;
     unsigned shift = DETAIL_SHIFT * (process->detail / DETAIL_PATIENCE);
     uint64_t resident_pages = process->memory.anonymous_bytes / (uint64_t)getpagesize();
-    sweep->pagemap.spacing_pages = max_u64(max_u64(resident_pages / PROBES_PER_PROCESS, LEAST_SPACING_PAGES) >> shift, 1);
+    sweep->pagemap.spacing_pages =
+        max_u64(max_u64(resident_pages / PROBES_PER_PROCESS, LEAST_SPACING_PAGES) >> shift, 1);
     sweep->pagemap.most_probes = (uint64_t)PROBES_PER_PROCESS << shift;
     sweep->pagemap.excludes_zero_pages = process->has_zero_pages;
     sweep->private_bytes = sweep->shared_bytes = 0;
@@ -231,7 +243,7 @@ static void sweep_once(struct sweep *sweep)
     shared_memory_forget_process(process->id);
 
     add_samples(sweep);
-    FOR_EACH(region, &list.regions) {
+    FOR_EACH (region, &list.regions) {
         sweep->region = region;
         if (region->use != REGION_IGNORED && region->use != REGION_RING)
             sweep_layer(sweep, 0, region->start, region->end);
@@ -242,12 +254,13 @@ static void sweep_once(struct sweep *sweep)
 /* On kernels that cannot point out zero pages, only the process's resident size says how many there are. */
 static void discount_zero_pages(struct sweep *sweep, uint64_t truly_shared_bytes)
 {
-    TABLE_FOR_EACH(struct holding, holding, &sweep->process->measured)
+    TABLE_FOR_EACH (struct holding, holding, &sweep->process->measured)
         holding->shared_bytes = scale(holding->shared_bytes, truly_shared_bytes, sweep->shared_bytes);
     sweep->shared_bytes = truly_shared_bytes;
 }
 
-/* Holds the sum against the kernel's own count, which was taken before and after. False if another sweep can do better. */
+/* Holds the sum against the kernel's own count, which was taken before and after. False if another sweep can do better.
+ */
 static bool reconcile(struct sweep *sweep, uint64_t before_bytes, uint64_t after_bytes)
 {
     struct process *process = sweep->process;
@@ -255,7 +268,9 @@ static bool reconcile(struct sweep *sweep, uint64_t before_bytes, uint64_t after
     uint64_t tolerance = MIB + most / 100;
     if (sweep->private_bytes + sweep->shared_bytes > most + tolerance && sweep->shared_bytes > tolerance) {
         if (!pagemap_knows_zero_pages(&sweep->pagemap)) {
-            discount_zero_pages(sweep, process_family_size(process) > 1 ? min_u64(excess(least, sweep->private_bytes), sweep->shared_bytes) : 0);
+            discount_zero_pages(sweep, process_family_size(process) > 1
+                                           ? min_u64(excess(least, sweep->private_bytes), sweep->shared_bytes)
+                                           : 0);
         } else if (!process->has_zero_pages) {
             process->has_zero_pages = true;
             return false;
@@ -273,7 +288,7 @@ static bool reconcile(struct sweep *sweep, uint64_t before_bytes, uint64_t after
 
 static bool has_ring(const struct process *process)
 {
-    FOR_EACH(region, &list.regions)
+    FOR_EACH (region, &list.regions)
         if (region->use == REGION_RING && region->inode == process->reader.inode)
             return true;
     return false;
@@ -315,7 +330,8 @@ enum sweep_result sweep_process(struct process *process)
         }
         process_update_memory(process, &after);
         /* Blocks that came or went meanwhile would be taken for free memory. */
-        uint64_t unseen_bytes = (uint64_t)llabs((int64_t)((uint64_t)process->reader.ring->grown_bytes - (uint64_t)grown_bytes) / 2) * 2;
+        uint64_t unseen_bytes =
+            (uint64_t)llabs((int64_t)((uint64_t)process->reader.ring->grown_bytes - (uint64_t)grown_bytes) / 2) * 2;
         bool is_outdated = attempt == 0 && unseen_bytes > 8 * MIB + after.anonymous_bytes / 8;
         if (!is_outdated && reconcile(&sweep, before.anonymous_bytes, after.anonymous_bytes))
             break;

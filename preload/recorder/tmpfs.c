@@ -34,9 +34,10 @@ static void add_mount(char *line, void *unused)
 {
     (void)unused;
     struct mount mount;
-    if (!mount_parse(line, &mount) || (strcmp(mount.type, "tmpfs") != 0 && strcmp(mount.type, "ramfs") != 0) || path_below(mount.point, "/sys") || path_below(mount.point, "/proc"))
+    if (!mount_parse(line, &mount) || (strcmp(mount.type, "tmpfs") != 0 && strcmp(mount.type, "ramfs") != 0) ||
+        path_below(mount.point, "/sys") || path_below(mount.point, "/proc"))
         return;
-    FOR_EACH(known, &mounts)
+    FOR_EACH (known, &mounts)
         if (known->device == mount.device && strcmp(known->point, mount.point) == 0)
             return;
     vector_push(&mounts, (struct memory_mount){copy_text(mount.point), mount.device});
@@ -57,7 +58,7 @@ void tmpfs_start(void)
 
 bool tmpfs_has_device(dev_t device)
 {
-    FOR_EACH(mount, &mounts)
+    FOR_EACH (mount, &mounts)
         if (mount->device == device)
             return true;
     return device == kernel_device;
@@ -65,7 +66,7 @@ bool tmpfs_has_device(dev_t device)
 
 bool tmpfs_may_hold(const char *path)
 {
-    FOR_EACH(mount, &mounts)
+    FOR_EACH (mount, &mounts)
         if (path[0] == '/' && path_below(path, mount->point))
             return true;
     return starts_with(path, "/memfd:") && !starts_with(path, "/memfd:memtrace-");
@@ -83,9 +84,11 @@ static void walk_folder(struct walk *walk, unsigned depth)
     for (struct dirent *entry; folder && walk->entries_left && (entry = readdir(folder)); walk->entries_left--) {
         struct stat file;
         walk->path[length] = '\0';
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 || !append_text(walk->path, sizeof walk->path, "/") ||
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
+            !append_text(walk->path, sizeof walk->path, "/") ||
             !append_text(walk->path, sizeof walk->path, entry->d_name) ||
-            fstatat(dirfd(folder), entry->d_name, &file, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) != 0 || file.st_dev != walk->device)
+            fstatat(dirfd(folder), entry->d_name, &file, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) != 0 ||
+            file.st_dev != walk->device)
             continue;
         if (S_ISDIR(file.st_mode) && depth)
             walk_folder(walk, depth - 1);
@@ -101,7 +104,7 @@ static void walk_folder(struct walk *walk, unsigned depth)
 void tmpfs_for_each_new_file(void (*visit)(const char *path, const struct stat *file, void *context), void *context)
 {
     struct walk walk = {visit, context, .entries_left = MAX_ENTRIES};
-    FOR_EACH(mount, &mounts) {
+    FOR_EACH (mount, &mounts) {
         walk.device = mount->device;
         snprintf(walk.path, sizeof walk.path, "%s", mount->point);
         if (access(mount->point, W_OK) == 0)
@@ -137,7 +140,8 @@ const char *tmpfs_label(const char *path)
     write_pattern(name, pattern);
     uint64_t key = hash_text(0, pattern) | 1, own = hash_text(0, name) | 1;
     if (first_of_pattern.count >= MAX_LABELS && !table_find(&first_of_pattern, key)) {
-        const char *second = name[0] == '/' ? strchr(name + 1, '/') : NULL, *third = second ? strchr(second + 1, '/') : NULL;
+        const char *second = name[0] == '/' ? strchr(name + 1, '/') : NULL,
+                   *third = second ? strchr(second + 1, '/') : NULL;
         snprintf(pattern, sizeof pattern, "%.*s/*", (int)((third ? third : second ? second : name) - name), name);
         return pattern;
     }

@@ -46,7 +46,8 @@ static bool is_newborn(const struct process_stat *stat)
 {
     struct process_stat parent;
     const struct process *known = process_find(stat->parent);
-    return stat->is_fork_without_exec && known && (known->flags & PROCESS_TRACED) && read_process_stat(stat->parent, &parent) &&
+    return stat->is_fork_without_exec && known && (known->flags & PROCESS_TRACED) &&
+           read_process_stat(stat->parent, &parent) &&
            distance(parent.resident_pages, stat->resident_pages) <= parent.resident_pages / 8 + 1024;
 }
 
@@ -89,7 +90,7 @@ static void consider_all_processes(void)
 static void forget_bystanders(bool all)
 {
     struct table kept = TABLE_OF(struct bystander);
-    TABLE_FOR_EACH(struct bystander, bystander, &bystanders)
+    TABLE_FOR_EACH (struct bystander, bystander, &bystanders)
         if (bystander->generation == generation && (!all || bystander->is_memtrace))
             *(struct bystander *)table_at(&kept, table_key(bystander)) = *bystander;
     table_free(&bystanders);
@@ -115,7 +116,7 @@ uint64_t untraced_memtrace_bytes(void)
 
 static bool may_share_pages(const struct process *process)
 {
-    PROCESS_FOR_EACH(other)
+    PROCESS_FOR_EACH (other)
         if (other->stat.is_fork_without_exec && (other == process || other->stat.parent == process->pid))
             return process->memory.anonymous_bytes >= MIB;
     return false;

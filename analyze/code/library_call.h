@@ -1,0 +1,7 @@
+/* What the user's line called, in the words that the user would use: numpy.concatenate, std::vector::resize. */
+#pragma once
+
+#include "stacks.h"
+
+/* A kept name, or NULL if the lead frame allocated by itself. */
+const char *library_call(const struct stack *stack);

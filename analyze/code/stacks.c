@@ -1,0 +1,128 @@
+#include "stacks.h"
+
+#include <inttypes.h>
+
+#include "keep.h"
+#include "standing.h"
+#include "symbols.h"
+
+enum { MAX_FRAMES = 1024 };
+
+typedef VECTOR(struct frame) frame_list;
+
+static struct table by_content = {.value_size = sizeof(const struct stack *)};
+
+static struct frame python_frame(const struct catalog *catalog, const struct link *link)
+{
+    const struct code *code = &catalog->codes.items[link->owner - 1];
+    const char *path = code->file[0] == '/'                   ? code->file
+                       : code->folder && code->file[0] != '<' ? keep_format("%s/%s", code->folder, code->file)
+                                                              : NULL;
+    return (struct frame){*code->function ? code->function : NULL, *code->file ? code->file : NULL, link->position,
+                          .is_python = true, .source = {path, link->position, code->loaded_unix_us, catalog->owner}};
+}
+
+/* Source that was edited between the build and the run is not what ran either. */
+static uint64_t built_unix_us(const struct module *module)
+{
+    struct stat file;
+    uint64_t built = stat(module->path, &file) == 0 ? (uint64_t)file.st_mtime * SECOND_US + SECOND_US : UINT64_MAX;
+    return min_u64(built, module->loaded_unix_us);
+}
+
+/* The outermost level is added first, like the frames around it. */
+static void add_native_frames(frame_list *list, const struct catalog *catalog, const struct link *link)
+{
+    const struct module *module = link->owner ? &catalog->modules.items[link->owner - 1] : NULL;
+    struct locations found = catalog_stored(catalog, link->owner, link->position);
+    if (module && !found.count)
+        found = symbols_locate(module, link->position);
+    struct frame frame = {.module = module ? module->path : NULL, .offset = link->position};
+    if (!found.count)
+        vector_push(list, frame);
+    for (size_t level = found.count; level--; frame.is_inlined = true) {
+        const struct location *location = &found.items[level];
+        frame.function = location->function;
+        frame.file = location->file;
+        frame.line = location->file ? location->line : 0;
+        if (module && frame.line && !is_library_path(module->path))
+            frame.source = (struct source){frame.file, frame.line, built_unix_us(module), catalog->owner};
+        vector_push(list, frame);
+    }
+}
+
+static const struct stack *intern(const frame_list *outermost_first, bool is_cut)
+{
+    uint64_t key = is_cut;
+    FOR_EACH (frame, outermost_first)
+        key = hash_pair(key, frame_key(frame));
+    const struct stack **known = table_at(&by_content, key | 1);
+    if (*known)
+        return *known;
+    size_t count = outermost_first->count;
+    struct frame *frames = keep_copy(outermost_first->items, count * sizeof *frames), *lead = frames;
+    for (size_t i = 0; i < count; i++) {
+        frames[i] = outermost_first->items[count - 1 - i];
+        frames[i].standing = standing_of(&frames[i], i ? &frames[i - 1] : NULL);
+        lead = frames[i].standing > lead->standing ? &frames[i] : lead;
+    }
+    return *known = keep_copy(&(struct stack){frames, count, lead, is_cut}, sizeof(struct stack));
+}
+
+const struct stack *stack_resolve(struct catalog *catalog, uint64_t id)
+{
+    if (!id)
+        return NULL;
+    const struct stack *const *known = table_find(&catalog->stacks, id);
+    if (known)
+        return *known;
+    frame_list list = {0};
+    bool is_cut = false;
+    for (uint64_t next = id, steps = 0; next && list.count < MAX_FRAMES && steps < MAX_FRAMES; steps++) {
+        const struct link *link = &catalog->links.items[next - 1];
+        if (link->language == FRAME_PYTHON)
+            vector_push(&list, python_frame(catalog, link));
+        else if (link->language == FRAME_NATIVE)
+            add_native_frames(&list, catalog, link);
+        is_cut |= link->language == FRAME_CUT;
+        next = link->callee;
+    }
+    const struct stack *stack = list.count ? intern(&list, is_cut) : NULL;
+    vector_free(&list);
+    return *(const struct stack **)table_at(&catalog->stacks, id) = stack;
+}
+
+void stacks_release(void)
+{
+    table_free(&by_content);
+}
+
+bool frame_is_own(const struct frame *frame)
+{
+    return frame->standing >= STANDING_OWN_NATIVE;
+}
+
+uint64_t frame_key(const struct frame *frame)
+{
+    uint64_t place =
+        frame->line ? hash_pair((uintptr_t)frame->file, frame->line)
+                    : hash_pair((uintptr_t)frame->module, frame->function ? (uintptr_t)frame->file : frame->offset);
+    return hash_add(place, (uintptr_t)frame->function);
+}
+
+const char *frame_place(const struct frame *frame)
+{
+    if (frame->file && frame->line)
+        return keep_format("%s:%" PRIu64, base_name(frame->file), frame->line);
+    if (frame->is_python)
+        return frame->file ? base_name(frame->file) : "Python";
+    if (!frame->module)
+        return "generated code";
+    return frame->function ? base_name(frame->module)
+                           : keep_format("%s+0x%" PRIx64, base_name(frame->module), frame->offset);
+}
+
+const char *frame_title(const struct frame *frame)
+{
+    return frame->function ? keep_format("%s %s", frame_place(frame), frame->function) : frame_place(frame);
+}

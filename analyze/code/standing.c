@@ -1,0 +1,81 @@
+#include "standing.h"
+
+#include <fnmatch.h>
+
+#define MATCHES(text, ...) matches(text, (const char *const[]){__VA_ARGS__, NULL})
+
+static bool matches(const char *text, const char *const *patterns)
+{
+    for (; text && *patterns; patterns++)
+        if (fnmatch(*patterns, text, 0) == 0)
+            return true;
+    return false;
+}
+
+static const char *below_packages(const char *path)
+{
+    const char *site = strstr(path, "/site-packages/"), *dist = strstr(path, "/dist-packages/");
+    return site || dist ? (site ? site : dist) + strlen("/site-packages/") : NULL;
+}
+
+const char *python_module_path(const char *path)
+{
+    const char *library = strstr(path, "/lib/python3."), *below = below_packages(path);
+    library = library ? library : strstr(path, "/lib64/python3.");
+    if (below || !library)
+        return below;
+    below = strchr(strstr(library, "python3."), '/');
+    return !below ? NULL : below + (starts_with(below, "/lib-dynload/") ? strlen("/lib-dynload/") : 1);
+}
+
+bool is_library_path(const char *path)
+{
+    static const char *const folders[] = {"/usr/lib", "/lib/",      "/lib64/",        "/usr/bin/",
+                                          "/bin/",    "/usr/sbin/", "/usr/local/cuda"};
+    for (size_t i = 0; i < LENGTH_OF(folders); i++)
+        if (starts_with(path, folders[i]))
+            return true;
+    return python_module_path(path) || strstr(path, "/envs/");
+}
+
+static enum standing python_standing(const struct frame *frame, const struct frame *callee)
+{
+    const char *file = frame->file ? frame->file : "<unknown>",
+               *called_file = callee && callee->is_python ? callee->file : NULL;
+    if (MATCHES(file, "<frozen *", "*/importlib/*bootstrap*", "*/python3.*/runpy.py", "<__array_function__*", "<shim>"))
+        return STANDING_RUNTIME;
+    if (python_module_path(file))
+        return below_packages(file) ? STANDING_PYTHON_PACKAGE : STANDING_PYTHON_STDLIB;
+    /* Dataclasses, named tuples and multiprocessing compile code from strings too. */
+    if (file[0] == '<' && !MATCHES(file, "<stdin>*", "<ipython-input*", "<python-input*")) {
+        bool is_generated = !MATCHES(file, "<string>") || MATCHES(frame->function, "__*", "<lambda>") ||
+                            MATCHES(called_file, "*/multiprocessing/spawn.py", "*/multiprocessing/forkserver.py");
+        return is_generated ? STANDING_RUNTIME : STANDING_OWN_INLINE;
+    }
+    /* A package's launcher script only calls its main function. */
+    bool is_launcher = MATCHES(file, "*/bin/*") && !ends_with(file, ".py") && MATCHES(frame->function, "<module>") &&
+                       called_file && below_packages(called_file);
+    return is_launcher ? STANDING_RUNTIME : STANDING_OWN_PYTHON;
+}
+
+static bool is_runtime(const struct frame *frame)
+{
+    return MATCHES(base_name(frame->module), "libc.so*", "libc-2.*", "ld-*", "libpthread*", "libdl[.-]*", "libstdc++*",
+                   "libc++*", "libgcc_s*", "libgfortran*", "libgomp*", "lib[jt][ec]malloc*", "libmimalloc*") ||
+           MATCHES(frame->function, "_start", "std::*", "__gnu_cxx::*", "operator new*", "alloc::*", "<alloc::*",
+                   "core::*", "hashbrown::*", "__r[dg]*_*alloc*", "__rust*", "*[mMcC]alloc", "*[rR]ealloc", "x*alloc*",
+                   "*_alloc", "*malloc_*", "*memalign*", "*::allocate", "xstrdup", "xmemdup") ||
+           MATCHES(frame->file, "*/include/c++/*", "/rustc/*");
+}
+
+enum standing standing_of(const struct frame *frame, const struct frame *callee)
+{
+    if (frame->is_python)
+        return python_standing(frame, callee);
+    if (!frame->module || is_runtime(frame))
+        return STANDING_RUNTIME;
+    if (is_library_path(frame->module) ||
+        MATCHES(frame->file, "/usr/include/*", "/usr/local/include/*", "*/.cargo/registry/*", "*/Eigen/*", "*/boost/*"))
+        return STANDING_LIBRARY;
+    return frame->line ? STANDING_OWN_NATIVE : STANDING_PROGRAM;
+}

@@ -1,0 +1,13 @@
+/* Tells the user's own code from libraries, by paths and names alone, so that it holds on any machine. */
+#pragma once
+
+#include "stacks.h"
+
+/* `callee` is NULL for the innermost frame. */
+enum standing standing_of(const struct frame *frame, const struct frame *callee);
+
+/* Whether a binary is part of the system or of a Python package. */
+bool is_library_path(const char *path);
+
+/* The part of a path below site-packages or Python's own library, such as "numpy/lib/npyio.py"; or NULL. */
+const char *python_module_path(const char *path);

@@ -1,0 +1,13 @@
+/* Names for addresses, from the job's binaries. A file is used only if it is the one that the job ran. */
+#pragma once
+
+#include "trace/catalog.h"
+
+/* Whether the module's file is here, unchanged. */
+bool symbols_available(const struct module *module);
+
+/* None if the file is not available, or knows nothing of the address. */
+struct locations symbols_locate(const struct module *module, uint64_t position);
+
+/* Closes the files. */
+void symbols_release(void);

@@ -1,0 +1,30 @@
+#include "findings.h"
+
+static const char *remedy_for(const struct holder *row)
+{
+    if (strstr(row->name, "page tables"))
+        return "Each process has its own tables for what it maps, so use fewer processes, or touch memory less "
+               "sparsely.";
+    if (strstr(row->name, "sockets"))
+        return "Read from the sockets sooner, or keep fewer of them open.";
+    return "Keep fewer files, pipes and threads open at once, and pack many small files into a few.";
+}
+
+void find_kernel_memory(struct report *report)
+{
+    const struct kill *kill = report->ending.kill;
+    if (kill && kill->record.kernel_limit_hit) {
+        finding_add(report, "kernel-memory", RANK_VERDICT, UINT64_MAX,
+                    "The job hit a separate limit of %s on kernel memory, with %s of its main limit unused. A larger "
+                    "--mem may not help: ask the administrators to lift it (ConstrainKmemSpace=no).",
+                    SIZE(kill->limit.kernel_limit_bytes),
+                    SIZE(excess(kill->limit.limit_bytes, kill->reading.used_bytes)));
+        return;
+    }
+    uint64_t bytes = large_share_bytes(report, KIND_KERNEL, 15);
+    const struct holder *row = ledger_largest(&report->ledger, KIND_KERNEL);
+    if (bytes && row)
+        finding_add(report, "kernel-memory", RANK_CAUSE, bytes,
+                    "%s is the kernel's own, held for this job, with %s in %s. %s", describe_share(report, bytes),
+                    SIZE(row->resident_bytes), row->name, remedy_for(row));
+}

@@ -1,0 +1,18 @@
+#include "findings.h"
+
+#define WORTH_SAVING_BYTES (100 * MIB)
+
+void find_over_requested(struct report *report)
+{
+    const struct job_record *job = &report->facts.job;
+    uint64_t request_bytes = job->request_bytes ? job->request_bytes : report->terms.cgroup.limit_bytes,
+             advised_bytes = report->advice.mem_bytes;
+    if (!*job->scheduler || report->ending.outcome != OUTCOME_COMPLETED || report->growth.is_found || !advised_bytes)
+        return;
+    if (advised_bytes <= request_bytes / 2 && request_bytes - advised_bytes >= WORTH_SAVING_BYTES)
+        finding_add(report, "over-requested", RANK_CONTEXT, request_bytes - advised_bytes,
+                    "The job used %s, %s of the %s that it asked for. With the same input, %s%s is enough, and the job "
+                    "will start sooner.",
+                    SIZE(report->peak.bytes), format_percent(report->peak.bytes, request_bytes).text,
+                    SIZE(request_bytes), is_slurm_job(report) ? "--mem=" : "", format_mem_option(advised_bytes).text);
+}

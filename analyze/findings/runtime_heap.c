@@ -1,0 +1,126 @@
+#include "findings.h"
+
+/* How much a command line tells its program to take. */
+struct setting {
+    const char *text, *name;
+    uint64_t bytes, copies;
+};
+
+typedef VECTOR(const char *) word_list;
+
+static word_list split(const char *command)
+{
+    word_list words = {0};
+    for (command += strspn(command, " '"); *command; command += strspn(command, " '")) {
+        size_t length = strcspn(command, " '");
+        vector_push(&words, keep_span(command, length));
+        command += length;
+    }
+    return words;
+}
+
+/* The last value of an option, whether it is attached or the next word; or NULL. */
+static const char *value_of(const word_list *words, const char *option)
+{
+    const char *value = NULL;
+    for (size_t i = 1; i < words->count; i++) {
+        const char *rest = starts_with(words->items[i], option) ? words->items[i] + strlen(option) : NULL;
+        if (rest && (*rest || i + 1 < words->count))
+            value = *rest ? rest + (*rest == '=') : words->items[i + 1];
+    }
+    return value;
+}
+
+static uint64_t bytes_of(const char *value, uint64_t bare_unit, uint64_t node_bytes)
+{
+    uint64_t bytes = 0;
+    if (ends_with(value, "%"))
+        return scale(node_bytes, strtoull(value, NULL, 10), 100);
+    return parse_size(value, bare_unit, &bytes) ? bytes : 0;
+}
+
+static struct setting setting_of(const struct process *process, uint64_t node_bytes)
+{
+    static const struct {
+        const char *program, *option;
+        uint64_t bare_unit;
+    } known[] = {
+        {"java", "-Xmx", 1},
+        {"java", "-XX:MaxHeapSize", 1},
+        {"sort", "-S", KIB},
+        {"sort", "--buffer-size", KIB},
+        {"samtools", "-m", 1},
+        {"node", "--max-old-space-size", MIB},
+        {"node", "--max_old_space_size", MIB},
+        {"julia", "--heap-size-hint", 1},
+    };
+    struct setting setting = {0};
+    const char *program = process_program(process);
+    for (size_t i = 0; i < LENGTH_OF(known) && !setting.bytes; i++) {
+        if (strcmp(program, known[i].program) != 0)
+            continue;
+        word_list words = split(process->command);
+        const char *value = value_of(&words, known[i].option), *threads = NULL;
+        if (strcmp(program, "samtools") == 0) {
+            threads = value_of(&words, "-@") ? value_of(&words, "-@") : value_of(&words, "--threads");
+            value = words.count < 2 || strcmp(words.items[1], "sort") != 0 ? NULL : value ? value : "768M";
+        }
+        const char *link = strcmp(known[i].option, "-Xmx") == 0 ? "" : strlen(known[i].option) > 2 ? "=" : " ";
+        if (value)
+            setting = (struct setting){keep_format("%s%s%s", known[i].option, link, value),
+                                       keep_format("%s%s", known[i].option, link),
+                                       bytes_of(value, known[i].bare_unit, node_bytes),
+                                       clamp_u64(threads ? strtoull(threads, NULL, 10) : 1, 1, 4096)};
+        vector_free(&words);
+    }
+    return setting;
+}
+
+static bool find_flag(struct report *report, const struct process *process)
+{
+    uint64_t limit_bytes = report->terms.limit_bytes;
+    struct setting setting = setting_of(process, report->facts.header.node_ram_bytes);
+    uint64_t bytes = scale(setting.bytes, setting.copies, 1);
+    /* A runtime needs room beside its heap, and a kill shows that it did not have enough. */
+    if (!bytes || bytes < scale(limit_bytes, process->is_victim ? 70 : 90, 100))
+        return false;
+    uint64_t fitting_bytes = scale(min_u64(limit_bytes, bytes), 60, 100) / max_u64(setting.copies, 1) / MIB * MIB;
+    const char *threads = setting.copies > 1 ? keep_format(" in each of %" PRIu64 " threads", setting.copies) : "";
+    finding_add(report, "runtime-heap", RANK_SETUP, 0,
+                "%s %s%s may take %s, which leaves no room under the %s limit for the rest of the job. Try %s%s.",
+                process_program(process), setting.text, threads, SIZE(bytes), SIZE(limit_bytes), setting.name,
+                strstr(setting.name, "old") ? keep_format("%" PRIu64, fitting_bytes / MIB)
+                                            : format_mem_option(fitting_bytes).text);
+    return true;
+}
+
+/* These size themselves from the node's RAM when they are told nothing and do not see the limit. */
+static void find_default(struct report *report)
+{
+    static const char *const defaults[][2] = {{"java", "-Xmx"}, {"sort", "-S "}};
+    const struct process *process =
+        report->crossing.is_found ? report_process(report, report->crossing.share.pid) : NULL;
+    uint64_t limit_bytes = report->terms.limit_bytes, asked_bytes = 0;
+    FOR_EACH (share, &report->ledger.shares)
+        asked_bytes =
+            process && share->pid == process->pid ? max_u64(asked_bytes, share->requested_bytes) : asked_bytes;
+    if (!process || asked_bytes < limit_bytes / 4 * 3 || setting_of(process, 0).text)
+        return;
+    for (size_t i = 0; i < LENGTH_OF(defaults); i++)
+        if (strcmp(process_program(process), defaults[i][0]) == 0)
+            finding_add(
+                report, "runtime-heap", RANK_SETUP, 0,
+                "%s set aside %s, a size that it takes from the node's %s of RAM and not from the %s limit. Try %s%s.",
+                defaults[i][0], SIZE(asked_bytes), SIZE(report->facts.header.node_ram_bytes), SIZE(limit_bytes),
+                defaults[i][1], format_mem_option(scale(limit_bytes, 60, 100) / MIB * MIB).text);
+}
+
+void find_runtime_heap(struct report *report)
+{
+    if (terms_are_address_space(&report->terms))
+        return;
+    FOR_EACH (process, &report->facts.processes)
+        if (process_is_of_job(process) && find_flag(report, process))
+            return;
+    find_default(report);
+}

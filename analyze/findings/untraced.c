@@ -1,0 +1,46 @@
+#include "findings.h"
+
+static const char *reason_for(const struct process *process)
+{
+    if (process->untraced_reason)
+        return process->untraced_reason;
+    bool could_not_run = process->has_status && (process->exit_code == 126 || process->exit_code == 127);
+    bool was_killed_early = process->signal && process->peak_bytes < 4 * MIB;
+    bool is_overlooked = (process->flags & PROCESS_COMMAND) ? process->has_ended && !could_not_run && !was_killed_early
+                                                            : process->peak_bytes > 16 * MIB;
+    if (!(process->flags & (PROCESS_TRACED | PROCESS_OUTSIDER)) && !process->is_traced_elsewhere && is_overlooked)
+        return "the library did not load into it (a static or set-user-id program?)";
+    return process->has_own_malloc && process->peak_bytes > 16 * MIB ? "it has its own malloc built in" : NULL;
+}
+
+void find_untraced(struct report *report)
+{
+    const struct process *largest = NULL;
+    uint64_t count = 0;
+    FOR_EACH (process, &report->facts.processes) {
+        if (reason_for(process)) {
+            largest = !largest || process->peak_bytes > largest->peak_bytes ? process : largest;
+            count++;
+        }
+    }
+    if (largest)
+        finding_add(report, "untraced", largest->peak_bytes > report->peak.bytes / 4 ? RANK_CAUSE : RANK_CONTEXT, 0,
+                    "%s (pid %" PRIu64
+                    ")%s could not be traced: %s. Its memory is counted, but has no call stacks. For those, %s.",
+                    process_program(largest), largest->pid,
+                    count > 1 ? keep_format(" and %" PRIu64 " more", count - 1) : "", reason_for(largest),
+                    largest->has_own_malloc ? "link it with a shared allocator"
+                                            : "run a build that is dynamically linked with glibc");
+    const uint64_t *notes = report->facts.notes;
+    if (notes[NOTE_EVENTS_LOST])
+        finding_add(report, "untraced", RANK_CONTEXT, 0,
+                    "%" PRIu64
+                    " calls were lost because the recorder could not keep up, so some holders may be too small or too "
+                    "large. The totals are the kernel's and still hold. A larger --sample makes fewer calls to record.",
+                    notes[NOTE_EVENTS_LOST]);
+    if (notes[NOTE_RECORDS_LOST])
+        finding_add(report, "untraced", RANK_CONTEXT, 0,
+                    "%" PRIu64 " readings were lost because storage was too slow, so a peak may be missing. Write the "
+                               "trace to a faster disk with -o.",
+                    notes[NOTE_RECORDS_LOST]);
+}

@@ -1,0 +1,8 @@
+/* Which traces the user means. */
+#pragma once
+
+#include "model/domains.h"
+
+/* A folder stands for the traces in it, and no argument for the newest one here. A file that is named twice counts
+ * once. Returns a kept sentence if there is none, or NULL. */
+const char *inputs_find(char *const *arguments, size_t count, path_list *paths);

@@ -1,0 +1,71 @@
+#include "keep.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "memtrace/containers.h"
+
+static struct table texts = {.value_size = sizeof(const char *)};
+static VECTOR(void *) blocks;
+static uint64_t total_bytes;
+
+static void *keep_block(void *block, size_t size)
+{
+    total_bytes += size;
+    return *vector_push(&blocks, block);
+}
+
+void *keep_copy(const void *data, size_t size)
+{
+    void *block = keep_block(allocate_zeroed(size + 1, 1), size);
+    return size ? memcpy(block, data, size) : block;
+}
+
+const char *keep_span(const char *text, size_t length)
+{
+    for (uint64_t key = hash_bytes(0, text, length) | 1;; key += 2) {
+        const char **kept = table_at(&texts, key);
+        if (!*kept)
+            *kept = keep_copy(text, length);
+        if (strncmp(*kept, text, length) == 0 && !(*kept)[length])
+            return *kept;
+    }
+}
+
+const char *keep_text(const char *text)
+{
+    return keep_span(text, strlen(text));
+}
+
+const char *keep_nonempty(const char *text)
+{
+    return text && *text ? keep_text(text) : NULL;
+}
+
+const char *keep_format(const char *format, ...)
+{
+    char *text = NULL;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        return keep_text(format);
+    const char *kept = keep_text(text);
+    free(text);
+    return kept;
+}
+
+uint64_t keep_total_bytes(void)
+{
+    return total_bytes;
+}
+
+void keep_release(void)
+{
+    FOR_EACH (block, &blocks)
+        free(*block);
+    vector_free(&blocks);
+    table_free(&texts);
+    total_bytes = 0;
+}

@@ -1,0 +1,59 @@
+#include "advice.h"
+
+static uint64_t rounded(uint64_t bytes)
+{
+    uint64_t step = bytes <= 1000 * MIB   ? 50 * MIB
+                    : bytes <= 4000 * MIB ? 100 * MIB
+                    : bytes <= 8000 * MIB ? 500 * MIB
+                    : bytes <= 100 * GIB  ? GIB
+                                          : 10 * GIB;
+    return round_up(min_u64(bytes, UINT64_MAX / 2), step);
+}
+
+uint64_t advice_with_margin(uint64_t need_bytes)
+{
+    need_bytes = min_u64(need_bytes, UINT64_MAX / 4);
+    return rounded(need_bytes + max_u64(need_bytes / 10, 16 * MIB));
+}
+
+/* A program fills what it asks for. A runtime's or an allocator's mapping is only a reserve. */
+static bool will_be_filled(const struct holder *holder)
+{
+    if (holder->room_bytes == UNBOUNDED_ROOM_BYTES || holder->kind == KIND_COPY_ON_WRITE)
+        return false;
+    const struct frame *caller = holder->stack ? holder->stack->frames : NULL;
+    return holder->kind != KIND_MMAP ||
+           (caller && !caller->is_python && (frame_is_own(caller) || caller->standing == STANDING_PROGRAM) &&
+            holder->blocks <= 4 * holder->processes + 4 && holder->requested_bytes < 64 * holder->resident_bytes);
+}
+
+static uint64_t outstanding_bytes(const struct crossing *crossing)
+{
+    const struct holder *holder = &crossing->holder;
+    if (crossing->is_refusal)
+        return min_u64(crossing->block_bytes, UINT64_MAX / 4);
+    if (holder->kind == KIND_SHARED_MEMORY)
+        return excess(holder->requested_bytes, holder->resident_bytes);
+    return crossing->is_found && will_be_filled(holder) ? holder->room_bytes : 0;
+}
+
+struct advice advice_derive(const struct report *report)
+{
+    bool is_complete = report->ending.outcome == OUTCOME_COMPLETED;
+    if (report->growth.is_found && !is_complete)
+        return (struct advice){0};
+    bool is_address_space = terms_are_address_space(&report->terms),
+         was_stopped = report->focus != FOCUS_PEAK && report->crossing.is_found;
+    uint64_t need_bytes = is_address_space ? holders_resident_bytes(&report->peak.shares) : report->peak.bytes;
+    if (was_stopped && report->terms.source != SOURCE_OPTION)
+        need_bytes = max_u64(need_bytes, (is_address_space ? need_bytes : report->ledger.bytes) +
+                                             outstanding_bytes(&report->crossing));
+    need_bytes += report->peak.swap_bytes;
+    if (!need_bytes)
+        return (struct advice){0};
+    /* A job that was killed just above its limit would most likely be killed again at a tenth more. */
+    bool was_killed =
+        report->ending.kill || (was_stopped && report->ending.outcome == OUTCOME_UNKNOWN && !report->ending.is_running);
+    uint64_t least_bytes = was_killed ? rounded(report->peak.bytes + report->peak.bytes / 4) : 0;
+    return (struct advice){max_u64(advice_with_margin(need_bytes), least_bytes), need_bytes, !is_complete};
+}

@@ -1,0 +1,212 @@
+#include "approach.h"
+
+#define NOTICEABLE_BYTES MIB
+
+/* How one share of the ledger differs from an earlier snapshot. */
+struct growth {
+    size_t index;
+    uint64_t resident_bytes, requested_bytes;
+    uint64_t weight; /* its claim to the step; 0 for none */
+};
+
+typedef VECTOR(struct growth) growth_list;
+
+/* Free memory and the unsampled rest of the heap are differences, so they move with sampling error. */
+static bool is_derived(const struct holder *share)
+{
+    return share->kind == KIND_ALLOCATOR_FREE || share->kind == KIND_MEMTRACE ||
+           (share->kind == KIND_HEAP && share->name && !share->stack);
+}
+
+/* `earlier` is NULL for the start of the trace. */
+static growth_list compare(const struct ledger *ledger, const struct ledger *earlier)
+{
+    struct table before = TABLE_OF(struct holder);
+    if (earlier)
+        FOR_EACH (share, &earlier->shares)
+            *(struct holder *)table_at(&before, share_key(share)) = *share;
+    growth_list list = {0};
+    FOR_EACH (share, &ledger->shares) {
+        const struct holder *old = table_find(&before, share_key(share));
+        struct growth growth = {(size_t)(share - ledger->shares.items),
+                                excess(share->raw_bytes, old ? old->raw_bytes : 0),
+                                excess(share->requested_bytes, old ? old->requested_bytes : 0), 0};
+        if (growth.resident_bytes || growth.requested_bytes)
+            vector_push(&list, growth);
+    }
+    table_free(&before);
+    return list;
+}
+
+/* A block that is full cannot have taken another page, but a run of blocks can have had one more. */
+static bool can_go_on(const struct holder *share, const struct growth *growth)
+{
+    enum { RUN_OF_BLOCKS = 4 };
+    return share->room_bytes >= min_u64(growth->resident_bytes / 16, 256 * KIB) + 16 * KIB ||
+           (growth->requested_bytes && share->blocks >= RUN_OF_BLOCKS);
+}
+
+/* Weighs the shares for one stretch of history. False if none has a claim. */
+static bool weigh(const struct ledger *ledger, growth_list *list, uint64_t step_bytes)
+{
+    uint64_t most_seen = 0, most_asked = 0, room_bytes = 0;
+    FOR_EACH (growth, list) {
+        const struct holder *share = &ledger->shares.items[growth->index];
+        growth->weight = !is_derived(share) && can_go_on(share, growth) ? growth->resident_bytes : 0;
+        most_seen = max_u64(most_seen, growth->weight);
+        most_asked = max_u64(most_asked, min_u64(growth->requested_bytes, share->room_bytes));
+    }
+    FOR_EACH (growth, list) {
+        growth->weight = growth->weight >= most_seen / 8 ? growth->weight : 0;
+        room_bytes += growth->weight ? ledger->shares.items[growth->index].room_bytes : 0;
+    }
+    bool is_request_enough = most_asked >= max_u64(step_bytes / 2, NOTICEABLE_BYTES);
+    if (most_seen >= NOTICEABLE_BYTES && (room_bytes >= step_bytes / 2 || !is_request_enough))
+        return true;
+    FOR_EACH (growth, list) {
+        uint64_t asked_bytes = min_u64(growth->requested_bytes, ledger->shares.items[growth->index].room_bytes);
+        /* Of new blocks that could each have taken the step, one that has begun to fill is the likelier. */
+        bool is_candidate = asked_bytes >= max_u64(step_bytes / 2, NOTICEABLE_BYTES);
+        growth->weight = is_candidate ? 1 + growth->resident_bytes / (16 * KIB) : 0;
+    }
+    return is_request_enough;
+}
+
+/* With no clear claim, whatever grew or was asked for most in the latest stretch that shows anything. */
+static growth_list last_resort(const struct approach *approach)
+{
+    growth_list list = {0};
+    for (size_t i = approach->count; i--;) {
+        vector_free(&list);
+        list = compare(&approach->ledger, &approach->history[i]);
+        struct growth *best = NULL;
+        uint64_t best_bytes = 64 * KIB;
+        FOR_EACH (growth, &list) {
+            uint64_t bytes = max_u64(growth->resident_bytes, growth->requested_bytes) /
+                             (is_derived(&approach->ledger.shares.items[growth->index]) ? 8 : 1);
+            best = bytes > best_bytes ? growth : best;
+            best_bytes = max_u64(best_bytes, bytes);
+        }
+        if (best) {
+            best->weight = 1;
+            break;
+        }
+    }
+    return list;
+}
+
+/* Looks back one snapshot further each time, until something has clearly grown. */
+static growth_list find_claims(const struct approach *approach, uint64_t step_bytes)
+{
+    for (size_t i = approach->count + 1; i-- > (approach->count == APPROACH_SNAPSHOTS);) {
+        growth_list list = compare(&approach->ledger, i ? &approach->history[i - 1] : NULL);
+        if (weigh(&approach->ledger, &list, step_bytes))
+            return list;
+        vector_free(&list);
+    }
+    return last_resort(approach);
+}
+
+static struct grower strongest(const struct ledger *ledger, const growth_list *list)
+{
+    const struct growth *best = NULL;
+    uint64_t best_bytes = 0;
+    FOR_EACH (growth, list) {
+        uint64_t bytes = growth->resident_bytes + ledger->shares.items[growth->index].inferred_bytes + growth->weight;
+        if (growth->weight && bytes > best_bytes) {
+            best = growth;
+            best_bytes = bytes;
+        }
+    }
+    return best ? (struct grower){true, best->resident_bytes >= NOTICEABLE_BYTES / 4,
+                                  share_key(&ledger->shares.items[best->index])}
+                : (struct grower){0};
+}
+
+/* Returns what could not be given. */
+static uint64_t give(struct ledger *ledger, const growth_list *list, uint64_t bytes)
+{
+    enum { ROUNDS = 4 };
+    for (unsigned round = 0; round < ROUNDS && bytes; round++) {
+        uint64_t weights = 0, offered_bytes = bytes;
+        FOR_EACH (growth, list)
+            weights += ledger->shares.items[growth->index].room_bytes ? growth->weight : 0;
+        FOR_EACH (growth, list) {
+            struct holder *share = &ledger->shares.items[growth->index];
+            uint64_t part = min_u64(min_u64(scale(offered_bytes, growth->weight, weights), share->room_bytes), bytes);
+            share->resident_bytes += part;
+            share->inferred_bytes += part;
+            share->room_bytes -= share->room_bytes == UNBOUNDED_ROOM_BYTES ? 0 : part;
+            bytes -= part;
+        }
+    }
+    return bytes;
+}
+
+static uint64_t unmeasured_step(const struct approach *approach, uint64_t bytes)
+{
+    int64_t lasting_bytes = approach->count ? INT64_MAX : 0;
+    for (size_t i = excess(approach->count, 3); i < approach->count; i++)
+        lasting_bytes = approach->history[i].unexplained_bytes < lasting_bytes ? approach->history[i].unexplained_bytes
+                                                                               : lasting_bytes;
+    return excess(bytes,
+                  holders_resident_bytes(&approach->ledger.shares) + (lasting_bytes > 0 ? (uint64_t)lasting_bytes : 0));
+}
+
+struct grower approach_extend(struct approach *approach, uint64_t bytes)
+{
+    struct ledger *ledger = &approach->ledger;
+    uint64_t step_bytes = unmeasured_step(approach, bytes);
+    growth_list claims = find_claims(approach, step_bytes);
+    step_bytes = give(ledger, &claims, step_bytes);
+    struct grower grower = strongest(ledger, &claims);
+    vector_free(&claims);
+
+    /* Blocks that came after the last snapshot can have taken the rest. */
+    growth_list latest = compare(ledger, approach->count ? &approach->history[approach->count - 1] : NULL);
+    FOR_EACH (growth, &latest)
+        growth->weight = growth->requested_bytes;
+    give(ledger, &latest, step_bytes);
+    vector_free(&latest);
+    ledger->bytes = bytes;
+    ledger_settle(ledger);
+    return grower;
+}
+
+struct grower approach_find_next(const struct approach *approach, uint64_t step_bytes)
+{
+    growth_list claims = find_claims(approach, step_bytes);
+    struct grower grower = strongest(&approach->ledger, &claims);
+    vector_free(&claims);
+    return grower;
+}
+
+/* A block that is still filling grew last. If that alone did not bring the job over, the one before it did. */
+struct grower approach_find_crossing(const struct approach *approach, uint64_t over_bytes)
+{
+    const struct ledger *ledger = &approach->ledger, *below = NULL;
+    for (size_t i = 0; i < approach->count; i++)
+        if (approach->history[i].bytes + over_bytes + NOTICEABLE_BYTES / 2 <= ledger->bytes)
+            below = &approach->history[i];
+    growth_list list = compare(ledger, below);
+    uint64_t going_on_bytes = 0, most_bytes = 0;
+    FOR_EACH (growth, &list) {
+        const struct holder *share = &ledger->shares.items[growth->index];
+        growth->weight = is_derived(share) ? growth->resident_bytes / 8 : growth->resident_bytes;
+        going_on_bytes += can_go_on(share, growth) && !is_derived(share) ? growth->weight : 0;
+        most_bytes = max_u64(most_bytes, growth->weight);
+    }
+    bool was_last = going_on_bytes >= max_u64(over_bytes, min_u64(most_bytes / 8, NOTICEABLE_BYTES));
+    FOR_EACH (growth, &list)
+        if (was_last && !can_go_on(&ledger->shares.items[growth->index], growth))
+            growth->weight = 0;
+    struct grower grower = strongest(ledger, &list);
+    vector_free(&list);
+    return grower;
+}
+
+void approach_forget(struct approach *approach)
+{
+    while (approach->count)
+        ledger_free(&approach->history[--approach->count]);
+}

@@ -1,0 +1,31 @@
+/* The way up to one moment: which holders were growing, and which of them took the step that no snapshot saw. */
+#pragma once
+
+#include "ledger.h"
+
+enum { APPROACH_SNAPSHOTS = 12 };
+
+struct approach {
+    struct ledger history[APPROACH_SNAPSHOTS]; /* the last snapshots, oldest first */
+    size_t count;
+    struct ledger ledger; /* at the moment itself */
+};
+
+/* The share that was growing, and whether that was seen or only follows from its request. */
+struct grower {
+    bool is_found, is_measured;
+    uint64_t key; /* share_key */
+};
+
+/* Brings the ledger up to `bytes`. The step from the last snapshot goes to the shares that were growing, each up to
+ * what it asked for; whatever was unexplained before stays so. Returns the one that grew most. */
+struct grower approach_extend(struct approach *approach, uint64_t bytes);
+
+/* The share whose growth took use past a limit, which the ledger is `over_bytes` above. */
+struct grower approach_find_crossing(const struct approach *approach, uint64_t over_bytes);
+
+/* The share that would have taken a step of `step_bytes`. The ledger stays as it is. */
+struct grower approach_find_next(const struct approach *approach, uint64_t step_bytes);
+
+/* Frees the history, and not the ledger. */
+void approach_forget(struct approach *approach);

@@ -1,0 +1,95 @@
+#include "growth.h"
+
+enum {
+    PARTS = 4,
+    LEAST_RISES = 6,
+    LEAST_NEW_BLOCKS = 12,
+    MOST_MOMENTS = 1024,
+};
+
+/* One row over the moments, in each of the processes that hold it: workers that start add nothing to that. */
+struct track {
+    const struct moment *moments;
+    struct timeline_entry entries[MOST_MOMENTS];
+    uint64_t asked_bytes[MOST_MOMENTS];
+    size_t first, last;
+};
+
+static void follow(struct track *track, size_t row)
+{
+    for (size_t i = 0; i <= track->last; i++) {
+        track->entries[i] = moment_entry(&track->moments[i], row);
+        track->asked_bytes[i] = track->entries[i].requested_bytes / max_u64(track->entries[i].processes, 1);
+    }
+    track->first = track->last;
+    while (track->first && track->asked_bytes[track->first] > track->asked_bytes[track->last] / 16)
+        track->first--;
+    while (track->first < track->last && !track->asked_bytes[track->first])
+        track->first++;
+}
+
+/* The least that was asked for from that time on. A leak raises this floor, and a cycle does not. */
+static uint64_t floor_from(const struct track *track, uint64_t time_us)
+{
+    uint64_t bytes = UINT64_MAX;
+    size_t i = track->last;
+    for (; i > track->first && track->moments[i].time_us > time_us; i--)
+        bytes = min_u64(bytes, track->asked_bytes[i]);
+    return min_u64(bytes, track->asked_bytes[i]);
+}
+
+static bool rises_throughout(const struct track *track)
+{
+    uint64_t from_us = track->moments[track->first].time_us, span_us = track->moments[track->last].time_us - from_us;
+    uint64_t floors[PARTS + 1];
+    for (uint64_t part = 0; part <= PARTS; part++)
+        floors[part] = floor_from(track, from_us + scale(span_us, part, PARTS));
+    unsigned rising_parts = 0;
+    for (size_t part = 1; part <= PARTS; part++)
+        rising_parts += floors[part] - floors[part - 1] > (floors[PARTS] - floors[1]) / 32;
+    return rising_parts >= PARTS - 1 && floors[PARTS] - floors[PARTS - 1] > (floors[PARTS] - floors[1]) / 10;
+}
+
+static bool is_steady(const struct track *track)
+{
+    const struct timeline_entry *first = &track->entries[track->first], *last = &track->entries[track->last];
+    size_t rises = 0;
+    for (size_t i = track->first + 1, highest = track->first; i <= track->last; i++) {
+        if (track->asked_bytes[i] > track->asked_bytes[highest]) {
+            highest = i;
+            rises++;
+        }
+    }
+    uint64_t new_blocks = excess(last->blocks, first->blocks),
+             new_threads = excess(track->moments[track->last].threads, track->moments[track->first].threads);
+    bool is_regrown = last->blocks <= UINT64_C(2) * max_u64(last->processes, 1);
+    bool is_run = new_blocks >= LEAST_NEW_BLOCKS * max_u64(last->processes, 1) && new_threads < new_blocks / 3;
+    return rises >= LEAST_RISES && (is_regrown || is_run) && rises_throughout(track);
+}
+
+struct steady_growth growth_find(const struct timeline *timeline, uint64_t until_us, uint64_t least_bytes)
+{
+    struct steady_growth best = {0};
+    size_t count = 0;
+    while (count < timeline->moments.count && count < MOST_MOMENTS &&
+           timeline->moments.items[count].time_us <= until_us)
+        count++;
+    if (count <= LEAST_RISES)
+        return best;
+    struct track *track = allocate_zeroed(1, sizeof *track);
+    track->moments = timeline->moments.items;
+    track->last = count - 1;
+    FOR_EACH (entry, &track->moments[track->last].entries) {
+        if (entry->resident_bytes < least_bytes)
+            break;
+        follow(track, entry->row);
+        uint64_t gained_bytes = excess(entry->resident_bytes, track->entries[track->first].resident_bytes);
+        uint64_t from_us = track->moments[track->first].time_us, to_us = track->moments[track->last].time_us;
+        if (gained_bytes >= least_bytes && gained_bytes > best.gained_bytes && is_steady(track))
+            best = (struct steady_growth){true,         timeline->rows.items[entry->row],
+                                          from_us,      to_us,
+                                          gained_bytes, scale(gained_bytes, SECOND_US, to_us - from_us)};
+    }
+    free(track);
+    return best;
+}

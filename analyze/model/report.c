@@ -1,0 +1,139 @@
+#include "report.h"
+
+#include <inttypes.h>
+
+#include "advice.h"
+#include "code/symbols.h"
+#include "findings/findings.h"
+#include "keep.h"
+#include "notes.h"
+#include "review.h"
+
+#define BRIEF_RUN_US (3 * SECOND_US) /* a job that ends well before this is loading, not leaking */
+
+static void find_growth(struct report *report)
+{
+    const struct course *course = &report->course;
+    bool was_stopped = report->focus == FOCUS_KILL || report->focus == FOCUS_REFUSAL;
+    uint64_t until_us = was_stopped ? report->ledger.time_us : report->facts.end.time_us;
+    if (!was_stopped && course->peak.time_us >= until_us / 8 * 7 && !report->ending.is_running)
+        until_us = course->peak.time_us; /* the rest is the job freeing its memory */
+    uint64_t held_bytes = terms_are_address_space(&report->terms) ? holders_resident_bytes(&report->ledger.shares)
+                                                                  : course->peak.used_bytes;
+    struct steady_growth growth = growth_find(&report->timeline, until_us, max_u64(held_bytes / 4, 16 * MIB));
+    uint64_t span_us = growth.to_us - growth.from_us;
+    bool is_far = scale(growth.bytes_per_second, 20 * span_us, SECOND_US) <
+                  excess(report->terms.limit_bytes, course->peak.used_bytes);
+    uint64_t least_span_us = report->ending.outcome == OUTCOME_COMPLETED ? BRIEF_RUN_US * (is_far ? 20 : 1) : SECOND_US;
+    if (was_stopped || (report->focus == FOCUS_END && report->crossing.is_found) || span_us >= least_span_us)
+        report->growth = growth;
+}
+
+/* The victim's own peak was last read before the step that killed it. */
+static void raise_process_peaks(struct report *report)
+{
+    FOR_EACH (process, &report->facts.processes) {
+        uint64_t bytes = process->anonymous_bytes;
+        if (process != report->ending.victim)
+            continue;
+        FOR_EACH (share, &report->peak.shares)
+            bytes +=
+                share->pid == process->pid && share->kind != KIND_COPY_ON_WRITE && share->kind != KIND_SHARED_MEMORY
+                    ? share->inferred_bytes
+                    : 0;
+        process->peak_bytes = max_u64(process->peak_bytes, bytes);
+    }
+}
+
+static void keep_one_process(struct ledger *ledger, uint64_t pid)
+{
+    size_t kept = 0;
+    FOR_EACH (share, &ledger->shares)
+        if (share->pid == pid)
+            ledger->shares.items[kept++] = *share;
+    ledger->shares.count = kept;
+    ledger->bytes = holders_resident_bytes(&ledger->shares);
+    ledger_settle(ledger);
+}
+
+/* These change only which holders are shown. The verdict stays that of the whole job. */
+static void answer_question(struct report *report, struct reader *reader, struct catalog *catalog)
+{
+    const struct question *question = &report->question;
+    bool is_at_focus =
+        question->time_us >= report->ledger.time_us && report->course.asked_mark.time_us <= report->ledger.time_us;
+    if (question->has_time && !is_at_focus) {
+        ledger_free(&report->ledger);
+        report->ledger = review_moment(reader, catalog, &report->terms, report->course.asked_mark);
+        report->focus = FOCUS_TIME;
+    }
+    if (question->pid)
+        keep_one_process(&report->ledger, question->pid);
+}
+
+struct report *report_read(const char *path, const struct question *question, const char **error)
+{
+    struct reader *reader = reader_open(path, error);
+    if (!reader)
+        return NULL;
+    struct catalog catalog = catalog_new(reader_owner(reader));
+    struct report *report = allocate_zeroed(1, sizeof *report);
+    report->question = *question;
+    if (survey(reader, path, &report->facts, &catalog, error)) {
+        report->ending = ending_find(&report->facts);
+        report->terms = terms_choose(&report->facts, &report->ending, question->limit_bytes);
+        struct course_plan plan = {&report->terms, report->facts.end.time_us, question->time_us,
+                                   review_kill_is_at_limit(report) ? report->ending.kill : NULL};
+        report->course = course_follow(reader, &plan);
+        review(report, reader, &catalog);
+        raise_process_peaks(report);
+        find_growth(report);
+        report->advice = advice_derive(report);
+        notes_collect(report, &catalog);
+        findings_collect(report);
+        answer_question(report, reader, &catalog);
+    } else {
+        report_free(report);
+        report = NULL;
+    }
+    catalog_free(&catalog);
+    reader_close(reader);
+    return report;
+}
+
+void report_free(struct report *report)
+{
+    facts_free(&report->facts);
+    vector_free(&report->course.series);
+    ledger_free(&report->peak);
+    ledger_free(&report->ledger);
+    timeline_free(&report->timeline);
+    vector_free(&report->findings);
+    vector_free(&report->notes);
+    free(report);
+}
+
+void reports_release(void)
+{
+    stacks_release();
+    symbols_release();
+    keep_release();
+}
+
+const char *report_host(const struct report *report)
+{
+    return *report->facts.job.node ? report->facts.job.node : report->facts.header.host;
+}
+
+bool report_has_hit_limit(const struct report *report)
+{
+    return report->ending.kill || report->ending.refused || report->crossing.is_found || report->course.is_over_limit;
+}
+
+const struct process *report_process(const struct report *report, uint64_t pid)
+{
+    const struct process *found = NULL;
+    FOR_EACH (process, &report->facts.processes)
+        found = process->pid == pid ? process : found;
+    return found;
+}

@@ -1,0 +1,76 @@
+/* The one model of a run. Findings are functions of it, and renderers only print it. */
+#pragma once
+
+#include "course.h"
+#include "ending.h"
+#include "growth.h"
+#include "ledger.h"
+#include "timeline.h"
+
+/* What the user asks of a trace. All zeroes is the usual report. */
+struct question {
+    uint64_t limit_bytes;
+    bool has_time;
+    uint64_t time_us;
+    uint64_t pid;
+    size_t moments; /* about how many the timeline should have; 0 for the default */
+};
+
+struct crossing {
+    bool is_found, is_inferred, is_refusal;
+    struct holder holder; /* summed over the processes */
+    struct holder share;  /* in the process whose memory grew */
+    uint64_t time_us;
+    uint64_t block_bytes; /* the refused or the newest block, if it is known */
+    uint64_t error;       /* of a refusal: errno, or for pinned memory the GPU runtime's code */
+};
+
+struct advice {
+    uint64_t mem_bytes;  /* 0 where no figure can be derived */
+    uint64_t need_bytes; /* before the margin */
+    bool is_lower_bound;
+};
+
+struct finding {
+    const char *id, *message;
+    unsigned rank;  /* enum finding_rank */
+    uint64_t bytes; /* how much memory it is about */
+};
+
+/* Which moment the report's table of holders shows. */
+enum focus { FOCUS_PEAK, FOCUS_KILL, FOCUS_REFUSAL, FOCUS_END, FOCUS_TIME };
+
+struct report {
+    struct question question;
+    struct facts facts;
+    struct ending ending;
+    struct terms terms;
+    struct course course;
+    struct ledger peak;
+    enum focus focus;
+    struct ledger ledger; /* at the focus; with --pid, of that process alone */
+    struct crossing crossing;
+    struct timeline timeline;
+    struct steady_growth growth;
+    uint64_t spike_us;       /* how long use stayed above four fifths of the peak, around it */
+    uint64_t last_rss_bytes; /* at the end, summed over processes as Slurm's polling does */
+    struct advice advice;
+    VECTOR(struct finding) findings; /* most important first */
+    VECTOR(const char *) notes;      /* what limits the report */
+};
+
+/* NULL, with a kept sentence in *error, if the trace cannot be read. */
+struct report *report_read(const char *path, const struct question *question, const char **error);
+void report_free(struct report *report);
+
+/* Frees what reports share: strings, stacks and open binaries. No report may be left. */
+void reports_release(void);
+
+/* The scheduler's name for the node, or else the host's. */
+const char *report_host(const struct report *report);
+
+/* Whether memory stopped the job, or would have under the limit that the report is about. */
+bool report_has_hit_limit(const struct report *report);
+
+/* The latest process with that pid, or NULL. */
+const struct process *report_process(const struct report *report, uint64_t pid);

@@ -1,0 +1,303 @@
+#include "tally.h"
+
+#include "keep.h"
+#include "pool.h"
+
+/* One process's view of the memory that one call site allocated in one process. After fork there are several. */
+struct view {
+    uint64_t key, image;
+    bool is_origin, can_be_copied;
+    uint64_t private_bytes, shared_bytes;
+    struct holder share;
+};
+
+typedef VECTOR(struct view) view_list;
+
+static const char *name_of(const struct site *site)
+{
+    switch (site->role) {
+    case ROLE_SHARED:
+        return site->label ? site->label : site->stack ? "shared anonymous mapping" : "shared memory of unknown origin";
+    case ROLE_STATIC:
+        return keep_format("%s in %s", site->symbol ? site->symbol : "static data",
+                           site->label ? base_name(site->label) : "a module");
+    case ROLE_STACKS:
+        return keep_text("thread stacks");
+    case ROLE_UNSEEN_MAPPING:
+        return keep_text("mappings made by direct system call");
+    case ROLE_MEMTRACE:
+        return keep_text("memtrace itself");
+    default:
+        return site->label;
+    }
+}
+
+struct holder tally_empty_share(struct catalog *catalog, uint64_t id, uint64_t pid)
+{
+    static const enum kind kinds[] = {
+        [0] = KIND_MMAP,
+        [ROLE_BLOCK] = KIND_HEAP,
+        [ROLE_SAMPLED] = KIND_HEAP,
+        [ROLE_POOL] = KIND_HEAP,
+        [ROLE_MAPPING] = KIND_MMAP,
+        [ROLE_BREAK] = KIND_BRK,
+        [ROLE_PINNED] = KIND_PINNED,
+        [ROLE_SHARED] = KIND_SHARED_MEMORY,
+        [ROLE_STATIC] = KIND_STATIC,
+        [ROLE_STACKS] = KIND_THREAD_STACKS,
+        [ROLE_UNSEEN_MAPPING] = KIND_MMAP,
+        [ROLE_PROCESS] = KIND_OTHER_PROCESSES,
+        [ROLE_MEMTRACE] = KIND_MEMTRACE,
+    };
+    const struct site *site = catalog_site(catalog, id);
+    return (struct holder){kinds[site->role], stack_resolve(catalog, site->stack), keep_nonempty(name_of(site)),
+                           .pid = pid, .is_sampled = site->role == ROLE_SAMPLED};
+}
+
+struct amounts {
+    uint64_t private_bytes, shared_bytes;
+};
+
+static uint64_t total_of(struct amounts amounts)
+{
+    return amounts.private_bytes + amounts.shared_bytes;
+}
+
+/* What a process's samples are scaled to, and what is left of its pool. */
+struct fit {
+    struct amounts pool, raw, fitted;
+    struct pool_split split;
+    uint64_t family;
+};
+
+static struct fit fit_samples(const struct replay *replay, const struct image *image)
+{
+    struct fit fit = {0};
+    TABLE_FOR_EACH (struct holding_record, row, &image->holdings) {
+        enum site_role role = catalog_site(replay->catalog, row->site)->role;
+        struct amounts *sum = role == ROLE_POOL ? &fit.pool : role == ROLE_SAMPLED ? &fit.raw : NULL;
+        if (sum)
+            *sum = (struct amounts){sum->private_bytes + row->private_bytes, sum->shared_bytes + row->shared_bytes};
+        fit.family = role == ROLE_POOL ? row->origin : fit.family;
+    }
+    fit.split = pool_split(&(struct pool){total_of(fit.pool), total_of(fit.raw), image->sample_bytes,
+                                          image->usage.released_bytes, image->has_unseen_blocks});
+    fit.fitted.private_bytes =
+        min_u64(scale(fit.raw.private_bytes, fit.split.sampled_bytes, total_of(fit.raw)), fit.pool.private_bytes);
+    fit.fitted.shared_bytes =
+        min_u64(scale(fit.raw.shared_bytes, fit.split.sampled_bytes, total_of(fit.raw)), fit.pool.shared_bytes);
+    return fit;
+}
+
+static void add_rest_of_pool(view_list *views, const struct image *image, const struct fit *fit)
+{
+    struct amounts rest = {fit->pool.private_bytes - fit->fitted.private_bytes,
+                           fit->pool.shared_bytes - fit->fitted.shared_bytes};
+    uint64_t free_bytes = min_u64(fit->split.free_bytes, total_of(rest));
+    struct amounts freed = {scale(rest.private_bytes, free_bytes, total_of(rest)),
+                            scale(rest.shared_bytes, free_bytes, total_of(rest))};
+    struct view view = {hash_pair(KIND_ALLOCATOR_FREE, fit->family),
+                        image->id,
+                        fit->family == image->id,
+                        false,
+                        freed.private_bytes,
+                        freed.shared_bytes,
+                        {KIND_ALLOCATOR_FREE, NULL, keep_text("freed, but kept by malloc"), .pid = image->pid}};
+    vector_push(views, view);
+    view.key = hash_pair(KIND_HEAP, fit->family);
+    view.private_bytes = rest.private_bytes - freed.private_bytes;
+    view.shared_bytes = rest.shared_bytes - freed.shared_bytes;
+    view.share = (struct holder){
+        KIND_HEAP, NULL,
+        keep_text(image->has_unseen_blocks ? "heap blocks that were not recorded" : "small blocks, too few to sample"),
+        .pid = image->pid};
+    vector_push(views, view);
+}
+
+static const char *name_of_process(const struct image *image, const char *program)
+{
+    return keep_format("%s (%s)", program ? program : "a process",
+                       image->flags & PROCESS_OUTSIDER ? "another process" : "not traced");
+}
+
+static void add_views(view_list *views, const struct replay *replay, const struct image *image)
+{
+    struct fit fit = fit_samples(replay, image);
+    TABLE_FOR_EACH (struct holding_record, row, &image->holdings) {
+        enum site_role role = catalog_site(replay->catalog, row->site)->role;
+        if (role == ROLE_POOL || (role == ROLE_MEMTRACE && !image->id && !replay->is_of_cgroup))
+            continue;
+        const struct image *owner = image->id ? image : replay_image(replay, row->origin);
+        struct view view = {row->site << 40 ^ row->origin,
+                            image->id,
+                            row->origin == image->id,
+                            role <= ROLE_BREAK || role == ROLE_STATIC,
+                            row->private_bytes,
+                            row->shared_bytes,
+                            tally_empty_share(replay->catalog, row->site, owner ? owner->pid : 0)};
+        view.share.requested_bytes = row->requested_bytes;
+        view.share.blocks = row->blocks;
+        view.share.raw_bytes = row->private_bytes + row->shared_bytes;
+        view.share.room_bytes = row->requested_bytes && role != ROLE_SHARED
+                                    ? excess(row->requested_bytes, view.share.raw_bytes)
+                                    : UNBOUNDED_ROOM_BYTES;
+        if (role == ROLE_SAMPLED) {
+            view.private_bytes = scale(row->private_bytes, fit.fitted.private_bytes, fit.raw.private_bytes);
+            view.shared_bytes = scale(row->shared_bytes, fit.fitted.shared_bytes, fit.raw.shared_bytes);
+        }
+        if (role == ROLE_PROCESS)
+            view.share.name = name_of_process(image, view.share.name);
+        vector_push(views, view);
+    }
+    if (total_of(fit.pool))
+        add_rest_of_pool(views, image, &fit);
+}
+
+/* Within one key, the process that allocated comes first, or failing that the eldest. */
+static int by_key(const void *a, const void *b)
+{
+    const struct view *first = a, *second = b;
+    int order = compare_u64(first->key, second->key);
+    order = order ? order : second->is_origin - first->is_origin;
+    return order ? order : compare_u64(first->image, second->image);
+}
+
+static void add_share(holder_list *shares, struct holder share, uint64_t resident_bytes, uint64_t raw_bytes)
+{
+    share.resident_bytes = resident_bytes;
+    share.raw_bytes = raw_bytes;
+    if (resident_bytes || share.requested_bytes || share.kind == KIND_COPY_ON_WRITE)
+        vector_push(shares, share);
+}
+
+/* Shared pages count once, as the largest view of them. A relative's private pages are copies as far as the first
+ * process has pages to copy; beyond that they are what it wrote into an empty block. */
+static void add_family(holder_list *shares, const struct view *first, const struct view *end)
+{
+    uint64_t original_bytes = first->private_bytes + first->shared_bytes, shared_bytes = first->shared_bytes;
+    add_share(shares, first->share, original_bytes, first->share.is_sampled ? first->share.raw_bytes : original_bytes);
+    for (const struct view *view = first + 1; view < end; view++) {
+        uint64_t bytes = view->private_bytes + excess(view->shared_bytes, shared_bytes);
+        uint64_t copied_bytes = view->can_be_copied ? min_u64(bytes, original_bytes) : 0;
+        shared_bytes = max_u64(shared_bytes, view->shared_bytes);
+        struct holder own = view->share,
+                      copies = {KIND_COPY_ON_WRITE,           own.stack,     own.name, .room_bytes = view->shared_bytes,
+                                .is_sampled = own.is_sampled, .pid = own.pid};
+        if (copied_bytes)
+            add_share(shares, copies, copied_bytes, copied_bytes);
+        if (bytes > copied_bytes) {
+            own.requested_bytes = excess(own.requested_bytes, original_bytes);
+            add_share(shares, own, bytes - copied_bytes, bytes - copied_bytes);
+        }
+    }
+}
+
+static void add_kernel(holder_list *shares, const struct replay *replay, uint64_t page_table_bytes)
+{
+    const struct reading_record *reading = &replay->reading;
+    uint64_t left_bytes = replay->is_of_cgroup ? reading->kernel_bytes : page_table_bytes;
+    const struct {
+        const char *name;
+        uint64_t bytes;
+    } parts[] = {
+        {"kernel (sockets)", replay->is_of_cgroup ? reading->socket_bytes : 0},
+        {"kernel (page tables)",
+         replay->is_of_cgroup && reading->page_table_bytes ? reading->page_table_bytes : page_table_bytes},
+        {"kernel (slab, stacks, pipes)", UINT64_MAX},
+    };
+    for (size_t i = 0; i < LENGTH_OF(parts); i++) {
+        uint64_t bytes = min_u64(parts[i].bytes, left_bytes);
+        add_share(shares,
+                  (struct holder){KIND_KERNEL, NULL, keep_text(parts[i].name), .room_bytes = UNBOUNDED_ROOM_BYTES},
+                  bytes, bytes);
+        left_bytes -= bytes;
+    }
+}
+
+/* Pages given back with MADV_FREE stay mapped, but the kernel counts them as cache. Only allocators do that. */
+static void discount_lazily_freed(struct ledger *ledger)
+{
+    static const enum kind kinds[] = {KIND_ALLOCATOR_FREE, KIND_MMAP};
+    for (size_t i = 0; i < LENGTH_OF(kinds); i++) {
+        uint64_t over_bytes =
+            min_u64(excess(holders_resident_bytes(&ledger->shares), ledger->bytes), ledger->cache_bytes);
+        uint64_t kind_bytes = over_bytes > MIB + ledger->bytes / 50 ? ledger_kind_bytes(ledger, kinds[i]) : 0;
+        FOR_EACH (share, &ledger->shares)
+            if (share->kind == kinds[i])
+                share->resident_bytes -= scale(share->resident_bytes, min_u64(over_bytes, kind_bytes), kind_bytes);
+    }
+}
+
+static bool is_counted(const struct replay *replay, const struct image *image)
+{
+    if (replay->meter.terms->image)
+        return image->id == replay->meter.terms->image;
+    return replay->is_of_cgroup || !(image->flags & PROCESS_OUTSIDER);
+}
+
+static void release(struct holder *share, const struct change *change)
+{
+    uint64_t kept_bytes = excess(share->requested_bytes, change->released_bytes);
+    share->resident_bytes =
+        min_u64(share->resident_bytes, max_u64(excess(share->resident_bytes, change->released_bytes),
+                                               scale(share->resident_bytes, kept_bytes, share->requested_bytes)));
+    share->raw_bytes = share->resident_bytes;
+    share->requested_bytes = kept_bytes;
+    share->room_bytes = excess(kept_bytes, share->resident_bytes);
+    share->blocks = excess(share->blocks, change->released_blocks);
+}
+
+static void apply_changes(struct ledger *ledger, const struct replay *replay)
+{
+    struct table releases = TABLE_OF(struct change);
+    TABLE_FOR_EACH (struct change, change, &replay->changes) {
+        const struct image *image = replay_image(replay, change->image);
+        if (!image || !is_counted(replay, image))
+            continue;
+        struct holder share = tally_empty_share(replay->catalog, change->site, image->pid);
+        if (change->released_bytes && !share.is_sampled)
+            *(struct change *)table_at(&releases, share_key(&share)) = *change;
+        share.requested_bytes = share.room_bytes = change->added_bytes;
+        share.blocks = change->added_blocks;
+        if (change->added_bytes)
+            vector_push(&ledger->shares, share);
+    }
+    FOR_EACH (share, &ledger->shares) {
+        struct change *change =
+            share->resident_bytes && !share->is_sampled ? table_find(&releases, share_key(share)) : NULL;
+        if (change) {
+            release(share, change);
+            table_remove(&releases, change);
+        }
+    }
+    table_free(&releases);
+}
+
+struct ledger tally(const struct replay *replay, bool with_changes)
+{
+    const struct point *point = &replay->point;
+    struct ledger ledger = {point->time_us, point->used_bytes, .cache_bytes = point->cache_bytes,
+                            .swap_bytes = point->swap_bytes};
+    view_list views = {0};
+    uint64_t page_table_bytes = 0;
+    TABLE_FOR_EACH (struct image, image, &replay->images) {
+        if (is_counted(replay, image)) {
+            add_views(&views, replay, image);
+            page_table_bytes += image->usage.page_table_bytes;
+        }
+    }
+    vector_sort(&views, by_key);
+    for (size_t first = 0, end = 0; first < views.count; first = end) {
+        while (end < views.count && views.items[end].key == views.items[first].key)
+            end++;
+        add_family(&ledger.shares, views.items + first, views.items + end);
+    }
+    vector_free(&views);
+    if (!replay->meter.terms->image)
+        add_kernel(&ledger.shares, replay, page_table_bytes);
+    discount_lazily_freed(&ledger);
+    if (with_changes)
+        apply_changes(&ledger, replay);
+    ledger_settle(&ledger);
+    return ledger;
+}

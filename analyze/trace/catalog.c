@@ -1,0 +1,131 @@
+#include "catalog.h"
+
+#include "keep.h"
+
+/* Several times what a recorder writes at most. */
+enum { MAX_DEFINITIONS = 1 << 21, MAX_INLINE_LEVELS = 64 };
+
+#define DAMAGED "damaged"
+
+struct run {
+    size_t first, count;
+};
+
+struct catalog catalog_new(uid_t owner)
+{
+    return (struct catalog){.stored = TABLE_OF(struct run), .stacks = TABLE_OF(void *), .owner = owner};
+}
+
+void catalog_free(struct catalog *catalog)
+{
+    vector_free(&catalog->modules);
+    vector_free(&catalog->codes);
+    vector_free(&catalog->links);
+    vector_free(&catalog->sites);
+    vector_free(&catalog->stored_locations);
+    table_free(&catalog->stored);
+    table_free(&catalog->stacks);
+}
+
+static const char *define_module(struct catalog *catalog, const struct record *record,
+                                 struct circumstances circumstances)
+{
+    struct module_record module;
+    record_unpack(record, &module);
+    if (module.id != catalog->modules.count + 1)
+        return DAMAGED;
+    vector_push(&catalog->modules,
+                (struct module){keep_text(module.path), keep_text(module.build_id), circumstances.unix_us});
+    return NULL;
+}
+
+static const char *define_code(struct catalog *catalog, const struct record *record, struct circumstances circumstances)
+{
+    struct code_record code;
+    record_unpack(record, &code);
+    if (code.id != catalog->codes.count + 1)
+        return DAMAGED;
+    vector_push(&catalog->codes, (struct code){keep_text(code.function), keep_text(code.file),
+                                               keep_nonempty(circumstances.folder), circumstances.unix_us});
+    return NULL;
+}
+
+static const char *define_frame(struct catalog *catalog, const struct record *record)
+{
+    struct frame_record frame;
+    record_unpack(record, &frame);
+    size_t owners = frame.language == FRAME_PYTHON ? catalog->codes.count : catalog->modules.count;
+    if (frame.language > FRAME_CUT) /* a later release's: shown as code of no known module */
+        frame.language = frame.owner = frame.position = 0;
+    if (frame.id != catalog->links.count + 1 || frame.callee >= frame.id || frame.owner > owners ||
+        (frame.language == FRAME_PYTHON && !frame.owner))
+        return DAMAGED;
+    vector_push(&catalog->links, (struct link){(uint32_t)frame.callee, (uint32_t)frame.owner,
+                                               (enum frame_language)frame.language, frame.position});
+    return NULL;
+}
+
+static const char *define_site(struct catalog *catalog, const struct record *record)
+{
+    struct site_record site;
+    record_unpack(record, &site);
+    if (site.id != catalog->sites.count + 1 || site.stack > catalog->links.count)
+        return DAMAGED;
+    enum site_role role = (enum site_role)(site.role <= ROLE_MEMTRACE ? site.role : 0);
+    vector_push(&catalog->sites,
+                (struct site){role, (uint32_t)site.stack, keep_nonempty(site.label), keep_nonempty(site.symbol)});
+    return NULL;
+}
+
+static uint64_t address_key(uint64_t module, uint64_t position)
+{
+    return hash_pair(module, position) | 1;
+}
+
+/* Level 0 starts an address anew, so the latest symbols for it hold. */
+static const char *define_symbol(struct catalog *catalog, const struct record *record)
+{
+    struct symbol_record symbol;
+    record_unpack(record, &symbol);
+    struct run *run = table_at(&catalog->stored, address_key(symbol.module, symbol.position));
+    if (symbol.level == 0)
+        *run = (struct run){catalog->stored_locations.count, 0};
+    if (symbol.level == run->count && run->first + run->count == catalog->stored_locations.count &&
+        run->count < MAX_INLINE_LEVELS) {
+        vector_push(&catalog->stored_locations,
+                    (struct location){keep_nonempty(symbol.function), keep_nonempty(symbol.file), symbol.line});
+        run->count++;
+    }
+    return NULL;
+}
+
+const char *catalog_define(struct catalog *catalog, const struct record *record, struct circumstances circumstances)
+{
+    size_t count = catalog->modules.count + catalog->codes.count + catalog->links.count + catalog->sites.count;
+    if (count >= MAX_DEFINITIONS || catalog->stored.count + catalog->stored_locations.count >= MAX_DEFINITIONS)
+        return "beyond the limit of 2,097,152 definitions";
+    switch (record->type) {
+    case RECORD_MODULE:
+        return define_module(catalog, record, circumstances);
+    case RECORD_CODE:
+        return define_code(catalog, record, circumstances);
+    case RECORD_FRAME:
+        return define_frame(catalog, record);
+    case RECORD_SITE:
+        return define_site(catalog, record);
+    default:
+        return define_symbol(catalog, record);
+    }
+}
+
+const struct site *catalog_site(const struct catalog *catalog, uint64_t id)
+{
+    return id && id <= catalog->sites.count ? &catalog->sites.items[id - 1] : NULL;
+}
+
+struct locations catalog_stored(const struct catalog *catalog, uint64_t module, uint64_t position)
+{
+    const struct run *run = table_find(&catalog->stored, address_key(module, position));
+    return run && run->count ? (struct locations){catalog->stored_locations.items + run->first, run->count}
+                             : (struct locations){0};
+}

@@ -1,0 +1,70 @@
+/* What a trace defines once and then names by id: modules, Python functions, frames and sites. Id N is item N - 1. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "memtrace/containers.h"
+#include "memtrace/records.h"
+
+struct module {
+    const char *path, *build_id;
+    uint64_t loaded_unix_us; /* a file that changed after this is another one */
+};
+
+struct code {
+    const char *function, *file;
+    const char *folder; /* of the process, for a relative file name */
+    uint64_t loaded_unix_us;
+};
+
+struct link {
+    uint32_t callee, owner;
+    enum frame_language language;
+    uint64_t position;
+};
+
+struct site {
+    enum site_role role; /* 0 for one that this release does not know */
+    uint32_t stack;
+    const char *label, *symbol;
+};
+
+/* One level of inlining at an address. A field that is not known is NULL or 0. */
+struct location {
+    const char *function, *file;
+    uint64_t line;
+};
+
+struct locations {
+    const struct location *items; /* innermost first */
+    size_t count;
+};
+
+struct catalog {
+    VECTOR(struct module) modules;
+    VECTOR(struct code) codes;
+    VECTOR(struct link) links;
+    VECTOR(struct site) sites;
+    VECTOR(struct location) stored_locations;
+    struct table stored; /* symbol records: a run of stored_locations, by module and position */
+    struct table stacks; /* those resolved so far, by id */
+    uid_t owner;         /* of the trace */
+};
+
+/* Where and when the definitions that come next were made. */
+struct circumstances {
+    const char *folder;
+    uint64_t unix_us;
+};
+
+struct catalog catalog_new(uid_t owner);
+void catalog_free(struct catalog *catalog);
+
+/* Takes in a module, code, frame, site or symbol record. Returns why it cannot be, or NULL. */
+const char *catalog_define(struct catalog *catalog, const struct record *record, struct circumstances circumstances);
+
+/* NULL for an id that was never defined. */
+const struct site *catalog_site(const struct catalog *catalog, uint64_t id);
+
+/* The symbols that the trace itself holds for an address; none if it has none. */
+struct locations catalog_stored(const struct catalog *catalog, uint64_t module, uint64_t position);

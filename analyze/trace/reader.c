@@ -1,0 +1,223 @@
+#include "reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include "keep.h"
+#include "memtrace/containers.h"
+
+enum {
+    INPUT_BYTES = 128 << 10,
+    PLAIN_BYTES = MAX_FRAME_BYTES + MAX_RECORD_BYTES,
+    LARGEST_WINDOW_LOG = 25, /* above what `zstd -19` uses, should a user compress a trace again */
+};
+
+struct reader {
+    int fd;
+    uid_t owner;
+    bool is_growing, is_at_end, is_within_frame;
+    off_t offset;
+    ZSTD_DStream *stream; /* NULL for a decompressed trace */
+    ZSTD_inBuffer input;
+    uint8_t *packed, *plain;
+    const uint8_t *cursor, *end;
+    uint64_t count, last_count;
+    const char *damage;
+    struct record record;
+};
+
+static size_t read_more(struct reader *reader, void *buffer, size_t size)
+{
+    ssize_t length = pread(reader->fd, buffer, size, reader->offset);
+    if (length < 0)
+        reader->damage = keep_format("unreadable (%s)", strerror(errno));
+    reader->offset += length > 0 ? length : 0;
+    return length > 0 ? (size_t)length : 0;
+}
+
+/* A frame's bytes count only once its checksum has passed, unless the frame is larger than any that memtrace writes. */
+static size_t decompress_frame(struct reader *reader, ZSTD_outBuffer output)
+{
+    while (output.pos < output.size) {
+        if (reader->input.pos == reader->input.size)
+            reader->input = (ZSTD_inBuffer){reader->packed, read_more(reader, reader->packed, INPUT_BYTES), 0};
+        if (!reader->input.size && !reader->is_within_frame)
+            return 0;
+        size_t before = output.pos, wanted = ZSTD_decompressStream(reader->stream, &output, &reader->input);
+        if (ZSTD_isError(wanted) || (wanted && !reader->input.size && output.pos == before)) {
+            if (!reader->damage)
+                reader->damage = ZSTD_isError(wanted) ? "damaged" : "cut off";
+            return 0;
+        }
+        reader->is_within_frame = wanted != 0;
+        if (!wanted && output.pos)
+            break;
+    }
+    return output.pos;
+}
+
+static bool refill(struct reader *reader)
+{
+    size_t left = (size_t)(reader->end - reader->cursor), room = PLAIN_BYTES - left, added = 0;
+    memmove(reader->plain, reader->cursor, left);
+    if (!reader->is_at_end)
+        added = reader->stream ? decompress_frame(reader, (ZSTD_outBuffer){reader->plain + left, room, 0})
+                               : read_more(reader, reader->plain + left, min_u64(room, INPUT_BYTES));
+    reader->cursor = reader->plain;
+    reader->end = reader->plain + left + added;
+    reader->is_at_end = !added;
+    return added;
+}
+
+/* Returns the format's version, or 0 if the start is not a trace's. */
+static unsigned start_pass(struct reader *reader)
+{
+    reader->offset = 0;
+    reader->count = 0;
+    reader->is_at_end = reader->is_within_frame = false;
+    reader->input = (ZSTD_inBuffer){0};
+    reader->cursor = reader->end = reader->plain;
+    if (reader->stream)
+        ZSTD_DCtx_reset(reader->stream, ZSTD_reset_session_only);
+    while (reader->end - reader->cursor <= TRACE_MAGIC_SIZE)
+        if (!refill(reader))
+            return 0;
+    reader->cursor += TRACE_MAGIC_SIZE + 1;
+    return memcmp(reader->plain, TRACE_MAGIC, TRACE_MAGIC_SIZE) == 0 ? reader->plain[TRACE_MAGIC_SIZE] : 0;
+}
+
+static bool starts_like_trace(const uint8_t *bytes, size_t size, bool *is_packed)
+{
+    static const uint8_t zstd_magic[] = {0x28, 0xb5, 0x2f, 0xfd};
+    *is_packed = memcmp(bytes, zstd_magic, min_u64(size, sizeof zstd_magic)) == 0;
+    return *is_packed || memcmp(bytes, TRACE_MAGIC, min_u64(size, TRACE_MAGIC_SIZE)) == 0;
+}
+
+/* A trace is read several times, so one that comes through a pipe is copied first. Returns the copy, or -1. */
+static int spool(int fd, uint8_t *buffer)
+{
+    FILE *copy = tmpfile();
+    bool is_packed, is_first = true, is_good = copy;
+    for (ssize_t length; is_good && (length = read(fd, buffer, INPUT_BYTES)) != 0; is_first = false) {
+        is_good = length > 0 && fwrite(buffer, (size_t)length, 1, copy) == 1;
+        if (is_good && is_first && !starts_like_trace(buffer, (size_t)length, &is_packed))
+            break;
+    }
+    int result = is_good && fflush(copy) == 0 ? dup(fileno(copy)) : -1, error = errno;
+    if (copy)
+        fclose(copy);
+    close(fd);
+    errno = error;
+    return result;
+}
+
+/* Returns what is wrong with the file, or NULL. */
+static const char *open_file(struct reader *reader, const char *path)
+{
+    struct stat file;
+    reader->fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (reader->fd < 0 || fstat(reader->fd, &file) != 0)
+        return keep_format("cannot be opened: %s", strerror(errno));
+    reader->owner = file.st_uid;
+    if (!S_ISREG(file.st_mode) && (reader->fd = spool(reader->fd, reader->packed)) < 0)
+        return keep_format("cannot be read: %s", strerror(errno));
+    reader->is_growing = flock(reader->fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    flock(reader->fd, LOCK_UN);
+
+    bool is_packed;
+    size_t size = read_more(reader, reader->packed, TRACE_MAGIC_SIZE);
+    if (!size)
+        return reader->damage ? keep_format("is %s", reader->damage) : "is empty";
+    if (!starts_like_trace(reader->packed, size, &is_packed))
+        return "is not a memtrace trace";
+    if (is_packed && !(reader->stream = ZSTD_createDStream()))
+        return "cannot be read: out of memory";
+    if (is_packed)
+        ZSTD_DCtx_setParameter(reader->stream, ZSTD_d_windowLogMax, LARGEST_WINDOW_LOG);
+
+    unsigned version = start_pass(reader);
+    if (version > TRACE_VERSION)
+        return keep_format("has trace format %u, and this memtrace reads up to %d. Use a newer memtrace-report",
+                           version, TRACE_VERSION);
+    if (!version && (reader->damage || !is_packed))
+        return keep_format("is %s before its first record", reader->damage ? reader->damage : "cut off");
+    return version ? NULL : "is not a memtrace trace";
+}
+
+struct reader *reader_open(const char *path, const char **error)
+{
+    struct reader *reader = allocate_zeroed(1, sizeof *reader);
+    reader->packed = allocate_zeroed(INPUT_BYTES, 1);
+    reader->plain = vector_reserve(NULL, &(size_t){0}, PLAIN_BYTES, 1);
+    reader->last_count = UINT64_MAX;
+    const char *problem = open_file(reader, path);
+    if (!problem)
+        return reader;
+    *error = keep_format("%s %s", path, problem);
+    reader_close(reader);
+    return NULL;
+}
+
+void reader_close(struct reader *reader)
+{
+    if (reader->fd >= 0)
+        close(reader->fd);
+    ZSTD_freeDStream(reader->stream);
+    free(reader->packed);
+    free(reader->plain);
+    free(reader);
+}
+
+const struct record *reader_next(struct reader *reader)
+{
+    while (reader->count < reader->last_count) {
+        enum decode_result result = record_decode(&reader->cursor, reader->end, &reader->record);
+        if (result == DECODE_OK) {
+            reader->count++;
+            return &reader->record;
+        }
+        if (result == DECODE_INCOMPLETE && refill(reader))
+            continue;
+        if (!reader->damage && reader->cursor != reader->end)
+            reader->damage = result == DECODE_INVALID ? "damaged" : "cut off";
+        reader->last_count = reader->count;
+    }
+    return NULL;
+}
+
+uint64_t reader_count(const struct reader *reader)
+{
+    return reader->count;
+}
+
+void reader_rewind(struct reader *reader)
+{
+    start_pass(reader);
+}
+
+void reader_reject(struct reader *reader, const char *reason)
+{
+    reader->last_count = --reader->count;
+    reader->damage = reason;
+}
+
+const char *reader_damage(const struct reader *reader)
+{
+    /* The recorder may be in the middle of a write. */
+    return reader->is_growing && reader->damage && strcmp(reader->damage, "cut off") == 0 ? NULL : reader->damage;
+}
+
+bool reader_is_growing(const struct reader *reader)
+{
+    return reader->is_growing;
+}
+
+uid_t reader_owner(const struct reader *reader)
+{
+    return reader->owner;
+}

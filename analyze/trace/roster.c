@@ -1,0 +1,170 @@
+#include "roster.h"
+
+#include "keep.h"
+
+#define MOST_TEXT_BYTES (128 * MIB)
+
+enum { NOTABLE_COUNT = 4096, RECENT_COUNT = 1024, MAX_ALIVE = 1 << 17 };
+
+struct roster roster_new(void)
+{
+    return (struct roster){.by_image = TABLE_OF(struct process)};
+}
+
+struct process *roster_find(const struct roster *roster, uint64_t image)
+{
+    return image ? table_find(&roster->by_image, image) : NULL;
+}
+
+static void forget(struct roster *roster, struct process *process)
+{
+    roster->text_bytes -= strlen(process->command) + strlen(process->folder);
+    roster->ended_count -= process->has_ended;
+    free(process->command);
+    free(process->folder);
+    table_remove(&roster->by_image, process);
+}
+
+bool roster_start(struct roster *roster, const struct process_record *record)
+{
+    if (!record->id || roster_find(roster, record->id))
+        return true;
+    const struct process *parent = roster_find(roster, record->parent);
+    struct process process = {.parent_pid = parent ? parent->pid : 0, .start_us = record->time_us};
+    struct process *earlier = roster_find(roster, record->replaces);
+    if (earlier) {
+        process.parent_pid = earlier->parent_pid;
+        process.start_us = earlier->start_us;
+        /* Between fork and exec, the pages are the parent's. */
+        process.peak_bytes = earlier->flags & PROCESS_FORKED ? 0 : earlier->peak_bytes;
+        process.rank_plus_one = earlier->rank_plus_one;
+        forget(roster, earlier);
+    }
+    process.image = record->id;
+    process.image_start_us = record->time_us;
+    process.pid = record->pid;
+    process.flags = record->flags;
+    process.rank_plus_one = record->rank_plus_one ? record->rank_plus_one : process.rank_plus_one;
+    process.command = copy_text(record->command);
+    process.folder = copy_text(record->folder);
+    roster->text_bytes += strlen(process.command) + strlen(process.folder);
+    *(struct process *)table_at(&roster->by_image, record->id) = process;
+    return roster->by_image.count - roster->ended_count <= MAX_ALIVE && roster->text_bytes <= MOST_TEXT_BYTES;
+}
+
+struct ranking {
+    uint64_t image, end_us, importance;
+};
+
+static int latest_first(const void *a, const void *b)
+{
+    return compare_u64(((const struct ranking *)b)->end_us, ((const struct ranking *)a)->end_us);
+}
+
+static int most_important_first(const void *a, const void *b)
+{
+    const struct ranking *first = a, *second = b;
+    int order = compare_u64(second->importance, first->importance);
+    return order ? order : compare_u64(first->image, second->image);
+}
+
+static uint64_t importance_of(const struct process *process)
+{
+    bool is_failed_command = (process->flags & PROCESS_COMMAND) && process_has_failed(process);
+    uint64_t class = process->dying_at_kill ? 3 : process->has_refusal || is_failed_command ? 2 : process->image <= 2;
+    return class << 60 | min_u64(process->peak_bytes, UINT64_C(1) << 59);
+}
+
+/* The latest stay too, as a status or a kill may still name them. */
+static void prune(struct roster *roster)
+{
+    VECTOR(struct ranking) ended = {0};
+    TABLE_FOR_EACH (struct process, process, &roster->by_image)
+        if (process->has_ended)
+            vector_push(&ended, (struct ranking){process->image, process->end_us, importance_of(process)});
+    vector_sort(&ended, latest_first);
+    for (size_t i = 0; i < ended.count && i < RECENT_COUNT; i++)
+        ended.items[i].importance = UINT64_MAX;
+    vector_sort(&ended, most_important_first);
+    for (size_t i = RECENT_COUNT + NOTABLE_COUNT; i < ended.count; i++) {
+        forget(roster, roster_find(roster, ended.items[i].image));
+        roster->omitted_count++;
+    }
+    vector_free(&ended);
+}
+
+void roster_end(struct roster *roster, const struct end_record *record)
+{
+    struct process *process = roster_find(roster, record->process);
+    if (!process || process->has_ended)
+        return;
+    process->peak_bytes = max_u64(process->peak_bytes, record->peak_rss_bytes);
+    if (record->kind == END_EXEC)
+        return;
+    process->has_ended = true;
+    process->end_us = process->has_status ? process->end_us : record->time_us;
+    if (record->kind == END_EXITED && !process->has_status) {
+        process->has_status = true;
+        process->exit_code = record->exit_code;
+    }
+    if (++roster->ended_count >= UINT64_C(3) * NOTABLE_COUNT)
+        prune(roster);
+}
+
+static int earliest_first(const void *a, const void *b)
+{
+    const struct process *first = a, *second = b;
+    int order = compare_u64(first->start_us, second->start_us);
+    return order ? order : compare_u64(first->image, second->image);
+}
+
+process_list roster_finish(struct roster *roster)
+{
+    process_list list = {0};
+    TABLE_FOR_EACH (struct process, process, &roster->by_image) {
+        process->has_ended |= process->has_status;
+        vector_push(&list, *process);
+    }
+    table_free(&roster->by_image);
+    vector_sort(&list, earliest_first);
+    return list;
+}
+
+struct process process_copy(const struct process *process)
+{
+    struct process copy = *process;
+    copy.command = copy_text(process->command);
+    copy.folder = copy_text(process->folder);
+    return copy;
+}
+
+void process_list_free(process_list *list)
+{
+    FOR_EACH (process, list) {
+        free(process->command);
+        free(process->folder);
+    }
+    vector_free(list);
+}
+
+bool process_is_of_job(const struct process *process)
+{
+    return !(process->flags & PROCESS_OUTSIDER);
+}
+
+bool process_was_signaled(const struct process *process)
+{
+    return process->has_status ? process->signal != 0 : process->has_ended && (process->flags & PROCESS_TRACED);
+}
+
+bool process_has_failed(const struct process *process)
+{
+    return process_was_signaled(process) || process->exit_code;
+}
+
+const char *process_program(const struct process *process)
+{
+    bool is_quoted = process->command[0] == '\'';
+    const char *start = process->command + is_quoted;
+    return keep_text(base_name(keep_span(start, strcspn(start, is_quoted ? "'" : " "))));
+}
