@@ -41,6 +41,6 @@ void find_untraced(struct report *report)
     if (notes[NOTE_RECORDS_LOST])
         finding_add(report, "untraced", RANK_CONTEXT, 0,
                     "%" PRIu64 " readings were lost because storage was too slow, so a peak may be missing. Write the "
-                               "trace to a faster disk with -o.",
+                    "trace to a faster disk with -o.",
                     notes[NOTE_RECORDS_LOST]);
 }

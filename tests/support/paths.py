@@ -1,0 +1,33 @@
+"""Where the tests find the project, the installed commands and the optional tools."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = ROOT / "tests/programs"
+BUILD = Path(os.environ.get("MEMTRACE_BUILD", ROOT / "build"))
+PREFIX = Path(os.environ.get("MEMTRACE_PREFIX", BUILD / "stage"))
+TOOLS = Path(os.environ.get("MEMTRACE_TOOLS", ROOT / ".tools"))
+MEMTRACE = PREFIX / "bin/memtrace"
+REPORT = PREFIX / "bin/memtrace-report"
+LIBRARY = PREFIX / "lib/libmemtrace.so"
+WITH_LIMIT = ROOT / "scripts/with-limit"
+
+
+def need(program):
+    """The path of a program, or a skipped test."""
+    return shutil.which(program) or pytest.skip(f"{program} is not installed")
+
+
+def need_tool(environment, program):
+    """The path of a program in one of the conda environments that scripts/setup makes, or a skipped test."""
+    path = TOOLS / environment / "bin" / program
+    return path if path.exists() else pytest.skip(f"the {environment} environment is missing: see scripts/setup")
+
+
+def need_library(name):
+    """The path of a system library, or a skipped test."""
+    return next(Path("/usr/lib").glob(f"*/{name}"), None) or pytest.skip(f"{name} is not installed")
