@@ -79,14 +79,12 @@ holder_list holders_group(const holder_list *shares, uint64_t (*key_of)(const st
     FOR_EACH (share, shares) {
         uint64_t key = key_of(share);
         struct group *group = table_at(&groups, key);
-        if (group->index_plus_one) {
-            add_to(&sums.items[group->index_plus_one - 1], share);
-        } else {
-            struct holder *first = vector_push(&sums, *share);
-            first->largest_bytes = first->processes = 0;
+        if (!sums.items || !group->index_plus_one) {
+            vector_push(&sums, (struct holder){share->kind, share->stack, share->name, .pid = share->pid});
             group->index_plus_one = sums.count;
         }
         struct holder *sum = &sums.items[group->index_plus_one - 1];
+        add_to(sum, share);
         group->sampled_bytes += share->is_sampled ? share->resident_bytes : 0;
         sum->is_sampled = group->sampled_bytes > sum->resident_bytes / 2;
         struct part *part = table_at(&parts, hash_pair(key, share->pid) | 1);

@@ -152,8 +152,8 @@ static const struct holder *fastest_growing(const struct timeline *timeline)
         return NULL;
     const struct moment *last = &timeline->moments.items[timeline->moments.count - 1],
                         *earlier = timeline->moments.items;
-    FOR_EACH (moment, &timeline->moments)
-        earlier = moment->time_us <= last->time_us / 4 * 3 ? moment : earlier;
+    while (earlier < last && earlier[1].time_us <= last->time_us / 4 * 3)
+        earlier++;
     uint64_t best_bytes = 0;
     FOR_EACH (entry, &last->entries) {
         uint64_t bytes = excess(entry->resident_bytes, moment_entry(earlier, entry->row).resident_bytes);

@@ -21,7 +21,8 @@ struct reader {
     int fd;
     uid_t owner;
     bool is_growing, is_at_end, is_within_frame;
-    off_t offset;
+    off_t offset, size;
+    unsigned passes;
     ZSTD_DStream *stream; /* NULL for a decompressed trace */
     ZSTD_inBuffer input;
     uint8_t *packed, *plain;
@@ -31,8 +32,17 @@ struct reader {
     struct record record;
 };
 
+static void (*observer)(unsigned passes, uint64_t offset_bytes, uint64_t size_bytes);
+
+void reader_observe_progress(void (*observe)(unsigned passes, uint64_t offset_bytes, uint64_t size_bytes))
+{
+    observer = observe;
+}
+
 static size_t read_more(struct reader *reader, void *buffer, size_t size)
 {
+    if (observer)
+        observer(reader->passes, (uint64_t)reader->offset, (uint64_t)reader->size);
     ssize_t length = pread(reader->fd, buffer, size, reader->offset);
     if (length < 0)
         reader->damage = keep_format("unreadable (%s)", strerror(errno));
@@ -124,6 +134,7 @@ static const char *open_file(struct reader *reader, const char *path)
     if (reader->fd < 0 || fstat(reader->fd, &file) != 0)
         return keep_format("cannot be opened: %s", strerror(errno));
     reader->owner = file.st_uid;
+    reader->size = file.st_size;
     if (!S_ISREG(file.st_mode) && (reader->fd = spool(reader->fd, reader->packed)) < 0)
         return keep_format("cannot be read: %s", strerror(errno));
     reader->is_growing = flock(reader->fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
@@ -197,6 +208,7 @@ uint64_t reader_count(const struct reader *reader)
 
 void reader_rewind(struct reader *reader)
 {
+    reader->passes++;
     start_pass(reader);
 }
 

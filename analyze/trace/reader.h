@@ -11,6 +11,9 @@ struct reader;
 struct reader *reader_open(const char *path, const char **error);
 void reader_close(struct reader *reader);
 
+/* Has `observe` called now and then by every reader, with how many passes it has finished and its place in the file. */
+void reader_observe_progress(void (*observe)(unsigned passes, uint64_t offset_bytes, uint64_t size_bytes));
+
 /* The next record, valid until the next call; NULL at the end. */
 const struct record *reader_next(struct reader *reader);
 

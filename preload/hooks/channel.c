@@ -244,7 +244,8 @@ bool channel_can_afford_wait(uint64_t size, uint64_t stack_key)
 {
     uint64_t now = now_ns();
     int64_t credit = credit_ns + (int64_t)(excess(now, atomic_exchange(&credited_at_ns, now)) / CREDIT_SHARE);
-    credit_ns = credit = credit < MOST_CREDIT_NS ? credit : MOST_CREDIT_NS;
+    credit = credit < MOST_CREDIT_NS ? credit : MOST_CREDIT_NS;
+    credit_ns = credit;
     uint64_t key = hash_pair(stack_key, (uint64_t)__builtin_clzll(size | 1));
     bool is_new = atomic_exchange(&recent_waits[key % RECENT_WAITS], key) != key;
     return credit > (is_new ? -OVERDRAFT_NS : 0);
@@ -260,7 +261,8 @@ bool channel_is_urgent(uint64_t size, uint64_t stack_key)
 
 void channel_grow(uint64_t size)
 {
-    if (channel_is_open() && (ring->grown_bytes += (int64_t)size) >= (int64_t)ring->wake_bytes)
+    if (channel_is_open() &&
+        atomic_fetch_add(&ring->grown_bytes, (int64_t)size) + (int64_t)size >= (int64_t)ring->wake_bytes)
         ring_doorbell();
 }
 

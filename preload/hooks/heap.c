@@ -9,7 +9,8 @@
 #include "next.h"
 #include "sampler.h"
 
-EXPORT void *reallocarray(void *block, size_t count, size_t size);
+/* Older C libraries declare none of these. */
+EXPORT void *reallocarray(void *block, size_t count, size_t size); /* NOLINT(readability-redundant-declaration) */
 EXPORT void free_sized(void *block, size_t size);
 EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size);
 

@@ -45,11 +45,13 @@ static const struct link_map *first_map(void)
         uintptr_t bias = (uintptr_t)segments - self->p_vaddr;
         for (const ElfW(Dyn) *entry = (const ElfW(Dyn) *)(bias + dynamic->p_vaddr); entry->d_tag; entry++)
             if (entry->d_tag == DT_DEBUG && entry->d_un.d_ptr)
-                return first = ((const struct r_debug *)entry->d_un.d_ptr)->r_map;
+                first = ((const struct r_debug *)entry->d_un.d_ptr)->r_map;
     }
     /* A shared object that runs as a program has no DT_DEBUG. */
     extern struct r_debug glibc_debug __asm__("_r_debug") __attribute__((weak));
-    return first = &glibc_debug ? glibc_debug.r_map : NULL;
+    if (!first && &glibc_debug)
+        first = glibc_debug.r_map;
+    return first;
 }
 
 static const struct link_map *our_map(void)

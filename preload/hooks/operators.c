@@ -24,7 +24,8 @@ static SLOW_PATH operator_function *resolve(struct operator_hook *hook, const ch
     next_resolve();
     operator_function *function = (operator_function *)objects_find_symbol_after_us(name);
     hook->bypasses_malloc = next_is_allocator_code((const void *)function);
-    return hook->next = function;
+    hook->next = function;
+    return function;
 }
 
 static inline operator_function *next_of(struct operator_hook *hook, const char *name)

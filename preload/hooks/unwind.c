@@ -42,8 +42,8 @@ static SLOW_PATH uint64_t look_up_rule(uintptr_t address)
     union rule_word packed = {
         {rule.base, module, rule.return_offset / 8, rule.frame_pointer_offset / 8, rule.base_offset / 8}};
 #pragma GCC diagnostic pop
-    if (packed.rule.return_offset * 8 != rule.return_offset || packed.rule.base_offset * 8 != rule.base_offset ||
-        packed.rule.frame_pointer_offset * 8 != rule.frame_pointer_offset)
+    if (packed.rule.return_offset * 8L != rule.return_offset || packed.rule.base_offset * 8L != rule.base_offset ||
+        packed.rule.frame_pointer_offset * 8L != rule.frame_pointer_offset)
         packed.rule.base = BASE_NONE;
     return packed.word;
 }
