@@ -24,7 +24,7 @@ static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
                         NUMBERS_ONLY(reading_record)},
     [RECORD_MODULE] = {"module", "id load_address path build_id", STRINGS_FROM(module_record, path)},
     [RECORD_CODE] = {"code", "id process function file", STRINGS_FROM(code_record, function)},
-    [RECORD_FRAME] = {"frame", "id callee language owner position", NUMBERS_ONLY(frame_record)},
+    [RECORD_FRAME] = {"frame", "id caller language owner position", NUMBERS_ONLY(frame_record)},
     [RECORD_SITE] = {"site", "id role stack label symbol", STRINGS_FROM(site_record, label)},
     [RECORD_PROCESS] = {"process", "id time_us pid parent replaces flags rank_plus_one sample_bytes command folder",
                         STRINGS_FROM(process_record, command)},
@@ -32,7 +32,8 @@ static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
                       "process anonymous_bytes shmem_bytes page_table_bytes address_bytes data_bytes peak_rss_bytes "
                       "released_bytes cpus",
                       NUMBERS_ONLY(usage_record)},
-    [RECORD_HOLDING] = {"holding", "process site origin private_bytes shared_bytes requested_bytes blocks",
+    [RECORD_HOLDING] = {"holding",
+                        "process site origin private_bytes shared_bytes requested_bytes blocks orphaned_bytes",
                         NUMBERS_ONLY(holding_record)},
     [RECORD_SNAPSHOT] = {"snapshot", "time_us", NUMBERS_ONLY(snapshot_record)},
     [RECORD_BLOCK] = {"block", "id time_us process site size", NUMBERS_ONLY(block_record)},

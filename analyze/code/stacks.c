@@ -30,7 +30,6 @@ static uint64_t built_unix_us(const struct module *module)
     return min_u64(built, module->loaded_unix_us);
 }
 
-/* The outermost level is added first, like the frames around it. */
 static void add_native_frames(frame_list *list, const struct catalog *catalog, const struct link *link)
 {
     const struct module *module = link->owner ? &catalog->modules.items[link->owner - 1] : NULL;
@@ -40,8 +39,9 @@ static void add_native_frames(frame_list *list, const struct catalog *catalog, c
     struct frame frame = {.module = module ? module->path : NULL, .offset = link->position};
     if (!found.count)
         vector_push(list, frame);
-    for (size_t level = found.count; level--; frame.is_inlined = true) {
+    for (size_t level = 0; level < found.count; level++) {
         const struct location *location = &found.items[level];
+        frame.is_inlined = level + 1 < found.count;
         frame.function = location->function;
         frame.file = location->file;
         frame.line = location->file ? location->line : 0;
@@ -51,18 +51,18 @@ static void add_native_frames(frame_list *list, const struct catalog *catalog, c
     }
 }
 
-static const struct stack *intern(const frame_list *outermost_first, bool is_cut)
+static const struct stack *intern(const frame_list *list, bool is_cut)
 {
     uint64_t key = is_cut;
-    FOR_EACH (frame, outermost_first)
+    FOR_EACH (frame, list)
         key = hash_pair(key, frame_key(frame));
     const struct stack **known = table_at(&by_content, key | 1);
     if (*known)
         return *known;
-    size_t count = outermost_first->count;
-    struct frame *frames = keep_copy(outermost_first->items, count * sizeof *frames), *lead = frames;
+    size_t count = list->count;
+    struct frame *frames = keep_copy(list->items, count * sizeof *frames), *lead = frames;
     for (size_t i = 0; i < count; i++) {
-        frames[i] = outermost_first->items[count - 1 - i];
+
         frames[i].standing = standing_of(&frames[i], i ? &frames[i - 1] : NULL);
         lead = frames[i].standing > lead->standing ? &frames[i] : lead;
     }
@@ -85,7 +85,7 @@ const struct stack *stack_resolve(struct catalog *catalog, uint64_t id)
         else if (link->language == FRAME_NATIVE)
             add_native_frames(&list, catalog, link);
         is_cut |= link->language == FRAME_CUT;
-        next = link->callee;
+        next = link->caller;
     }
     const struct stack *stack = list.count ? intern(&list, is_cut) : NULL;
     vector_free(&list);

@@ -49,6 +49,6 @@ void notes_collect(struct report *report, const struct catalog *catalog)
         add(report, "Free-threaded Python takes its objects from large mappings, so they count for the line that made "
                     "the mapping.");
     if (facts->notes[NOTE_STACKS_CUT])
-        add(report, "The job has more call stacks than the recorder keeps, so later ones lack their outer frames.");
+        add(report, "The job has more call stacks than the recorder keeps, so later ones lack their inner frames.");
     note_missing_binary(report, catalog);
 }

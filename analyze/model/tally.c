@@ -9,6 +9,7 @@ struct view {
     bool is_origin, can_be_copied;
     uint64_t private_bytes, shared_bytes;
     struct holder share;
+    uint64_t orphaned_bytes;
 };
 
 typedef VECTOR(struct view) view_list;
@@ -67,7 +68,7 @@ static uint64_t total_of(struct amounts amounts)
 struct fit {
     struct amounts pool, raw, fitted;
     struct pool_split split;
-    uint64_t family;
+    uint64_t family, orphaned_bytes; /* of the pool */
 };
 
 static struct fit fit_samples(const struct replay *replay, const struct image *image)
@@ -79,6 +80,7 @@ static struct fit fit_samples(const struct replay *replay, const struct image *i
         if (sum)
             *sum = (struct amounts){sum->private_bytes + row->private_bytes, sum->shared_bytes + row->shared_bytes};
         fit.family = role == ROLE_POOL ? row->origin : fit.family;
+        fit.orphaned_bytes += role == ROLE_POOL ? row->orphaned_bytes : 0;
     }
     fit.split = pool_split(&(struct pool){total_of(fit.pool), total_of(fit.raw), image->sample_bytes,
                                           image->usage.released_bytes, image->has_unseen_blocks});
@@ -102,11 +104,13 @@ static void add_rest_of_pool(view_list *views, const struct image *image, const 
                         false,
                         freed.private_bytes,
                         freed.shared_bytes,
-                        {KIND_ALLOCATOR_FREE, NULL, keep_text("freed, but kept by malloc"), .pid = image->pid}};
+                        {KIND_ALLOCATOR_FREE, NULL, keep_text("freed, but kept by malloc"), .pid = image->pid},
+                        scale(freed.shared_bytes, fit->orphaned_bytes, fit->pool.shared_bytes)};
     vector_push(views, view);
     view.key = hash_pair(KIND_HEAP, fit->family);
     view.private_bytes = rest.private_bytes - freed.private_bytes;
     view.shared_bytes = rest.shared_bytes - freed.shared_bytes;
+    view.orphaned_bytes = scale(view.shared_bytes, fit->orphaned_bytes, fit->pool.shared_bytes);
     view.share = (struct holder){
         KIND_HEAP, NULL,
         keep_text(image->has_unseen_blocks ? "heap blocks that were not recorded" : "small blocks, too few to sample"),
@@ -134,7 +138,8 @@ static void add_views(view_list *views, const struct replay *replay, const struc
                             role <= ROLE_BREAK || role == ROLE_STATIC,
                             row->private_bytes,
                             row->shared_bytes,
-                            tally_empty_share(replay->catalog, row->site, owner ? owner->pid : 0)};
+                            tally_empty_share(replay->catalog, row->site, owner ? owner->pid : 0),
+                            row->orphaned_bytes};
         view.share.requested_bytes = row->requested_bytes;
         view.share.blocks = row->blocks;
         view.share.raw_bytes = row->private_bytes + row->shared_bytes;
@@ -144,6 +149,7 @@ static void add_views(view_list *views, const struct replay *replay, const struc
         if (role == ROLE_SAMPLED) {
             view.private_bytes = scale(row->private_bytes, fit.fitted.private_bytes, fit.raw.private_bytes);
             view.shared_bytes = scale(row->shared_bytes, fit.fitted.shared_bytes, fit.raw.shared_bytes);
+            view.orphaned_bytes = scale(row->orphaned_bytes, fit.fitted.shared_bytes, fit.raw.shared_bytes);
         }
         if (role == ROLE_PROCESS)
             view.share.name = name_of_process(image, view.share.name);
@@ -170,16 +176,21 @@ static void add_share(holder_list *shares, struct holder share, uint64_t residen
         vector_push(shares, share);
 }
 
-/* Shared pages count once, as the largest view of them. A relative's private pages are copies as far as the first
- * process has pages to copy; beyond that they are what it wrote into an empty block. */
+/* Shared pages count once, as the largest view of those that the eldest has and of those that it has not. A relative's
+ * private pages are copies as far as the first process has pages to copy; beyond that they are what it wrote into an
+ * empty block. */
 static void add_family(holder_list *shares, const struct view *first, const struct view *end)
 {
-    uint64_t original_bytes = first->private_bytes + first->shared_bytes, shared_bytes = first->shared_bytes;
+    uint64_t original_bytes = first->private_bytes + first->shared_bytes;
+    uint64_t orphaned_bytes = first->orphaned_bytes, common_bytes = excess(first->shared_bytes, orphaned_bytes);
     add_share(shares, first->share, original_bytes, first->share.is_sampled ? first->share.raw_bytes : original_bytes);
     for (const struct view *view = first + 1; view < end; view++) {
-        uint64_t bytes = view->private_bytes + excess(view->shared_bytes, shared_bytes);
+        uint64_t own_common_bytes = excess(view->shared_bytes, view->orphaned_bytes);
+        uint64_t bytes =
+            view->private_bytes + excess(own_common_bytes, common_bytes) + excess(view->orphaned_bytes, orphaned_bytes);
         uint64_t copied_bytes = view->can_be_copied ? min_u64(bytes, original_bytes) : 0;
-        shared_bytes = max_u64(shared_bytes, view->shared_bytes);
+        common_bytes = max_u64(common_bytes, own_common_bytes);
+        orphaned_bytes = max_u64(orphaned_bytes, view->orphaned_bytes);
         struct holder own = view->share,
                       copies = {KIND_COPY_ON_WRITE,           own.stack,     own.name, .room_bytes = view->shared_bytes,
                                 .is_sampled = own.is_sampled, .pid = own.pid};

@@ -57,10 +57,10 @@ static const char *define_frame(struct catalog *catalog, const struct record *re
     size_t owners = frame.language == FRAME_PYTHON ? catalog->codes.count : catalog->modules.count;
     if (frame.language > FRAME_CUT) /* a later release's: shown as code of no known module */
         frame.language = frame.owner = frame.position = 0;
-    if (frame.id != catalog->links.count + 1 || frame.callee >= frame.id || frame.owner > owners ||
+    if (frame.id != catalog->links.count + 1 || frame.caller >= frame.id || frame.owner > owners ||
         (frame.language == FRAME_PYTHON && !frame.owner))
         return DAMAGED;
-    vector_push(&catalog->links, (struct link){(uint32_t)frame.callee, (uint32_t)frame.owner,
+    vector_push(&catalog->links, (struct link){(uint32_t)frame.caller, (uint32_t)frame.owner,
                                                (enum frame_language)frame.language, frame.position});
     return NULL;
 }

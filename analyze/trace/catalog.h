@@ -18,7 +18,7 @@ struct code {
 };
 
 struct link {
-    uint32_t callee, owner;
+    uint32_t caller, owner;
     enum frame_language language;
     uint64_t position;
 };

@@ -96,9 +96,9 @@ struct code_record {
 
 enum frame_language { FRAME_NATIVE, FRAME_PYTHON, FRAME_CUT };
 
-/* A stack is named by its outermost frame, and each frame names the one that it called. */
+/* A stack is named by its innermost frame, and each frame names its caller. FRAME_CUT stands for frames left out. */
 struct frame_record {
-    uint64_t id, callee, language, owner, position;
+    uint64_t id, caller, language, owner, position;
 };
 
 /* What a site's memory is. */
@@ -144,6 +144,7 @@ struct usage_record {
 struct holding_record {
     uint64_t process, site, origin; /* origin: the process that allocated it, which differs after fork */
     uint64_t private_bytes, shared_bytes, requested_bytes, blocks;
+    uint64_t orphaned_bytes; /* of the shared pages, those that the eldest of the family no longer has */
 };
 
 struct snapshot_record {

@@ -40,7 +40,7 @@ static struct table read_family_signatures(void)
 }
 
 /* Returns false if the process has gone. It may be replaced by a new entry. */
-static bool measure(struct process *process)
+static bool measure(struct process *process, uint64_t signature)
 {
     enum sweep_result result = process->flags & PROCESS_TRACED ? sweep_process(process) : SWEEP_UNREADABLE;
     if (result == SWEEP_REPLACED)
@@ -48,6 +48,7 @@ static bool measure(struct process *process)
     bool is_there = result == SWEEP_DONE || (result != SWEEP_GONE && untraced_measure(process));
     if (!is_there)
         table_clear(&process->measured);
+    process->signature = is_there ? signature : 0;
     process->is_measured = true;
     process->census_faults = process->stat.faults;
     return is_there;
@@ -75,11 +76,7 @@ bool census_take(const struct reading_record *cgroup)
         if (signature == process->signature && !process->has_shared_mappings && !process->stat.is_exiting)
             continue;
         uint64_t known_bytes = process->memory.anonymous_bytes;
-        process->signature = signature;
-        if (!measure(process)) {
-            process->signature = 0;
-            is_whole = known_bytes < large_bytes;
-        }
+        is_whole = measure(process, signature) || known_bytes < large_bytes;
     }
     table_free(&signatures);
     if (!is_whole)
@@ -98,9 +95,9 @@ bool census_take(const struct reading_record *cgroup)
 
 static void write_holding(uint32_t process, uint64_t key, const struct holding *holding)
 {
-    trace_write(RECORD_HOLDING,
-                &(struct holding_record){process, key >> 32, key & UINT32_MAX, holding->private_bytes,
-                                         holding->shared_bytes, holding->requested_bytes, holding->blocks});
+    trace_write(RECORD_HOLDING, &(struct holding_record){process, key >> 32, key & UINT32_MAX, holding->private_bytes,
+                                                         holding->shared_bytes, holding->requested_bytes,
+                                                         holding->blocks, holding->orphaned_bytes});
 }
 
 /* Afterwards `written` is what was measured, and `measured` is empty. */
@@ -156,11 +153,15 @@ void census_write_late_blocks(void)
         space_write_blocks(&process->space, snapshot_us, true);
 }
 
-/* Of the pages that a family shares, the largest view is taken to hold the others. Until its first census, all of a
- * child of fork counts as shared. */
+struct family_pages {
+    uint64_t with_eldest_bytes, orphaned_bytes;
+};
+
+/* Of the pages that a family shares, with its eldest or without, the largest view is taken to hold the others. Until
+ * its first census, all of a child of fork counts as shared. */
 uint64_t census_own_bytes(bool refresh)
 {
-    struct table shared_by_family = TABLE_OF(uint64_t);
+    struct table shared_by_family = TABLE_OF(struct family_pages);
     uint64_t total = shared_memory_bytes;
     PROCESS_FOR_EACH (process) {
         struct process_memory memory = {0};
@@ -174,9 +175,11 @@ uint64_t census_own_bytes(bool refresh)
                  shared = is_new_copy ? anonymous : min_u64(process->shared_bytes, anonymous);
         total += anonymous - shared + process->memory.page_table_bytes;
         if (shared && !is_new_copy && (process->flags & PROCESS_TRACED)) {
-            uint64_t *most = table_at(&shared_by_family, process->family);
-            total += excess(shared, *most);
-            *most = max_u64(*most, shared);
+            struct family_pages *most = table_at(&shared_by_family, process->family);
+            uint64_t orphaned = min_u64(process->orphaned_bytes, shared);
+            total += excess(shared - orphaned, most->with_eldest_bytes) + excess(orphaned, most->orphaned_bytes);
+            *most = (struct family_pages){max_u64(most->with_eldest_bytes, shared - orphaned),
+                                          max_u64(most->orphaned_bytes, orphaned)};
         }
     }
     table_free(&shared_by_family);
@@ -185,14 +188,14 @@ uint64_t census_own_bytes(bool refresh)
 
 uint64_t census_own_doubt_bytes(void)
 {
-    uint64_t faults = 0, new_bytes = 0;
+    uint64_t faults = 0;
     PROCESS_FOR_EACH (process) {
         struct process_stat stat;
         if (process_family_size(process) < 2 || !read_process_stat(process->visible_thread, &stat))
             continue;
         faults += excess(stat.faults, process->census_faults);
-        if (!process->signature) /* huge pages take few faults */
-            new_bytes += distance(stat.resident_pages, process->stat.resident_pages) * (uint64_t)getpagesize() / 16;
+        if (!process->signature) /* what a new child has added is not counted yet, and huge pages take few faults */
+            faults += excess(stat.resident_pages, process_eldest(process)->stat.resident_pages);
     }
-    return faults * (uint64_t)getpagesize() + new_bytes + distance(read_node_memory("Shmem"), node_shmem_bytes);
+    return faults * (uint64_t)getpagesize() + distance(read_node_memory("Shmem"), node_shmem_bytes);
 }

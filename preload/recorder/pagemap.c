@@ -9,9 +9,10 @@
 #define PRESENT (UINT64_C(1) << 63)
 #define FILE_OR_SHMEM (UINT64_C(1) << 61)
 #define EXCLUSIVE (UINT64_C(1) << 56)
+#define NOT_IN_ELDEST UINT64_C(1) /* set here, in place of the hidden frame number */
 
 enum { PROBE_PAGES = 8, READ_PAGES = 512 };
-enum page_class { PRIVATE, SHARED, FILE_PRIVATE, FILE_SHARED, ABSENT, MIXED };
+enum page_class { PRIVATE, SHARED, ORPHANED, FILE_PRIVATE, FILE_SHARED, ABSENT, MIXED };
 
 struct tally {
     uint64_t bytes[ABSENT + 1];
@@ -34,7 +35,25 @@ static enum page_class class_of(uint64_t entry)
         return ABSENT;
     if (entry & FILE_OR_SHMEM)
         return entry & EXCLUSIVE ? FILE_PRIVATE : FILE_SHARED;
-    return entry & EXCLUSIVE ? PRIVATE : SHARED;
+    return entry & EXCLUSIVE ? PRIVATE : entry & NOT_IN_ELDEST ? ORPHANED : SHARED;
+}
+
+/* When a parent writes to a page, its children go on sharing the old one. No frame number says so, but its entry does.
+ */
+static void compare_with_eldest(const struct pagemap *map, uint64_t page, uint64_t *entries, size_t count)
+{
+    uint64_t eldest[READ_PAGES];
+    bool any_shared = false;
+    for (size_t i = 0; i < count; i++) {
+        entries[i] &= ~NOT_IN_ELDEST;
+        any_shared |= class_of(entries[i]) == SHARED;
+    }
+    size_t size = count * sizeof *entries;
+    if (!any_shared || map->eldest_fd < 0 ||
+        pread(map->eldest_fd, eldest, size, (off_t)(page * sizeof *entries)) != (ssize_t)size)
+        return;
+    for (size_t i = 0; i < count; i++)
+        entries[i] |= class_of(eldest[i] & ~NOT_IN_ELDEST) == SHARED ? 0 : NOT_IN_ELDEST;
 }
 
 static void read_entries(struct pagemap *map, uint64_t page, uint64_t *entries, size_t count)
@@ -44,6 +63,7 @@ static void read_entries(struct pagemap *map, uint64_t page, uint64_t *entries, 
         map->has_failed = true;
         memset(entries, 0, size);
     }
+    compare_with_eldest(map, page, entries, count);
 }
 
 static void read_whole(struct pagemap *map, uint64_t start, uint64_t end, struct tally *tally)
@@ -152,8 +172,9 @@ struct residency pagemap_measure(struct pagemap *map, uint64_t start, uint64_t e
         read_whole(map, start, end, &tally);
     else
         read_probes(map, start, end, &tally);
-    if (map->excludes_zero_pages && tally.bytes[SHARED])
+    uint64_t shared_bytes = tally.bytes[SHARED] + tally.bytes[ORPHANED];
+    if (map->excludes_zero_pages && shared_bytes)
         count_zero_pages(map, start, end, &zero_bytes);
-    return (struct residency){tally.bytes[PRIVATE], excess(tally.bytes[SHARED], zero_bytes), tally.bytes[FILE_PRIVATE],
-                              tally.bytes[FILE_SHARED]};
+    return (struct residency){tally.bytes[PRIVATE], excess(shared_bytes, zero_bytes), tally.bytes[FILE_PRIVATE],
+                              tally.bytes[FILE_SHARED], excess(tally.bytes[ORPHANED], zero_bytes)};
 }

@@ -7,10 +7,12 @@ struct residency {
     uint64_t private_bytes; /* anonymous, and mapped by this process alone */
     uint64_t shared_bytes;  /* anonymous and shared after fork; or the zero page, which looks the same */
     uint64_t file_private_bytes, file_shared_bytes; /* pages of files and of shared memory */
+    uint64_t orphaned_bytes; /* of shared_bytes, where the eldest has a page of its own or none */
 };
 
 struct pagemap {
     int fd;
+    int eldest_fd;          /* of the first process of the fork family; -1 in that process itself */
     uint64_t spacing_pages; /* a larger range is probed at this spacing, and not read whole */
     uint64_t most_probes;   /* for one range */
     bool excludes_zero_pages;

@@ -57,6 +57,15 @@ size_t process_family_size(const struct process *process)
     return size ? *size : 0;
 }
 
+const struct process *process_eldest(const struct process *process)
+{
+    const struct process *eldest = process;
+    PROCESS_FOR_EACH (other)
+        if (other->family == process->family && other->id < eldest->id && !other->is_gone && !other->has_exited)
+            eldest = other;
+    return eldest;
+}
+
 bool processes_any_alive(void)
 {
     PROCESS_FOR_EACH (process)

@@ -7,7 +7,7 @@
 
 /* One row of a census. */
 struct holding {
-    uint64_t private_bytes, shared_bytes, requested_bytes, blocks;
+    uint64_t private_bytes, shared_bytes, requested_bytes, blocks, orphaned_bytes;
 };
 
 static inline uint64_t holding_key(uint32_t site, uint32_t origin)
@@ -42,7 +42,7 @@ struct process {
     struct process_memory memory;
     struct usage_record written_usage;
     struct table measured, written; /* of struct holding */
-    uint64_t signature, shared_bytes, census_faults;
+    uint64_t signature, shared_bytes, orphaned_bytes, census_faults;
     unsigned detail;
     bool is_measured, has_zero_pages, has_shared_mappings;
 };
@@ -84,6 +84,9 @@ void processes_remove_gone(void);
 
 /* The number of live processes in the family. */
 size_t process_family_size(const struct process *process);
+
+/* The live process of the family that came first. */
+const struct process *process_eldest(const struct process *process);
 
 /* Whether any process of the job, outsiders apart, is alive. */
 bool processes_any_alive(void);

@@ -3,7 +3,7 @@
 #include "memtrace/containers.h"
 #include "trace.h"
 
-/* These bound the recorder's memory, which is charged to the job. Past them, new stacks keep only the inner frames
+/* These bound the recorder's memory, which is charged to the job. Past them, new stacks keep only the outer frames
  * that they share with known ones. */
 enum { MAX_FRAMES = 3 << 16, MAX_STACK_KEYS = 3 << 18 };
 
@@ -55,9 +55,9 @@ static void note_cut_stacks(void)
 }
 
 /* Returns 0 if the table is full. */
-static uint32_t frame_for(uint32_t callee, struct owner owner, uint64_t position)
+static uint32_t frame_for(uint32_t caller, struct owner owner, uint64_t position)
 {
-    uint64_t key = hash_add(hash_pair((uint64_t)callee << 32 | owner.id, owner.language), position) | 1;
+    uint64_t key = hash_add(hash_pair((uint64_t)caller << 32 | owner.id, owner.language), position) | 1;
     const uint32_t *known = table_find(&frames, key);
     if (known)
         return *known;
@@ -67,7 +67,7 @@ static uint32_t frame_for(uint32_t callee, struct owner owner, uint64_t position
     }
     uint32_t id = (uint32_t)frames.count + 1;
     *(uint32_t *)table_at(&frames, key) = id;
-    trace_write(RECORD_FRAME, &(struct frame_record){id, callee, owner.language, owner.id, position});
+    trace_write(RECORD_FRAME, &(struct frame_record){id, caller, owner.language, owner.id, position});
     return id;
 }
 
@@ -82,18 +82,15 @@ static void define_stack(const union event *event)
     }
     const struct stack_frame *list = (const void *)(&event->definition + 1);
     size_t count = excess(event_words(event->head) * sizeof(uint64_t), sizeof event->definition) / sizeof *list;
-    uint32_t outermost = 0, next = 1;
-    for (size_t i = 0; next && i <= min_u64(count, MAX_STACK_FRAMES); i++) {
-        const struct owner *owner = i < count ? table_find(&owners, list[i].owner_key) : NULL;
-        if (i == MAX_STACK_FRAMES)
-            next = frame_for(outermost, (struct owner){0, FRAME_CUT}, 0);
-        else if (i < count)
-            next = frame_for(outermost, owner ? *owner : (struct owner){0, FRAME_NATIVE}, list[i].position);
-        else
-            next = 0;
-        outermost = next ? next : outermost;
+    uint32_t innermost = count >= MAX_STACK_FRAMES ? frame_for(0, (struct owner){0, FRAME_CUT}, 0) : 0;
+    for (size_t i = min_u64(count, MAX_STACK_FRAMES); i--;) {
+        const struct owner *owner = table_find(&owners, list[i].owner_key);
+        uint32_t next = frame_for(innermost, owner ? *owner : (struct owner){0, FRAME_NATIVE}, list[i].position);
+        if (!next)
+            break;
+        innermost = next;
     }
-    ((struct stack *)table_at(&stacks, key))->frame = outermost;
+    ((struct stack *)table_at(&stacks, key))->frame = innermost;
 }
 
 void sites_define(const union event *event, uint32_t process)

@@ -27,7 +27,7 @@ struct sweep {
     struct process *process;
     struct pagemap pagemap;
     const struct region *region;
-    uint64_t private_bytes, shared_bytes;
+    uint64_t private_bytes, shared_bytes, orphaned_bytes;
 };
 
 static struct region_list list;
@@ -42,6 +42,7 @@ static struct residency measure(struct sweep *sweep, uint64_t start, uint64_t en
     struct residency found = pagemap_measure(&sweep->pagemap, start, end);
     sweep->private_bytes += found.private_bytes;
     sweep->shared_bytes += found.shared_bytes;
+    sweep->orphaned_bytes += found.orphaned_bytes;
     return found;
 }
 
@@ -49,6 +50,7 @@ static void add_resident(struct holding *holding, struct residency found)
 {
     holding->private_bytes += found.private_bytes;
     holding->shared_bytes += found.shared_bytes;
+    holding->orphaned_bytes += found.orphaned_bytes;
 }
 
 /* Memory that no call asked for belongs to the family as a whole. */
@@ -209,6 +211,7 @@ static void add_samples(struct sweep *sweep)
         struct holding *holding = holding_of(sweep, sample->block.site, sample->block.origin);
         holding->private_bytes += (uint64_t)(stretch * (double)found.private_bytes);
         holding->shared_bytes += (uint64_t)(stretch * (double)found.shared_bytes);
+        holding->orphaned_bytes += (uint64_t)(stretch * (double)found.orphaned_bytes);
         holding->requested_bytes += (uint64_t)(weight * sample->size);
         holding->blocks += (uint64_t)(weight + 0.5);
     }
@@ -237,7 +240,7 @@ static void sweep_once(struct sweep *sweep)
         max_u64(max_u64(resident_pages / PROBES_PER_PROCESS, LEAST_SPACING_PAGES) >> shift, 1);
     sweep->pagemap.most_probes = (uint64_t)PROBES_PER_PROCESS << shift;
     sweep->pagemap.excludes_zero_pages = process->has_zero_pages;
-    sweep->private_bytes = sweep->shared_bytes = 0;
+    sweep->private_bytes = sweep->shared_bytes = sweep->orphaned_bytes = 0;
     process->has_shared_mappings = false;
     table_clear(&process->measured);
     shared_memory_forget_process(process->id);
@@ -254,8 +257,11 @@ static void sweep_once(struct sweep *sweep)
 /* On kernels that cannot point out zero pages, only the process's resident size says how many there are. */
 static void discount_zero_pages(struct sweep *sweep, uint64_t truly_shared_bytes)
 {
-    TABLE_FOR_EACH (struct holding, holding, &sweep->process->measured)
+    TABLE_FOR_EACH (struct holding, holding, &sweep->process->measured) {
         holding->shared_bytes = scale(holding->shared_bytes, truly_shared_bytes, sweep->shared_bytes);
+        holding->orphaned_bytes = min_u64(holding->orphaned_bytes, holding->shared_bytes);
+    }
+    sweep->orphaned_bytes = min_u64(sweep->orphaned_bytes, truly_shared_bytes);
     sweep->shared_bytes = truly_shared_bytes;
 }
 
@@ -314,9 +320,12 @@ static enum sweep_result prepare(struct process *process, struct process_memory 
 enum sweep_result sweep_process(struct process *process)
 {
     enum { MOST_ATTEMPTS = 3 };
-    struct sweep sweep = {process, {.fd = open_process_file(process->visible_thread, "pagemap", O_RDONLY)}, NULL, 0, 0};
+    struct sweep sweep = {
+        process, {.fd = open_process_file(process->visible_thread, "pagemap", O_RDONLY)}, .region = NULL};
     if (sweep.pagemap.fd < 0)
         return errno == ESRCH ? SWEEP_GONE : SWEEP_UNREADABLE;
+    const struct process *eldest = process_eldest(process);
+    sweep.pagemap.eldest_fd = eldest == process ? -1 : open_process_file(eldest->visible_thread, "pagemap", O_RDONLY);
     enum sweep_result result = SWEEP_DONE;
     for (unsigned attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
         struct process_memory before, after;
@@ -330,13 +339,16 @@ enum sweep_result sweep_process(struct process *process)
         }
         process_update_memory(process, &after);
         /* Blocks that came or went meanwhile would be taken for free memory. */
-        uint64_t unseen_bytes =
-            (uint64_t)llabs((int64_t)((uint64_t)process->reader.ring->grown_bytes - (uint64_t)grown_bytes) / 2) * 2;
+        uint64_t change = (uint64_t)process->reader.ring->grown_bytes - (uint64_t)grown_bytes,
+                 unseen_bytes = min_u64(change, -change);
         bool is_outdated = attempt == 0 && unseen_bytes > 8 * MIB + after.anonymous_bytes / 8;
         if (!is_outdated && reconcile(&sweep, before.anonymous_bytes, after.anonymous_bytes))
             break;
     }
     close(sweep.pagemap.fd);
+    if (sweep.pagemap.eldest_fd >= 0)
+        close(sweep.pagemap.eldest_fd);
     process->shared_bytes = sweep.shared_bytes;
+    process->orphaned_bytes = sweep.orphaned_bytes;
     return result;
 }
