@@ -10,6 +10,9 @@
 #include "demangle.h"
 #include "keep.h"
 #include "source.h"
+#include "standing.h"
+
+#define SMALL_LIBRARY_BYTES (4 * MIB)
 
 struct function {
     uint64_t start;
@@ -28,6 +31,19 @@ struct binary {
 };
 
 static struct table binaries = {.value_size = sizeof(struct binary)};
+
+static bool is_frugal;
+
+void symbols_be_frugal(void)
+{
+    is_frugal = true;
+}
+
+static bool is_foreign(const struct module *module)
+{
+    return is_library_path(module->path) || starts_with(base_name(module->path), "python") ||
+           starts_with(base_name(module->path), "libpython");
+}
 
 static bool has_build_id(Dwfl_Module *module, const char *wanted)
 {
@@ -73,7 +89,7 @@ static int lowest_first(const void *a, const void *b)
     return order ? order : compare_u64(first->index, second->index);
 }
 
-static void index_binary(struct binary *binary)
+static void index_binary(struct binary *binary, bool with_lines)
 {
     for (int i = 1, count = dwfl_module_getsymtab(binary->module); i < count; i++) {
         GElf_Sym symbol;
@@ -83,7 +99,7 @@ static void index_binary(struct binary *binary)
             vector_push(&binary->functions, (struct function){address, (uint32_t)symbol.st_size, (uint32_t)i});
     }
     vector_sort(&binary->functions, lowest_first);
-    Dwarf *dwarf = dwfl_module_getdwarf(binary->module, &binary->dwarf_bias);
+    Dwarf *dwarf = with_lines ? dwfl_module_getdwarf(binary->module, &binary->dwarf_bias) : NULL;
     if (dwarf)
         binary->units = debug_info_index(dwarf);
     binary->is_indexed = true;
@@ -114,13 +130,14 @@ bool symbols_available(const struct module *module)
 struct locations symbols_locate(const struct module *module, uint64_t position)
 {
     struct binary *binary = binary_of(module);
-    if (!binary || !position)
+    bool is_passed_over = is_frugal && is_foreign(module);
+    if (!binary || !position || (is_passed_over && (uint64_t)binary->file.st_size > SMALL_LIBRARY_BYTES))
         return (struct locations){0};
     const struct locations *known = table_find(&binary->located, position);
     if (known)
         return *known;
     if (!binary->is_indexed)
-        index_binary(binary);
+        index_binary(binary, !is_passed_over);
     struct location found[MAX_INLINED] = {0};
     size_t count = debug_info_locate(&binary->units, position - binary->dwarf_bias, found);
     /* DWARF has no qualified name for a C++ function that is local to its file. */

@@ -9,5 +9,8 @@ bool symbols_available(const struct module *module);
 /* None if the file is not available, or knows nothing of the address. */
 struct locations symbols_locate(const struct module *module, uint64_t position);
 
+/* For a report that runs inside the job's own limit: from now on, large libraries and interpreters get no names. */
+void symbols_be_frugal(void);
+
 /* Closes the files. */
 void symbols_release(void);

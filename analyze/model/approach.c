@@ -107,8 +107,23 @@ static growth_list find_claims(const struct approach *approach, uint64_t step_by
     return last_resort(approach);
 }
 
-static struct grower strongest(const struct ledger *ledger, const growth_list *list)
+/* Whether the last few snapshots saw it grow, even if the very last step was only asked for. */
+static bool was_seen_growing(const struct approach *approach, const struct holder *share)
 {
+    enum { RECENT_SNAPSHOTS = 4 };
+    uint64_t key = share_key(share), least_bytes = approach->count ? UINT64_MAX : 0;
+    for (size_t i = excess(approach->count, RECENT_SNAPSHOTS); i < approach->count; i++) {
+        uint64_t bytes = 0;
+        FOR_EACH (old, &approach->history[i].shares)
+            bytes = share_key(old) == key ? old->raw_bytes : bytes;
+        least_bytes = min_u64(least_bytes, bytes);
+    }
+    return excess(share->raw_bytes, least_bytes) >= NOTICEABLE_BYTES / 4;
+}
+
+static struct grower strongest(const struct approach *approach, const growth_list *list)
+{
+    const struct ledger *ledger = &approach->ledger;
     const struct growth *best = NULL;
     uint64_t best_bytes = 0;
     FOR_EACH (growth, list) {
@@ -118,9 +133,11 @@ static struct grower strongest(const struct ledger *ledger, const growth_list *l
             best_bytes = bytes;
         }
     }
-    return best ? (struct grower){true, best->resident_bytes >= NOTICEABLE_BYTES / 4,
-                                  share_key(&ledger->shares.items[best->index])}
-                : (struct grower){0};
+    if (!best)
+        return (struct grower){0};
+    const struct holder *share = &ledger->shares.items[best->index];
+    return (struct grower){true, best->resident_bytes >= NOTICEABLE_BYTES / 4 || was_seen_growing(approach, share),
+                           share_key(share)};
 }
 
 /* Returns what could not be given. */
@@ -159,7 +176,7 @@ struct grower approach_extend(struct approach *approach, uint64_t bytes)
     uint64_t step_bytes = unmeasured_step(approach, bytes);
     growth_list claims = find_claims(approach, step_bytes);
     step_bytes = give(ledger, &claims, step_bytes);
-    struct grower grower = strongest(ledger, &claims);
+    struct grower grower = strongest(approach, &claims);
     vector_free(&claims);
 
     /* Blocks that came after the last snapshot can have taken the rest. */
@@ -176,7 +193,7 @@ struct grower approach_extend(struct approach *approach, uint64_t bytes)
 struct grower approach_find_next(const struct approach *approach, uint64_t step_bytes)
 {
     growth_list claims = find_claims(approach, step_bytes);
-    struct grower grower = strongest(&approach->ledger, &claims);
+    struct grower grower = strongest(approach, &claims);
     vector_free(&claims);
     return grower;
 }
@@ -200,7 +217,7 @@ struct grower approach_find_crossing(const struct approach *approach, uint64_t o
     FOR_EACH (growth, &list)
         if (was_last && !can_go_on(&ledger->shares.items[growth->index], growth))
             growth->weight = 0;
-    struct grower grower = strongest(ledger, &list);
+    struct grower grower = strongest(approach, &list);
     vector_free(&list);
     return grower;
 }

@@ -62,6 +62,7 @@ static void find_kills(struct facts *facts, struct ending *ending)
 {
     enum { MOST_VICTIMS = 4096 };
     size_t searches = 0;
+    const struct kill *nameless = NULL;
     FOR_EACH (kill, &facts->kills) {
         struct process *victim = NULL;
         bool any = false;
@@ -76,9 +77,10 @@ static void find_kills(struct facts *facts, struct ending *ending)
                 ending->victim = victim;
             }
         }
-        if (!any && !ending->kill && has_cgroup_to_itself(facts, kill))
-            ending->kill = kill;
+        if (!any && !nameless && has_cgroup_to_itself(facts, kill))
+            nameless = kill;
     }
+    ending->kill = ending->kill ? ending->kill : nameless;
 }
 
 static bool is_command(const struct process *process)

@@ -113,7 +113,7 @@ static const char *largest_rows(const struct ledger *ledger)
     FOR_EACH (row, &ledger->rows) {
         if (row - ledger->rows.items >= BRIEF_ROWS || (list && row->resident_bytes < ledger->bytes / 20))
             break;
-        list = keep_format("%s%s%s (%s)", list ? list : "", list ? ", " : "", holder_label(row),
+        list = keep_format("%s%s%s (%s)", list ? list : "", list ? "; " : "", holder_label(row),
                            SIZE(row->resident_bytes));
     }
     return list ? list : "not measured";

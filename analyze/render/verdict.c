@@ -217,7 +217,7 @@ static const char *progress_sentence(const struct report *report)
     bool is_kill = report->ending.kill && !terms_are_unenforced(&report->terms);
     uint64_t block_bytes = share->blocks == 1 ? share->requested_bytes : crossing->block_bytes;
     if (share->kind == KIND_COPY_ON_WRITE)
-        return keep_format("pid %" PRIu64 " was copying these pages by writing to them, and had copied %s.", share->pid,
+        return keep_format("A process was copying these pages by writing to them, and had copied %s.",
                            SIZE(share->resident_bytes));
     if (share->kind == KIND_SHARED_MEMORY || share->is_sampled || block_bytes < MIB ||
         share->room_bytes > block_bytes + MIB)
@@ -249,9 +249,9 @@ const char *crossing_sentence(const struct report *report)
     const char *sentence = progress_sentence(report);
     const struct process *victim = report->ending.victim, *grower = report_process(report, crossing->share.pid);
     if (victim && grower && grower != victim)
-        sentence = keep_format("%s That was in %s (pid %" PRIu64
-                               "); the kernel kills the largest process, not the one that grows.",
-                               sentence, process_program(grower), grower->pid);
+        sentence =
+            keep_format("%s That was in pid %" PRIu64 "; the kernel killed pid %" PRIu64 " because it was the largest.",
+                        sentence, grower->pid, victim->pid);
     return crossing->is_inferred && report->ending.outcome != OUTCOME_UNKNOWN
                ? keep_format("%s This is inferred from the request: the growth was too quick to measure.", sentence)
                : sentence;
@@ -287,12 +287,13 @@ const char *row_remarks(const struct report *report, const struct holder *row, b
                                             SIZE(row->largest_bytes)));
     else if (row->processes > 1)
         remarks = with(remarks, keep_format("%" PRIu64 " processes", row->processes));
+    else if (row->blocks > 1 && row->kind == KIND_THREAD_STACKS)
+        remarks = with(remarks, keep_format("%" PRIu64 " threads", row->blocks));
     else if (row->blocks > 1 && row->kind != KIND_STATIC)
-        remarks = with(remarks, row->is_sampled ? "small blocks"
-                                                : keep_format("%" PRIu64 " %s", row->blocks,
-                                                              row->kind == KIND_THREAD_STACKS   ? "threads"
-                                                              : row->kind == KIND_SHARED_MEMORY ? "objects"
-                                                                                                : "blocks"));
+        remarks = with(remarks, row->is_sampled || row->blocks > row->resident_bytes / (64 * KIB)
+                                    ? NULL
+                                    : keep_format("%" PRIu64 " %s", row->blocks,
+                                                  row->kind == KIND_SHARED_MEMORY ? "objects" : "blocks"));
     remarks = with(remarks, row->kind == KIND_PINNED          ? "pinned"
                             : row->kind == KIND_SHARED_MEMORY ? "shared memory"
                                                               : NULL);

@@ -65,6 +65,7 @@ void pacing_observe(struct pacing *pacing, uint64_t now_us, const uint64_t bytes
         if (value + gauge->doubt_bytes > gauge->written_peak_bytes + grain_of(gauge))
             pacing->rising_us = now_us;
         gauge->bytes = value;
+        gauge->trough_bytes = min_u64(gauge->trough_bytes, value);
         gauge->peak_bytes = max_u64(gauge->peak_bytes, value);
     }
 }
@@ -93,7 +94,7 @@ static bool gauge_wants_census(const struct pacing *pacing, const struct gauge *
             return true;
     }
     /* A job that climbs back towards an earlier peak near its limit may be killed before it passes that peak. */
-    if (most > gauge->census_bytes + gauge->limit_bytes / 32 + headroom &&
+    if (most > gauge->trough_bytes + gauge->limit_bytes / 32 + headroom &&
         pacing->cpu_credit_us > -MOST_CPU_DEBT_US / 2 && pacing->trace_credit_bytes > -MOST_TRACE_DEBT_BYTES / 2)
         return true;
     return is_paid && has_room && moved > 4 * grain_of(gauge) + gauge->bytes / 25;
@@ -116,7 +117,7 @@ void pacing_note_census(struct pacing *pacing)
 {
     pacing->census_us = max_u64(pacing->now_us, 1);
     GAUGE_FOR_EACH (gauge, pacing) {
-        gauge->census_bytes = gauge->bytes;
+        gauge->census_bytes = gauge->trough_bytes = gauge->bytes;
         gauge->census_peak_bytes = max_u64(gauge->census_peak_bytes, gauge->bytes);
         gauge->doubt_bytes = 0;
     }
@@ -150,7 +151,10 @@ void pacing_note_written(struct pacing *pacing, uint64_t trace_bytes)
 
 uint64_t pacing_finish_poll(struct pacing *pacing, uint64_t cost_us, bool took_census, enum poll_cause cause)
 {
-    pacing->cpu_credit_us = settle(pacing->cpu_credit_us, -(int64_t)cost_us, MOST_CPU_DEBT_US, MOST_CPU_CREDIT_US);
+    /* New peaks are few, and must not use up what the next climb needs. */
+    bool is_rising = pacing->now_us - pacing->rising_us < RISING_US;
+    if (!is_rising)
+        pacing->cpu_credit_us = settle(pacing->cpu_credit_us, -(int64_t)cost_us, MOST_CPU_DEBT_US, MOST_CPU_CREDIT_US);
     if (took_census)
         pacing->census_cost_us = cost_us;
     else
@@ -161,7 +165,6 @@ uint64_t pacing_finish_poll(struct pacing *pacing, uint64_t cost_us, bool took_c
         max_u64(clamp_u64(time_to_fill_us / 4, MILLISECOND_US / 2, 10 * MILLISECOND_US), 4 * pacing->reading_cost_us);
     uint64_t slow_us = max_u64(clamp_u64(time_to_fill_us, 10 * MILLISECOND_US, 100 * MILLISECOND_US),
                                2 * pacing->reading_cost_us * CPU_SHARE);
-    bool is_rising = pacing->now_us - pacing->rising_us < RISING_US;
     bool is_lively = (pacing->is_moving || cause != POLL_DUE) &&
                      pacing->cpu_credit_us > (cause == POLL_URGENT ? -MOST_CPU_DEBT_US / 2 : 0);
     pacing->interval_us =

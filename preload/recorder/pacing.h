@@ -14,6 +14,7 @@ struct gauge {
     uint64_t bytes, peak_bytes;
     uint64_t doubt_bytes;                       /* it may be this much higher, which only a census can tell */
     uint64_t census_bytes, census_peak_bytes;   /* at the last census, and the most at any */
+    uint64_t trough_bytes;                      /* the least since the last census */
     uint64_t written_bytes, written_peak_bytes; /* the same for readings in the trace */
 };
 
