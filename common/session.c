@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
@@ -15,7 +16,7 @@
 #include "memtrace/scheduler.h"
 #include "memtrace/units.h"
 
-enum { HEX_DIGITS = 16, START_ATTEMPTS = 50 };
+enum { HEX_DIGITS = 16, START_ATTEMPTS = 50, BACKLOG = 4096 };
 
 bool environment_flag(const char *name)
 {
@@ -101,6 +102,28 @@ int session_connect(const char *name)
     return fd;
 }
 
+bool pid_is_stopped(pid_t pid)
+{
+    char digits[16] = "", *first = digits + sizeof digits - 1, path[32], line[64] = "";
+    for (; pid > 0; pid /= 10)
+        *--first = (char)('0' + pid % 10);
+    stpcpy(stpcpy(stpcpy(path, "/proc/"), first), "/stat");
+    long fd = *first ? syscall(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return false;
+    syscall(SYS_read, fd, line, sizeof line - 1);
+    syscall(SYS_close, fd);
+    const char *name_end = strrchr(line, ')');
+    return name_end && (starts_with(name_end, ") T") || starts_with(name_end, ") t"));
+}
+
+bool session_is_stopped(int socket)
+{
+    struct ucred peer;
+    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
+           pid_is_stopped(peer.pid);
+}
+
 static int listen_on(const char *name)
 {
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -108,7 +131,7 @@ static int listen_on(const char *name)
         return -1;
     struct sockaddr_un address;
     socklen_t length = address_of(name, &address);
-    if (bind(fd, (struct sockaddr *)&address, length) != 0 || listen(fd, 4096) != 0)
+    if (bind(fd, (struct sockaddr *)&address, length) != 0 || listen(fd, BACKLOG) != 0)
         return close_and_fail(fd, errno);
     return fd;
 }
@@ -133,6 +156,7 @@ static _Noreturn void become_recorder(const char *path, int listener)
     environment[kept] = NULL;
 
     setsid();
+    listen(listener, BACKLOG); /* again, so that connections name this process as their peer */
     if (listener == RECORDER_LISTEN_FD ? fcntl(listener, F_SETFD, 0) == 0 : dup2(listener, RECORDER_LISTEN_FD) >= 0) {
         for (int fd = 0; fd < RECORDER_LISTEN_FD; fd++)
             close(fd); /* the recorder closes the job's other descriptors */
@@ -149,6 +173,10 @@ static bool start_recorder(const char *path, int listener)
     sigset_t all, previous;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &previous);
+    int adopts_orphans = 0; /* then the recorder would come back to it as a child */
+    prctl(PR_GET_CHILD_SUBREAPER, &adopts_orphans);
+    if (adopts_orphans)
+        prctl(PR_SET_CHILD_SUBREAPER, 0L);
     pid_t middle = silent_fork();
     if (middle == 0) {
         pid_t recorder = silent_fork();
@@ -159,15 +187,26 @@ static bool start_recorder(const char *path, int listener)
     int status = 1;
     if (middle > 0)
         syscall(SYS_wait4, middle, &status, __WCLONE, NULL);
+    if (adopts_orphans)
+        prctl(PR_SET_CHILD_SUBREAPER, 1L);
     sigprocmask(SIG_SETMASK, &previous, NULL);
     errno = EAGAIN;
     return status == 0;
+}
+
+static void pause_briefly(void)
+{
+    nanosleep(&(struct timespec){.tv_nsec = 2 * MILLISECOND_NS}, NULL);
 }
 
 int session_connect_or_start(const char *name, const char *prefix, bool *started)
 {
     for (int attempt = 0; attempt < START_ATTEMPTS; attempt++) {
         int fd = session_connect(name);
+        if (fd < 0 && errno == EAGAIN) { /* more ranks start at once than an old kernel's backlog holds */
+            pause_briefly();
+            continue;
+        }
         if (fd >= 0 || errno != ECONNREFUSED || *started)
             return fd;
 
@@ -183,7 +222,7 @@ int session_connect_or_start(const char *name, const char *prefix, bool *started
                 return close_and_fail(listener, errno);
             close(listener);
         } else if (errno == EADDRINUSE) { /* another rank is between bind and listen */
-            nanosleep(&(struct timespec){.tv_nsec = 2 * MILLISECOND_NS}, NULL);
+            pause_briefly();
         } else {
             return -1;
         }

@@ -1,6 +1,7 @@
 #include "attach.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/socket.h>
@@ -78,6 +79,9 @@ static void hand_over_ring(int socket)
     hello.parent_pid = getppid();
     hello.time_ns = now_ns();
     int ring_fd = channel_create(sample_bytes);
+    /* Or each of a script's thousand processes would find that out by waiting. */
+    if (ring_fd >= 0 && session_is_stopped(socket))
+        channel_expect_no_answer();
     if (send_hello(socket, ring_fd) && ring_fd >= 0)
         channel_open();
     if (ring_fd >= 0)
@@ -92,6 +96,8 @@ static int connect_to_recorder(bool *started)
         memcpy(recorder_name, inherited, sizeof recorder_name);
         return session_connect(recorder_name);
     }
+    if (environment_flag(ENV_AUTO) && !job_identity().is_batch_job) /* memtrace/auto was loaded on a login node */
+        return -1;
     is_unattended = true;
     session_choose_name(recorder_name);
     return session_connect_or_start(recorder_name, environment_prefix(), started);
@@ -130,8 +136,10 @@ bool attach_is_recording(void)
     /* The dynamic linker allocates before the C library has set `environ`. */
     if (UNLIKELY(atomic_load_explicit(&state, memory_order_relaxed) == UNTRIED) && environ && next_resolve() &&
         atomic_compare_exchange_strong(&state, &expected, ATTACHING)) {
-        int saved_errno = errno;
+        int saved_errno = errno, cancel_state;
+        pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
         attach();
+        pthread_setcancelstate(cancel_state, &cancel_state);
         errno = saved_errno;
         state = SETTLED;
     }
@@ -148,7 +156,10 @@ void attach_child(uint64_t fork_token)
     is_unattended = false;
     hello.fork_token = fork_token;
     hello.flags &= ~(uint32_t)HELLO_UNATTENDED;
+    int cancel_state; /* connect and close are cancellation points, and fork is not one */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     hand_over_ring(session_connect(recorder_name));
+    pthread_setcancelstate(cancel_state, &cancel_state);
 }
 
 bool attach_is_unattended(void)
@@ -162,10 +173,10 @@ __attribute__((constructor)) static void start(void)
     int saved_errno = errno;
     next_resolve();
     operators_prepare();
-    if (attach_is_recording()) {
-        environment_publish();
+    bool is_recording = attach_is_recording();
+    environment_settle(is_recording);
+    if (is_recording)
         process_install_handlers();
-    }
     errno = saved_errno;
 }
 

@@ -99,6 +99,13 @@ void channel_close(void)
     *is_open = false;
 }
 
+void channel_expect_no_answer(void)
+{
+    stalled_tail = ring->tail + 1;
+    stalled_ticket = ++ring->asked;
+    has_stalled = true;
+}
+
 bool channel_is_owner(void)
 {
     return getpid() == owner;

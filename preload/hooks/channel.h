@@ -10,6 +10,9 @@ int channel_create(uint64_t sample_bytes);
 void channel_open(void);
 void channel_close(void);
 
+/* Nothing waits for the recorder until it has answered once. */
+void channel_expect_no_answer(void);
+
 /* False if the recorder is gone, or this is a child that a raw clone made. */
 bool channel_is_open(void);
 

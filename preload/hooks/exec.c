@@ -7,8 +7,6 @@
 #include "next.h"
 #include "process.h"
 
-enum { MAX_SHELL_COMMAND_BYTES = 4096 };
-
 /* A macro, because the copy lives in the caller's frame. */
 #define RESTORED(environment, size)                                                                                    \
     ((size).entries                                                                                                    \
@@ -99,26 +97,34 @@ SPAWN_FORM(posix_spawn)
 SPAWN_FORM(posix_spawnp)
 
 /* system and popen use `environ`, which other threads read too. So the shell sets the variables instead. */
-static const char *with_prologue(const char *command, char *buffer, size_t size)
+static char *wrap_command(const char *command)
 {
-    bool fits = environment_shell_prologue(buffer, size) && buffer[0] && append_text(buffer, size, command);
-    return fits ? buffer : command;
+    int saved_errno = errno;
+    next_resolve();
+    char *wrapped = environment_wrap_command(command);
+    errno = saved_errno;
+    return wrapped;
 }
 
-static size_t prologue_room(const char *command)
+static void release_command(char *wrapped)
 {
-    next_resolve();
-    return command && environment_measure(environ).entries ? MAX_SHELL_COMMAND_BYTES : 0;
+    int saved_errno = errno;
+    next.free(wrapped);
+    errno = saved_errno;
 }
 
 EXPORT int system(const char *command)
 {
-    size_t room = prologue_room(command);
-    return next.system(room ? with_prologue(command, alloca(room), room) : command);
+    char *wrapped = wrap_command(command);
+    int status = next.system(wrapped ? wrapped : command);
+    release_command(wrapped);
+    return status;
 }
 
 EXPORT FILE *popen(const char *command, const char *mode)
 {
-    size_t room = prologue_room(command);
-    return next.popen(room ? with_prologue(command, alloca(room), room) : command, mode);
+    char *wrapped = wrap_command(command);
+    FILE *stream = next.popen(wrapped ? wrapped : command, mode);
+    release_command(wrapped);
+    return stream;
 }

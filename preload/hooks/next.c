@@ -95,6 +95,7 @@ bool next_resolve_slowly(void)
     RESOLVE(fork);
     RESOLVE_AS(exit_now, "_exit");
     RESOLVE(wait4);
+    RESOLVE(waitpid);
     RESOLVE(waitid);
     RESOLVE(execve);
     RESOLVE(execvpe);

@@ -26,6 +26,7 @@ struct next_functions {
     pid_t (*fork)(void);
     void (*exit_now)(int);
     pid_t (*wait4)(pid_t, int *, int, struct rusage *);
+    pid_t (*waitpid)(pid_t, int *, int);
     int (*waitid)(idtype_t, id_t, siginfo_t *, int);
     int (*execve)(const char *, char *const[], char *const[]);
     int (*execvpe)(const char *, char *const[], char *const[]);

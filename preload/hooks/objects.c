@@ -219,7 +219,10 @@ static uintptr_t symbol_address(const struct link_map *map, const char *name, si
     const ElfW(Sym) *symbol = find_symbol(map, name);
     if (symbol && size)
         *size = symbol->st_size;
-    return symbol ? map->l_addr + symbol->st_value : 0;
+    uintptr_t address = symbol ? map->l_addr + symbol->st_value : 0;
+    if (symbol && ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC) /* as some builds of tcmalloc have sized delete */
+        return ((uintptr_t(*)(unsigned long))address)(getauxval(AT_HWCAP));
+    return address;
 }
 
 uintptr_t object_symbol(const struct object *object, const char *name, size_t *size)
@@ -261,21 +264,45 @@ uintptr_t objects_find_libc_symbol(const char *name)
     return objects_find_symbol_after_us(name);
 }
 
+/* The symbols that a GNU table finds lie at the end, and the last chain ends with the last of them. */
+static uint32_t count_symbols(const uint32_t *table)
+{
+    uint32_t last = 0;
+    for (uint32_t bucket = 0; bucket < table[0]; bucket++)
+        last = (uint32_t)max_u64(last, gnu_buckets(table)[bucket]);
+    while (last && !(gnu_chain(table, last) & 1))
+        last++;
+    return last + 1;
+}
+
+static int protection_at(const struct object *object, uintptr_t address)
+{
+    for (size_t i = 0; i < object->segment_count; i++) {
+        const ElfW(Phdr) *segment = &object->segments[i];
+        if (segment->p_type == PT_LOAD && address - object->bias - segment->p_vaddr < segment->p_memsz)
+            return PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) | (segment->p_flags & PF_X ? PROT_EXEC : 0);
+    }
+    return PROT_READ;
+}
+
 void objects_withdraw_our_symbols(const char *const prefixes[], size_t count)
 {
     const struct link_map *map = our_map();
     struct symbol_tables tables = map ? tables_of(map) : (struct symbol_tables){0};
-    if (!tables.gnu_hash)
+    struct object ours;
+    if (!tables.gnu_hash || !describe(map, &ours))
         return;
-    /* The library is linked with its code in a segment of its own, so these pages are read-only data. */
-    size_t span = (uintptr_t)tables.names - map->l_addr;
-    if (mprotect((void *)map->l_addr, span, PROT_READ | PROT_WRITE) != 0)
+    /* Linkers differ in what shares these pages, and in what follows the table. */
+    ElfW(Sym) *end = tables.symbols + count_symbols(tables.gnu_hash);
+    char *start = (char *)tables.symbols - (uintptr_t)tables.symbols % (uintptr_t)getpagesize();
+    int protection = protection_at(&ours, (uintptr_t)tables.symbols);
+    if (mprotect(start, (size_t)((char *)end - start), protection | PROT_WRITE) != 0)
         return;
-    for (ElfW(Sym) *symbol = tables.symbols; (const char *)(symbol + 1) <= tables.names; symbol++)
+    for (ElfW(Sym) *symbol = tables.symbols + tables.gnu_hash[1]; symbol < end; symbol++)
         for (size_t i = 0; i < count; i++)
             if (starts_with(tables.names + symbol->st_name, prefixes[i]))
                 *symbol = (ElfW(Sym)){.st_name = symbol->st_name, .st_info = symbol->st_info};
-    mprotect((void *)map->l_addr, span, PROT_READ);
+    mprotect(start, (size_t)((char *)end - start), protection);
 }
 
 void objects_prepare(void)

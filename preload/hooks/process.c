@@ -51,6 +51,8 @@ static void in_child(void)
 EXPORT pid_t fork(void)
 {
     next_resolve();
+    if (attach_is_recording()) /* another library's constructor may fork before ours has run */
+        process_install_handlers();
     pid_t pid = next.fork();
     if (pid < 0 && fork_token)
         send_event(EVENT_FORK_FAILED, 0, fork_token, 0, 0);
@@ -92,6 +94,9 @@ void process_after_failed_exec(void)
 
 void process_install_handlers(void)
 {
+    static atomic_bool is_done;
+    if (atomic_exchange(&is_done, true))
+        return;
     inherited_peak_rss_bytes = peak_rss_bytes();
     pthread_atfork(before_fork, NULL, in_child);
     if (on_exit)
@@ -124,7 +129,8 @@ static pid_t wait_for(pid_t pid, int *status, int options, struct rusage *usage)
     int own_status = 0;
     next_resolve();
     status = status ? status : &own_status;
-    pid_t child = next.wait4(pid, status, options, usage);
+    /* wait4 is no cancellation point in musl and in older glibc. */
+    pid_t child = usage ? next.wait4(pid, status, options, usage) : next.waitpid(pid, status, options);
     if (child > 0)
         report_child(child, *status);
     return child;

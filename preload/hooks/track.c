@@ -166,6 +166,9 @@ void track_release(enum event_type type, const void *address, uint64_t size)
     struct guard guard = enter();
     if (!guard.was_in_hook)
         python_before_unmap();
+    /* A coroutine's stack goes, and a smaller one may take its place. */
+    if ((uintptr_t)address < thread.readable_end && (uintptr_t)address + size > thread.readable_start)
+        thread.readable_start = thread.readable_end = 0;
     channel_shrink(size);
     send_range(type, 0, address, size);
     leave(guard);

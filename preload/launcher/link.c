@@ -18,6 +18,7 @@ enum {
     TRACE_WAIT_MS = 5000,
     VERDICT_WAIT_MS = 20000,
     SYMBOLS_WAIT_MS = 3000,
+    STDERR_WAIT_MS = 1000,
     JOIN_ATTEMPTS = 3,
 };
 
@@ -27,9 +28,15 @@ static bool is_quiet;
 static pid_t report; /* one that is printing a notice */
 static struct message received;
 
+/* A full pipe that nobody reads must not hold up the job's signals or its end. */
+static bool may_print(void)
+{
+    return !is_quiet && poll(&(struct pollfd){.fd = STDERR_FILENO, .events = POLLOUT}, 1, STDERR_WAIT_MS) > 0;
+}
+
 static void warn(const char *problem, const char *cause, const char *consequence)
 {
-    if (!is_quiet)
+    if (may_print())
         complain("memtrace", "warning: %s%s%s; %s", problem, *cause ? ": " : "", cause, consequence);
 }
 
@@ -76,7 +83,7 @@ static bool receive(void)
         return false;
     }
     received.text[sizeof received.text - 1] = received.finished_trace[sizeof received.finished_trace - 1] = '\0';
-    if (received.notice != NOTICE_NONE && !is_quiet) {
+    if (received.notice != NOTICE_NONE && may_print()) {
         finish_report(received.type == MESSAGE_DONE ? VERDICT_WAIT_MS : 0);
         report = notice_deliver(prefix, received.notice, received.text, STDERR_FILENO);
     }
@@ -126,9 +133,25 @@ static void prepend(const char *variable, const char *entry)
     free(value);
 }
 
+/* Another installation's library, from a module or an outer memtrace, would record every call a second time. */
+static void drop_other_copies(const char *name)
+{
+    const char *old = getenv("LD_PRELOAD");
+    if (!old || !strstr(old, name))
+        return;
+    char *list = copy_text(old), *rest = list, *kept = allocate_zeroed(strlen(old) + 1, 1), *out = kept;
+    for (const char *entry; (entry = strsep(&rest, ": "));)
+        if (*entry && strcmp(base_name(entry), name) != 0)
+            out = stpcpy(stpcpy(out, *kept ? ":" : ""), entry);
+    setenv("LD_PRELOAD", kept, 1);
+    free(kept);
+    free(list);
+}
+
 /* LD_PRELOAD splits at blanks, and the search path does not. */
 static void export_library(char *library)
 {
+    drop_other_copies(base_name(library));
     if (!strchr(library, ' ')) {
         prepend("LD_PRELOAD", library);
         return;
@@ -146,8 +169,10 @@ static bool join(const char *name)
         int socket = session_connect_or_start(name, prefix, &started);
         if (socket < 0)
             return false;
-        fd = fcntl(socket, F_DUPFD_CLOEXEC, STDERR_FILENO + 1); /* the job may have its stderr closed */
-        close(socket);
+        /* The job may have its stderr closed. */
+        fd = socket > STDERR_FILENO ? socket : fcntl(socket, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        if (fd != socket)
+            close(socket);
         link_send(MESSAGE_JOIN, 0, 0, "");
         if (await(MESSAGE_READY, READY_WAIT_MS) || fd >= 0)
             return true;
@@ -156,6 +181,15 @@ static bool join(const char *name)
             break;
     }
     return false;
+}
+
+static const char *why_not_joined(int error)
+{
+    if (error == EPERM)
+        return "another user's process has taken its name, or sockets are forbidden";
+    if (error == ECONNRESET || error == ECONNREFUSED)
+        return "it ended at once (a tight ulimit -v or -n?)";
+    return error == EAGAIN ? "no process can be started (a tight ulimit -u?)" : strerror(error);
 }
 
 bool link_open(const struct options *options)
@@ -185,7 +219,7 @@ bool link_open(const struct options *options)
         setenv(ENV_RECORDER, name, 1);
         export_library(library);
     } else {
-        warn("cannot start the recorder", strerror(errno), "the job runs untraced");
+        warn("cannot start the recorder", why_not_joined(errno), "the job runs untraced");
     }
     free(library);
     return fd >= 0;
@@ -195,7 +229,7 @@ static void store_symbols(const char *trace)
 {
     struct stat file;
     int silence = open("/dev/null", O_WRONLY | O_CLOEXEC);
-    if (silence >= 0 && stat(trace, &file) == 0 && S_ISREG(file.st_mode))
+    if (silence >= 0 && lstat(trace, &file) == 0 && S_ISREG(file.st_mode) && file.st_uid == geteuid())
         report = notice_start_report(prefix, "--store-symbols=quick", trace, silence);
     finish_report(SYMBOLS_WAIT_MS);
     close(silence);

@@ -6,10 +6,19 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "memtrace/base.h"
 
 /* Call with all signals blocked. `arguments` is main's, which the witness blanks so that no search by name finds it. */
-void witness_start(char **arguments);
+void witness_start(char **arguments, pid_t command);
 
-bool witness_saw(int signal);
+/* `sender` is 0 for the kernel. */
+bool witness_saw(int signal, pid_t sender);
+
+/* While it keeps watch, the witness continues the launcher as soon as the command is no longer stopped. False if there
+ * is no witness. */
+bool witness_keep_watch(bool is_on);
+
+bool witness_is(pid_t pid);
 void witness_stop(void);
