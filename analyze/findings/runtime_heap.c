@@ -1,5 +1,7 @@
 #include "findings.h"
 
+#include "model/advice.h"
+
 /* How much a command line tells its program to take. */
 struct setting {
     const char *text, *name;
@@ -87,10 +89,12 @@ static bool find_flag(struct report *report, const struct process *process)
     uint64_t fitting_bytes = scale(min_u64(limit_bytes, bytes), 60, 100) / max_u64(setting.copies, 1) / MIB * MIB;
     const char *threads = setting.copies > 1 ? keep_format(" in each of %" PRIu64 " threads", setting.copies) : "";
     finding_add(report, "runtime-heap", RANK_SETUP, 0,
-                "%s %s%s may take %s, which leaves no room under the %s limit for the rest of the job. Try %s%s.",
+                "%s %s%s may take %s, which leaves no room under the %s limit for the rest of the job. Try %s%s, or "
+                "keep the setting and ask for --mem=%s.",
                 process_program(process), setting.text, threads, SIZE(bytes), SIZE(limit_bytes), setting.name,
                 strstr(setting.name, "old") ? keep_format("%" PRIu64, fitting_bytes / MIB)
-                                            : format_mem_option(fitting_bytes).text);
+                                            : format_mem_option(fitting_bytes).text,
+                format_mem_option(advice_with_margin(bytes + max_u64(bytes / 5, 128 * MIB))).text);
     return true;
 }
 

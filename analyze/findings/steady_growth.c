@@ -33,10 +33,11 @@ void find_steady_growth(struct report *report)
     const struct steady_growth *growth = &report->growth;
     if (!growth->is_found)
         return;
-    const char *remedy = is_in_torch(growth->row.stack)
-                             ? "A tensor that is kept keeps its autograd graph too: keep .item() or .detach() of it, "
-                               "or use torch.no_grad()."
-                             : "Free or write out what it allocates as the job goes, or split the input.";
+    const char *remedy =
+        is_in_torch(growth->row.stack)
+            ? "A tensor that is kept keeps its autograd graph too: keep .item() or .detach() of it, "
+              "or use torch.no_grad()."
+            : "Free or write out what it allocates as the job goes; if it is loading its input, split that.";
     finding_add(report, "steady-growth", RANK_CAUSE, growth->gained_bytes,
                 "%s grew by %s for %s, and was still growing. %s %s", holder_label(&growth->row),
                 rate_of(growth->bytes_per_second), DURATION(growth->to_us - growth->from_us), outlook(report), remedy);

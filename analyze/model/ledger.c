@@ -23,11 +23,8 @@ uint64_t share_key(const struct holder *share)
 /* To the user, a line's memory is one thing whether it came from malloc or from mmap. */
 uint64_t row_key(const struct holder *holder)
 {
-    if (!holder->stack)
-        return holder_key(holder);
-    return hash_add(hash_pair(holder->kind <= KIND_BRK ? KIND_HEAP : holder->kind, frame_key(holder->stack->lead)),
-                    (uintptr_t)holder->name) |
-           1;
+    uint64_t subject = holder->name || !holder->stack ? (uintptr_t)holder->name : frame_key(holder->stack->lead);
+    return hash_pair(holder->kind <= KIND_BRK ? KIND_HEAP : holder->kind, subject) | 1;
 }
 
 static int largest_first(const void *a, const void *b)

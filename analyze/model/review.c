@@ -2,6 +2,7 @@
 
 #include "approach.h"
 #include "keep.h"
+#include "share.h"
 #include "tally.h"
 
 enum { DEFAULT_MOMENTS = 200, RISING_MOMENTS = 50 };
@@ -28,7 +29,7 @@ static void note_newest_blocks(const struct replay *replay, struct table *newest
 {
     TABLE_FOR_EACH (struct live_block, block, &replay->blocks) {
         const struct image *image = replay_image(replay, block->record.process);
-        struct holder share = image ? tally_empty_share(replay->catalog, block->record.site, image->pid)
+        struct holder share = image ? share_of_site(replay->catalog, block->record.site, image->pid)
                                     : (struct holder){.is_sampled = true};
         struct block_record *known = share.is_sampled ? NULL : table_at(newest, share_key(&share));
         if (known && block->record.time_us >= known->time_us)
@@ -192,7 +193,7 @@ static struct crossing explain_refusal(struct reviewer *reviewer)
             terms->source == SOURCE_RLIMIT_AS ? process->refusal.address_bytes : process->refusal.data_bytes;
         ledger_settle(ledger);
     }
-    struct holder call = tally_empty_share(reviewer->replay.catalog, process->refusal.site, process->pid);
+    struct holder call = share_of_site(reviewer->replay.catalog, process->refusal.site, process->pid);
     call.requested_bytes = process->refusal.size;
     call.blocks = 1;
     return (struct crossing){

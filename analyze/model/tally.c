@@ -2,6 +2,7 @@
 
 #include "keep.h"
 #include "pool.h"
+#include "share.h"
 
 /* One process's view of the memory that one call site allocated in one process. After fork there are several. */
 struct view {
@@ -14,108 +15,57 @@ struct view {
 
 typedef VECTOR(struct view) view_list;
 
-static const char *name_of(const struct site *site)
-{
-    switch (site->role) {
-    case ROLE_SHARED:
-        return site->label ? site->label : site->stack ? "shared anonymous mapping" : "shared memory of unknown origin";
-    case ROLE_STATIC:
-        return keep_format("%s in %s", site->symbol ? site->symbol : "static data",
-                           site->label ? base_name(site->label) : "a module");
-    case ROLE_STACKS:
-        return keep_text("thread stacks");
-    case ROLE_UNSEEN_MAPPING:
-        return keep_text("mappings made by direct system call");
-    case ROLE_MEMTRACE:
-        return keep_text("memtrace itself");
-    default:
-        return site->label;
-    }
-}
-
-struct holder tally_empty_share(struct catalog *catalog, uint64_t id, uint64_t pid)
-{
-    static const enum kind kinds[] = {
-        [0] = KIND_MMAP,
-        [ROLE_BLOCK] = KIND_HEAP,
-        [ROLE_SAMPLED] = KIND_HEAP,
-        [ROLE_POOL] = KIND_HEAP,
-        [ROLE_MAPPING] = KIND_MMAP,
-        [ROLE_BREAK] = KIND_BRK,
-        [ROLE_PINNED] = KIND_PINNED,
-        [ROLE_SHARED] = KIND_SHARED_MEMORY,
-        [ROLE_STATIC] = KIND_STATIC,
-        [ROLE_STACKS] = KIND_THREAD_STACKS,
-        [ROLE_UNSEEN_MAPPING] = KIND_MMAP,
-        [ROLE_PROCESS] = KIND_OTHER_PROCESSES,
-        [ROLE_MEMTRACE] = KIND_MEMTRACE,
-    };
-    const struct site *site = catalog_site(catalog, id);
-    return (struct holder){kinds[site->role], stack_resolve(catalog, site->stack), keep_nonempty(name_of(site)),
-                           .pid = pid, .is_sampled = site->role == ROLE_SAMPLED};
-}
-
-struct amounts {
-    uint64_t private_bytes, shared_bytes;
-};
-
-static uint64_t total_of(struct amounts amounts)
-{
-    return amounts.private_bytes + amounts.shared_bytes;
-}
-
-/* What a process's samples are scaled to, and what is left of its pool. */
+/* A process's private pages and those that it shares are fitted apart: inherited samples say nothing of its own. */
 struct fit {
-    struct amounts pool, raw, fitted;
-    struct pool_split split;
-    uint64_t family, orphaned_bytes; /* of the pool */
+    struct pool private_pool, shared_pool;
+    struct pool_split private_split, shared_split;
+    uint64_t family, orphaned_bytes;
 };
 
 static struct fit fit_samples(const struct replay *replay, const struct image *image)
 {
-    struct fit fit = {0};
+    struct pool pool = {.sample_gap_bytes = image->sample_bytes, .has_unseen_blocks = image->has_unseen_blocks};
+    struct fit fit = {.private_pool = pool, .shared_pool = pool};
+    fit.private_pool.released_bytes = image->usage.released_bytes;
     TABLE_FOR_EACH (struct holding_record, row, &image->holdings) {
         enum site_role role = catalog_site(replay->catalog, row->site)->role;
-        struct amounts *sum = role == ROLE_POOL ? &fit.pool : role == ROLE_SAMPLED ? &fit.raw : NULL;
-        if (sum)
-            *sum = (struct amounts){sum->private_bytes + row->private_bytes, sum->shared_bytes + row->shared_bytes};
-        fit.family = role == ROLE_POOL ? row->origin : fit.family;
-        fit.orphaned_bytes += role == ROLE_POOL ? row->orphaned_bytes : 0;
+        if (role == ROLE_POOL) {
+            fit.private_pool.measured_bytes += row->private_bytes;
+            fit.shared_pool.measured_bytes += row->shared_bytes;
+            fit.orphaned_bytes += row->orphaned_bytes;
+            fit.family = row->origin;
+        } else if (role == ROLE_SAMPLED) {
+            fit.private_pool.sampled_bytes += row->private_bytes;
+            fit.shared_pool.sampled_bytes += row->shared_bytes;
+        }
     }
-    fit.split = pool_split(&(struct pool){total_of(fit.pool), total_of(fit.raw), image->sample_bytes,
-                                          image->usage.released_bytes, image->has_unseen_blocks});
-    fit.fitted.private_bytes =
-        min_u64(scale(fit.raw.private_bytes, fit.split.sampled_bytes, total_of(fit.raw)), fit.pool.private_bytes);
-    fit.fitted.shared_bytes =
-        min_u64(scale(fit.raw.shared_bytes, fit.split.sampled_bytes, total_of(fit.raw)), fit.pool.shared_bytes);
+    fit.private_split = pool_split(&fit.private_pool);
+    fit.shared_split = pool_split(&fit.shared_pool);
     return fit;
 }
 
 static void add_rest_of_pool(view_list *views, const struct image *image, const struct fit *fit)
 {
-    struct amounts rest = {fit->pool.private_bytes - fit->fitted.private_bytes,
-                           fit->pool.shared_bytes - fit->fitted.shared_bytes};
-    uint64_t free_bytes = min_u64(fit->split.free_bytes, total_of(rest));
-    struct amounts freed = {scale(rest.private_bytes, free_bytes, total_of(rest)),
-                            scale(rest.shared_bytes, free_bytes, total_of(rest))};
-    struct view view = {hash_pair(KIND_ALLOCATOR_FREE, fit->family),
-                        image->id,
-                        fit->family == image->id,
-                        false,
-                        freed.private_bytes,
-                        freed.shared_bytes,
-                        {KIND_ALLOCATOR_FREE, NULL, keep_text("freed, but kept by malloc"), .pid = image->pid},
-                        scale(freed.shared_bytes, fit->orphaned_bytes, fit->pool.shared_bytes)};
-    vector_push(views, view);
-    view.key = hash_pair(KIND_HEAP, fit->family);
-    view.private_bytes = rest.private_bytes - freed.private_bytes;
-    view.shared_bytes = rest.shared_bytes - freed.shared_bytes;
-    view.orphaned_bytes = scale(view.shared_bytes, fit->orphaned_bytes, fit->pool.shared_bytes);
-    view.share = (struct holder){
-        KIND_HEAP, NULL,
-        keep_text(image->has_unseen_blocks ? "heap blocks that were not recorded" : "small blocks, too few to sample"),
-        .pid = image->pid};
-    vector_push(views, view);
+    const char *unsampled =
+        image->has_unseen_blocks ? "heap blocks that were not recorded" : "small blocks, too few to sample";
+    const struct {
+        enum kind kind;
+        const char *name;
+        uint64_t private_bytes, shared_bytes;
+    } parts[] = {
+        {KIND_ALLOCATOR_FREE, "freed, but kept by malloc", fit->private_split.free_bytes, fit->shared_split.free_bytes},
+        {KIND_HEAP, unsampled, fit->private_split.unsampled_bytes, fit->shared_split.unsampled_bytes},
+    };
+    for (size_t i = 0; i < LENGTH_OF(parts); i++)
+        vector_push(views,
+                    (struct view){hash_pair(parts[i].kind, fit->family),
+                                  image->id,
+                                  fit->family == image->id,
+                                  false,
+                                  parts[i].private_bytes,
+                                  parts[i].shared_bytes,
+                                  {parts[i].kind, NULL, keep_text(parts[i].name), .pid = image->pid},
+                                  scale(parts[i].shared_bytes, fit->orphaned_bytes, fit->shared_pool.measured_bytes)});
 }
 
 static const char *name_of_process(const struct image *image, const char *program)
@@ -138,7 +88,7 @@ static void add_views(view_list *views, const struct replay *replay, const struc
                             role <= ROLE_BREAK || role == ROLE_STATIC,
                             row->private_bytes,
                             row->shared_bytes,
-                            tally_empty_share(replay->catalog, row->site, owner ? owner->pid : 0),
+                            share_of_site(replay->catalog, row->site, owner ? owner->pid : 0),
                             row->orphaned_bytes};
         view.share.requested_bytes = row->requested_bytes;
         view.share.blocks = row->blocks;
@@ -147,15 +97,17 @@ static void add_views(view_list *views, const struct replay *replay, const struc
                                     ? excess(row->requested_bytes, view.share.raw_bytes)
                                     : UNBOUNDED_ROOM_BYTES;
         if (role == ROLE_SAMPLED) {
-            view.private_bytes = scale(row->private_bytes, fit.fitted.private_bytes, fit.raw.private_bytes);
-            view.shared_bytes = scale(row->shared_bytes, fit.fitted.shared_bytes, fit.raw.shared_bytes);
-            view.orphaned_bytes = scale(row->orphaned_bytes, fit.fitted.shared_bytes, fit.raw.shared_bytes);
+            view.private_bytes =
+                scale(row->private_bytes, fit.private_split.sampled_bytes, fit.private_pool.sampled_bytes);
+            view.shared_bytes = scale(row->shared_bytes, fit.shared_split.sampled_bytes, fit.shared_pool.sampled_bytes);
+            view.orphaned_bytes =
+                scale(row->orphaned_bytes, fit.shared_split.sampled_bytes, fit.shared_pool.sampled_bytes);
         }
         if (role == ROLE_PROCESS)
             view.share.name = name_of_process(image, view.share.name);
         vector_push(views, view);
     }
-    if (total_of(fit.pool))
+    if (fit.family)
         add_rest_of_pool(views, image, &fit);
 }
 
@@ -265,7 +217,7 @@ static void apply_changes(struct ledger *ledger, const struct replay *replay)
         const struct image *image = replay_image(replay, change->image);
         if (!image || !is_counted(replay, image))
             continue;
-        struct holder share = tally_empty_share(replay->catalog, change->site, image->pid);
+        struct holder share = share_of_site(replay->catalog, change->site, image->pid);
         if (change->released_bytes && !share.is_sampled)
             *(struct change *)table_at(&releases, share_key(&share)) = *change;
         share.requested_bytes = share.room_bytes = change->added_bytes;

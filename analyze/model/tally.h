@@ -7,6 +7,3 @@
 /* The ledger at the last snapshot, less the processes that have ended since. With `with_changes`, blocks that came or
  * went since are taken in too; a new one has nothing resident yet. The ledger is settled. */
 struct ledger tally(const struct replay *replay, bool with_changes);
-
-/* A share of this site that holds nothing yet. */
-struct holder tally_empty_share(struct catalog *catalog, uint64_t site, uint64_t pid);

@@ -45,11 +45,14 @@ static void print_crossing(struct terminal *terminal, const struct report *repor
         terminal_paragraph(terminal, STYLE_BOLD, INDENT,
                            holder->name || !holder->stack ? holder_label(holder)
                                                           : "Copies, after fork, of the memory from");
+    if (holder->stack && holder->name)
+        terminal_paragraph(terminal, STYLE_DIM, INDENT, "It was mapped by");
     if (holder->stack && full_stacks)
         render_all_frames(terminal, holder->stack, INDENT);
     else if (holder->stack)
-        render_own_frames(terminal, holder->stack, INDENT, CROSSING_FRAMES);
-    const char *call = holder->kind == KIND_COPY_ON_WRITE ? NULL : library_call(holder->stack);
+        render_own_frames(terminal, holder->stack, INDENT,
+                          frame_is_own(holder->stack->lead) ? CROSSING_FRAMES : CROSSING_FRAMES / 2);
+    const char *call = holder->kind == KIND_COPY_ON_WRITE || holder->name ? NULL : library_call(holder->stack);
     terminal_paragraph(terminal, STYLE_PLAIN, INDENT,
                        call ? keep_format("In %s. %s", call, crossing_sentence(report)) : crossing_sentence(report));
 }
@@ -126,7 +129,7 @@ void render_brief(struct terminal *terminal, const struct domains *domains)
     terminal_print(terminal, STYLE_PLAIN, "memtrace: ");
     print_verdict(terminal, domains, INDENT);
     if (crossing->is_found) {
-        const char *call = library_call(crossing->holder.stack);
+        const char *call = crossing->holder.name ? NULL : library_call(crossing->holder.stack);
         terminal_paragraph(terminal, STYLE_PLAIN, INDENT,
                            keep_format("%s%s: %s%s", crossing_heading(report),
                                        crossing->is_inferred ? " (inferred)" : "", holder_label(&crossing->holder),

@@ -155,10 +155,12 @@ static const char *advice_sentence(const struct report *report, const struct adv
         return keep_format("It needs at least %s under that limit. Raise or remove it: ulimit %s unlimited.",
                            SIZE(report->ledger.bytes + min_u64(crossing->block_bytes, UINT64_MAX / 2)),
                            report->terms.source == SOURCE_RLIMIT_AS ? "-v" : "-d");
+    if (report_has_finding(report, "runtime-heap") && report_has_hit_limit(report))
+        return "It was set to use more than its limit allows.";
     if (!advice->mem_bytes)
-        return report->growth.is_found ? keep_format("%s keeps growing, so more memory would only delay the end.",
-                                                     holder_label(&report->growth.row))
-                                       : NULL;
+        return report->growth.is_found
+                   ? keep_format("%s kept growing, so no --mem can be derived.", holder_label(&report->growth.row))
+                   : NULL;
     if (!advice->is_lower_bound)
         return keep_format("For the same work, ask for %s.", mem_option(report, advice->mem_bytes));
     bool is_not_own_limit = report->ending.kill && (report->ending.kill->record.kernel_limit_hit ||
@@ -219,12 +221,12 @@ static const char *progress_sentence(const struct report *report)
     if (share->kind == KIND_COPY_ON_WRITE)
         return keep_format("A process was copying these pages by writing to them, and had copied %s.",
                            SIZE(share->resident_bytes));
-    if (share->kind == KIND_SHARED_MEMORY || share->is_sampled || block_bytes < MIB ||
-        share->room_bytes > block_bytes + MIB)
-        return keep_format("It was growing, and had reached %s%s.", SIZE(crossing->holder.resident_bytes),
-                           crossing->holder.blocks > 1 && crossing->holder.kind <= KIND_PINNED && !share->is_sampled
-                               ? keep_format(" in %" PRIu64 " blocks", crossing->holder.blocks)
-                               : "");
+    if (share->name || share->is_sampled || block_bytes < MIB || share->room_bytes > block_bytes + MIB) {
+        uint64_t bytes = crossing->holder.resident_bytes;
+        FOR_EACH (row, &report->ledger.rows)
+            bytes = is_kill && row_has_crossed(report, row) ? row->resident_bytes : bytes;
+        return keep_format("It was growing, and had reached %s.", SIZE(bytes));
+    }
     uint64_t written_bytes = excess(block_bytes, share->room_bytes);
     if (terms_are_unenforced(&report->terms))
         return keep_format("Asked for %s%s.", SIZE(block_bytes),
@@ -301,5 +303,5 @@ const char *row_remarks(const struct report *report, const struct holder *row, b
         return with(remarks, keep_format("from %s", frame_title(row->stack->lead)));
     if (row->kind == KIND_SHARED_MEMORY && report_process(report, row->pid))
         return with(remarks, keep_format("from %s", process_program(report_process(report, row->pid))));
-    return with(remarks, row->kind == KIND_COPY_ON_WRITE ? NULL : library_call(row->stack));
+    return with(remarks, row->kind == KIND_COPY_ON_WRITE || row->name ? NULL : library_call(row->stack));
 }

@@ -101,6 +101,13 @@ void monitor_write_reading(void)
         write_reading(&reading);
 }
 
+/* A victim's memory drains over several readings, so near the limit any fall may be a kill. */
+static bool may_be_kill(uint64_t before_bytes, uint64_t after_bytes)
+{
+    bool was_near_limit = before_bytes > cgroup_limit_bytes() / 10 * 9;
+    return excess(before_bytes, after_bytes) > (was_near_limit ? MIB : before_bytes / 16);
+}
+
 static void take_snapshot(const struct reading_record *before)
 {
     struct reading_record after;
@@ -115,7 +122,7 @@ static void take_snapshot(const struct reading_record *before)
         after.time_us = trace_now_us();
     }
     pacing.is_moving |= was_moving;
-    if (after.used_bytes < before->used_bytes - before->used_bytes / 16)
+    if (may_be_kill(before->used_bytes, after.used_bytes))
         monitor_check_kills();
     if (kills != kills_before)
         return;
@@ -185,7 +192,7 @@ static void poll_job(enum poll_cause cause)
     uint64_t previous_bytes = pacing.gauges[GAUGE_CGROUP].bytes, started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     bool is_steady = take_reading(&reading, false), wants_census = is_steady && pacing_wants_census(&pacing, cause);
     bool wants_reading = is_steady && (cause == POLL_URGENT || pacing_wants_reading_written(&pacing));
-    if (is_steady && reading.used_bytes < previous_bytes - previous_bytes / 16)
+    if (is_steady && may_be_kill(previous_bytes, reading.used_bytes))
         monitor_check_kills();
     if (trace_is_congested()) {
         skipped_records += wants_census || wants_reading;

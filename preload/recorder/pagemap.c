@@ -114,21 +114,27 @@ static void add_between(struct pagemap *map, struct probe low, struct probe high
 
 static void read_probes(struct pagemap *map, uint64_t start, uint64_t end, struct tally *tally)
 {
-    enum { MOST_EDGES = 16 };
+    enum { MOST_EDGES = 3, LEAST_CELLS = 4 };
     /* The ends are read exactly: a block's first page holds the allocator's header, and says nothing of the rest. */
     uint64_t first = start / page_bytes() + PROBE_PAGES, last = end / page_bytes() - UINT64_C(2) * PROBE_PAGES;
     read_whole(map, start, first * page_bytes(), tally);
     read_whole(map, last * page_bytes(), end, tally);
-    uint64_t cells = clamp_u64((last - first) / map->spacing_pages, 1, map->most_probes),
+    uint64_t cells = clamp_u64((last - first) / map->spacing_pages, LEAST_CELLS, map->most_probes),
              width = (last - first) / cells;
     struct probe previous = probe_at(map, first);
     unsigned edges = 0;
+    struct tally bisected = *tally;
     for (uint64_t cell = 1; cell <= cells; cell++) {
         struct probe next = probe_at(map, cell == cells ? last : first + cell * width - hash_pair(cell, 0) % width);
         edges += previous.class != next.class;
-        add_between(map, previous, next, edges <= MOST_EDGES, tally);
+        add_between(map, previous, next, false, tally);
+        if (edges <= MOST_EDGES)
+            add_between(map, previous, next, true, &bisected);
         previous = next;
     }
+    /* Many edges mean stripes. There a probe must stand for its whole cell, or the stripes that none hit are lost. */
+    if (edges <= MOST_EDGES)
+        *tally = bisected;
 }
 
 static bool count_zero_pages(const struct pagemap *map, uint64_t start, uint64_t end, uint64_t *bytes)
@@ -167,8 +173,7 @@ struct residency pagemap_measure(struct pagemap *map, uint64_t start, uint64_t e
     if (start >= end)
         return (struct residency){0};
     uint64_t pages = (end - start) / page_bytes();
-    if (pages <= UINT64_C(8) * PROBE_PAGES ||
-        max_u64(map->spacing_pages, pages / map->most_probes) <= UINT64_C(4) * PROBE_PAGES)
+    if (pages <= READ_PAGES || max_u64(map->spacing_pages, pages / map->most_probes) <= UINT64_C(4) * PROBE_PAGES)
         read_whole(map, start, end, &tally);
     else
         read_probes(map, start, end, &tally);
