@@ -117,7 +117,7 @@ static void print_decoys(struct terminal *terminal, const struct report *report)
     FOR_EACH (row, &report->ledger.rows) {
         bool is_untouched =
             row->resident_bytes <= row->requested_bytes / 100 && row->resident_bytes < report->ledger.bytes / 50;
-        if (!is_untouched || row->requested_bytes < max_u64(report->ledger.bytes / 2, 64 * MIB) ||
+        if (!is_untouched || !row->stack || row->requested_bytes < max_u64(report->ledger.bytes / 2, 64 * MIB) ||
             row_has_crossed(report, row) || count++ >= MOST_DECOYS)
             continue;
         terminal_paragraph(

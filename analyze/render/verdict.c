@@ -82,7 +82,9 @@ static const char *kill_sentence(const struct report *report)
     if (ending->victim_count > 1)
         sentence = keep_format("%s, and so %s %zu more", sentence, ending->victim_count > 2 ? "were" : "was",
                                ending->victim_count - 1);
-    bool is_hidden = ending->command && ending->command->has_ended && !ending->first_failure;
+    bool is_hidden = ending->command && !ending->first_failure;
+    FOR_EACH (process, &report->facts.processes) /* other ranks may still run, and the victim's status be unknown */
+        is_hidden &= !(process->flags & PROCESS_COMMAND) || (process->has_ended && !process->is_victim);
     return is_hidden ? keep_format("%s. The job still exited with status 0, so its output may be incomplete.", sentence)
                      : sentence;
 }

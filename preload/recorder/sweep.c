@@ -163,10 +163,42 @@ static void add_range(struct sweep *sweep, const struct range *range, uint64_t s
     }
 }
 
+/* realloc reports its old block as freed before the call, but until the call returns the pages are still its own. */
+static const struct range *block_being_moved(const struct space *space, uint64_t start, uint64_t end)
+{
+    enum { RECENT_EVENTS = 4 };
+    TABLE_FOR_EACH (struct placeless_block, entry, &space->placeless) {
+        for (size_t i = 0;
+             entry->is_intent && site_role(entry->block.site) == ROLE_BLOCK && i < LENGTH_OF(space->recently_released);
+             i++) {
+            const struct released *old = &space->recently_released[i];
+            if (old->address && old->layer == LAYER_BLOCKS && old->serial + RECENT_EVENTS >= space->release_serial &&
+                old->range.start < end && old->range.end > start && old->range.end - old->range.start < entry->size)
+                return &old->range;
+        }
+    }
+    return NULL;
+}
+
+static void add_outside_layers(struct sweep *sweep, uint64_t start, uint64_t end)
+{
+    const struct range *old =
+        intent_for(sweep, end - start) ? NULL : block_being_moved(&sweep->process->space, start, end);
+    if (!old) {
+        add_unclaimed(sweep, start, end);
+        return;
+    }
+    if (start < old->start)
+        add_unclaimed(sweep, start, old->start);
+    add_range(sweep, old, max_u64(start, old->start), min_u64(end, old->end));
+    if (old->end < end)
+        add_unclaimed(sweep, old->end, end);
+}
+
 static void sweep_layer(struct sweep *sweep, enum layer layer, uint64_t start, uint64_t end)
 {
     if (layer == LAYER_COUNT) {
-        add_unclaimed(sweep, start, end);
+        add_outside_layers(sweep, start, end);
         return;
     }
     while (start < end) {
