@@ -4,6 +4,9 @@
 
 #include "keep.h"
 #include "standing.h"
+#include "written_calls.h"
+
+enum { MOST_WRAPPERS = 4 }; /* decorators and dispatchers between the user's line and the function that it names */
 
 /* "numpy" for anything in that package, and "json" or "pickle" for Python's own modules. */
 static const char *package_of(const char *path)
@@ -15,50 +18,115 @@ static const char *package_of(const char *path)
     return keep_span(below, strcspn(below, "/."));
 }
 
-static bool is_name_character(char character)
+static bool is_on_package(const struct written_call *call, const char *package)
 {
-    return isalnum((unsigned char)character) || character == '_';
-}
-
-static bool is_in_symbols(const struct stack *stack, const char *name)
-{
-    for (const struct frame *frame = stack->frames; frame < stack->lead; frame++)
-        if (frame->function && strlen(name) > 2 && strcasestr(frame->function, name))
-            return true;
-    return false;
-}
-
-/* A function written in C leaves no Python frame, so its name is taken from the line: the call that a symbol on the
- * stack confirms, or else one on the package's usual name, if the line makes no other. */
-static const char *call_in_source(const struct stack *stack, const char *package)
-{
-    const char *text = source_text(&stack->lead->source), *only = NULL;
     const char *alias = strcmp(package, "numpy") == 0 ? "np" : strcmp(package, "pandas") == 0 ? "pd" : package;
-    size_t calls = 0;
-    for (const char *end = text; end && (end = strchr(end, '(')); end++) {
-        const char *start = end;
-        while (start > text && is_name_character(start[-1]))
-            start--;
-        if (start == end || start == text || start[-1] != '.')
-            continue;
-        const char *name = keep_span(start, (size_t)(end - start)),
-                   *owner = keep_span(text, (size_t)(start - 1 - text));
-        if (is_in_symbols(stack, name))
-            return name;
-        only = ends_with(owner, alias) || ends_with(owner, package) ? name : NULL;
-        calls++;
-    }
-    return calls == 1 ? only : NULL;
+    return call->root && (strcmp(call->root, alias) == 0 || strcmp(call->root, package) == 0);
 }
 
-static const char *call_in_symbols(const struct frame *callee, const struct frame *innermost)
+/* "random.rand" for np.random.rand, and "astype" for table.astype. */
+static const char *name_in_package(const struct written_call *call, const char *package)
+{
+    return is_on_package(call, package) ? call->below_root : call->name;
+}
+
+static bool is_function(const struct frame *frame, const char *name)
+{
+    return frame->function && strcmp(frame->function, name) == 0;
+}
+
+static bool is_special_method(const struct frame *frame)
+{
+    return frame->is_python && frame->function && starts_with(frame->function, "__");
+}
+
+/* Functions in C go by names such as array_astype, THPVariable_cat, _pickle_dumps or __pyx_pw_5numpy_9rand. */
+static bool is_named_after(const struct frame *frame, const char *name)
+{
+    if (!frame->function || !ends_with(frame->function, name))
+        return false;
+    size_t before = strlen(frame->function) - strlen(name);
+    return !before || (!frame->is_python && strchr("_0123456789", frame->function[before - 1]));
+}
+
+static const char *name_in_symbol(const struct frame *frame)
 {
     static const char *const prefixes[] = {"array_", "torch::autograd::THPVariable_"};
-    for (const struct frame *frame = callee + 1; frame-- > innermost && !frame->is_python;)
-        for (size_t i = 0; frame->function && i < LENGTH_OF(prefixes); i++)
-            if (starts_with(frame->function, prefixes[i]))
-                return frame->function + strlen(prefixes[i]);
+    for (size_t i = 0; frame->function && i < LENGTH_OF(prefixes); i++)
+        if (starts_with(frame->function, prefixes[i]) && !strchr(frame->function, '.'))
+            return frame->function + strlen(prefixes[i]);
     return NULL;
+}
+
+/* A call on the line that one of the first frames below it is named after. */
+static const char *confirmed_call(const struct stack *stack, const struct frame *callee, size_t wrappers,
+                                  const struct written_calls *calls, const char *package)
+{
+    for (const struct frame *frame = callee + 1; frame-- > stack->frames && (size_t)(callee - frame) <= wrappers;)
+        for (size_t i = 0; i < calls->count; i++)
+            if (is_named_after(frame, calls->items[i].name))
+                return name_in_package(&calls->items[i], package);
+    return NULL;
+}
+
+/* With no name to confirm it, a call counts only if nothing else on the line can have led here. */
+static const char *evident_call(const struct frame *callee, const struct written_calls *calls, const char *package)
+{
+    bool is_constructor = is_function(callee, "__init__") || is_function(callee, "__new__");
+    const struct written_call *found = NULL;
+    size_t count = 0;
+    for (const struct written_call *call = calls->items; call < calls->items + calls->count; call++) {
+        bool is_harmless = !call->root && (strcmp(call->name, "len") == 0 || strcmp(call->name, "range") == 0);
+        if (is_constructor ? isupper((unsigned char)*call->name) : !is_harmless && strcmp(call->name, "append") != 0) {
+            found = call;
+            count++;
+        }
+    }
+    bool is_evident = count == 1 && (is_constructor || (!calls->has_operator && is_on_package(found, package)));
+    return is_evident ? name_in_package(found, package) : NULL;
+}
+
+/* Without the source: the first name that a user could have written. */
+static const char *call_in_frames(const struct stack *stack, const struct frame *callee, size_t wrappers)
+{
+    static const char *const unwritten[] = {"wrap", "inner", "decorat", "new_method", "_", "<"};
+    for (const struct frame *frame = callee + 1; frame-- > stack->frames && (size_t)(callee - frame) <= wrappers;) {
+        if (!frame->is_python && name_in_symbol(frame))
+            return name_in_symbol(frame);
+        if (is_function(frame, "_wrapped_call_impl") || is_function(frame, "_call_impl"))
+            return "nn.Module"; /* how every torch.nn.Module is called */
+        bool is_written = frame->is_python && frame->function;
+        for (size_t i = 0; is_written && i < LENGTH_OF(unwritten); i++)
+            is_written = !starts_with(frame->function, unwritten[i]);
+        if (is_written)
+            return frame->function;
+    }
+    return NULL;
+}
+
+/* How many frames below `callee` may still be the function that the user named. What an operator or a constructor goes
+ * on to call is the library's own business, and so is what a function in C calls, apart from dispatchers. */
+static size_t count_wrappers(const struct stack *stack, const struct frame *callee)
+{
+    size_t count = 0;
+    for (const struct frame *frame = callee; frame > stack->frames && count < MOST_WRAPPERS; frame--, count++) {
+        bool is_dispatcher = !frame->function || strcasestr(frame->function, "dispatch") ||
+                             strstr(frame->function, "CyFunction") || strstr(frame->function, "NotImplemented") ||
+                             strstr(frame->function, "implement_array_function");
+        if (frame->is_python ? is_special_method(frame) && frame->standing != STANDING_RUNTIME : !is_dispatcher)
+            break;
+    }
+    return count;
+}
+
+/* ctypes and cffi only pass a call on. */
+static const char *foreign_call(const struct stack *stack, const struct frame *callee)
+{
+    const struct frame *frame = callee;
+    while (frame > stack->frames && frame->module &&
+           (frame->module == callee->module || starts_with(base_name(frame->module), "libffi")))
+        frame--;
+    return frame->module != callee->module && frame->standing != STANDING_RUNTIME ? frame->function : NULL;
 }
 
 static const char *call_from_python(const struct stack *stack, const struct frame *callee)
@@ -67,14 +135,18 @@ static const char *call_from_python(const struct stack *stack, const struct fram
     for (; callee > stack->frames && callee->is_python && callee->standing == STANDING_RUNTIME; callee--)
         is_import |= callee->file && strstr(callee->file, "importlib");
     const char *package = package_of(callee->is_python ? callee->file : callee->module);
-    if (is_import || (callee->is_python && callee->function && strcmp(callee->function, "<module>") == 0))
+    if (is_import || (callee->is_python && is_function(callee, "<module>")))
         return package ? keep_format("import %s", package) : "import";
     if (!package)
         return callee->standing == STANDING_RUNTIME ? NULL : callee->function;
-    const char *name = callee->is_python ? callee->function : call_in_source(stack, package);
-    name = name || callee->is_python ? name : call_in_symbols(callee, stack->frames);
-    if (name && ends_with(name, "._wrapped_call_impl")) /* how every torch.nn.Module is called */
-        name = "nn.Module";
+    if (!callee->is_python && (strcmp(package, "ctypes") == 0 || starts_with(package, "cffi")))
+        return foreign_call(stack, callee);
+
+    struct written_calls calls = written_calls_in(source_text(&stack->lead->source));
+    size_t wrappers = count_wrappers(stack, callee);
+    const char *name = confirmed_call(stack, callee, wrappers, &calls, package);
+    name = name ? name : evident_call(callee, &calls, package);
+    name = name ? name : call_in_frames(stack, callee, wrappers);
     return name ? keep_format("%s.%s", package, name) : package;
 }
 
@@ -83,6 +155,9 @@ const char *library_call(const struct stack *stack)
     if (!stack || stack->lead == stack->frames)
         return NULL;
     const struct frame *callee = stack->lead - 1;
+    for (; is_comprehension_in(callee, callee + 1); callee--)
+        if (callee == stack->frames)
+            return NULL;
     if (stack->lead->is_python)
         return call_from_python(stack, callee);
     if (callee->function)

@@ -9,6 +9,7 @@
 #include "keep.h"
 
 #define LARGEST_SOURCE_BYTES (16 * MIB)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum { LONGEST_LINE = 400 };
 
@@ -36,8 +37,12 @@ static const char *read_line(FILE *file, uint64_t number)
     size_t capacity = 0;
     while (number && getline(&line, &capacity, file) >= 0)
         number--;
-    const char *start = number || !line ? "" : line + strspn(line, " \t");
+    const char *start = number || !line ? "" : line;
+    start += starts_with(start, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    start += strspn(start, " \t");
     size_t length = strnlen(start, LONGEST_LINE);
+    while (length && (start[length] & 0xc0) == 0x80) /* cut between characters */
+        length--;
     while (length && isspace((unsigned char)start[length - 1]))
         length--;
     const char *text = length ? keep_span(start, length) : NULL;

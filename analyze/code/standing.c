@@ -35,7 +35,15 @@ bool is_library_path(const char *path)
     for (size_t i = 0; i < LENGTH_OF(folders); i++)
         if (starts_with(path, folders[i]))
             return true;
-    return python_module_path(path) || strstr(path, "/envs/");
+    return python_module_path(path) || strstr(path, "/envs/") ||
+           MATCHES(base_name(path), "python[23]*", "libpython[23]*", "libffi.so*");
+}
+
+/* Where the whole job is an installed package, its line says more than one in the libraries that it builds on. */
+static bool is_foundation(const char *module_path)
+{
+    return MATCHES(module_path, "numpy/*", "scipy/*", "pandas/*", "torch/*", "pyarrow/*", "polars/*", "h5py/*",
+                   "PIL/*");
 }
 
 static enum standing python_standing(const struct frame *frame, const struct frame *callee)
@@ -45,17 +53,24 @@ static enum standing python_standing(const struct frame *frame, const struct fra
     if (MATCHES(file, "<frozen *", "*/importlib/*bootstrap*", "*/python3.*/runpy.py", "<__array_function__*", "<shim>"))
         return STANDING_RUNTIME;
     if (python_module_path(file))
-        return below_packages(file) ? STANDING_PYTHON_PACKAGE : STANDING_PYTHON_STDLIB;
+        return below_packages(file) && !is_foundation(below_packages(file)) ? STANDING_PYTHON_PACKAGE
+                                                                            : STANDING_PYTHON_STDLIB;
     /* Dataclasses, named tuples and multiprocessing compile code from strings too. */
-    if (file[0] == '<' && !MATCHES(file, "<stdin>*", "<ipython-input*", "<python-input*")) {
+    if (file[0] == '<' && !MATCHES(file, "<stdin*", "<ipython-input*", "<python-input*")) {
         bool is_generated = !MATCHES(file, "<string>") || MATCHES(frame->function, "__*", "<lambda>") ||
-                            MATCHES(called_file, "*/multiprocessing/spawn.py", "*/multiprocessing/forkserver.py");
+                            MATCHES(called_file, "*/python3.*/multiprocessing/*");
         return is_generated ? STANDING_RUNTIME : STANDING_OWN_INLINE;
     }
     /* A package's launcher script only calls its main function. */
     bool is_launcher = MATCHES(file, "*/bin/*") && !ends_with(file, ".py") && MATCHES(frame->function, "<module>") &&
                        called_file && below_packages(called_file);
     return is_launcher ? STANDING_RUNTIME : STANDING_OWN_PYTHON;
+}
+
+bool is_comprehension_in(const struct frame *frame, const struct frame *caller)
+{
+    return frame->is_python && frame->file == caller->file && frame->line == caller->line &&
+           MATCHES(frame->function, "<*comp>", "<genexpr>");
 }
 
 static bool is_runtime(const struct frame *frame)

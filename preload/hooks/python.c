@@ -1,6 +1,9 @@
 #include "python.h"
 
+#include <fcntl.h>
 #include <sched.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
 
 #include "channel.h"
 #include "memtrace/records.h"
@@ -17,6 +20,9 @@ enum {
     OWNED_BY_GENERATOR = 1,
     OWNED_BY_C_STACK = 3,
     MAX_NAME_CHARACTERS = 1024,
+
+    EXACT_FRAMES = 96, /* this many are kept whether or not they repeat */
+    SEEN_CALLS = 128,  /* more than the frames that fit beyond those */
 };
 
 static struct {
@@ -27,9 +33,14 @@ static struct {
     uintptr_t code_type, string_type, bytes_type;
     uintptr_t evaluate_start;
     size_t evaluate_size, header;
+    struct object loader; /* set if asking for the thread state may enter the dynamic linker */
+    uint64_t folder_key;  /* of the folder that relative file names start from */
 } python;
 
 static atomic_int walkers;
+
+/* Frames that stand for something other than a call. Real keys are hashes. */
+enum { KEY_LEFT_OUT = 0x1f, KEY_NO_LINE = 0x21 };
 
 struct python_string {
     const unsigned char *data;
@@ -63,6 +74,12 @@ static uintptr_t variable(const struct object *object, const char *name)
     return copy ? copy : object_symbol(object, name, NULL);
 }
 
+static uint64_t working_folder_key(void)
+{
+    struct stat folder;
+    return syscall(SYS_newfstatat, AT_FDCWD, ".", &folder, 0) == 0 ? hash_pair(folder.st_dev, folder.st_ino) : 0;
+}
+
 bool python_recognise(const struct object *object)
 {
     uintptr_t thread_state = object_symbol(object, "PyGILState_GetThisThreadState", NULL);
@@ -70,9 +87,11 @@ bool python_recognise(const struct object *object)
         return thread_state && thread_state == (uintptr_t)python.thread_state;
 
     bool is_free_threaded = object_symbol(object, "_Py_DecRefShared", NULL);
-    bool is_debug =
-        object_symbol(object, "_Py_NegativeRefcount", NULL) || object_symbol(object, "_Py_ForgetReference", NULL);
-    const struct python_layout *layout = is_debug ? NULL : python_layout(minor_version(object), is_free_threaded);
+    /* Up to 3.12, a build that traces references has longer objects. Later, every build has that function. */
+    unsigned minor = minor_version(object);
+    bool is_debug = object_symbol(object, "_Py_NegativeRefcount", NULL) ||
+                    (minor <= 12 && object_symbol(object, "_Py_ForgetReference", NULL));
+    const struct python_layout *layout = is_debug ? NULL : python_layout(minor, is_free_threaded);
     uintptr_t is_finalizing = object_symbol(object, "Py_IsFinalizing", NULL);
     python.is_finalizing =
         (int (*)(void))(is_finalizing ? is_finalizing : object_symbol(object, "_Py_IsFinalizing", NULL));
@@ -87,6 +106,9 @@ bool python_recognise(const struct object *object)
     python.bytes_type = variable(object, "PyBytes_Type");
     python.evaluate_start = object_symbol(object, "_PyEval_EvalFrameDefault", &python.evaluate_size);
     python.header = is_free_threaded ? FREE_THREADED_HEADER : 0;
+    python.folder_key = working_folder_key();
+    if (layout->state_is_thread_local && *object->map->l_name)
+        object_at(getauxval(AT_BASE), &python.loader);
     python.layout = layout;
     if (is_free_threaded)
         send_note(NOTE_PYTHON_FREE_THREADED);
@@ -206,8 +228,10 @@ static bool describe(const struct python_layout *layout, const char *frame, stru
     if (has_type(table, python.bytes_type))
         line = python_line_at(layout->lines, (const uint8_t *)table + python.header + BYTES_DATA, size_of(table),
                               int_at(code, layout->first_line), position);
+    struct python_string file = string_at(layout, code, layout->filename);
+    bool is_relative = file.data[0] != '/' && file.data[0] != '<';
     uint64_t key =
-        hash_string(hash_string(0, string_at(layout, code, layout->filename)), string_at(layout, code, layout->name));
+        hash_string(hash_string(is_relative ? python.folder_key : 0, file), string_at(layout, code, layout->name));
     *described = (struct python_frame){.code = code, .key = key | 1, .line = line > 0 ? (uint64_t)line : 0};
     return true;
 }
@@ -219,37 +243,73 @@ static const char *follow(const char *object, size_t offset)
     return is_pointer(pointer) && !is_finalizing() ? pointer : NULL;
 }
 
-size_t python_walk(struct python_frame *frames, size_t capacity)
+/* Adds the frame's call site to a small set, and says whether it was there. */
+static bool is_repeat(const struct python_layout *layout, const char *frame, uint32_t seen[SEEN_CALLS])
 {
+    uint64_t hash = hash_pair((uintptr_t)pointer_at(frame, layout->code), (uint32_t)int_at(frame, layout->position));
+    uint32_t mark = (uint32_t)(hash >> 32) | 1;
+    for (size_t i = 0; i < SEEN_CALLS; i++) {
+        uint32_t *slot = &seen[(hash + i) % SEEN_CALLS];
+        if (*slot == mark)
+            return true;
+        if (!*slot) {
+            *slot = mark;
+            break;
+        }
+    }
+    return false;
+}
+
+size_t python_walk(struct python_frame *frames, size_t capacity, size_t depth, uintptr_t caller)
+{
+    /* The dynamic linker calls malloc while it rearranges thread-local storage, and cannot be entered again then. */
     const struct python_layout *layout = python.layout;
-    if (!layout || is_finalizing())
+    if (!layout || (caller >= python.loader.start && caller < python.loader.end) || is_finalizing())
         return 0;
-    const char *frame = follow(python.thread_state(), layout->current_frame);
+    const char *state = python.thread_state(), *frame = follow(state, layout->current_frame);
+    const char *c_frame = layout->first_c_frame ? follow(state, layout->first_c_frame) : NULL;
     if (layout->has_c_frame)
         frame = follow(frame, layout->c_frame_current);
 
+    uint32_t seen[SEEN_CALLS] = {0};
+    const char *skipped = NULL;
     size_t count = 0, run_start = 0;
     uintptr_t runs = 0;
-    for (size_t steps = 0; frame && count < capacity && steps < 4 * capacity; steps++) {
+    for (; frame && count < capacity && depth; depth--, frame = follow(frame, layout->caller)) {
         bool is_shim = layout->entries == ENTRY_SHIM && frame[layout->owner] >= OWNED_BY_C_STACK;
-        if (!is_shim && describe(layout, frame, &frames[count]))
-            count++;
+        if (!is_shim && (count < EXACT_FRAMES || !is_repeat(layout, frame, seen))) {
+            if (skipped && count + 1 < capacity) /* what this frame called */
+                count += describe(layout, skipped, &frames[count]);
+            count += describe(layout, frame, &frames[count]);
+            skipped = NULL;
+        } else if (!is_shim) {
+            if (skipped && frames[count - 1].code)
+                frames[count++] = (struct python_frame){.key = KEY_LEFT_OUT};
+            skipped = frame;
+        }
         if (is_shim || layout->entries == ENTRY_EVERY_FRAME || (layout->is_entry && frame[layout->is_entry])) {
             runs++;
             while (run_start < count)
-                frames[run_start++].run = is_shim ? (uintptr_t)frame : runs;
+                frames[run_start++].run = is_shim ? (uintptr_t)frame : c_frame ? (uintptr_t)c_frame : runs;
+            c_frame = follow(c_frame, layout->next_c_frame);
         }
-        frame = follow(frame, layout->caller);
     }
     while (run_start < count)
         frames[run_start++].run = UINTPTR_MAX;
     return count;
 }
 
+size_t python_stand_in(struct python_frame *frame)
+{
+    *frame = (struct python_frame){.key = KEY_NO_LINE, .run = UINTPTR_MAX};
+    const struct python_layout *layout = python.layout;
+    return layout && layout->is_free_threaded;
+}
+
 uintptr_t python_evaluates(const struct native_frame *frame, uintptr_t *evaluations)
 {
     const struct python_layout *layout = python.layout;
-    if (layout && layout->entries == ENTRY_SHIM)
+    if (layout && (layout->entries == ENTRY_SHIM || layout->first_c_frame))
         return frame->frame_end;
     return *evaluations += frame->address - python.evaluate_start < python.evaluate_size;
 }
@@ -276,10 +336,16 @@ static char *put_utf8(char *out, const char *end, struct python_string string)
 bool python_announce(const struct python_frame *frame, char *buffer, size_t size)
 {
     const struct python_layout *layout = python.layout;
+    struct definition_event event = {.key = frame->key};
+    if (!frame->code) {
+        static const char left_out[] = "(repeated calls left out)\0<python>",
+                          no_line[] = "(objects, from any line)\0<python>";
+        return frame->key == KEY_LEFT_OUT ? channel_send(EVENT_CODE, 0, &event, sizeof event, left_out, sizeof left_out)
+                                          : channel_send(EVENT_CODE, 0, &event, sizeof event, no_line, sizeof no_line);
+    }
     if (!layout || is_finalizing())
         return false;
     char *out = put_utf8(buffer, buffer + size / 4, string_at(layout, frame->code, layout->name));
     out = put_utf8(out, buffer + size, string_at(layout, frame->code, layout->filename));
-    struct definition_event event = {.key = frame->key};
     return channel_send(EVENT_CODE, 0, &event, sizeof event, buffer, (size_t)(out - buffer));
 }

@@ -8,7 +8,7 @@
 #include "unwind.h"
 
 struct python_frame {
-    const char *code; /* the code object */
+    const char *code; /* the code object; NULL if the frame stands for something else */
     uint64_t key;     /* of its name and file */
     uint64_t line;
     uintptr_t run; /* shared by the frames that one native frame evaluates: see python_evaluates */
@@ -24,8 +24,14 @@ void python_end_walk(void);
 void python_before_unmap(void);
 void python_after_fork(void);
 
-/* Fills in at most `capacity` frames, innermost first. */
-size_t python_walk(struct python_frame *frames, size_t capacity);
+/* Fills in at most `capacity` frames, innermost first, from at most `depth` of the thread's. Deep in a recursion only
+ * calls that were not seen before are kept, which leaves room for the code that started it. `caller` is the address
+ * that called the allocator. */
+size_t python_walk(struct python_frame *frames, size_t capacity, size_t depth, uintptr_t caller);
+
+/* For memory that the interpreter takes while no Python code runs. A free-threaded one maps room for all of the job's
+ * objects as it starts, which its native frames would not tell anybody. Returns 1 if the frame applies, or 0. */
+size_t python_stand_in(struct python_frame *frame);
 
 /* Called for each native frame of the interpreter, from the inside out, with `evaluations` starting at 0. Gives the
  * highest `run` whose frames this native frame or one inside it evaluates. */

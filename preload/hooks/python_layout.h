@@ -25,6 +25,9 @@ struct python_layout {
     uint8_t current_frame;
     bool has_c_frame;
     uint8_t c_frame_current;
+    /* 3.10 and 3.11 chain one struct on the C stack for each run: the thread state's link, and each one's own. */
+    uint8_t first_c_frame, next_c_frame;
+    bool state_is_thread_local; /* and not behind a pthread key */
     /* A frame. */
     uint8_t caller, code, position, owner, is_entry, bytecode_copy;
     /* A code object. `bytecode` is 0 where a position is an offset and not a pointer. */

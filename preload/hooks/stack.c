@@ -6,7 +6,10 @@
 #include "unwind.h"
 
 enum {
-    MAX_NATIVE_FRAMES = 384, /* more than are kept, as the interpreter's own are dropped */
+    MAX_NATIVE_FRAMES = 384,  /* more than are kept, as the interpreter's own are dropped */
+    LEAST_NATIVE_FRAMES = 32, /* these innermost ones never give way to Python frames */
+    SHALLOW_DEPTH = 256,
+    FULL_DEPTH = 1 << 16,
     WORKSPACES = 256,
     SENT_KEYS = 1 << 13,
 };
@@ -97,7 +100,8 @@ static void interleave(struct workspace *work)
         const struct native_frame *frame = &work->native[i];
         if (modules[frame->module].role == MODULE_INTERPRETER)
             next = add_python_frames(work, next, i == outermost ? UINTPTR_MAX : python_evaluates(frame, &evaluations));
-        else
+        else if (work->frame_count < LEAST_NATIVE_FRAMES ||
+                 work->frame_count + work->python_count - next + 1 < MAX_STACK_FRAMES)
             add_native_frame(work, frame);
     }
     add_python_frames(work, next, UINTPTR_MAX); /* the native walk ended early, as it does at generated code */
@@ -121,14 +125,17 @@ static SLOW_PATH bool announce(struct workspace *work, uint64_t key)
            mark_sent(key);
 }
 
-uint64_t stack_capture(void)
+static uint64_t capture(size_t python_depth)
 {
     struct workspace *work = borrow_workspace();
     if (!work)
         return 0;
     work->native_count = unwind_stack(work->native, MAX_NATIVE_FRAMES);
     bool has_python = python_begin_walk();
-    work->python_count = has_python ? python_walk(work->python, MAX_STACK_FRAMES) : 0;
+    uintptr_t caller = work->native_count ? work->native[0].address : 0;
+    work->python_count = has_python ? python_walk(work->python, MAX_STACK_FRAMES, python_depth, caller) : 0;
+    if (has_python && !work->python_count && caller && modules[work->native[0].module].role == MODULE_INTERPRETER)
+        work->python_count = python_stand_in(work->python);
     work->frame_count = 0;
     if (work->python_count)
         interleave(work);
@@ -146,4 +153,14 @@ uint64_t stack_capture(void)
         python_end_walk();
     atomic_store_explicit(&work->is_taken, false, memory_order_release);
     return key;
+}
+
+uint64_t stack_capture(void)
+{
+    return capture(FULL_DEPTH);
+}
+
+uint64_t stack_capture_shallow(void)
+{
+    return capture(SHALLOW_DEPTH);
 }

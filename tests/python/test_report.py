@@ -1,0 +1,154 @@
+"""What the report says about Python jobs."""
+
+import os
+import re
+import sys
+import textwrap
+
+import pytest
+
+from support.paths import PROGRAMS, ROOT, need_tool
+from support.pythons import WANTS_ALL, need_python
+from support.runs import report_text
+
+ROWS = PROGRAMS / "python/rows.py"
+PAUSE = "import time; time.sleep(0.3)\n"
+
+
+@pytest.fixture
+def script(tmp_path):
+    """script(TEXT) writes job.py, which ends with a pause at its peak."""
+
+    def write(text, name="job.py"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n") + PAUSE)
+        return path
+
+    return write
+
+
+def rows(job, *flags, name="job.py"):
+    """The table's rows by line number."""
+    text = report_text("--top", 60, *flags, job.trace, env={"COLUMNS": 160, "LC_ALL": "C.UTF-8"})
+    return [(int(line), rest) for line, rest in re.findall(rf"^  {name}:(\d+) (.* \d+% .*)$", text, re.MULTILINE)]
+
+
+def test_the_first_screen(trace):
+    job = trace(sys.executable, ROOT / "examples/concat.py", limit=512)
+    crossing = job.text[job.text.index("What crossed") :].splitlines()
+    assert re.fullmatch(r"  concat.py:\d+ +join_shards +return np.concatenate\(shards\)", crossing[1])
+    assert re.search(r"load_shards +30\d MiB .*numpy.ones", job.text) and "numpy.concatenate" in job.text
+    assert "site-packages" not in job.text and "dist-packages" not in job.text
+
+
+def test_small_objects_count_through_arenas(trace, python_with_gil):
+    job = trace(python_with_gil, ROWS, limit=128)
+    assert job.report["outcome"] == "oom_killed" and job.report.held("read_rows") > 100
+    assert job.report.held("parse") > 80
+
+
+def test_free_threaded_objects_are_blamed_on_no_line_until_the_advice_is_taken(trace):
+    job = trace(need_python("3.14t"), ROWS, limit=128)
+    assert job.report.held("(objects, from any line)") > 100
+    name, value = re.search(r"run\s+again\s+with\s+(\w+)=(\w+)", job.text).groups()
+    assert trace(need_python("3.14t"), ROWS, limit=192, env={name: value}).report.held("read_rows") > 120
+
+
+def test_source_text_is_shown_only_while_unchanged(trace, script, python_with_gil):
+    path = script('import os\nos.chdir("/")\ngröße = b"x" * (64 << 20)\n', "données/计算.py")
+    job = trace(python_with_gil, "données/计算.py", env={"LC_ALL": "C.UTF-8"})
+
+    def shown():
+        return report_text("--limit", "40M", job.trace, env={"LC_ALL": "C.UTF-8"}, cwd="/")
+
+    # Python 3.6 to 3.8 keep the script's path as it was typed.
+    assert re.search(r'计算.py:3 +<module> +größe = b"x"', shown())
+    before = path.stat()
+    path.write_text(path.read_text().replace("größe", "längé"))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert "计算.py:3" in shown() and 'b"x"' not in shown()
+    path.unlink()
+    assert "计算.py:3" in shown()
+
+
+def test_scripts_of_one_name_in_two_folders(trace, script):
+    script("first = b'x' * (16 << 20)\n", "a/job.py")
+    script("second = b'x' * (64 << 20)\n", "b/job.py")
+    job = trace("sh", "-c", 'cd a && "$0" job.py && cd ../b && "$0" job.py', need_python("3.6"))
+    assert "second = " in report_text("--limit", "50M", job.trace)
+
+
+def test_the_users_line_leads_from_above_a_deep_library_recursion(trace, script):
+    path = script("""
+        import copy, sys
+        sys.setrecursionlimit(50000)
+        nest = bytearray(32 << 20)
+        for _ in range(5000):
+            nest = [nest]
+        twin = copy.deepcopy(nest)
+    """)
+    assert "copy.deepcopy" in dict(rows(trace(sys.executable, path)))[6]
+
+
+def test_holders_that_differ_below_the_users_line_are_one_row(trace, script):
+    path = script("""
+        import numpy as np
+        def load(make):
+            return make()
+        kept = [load(make) for make in (np.ones(1 << 21).copy, np.ones(1 << 21).cumsum, np.ones(1 << 21).argsort)]
+    """)
+    job = trace(sys.executable, "-m", "job", cwd=path.parent)
+    folded, full = [[rest for line, rest in rows(job, *flags) if line == 3] for flags in ([], ["--full-stacks"])]
+    assert len(folded) == 1 and "48 MiB" in folded[0] and len(full) == 3
+    assert "runpy" not in job.text and "runpy" in report_text("--full-stacks", job.trace)
+
+
+def test_an_installed_program_leads_rather_than_numpy(trace, script, tmp_path):
+    script("import numpy\ntable = numpy.ones(1 << 23)\n", "site-packages/tool/__main__.py")
+    job = trace(sys.executable, "-m", "tool", env={"PYTHONPATH": tmp_path / "site-packages"})
+    assert "numpy.ones" in dict(rows(job, name="__main__.py"))[2]
+
+
+def assert_calls(trace, script, python, preamble, calls):
+    """`calls` gives for each line a pattern of the name in its row."""
+    found = dict(rows(trace(python, script("\n".join([preamble, *calls, ""])))))
+    for line, (text, name) in enumerate(calls.items(), 2):
+        assert re.search(rf"[ ,] {name}$", found[line]), (text, found[line])
+
+
+NUMPY_CALLS = {
+    "a = np.ones(n)": "numpy.ones",
+    "b = np.concatenate([a, a])": "numpy.concatenate",
+    "c = np.random.rand(n)": "numpy.random.rand",
+    "d = np.exp(a)  # not np.log(a) + 1": "numpy.exp",
+    "e = np.sort(a)": "numpy.sort",
+    "f = np.asarray(a) * a": r"numpy(\.multiply)?",
+    "g = json.dumps('x' * 8 * n)": "json.dumps",
+}
+
+
+def test_library_calls(trace, script):
+    assert_calls(trace, script, sys.executable, "import json, numpy as np; n = 1 << 20", NUMPY_CALLS)
+
+
+def test_a_call_through_ctypes_is_named_after_its_target(trace, script, build):
+    library = build("python/callback.c", "-shared", "-fPIC", output="libcallback.so")
+    calls = {"native.fill_table(ctypes.c_size_t(32 << 20))": "fill_table"}
+    assert_calls(trace, script, sys.executable, f"import ctypes; native = ctypes.CDLL('{library}')", calls)
+
+
+if WANTS_ALL:
+
+    def test_calls_of_pandas_and_torch(trace, script):
+        calls = NUMPY_CALLS | {
+            "table = pd.DataFrame({'x': a, 'y': a})": "pandas.DataFrame",
+            "both = pd.concat([table, table])": "pandas.concat",
+            "more = table + 1": "pandas",
+            "t = torch.ones(4 * n)": "torch.ones",
+            "u = t * 2": "torch.mul",
+            "layer = torch.nn.Linear(2048, 2048)": "torch.nn.Linear",
+            "out = layer(t.view(2048, 2048))": "torch.nn.Module",
+        }
+        python = need_tool("torch", "python")
+        assert_calls(trace, script, python, "import json, numpy as np, pandas as pd, torch; n = 1 << 20", calls)
