@@ -4,12 +4,16 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "answer.h"
+#include "follow.h"
+#include "frugal.h"
 #include "inputs.h"
 #include "memtrace/text.h"
-#include "memtrace/units.h"
-#include "options.h"
+#include "page_file.h"
+#include "progress.h"
+#include "render/diff.h"
 #include "render/dump.h"
-#include "render/json.h"
+#include "store/store.h"
 
 /* Whoever closed the pipe has read what they wanted. */
 static void leave_quietly(int signal)
@@ -18,56 +22,67 @@ static void leave_quietly(int signal)
     _exit(0);
 }
 
-static int dump_all(const path_list *paths)
+static int status_of(const char *error)
 {
-    int status = 0;
-    FOR_EACH (path, paths) {
-        const char *error = render_dump(stdout, *path);
-        if (error) {
-            complain(PROGRAM, "%s", error);
-            status = EXIT_UNREADABLE;
-        }
+    if (error)
+        complain(PROGRAM, "%s", error);
+    return error ? EXIT_UNREADABLE : 0;
+}
+
+static const char *store(const char *path, bool is_quick)
+{
+    if (!is_quick)
+        progress_start(1);
+    struct stored stored = store_symbols(path, is_quick);
+    progress_stop();
+    struct terminal terminal = terminal_open(stdout);
+    if (!stored.error) {
+        terminal_print(&terminal, STYLE_PLAIN, "%s: stored the names of %" PRIu64 " addresses; it had %" PRIu64 ".",
+                       path, stored.added_addresses, stored.known_addresses);
+        terminal_end_line(&terminal);
+        FOR_EACH (missing, &stored.missing)
+            complain(PROGRAM, "%s is missing or has changed since the run, so its names cannot be stored", *missing);
     }
+    vector_free(&stored.missing);
+    return stored.error;
+}
+
+static int run(const struct options *options)
+{
+    path_list paths = {0};
+    int status = status_of(inputs_find(options->traces, options->trace_count, &paths));
+    if (!status && (options->action == ACTION_DUMP || options->action == ACTION_STORE)) {
+        FOR_EACH (path, &paths)
+            status |= status_of(options->action == ACTION_DUMP ? render_dump(stdout, *path)
+                                                               : store(*path, options->is_quick));
+    } else if (!status) {
+        struct domains domains;
+        status = answer_read(options, &paths, &domains);
+        status = status ? status : answer_render(options, &domains);
+        domains_free(&domains);
+    }
+    vector_free(&paths);
     return status;
 }
 
-static bool can_answer(const struct report *report)
+/* A folder stands for its worst node, as in any report. */
+static int compare(const struct options *options)
 {
-    const struct question *question = &report->question;
-    if (question->pid && !report_process(report, question->pid))
-        complain(PROGRAM, "%s has no process %" PRIu64 ". --json lists those that it has.", report->facts.path,
-                 question->pid);
-    else if (question->has_time && question->time_us > report->facts.end.time_us + SECOND_US)
-        complain(PROGRAM, "--at %s is past the end of %s, which covers %s.", format_duration(question->time_us).text,
-                 report->facts.path, format_duration(report->facts.end.time_us).text);
-    else
-        return true;
-    return false;
-}
-
-static int render(const struct options *options, const struct domains *domains)
-{
+    struct domains runs[2] = {0};
+    int status = 0;
+    for (size_t i = 0; i < LENGTH_OF(runs) && !status; i++) {
+        path_list paths = {0};
+        status = status_of(inputs_find(options->traces + i, 1, &paths));
+        status = status ? status : answer_read(options, &paths, &runs[i]);
+        vector_free(&paths);
+    }
     struct terminal terminal = terminal_open(stdout);
-    if (options->action == ACTION_JSON)
-        render_json(stdout, domains);
-    else if (options->action == ACTION_BRIEF)
-        render_brief(&terminal, domains);
-    else if (options->action == ACTION_WARNING)
-        render_warning(&terminal, domains->list.items->report);
-    else
-        render_text(&terminal, domains, options->text);
-    return 0;
-}
-
-static int report_on(const struct options *options, const path_list *paths)
-{
-    struct domains domains = domains_read(paths, &options->question);
-    FOR_EACH (error, &domains.errors)
-        complain(PROGRAM, "%s%s", *error, domains.list.count ? "; it is left out" : "");
-    int status = !domains.list.count                      ? EXIT_UNREADABLE
-                 : can_answer(domains.list.items->report) ? render(options, &domains)
-                                                          : EXIT_USAGE;
-    domains_free(&domains);
+    if (!status && options->action == ACTION_JSON)
+        render_diff_json(stdout, runs[0].list.items->report, runs[1].list.items->report);
+    else if (!status)
+        render_diff(&terminal, runs[0].list.items->report, runs[1].list.items->report, options->text.top);
+    domains_free(&runs[0]);
+    domains_free(&runs[1]);
     return status;
 }
 
@@ -78,15 +93,13 @@ int main(int count, char **arguments)
     signal(SIGPIPE, leave_quietly);
     unsetenv("DEBUGINFOD_URLS"); /* libdw would wait for the network, which compute nodes often lack */
     struct options options = options_parse(count, arguments);
-    path_list paths = {0};
-    const char *error = inputs_find(options.traces, options.trace_count, &paths);
-    if (error)
-        complain(PROGRAM, "%s", error);
-    int status = error                           ? EXIT_UNREADABLE
-                 : options.action == ACTION_DUMP ? dump_all(&paths)
-                                                 : report_on(&options, &paths);
-    vector_free(&paths);
-    if (fflush(stdout) != 0 || ferror(stdout)) {
+    if (options.html_path && status_of(page_file_objection(options.html_path)))
+        return EXIT_USAGE;
+    frugal_start(&options);
+    int status = options.is_diff ? compare(&options) : options.is_following ? follow(&options) : run(&options);
+    if (!status)
+        frugal_finish();
+    if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE) {
         complain(PROGRAM, "cannot write the report: %s", strerror(errno));
         return EXIT_UNREADABLE;
     }

@@ -2,6 +2,7 @@
 
 #include <getopt.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "memtrace/text.h"
 #include "memtrace/units.h"
@@ -9,11 +10,14 @@
 static const char help[] =
     "Explains a trace that memtrace wrote.\n"
     "\n"
-    "  memtrace-report                         the newest trace in this folder\n"
-    "  memtrace-report trace.zst               the peak, what crossed the limit, and who held the memory\n"
-    "  memtrace-report traces/                 every node and array task of a job, and one --mem for it\n"
-    "  memtrace-report --limit 8G trace.zst    what would have crossed 8 GiB, and when?\n"
-    "  memtrace-report --at 1:30:00 trace.zst  who held the memory after an hour and a half?\n"
+    "  memtrace-report                            the newest trace in this folder\n"
+    "  memtrace-report trace.zst                  the peak, what crossed the limit, and who held the memory\n"
+    "  memtrace-report traces/                    every node and array task of a job, and one --mem for it\n"
+    "  memtrace-report --html job.html trace.zst  one page to explore, or to attach to a ticket\n"
+    "  memtrace-report --limit 8G trace.zst       what would have crossed 8 GiB, and when?\n"
+    "  memtrace-report --at 1:30:00 trace.zst     who held the memory after an hour and a half?\n"
+    "  memtrace-report --diff old.zst new.zst     which functions hold more than before?\n"
+    "  memtrace-report --follow trace.zst         watch a running job's headroom\n"
     "\n"
     "usage: memtrace-report [OPTION]... [TRACE or FOLDER]...\n"
     "\n"
@@ -23,17 +27,29 @@ static const char help[] =
     "  --pid PID         the holders in this process alone\n"
     "  --top N           this many rows in each table\n"
     "  --full-stacks     every frame, and one row for each stack\n"
+    "  --diff OLD NEW    which holders grew between two runs, matched by function\n"
+    "  --follow          keep the report up to date until the job ends\n"
     "\n"
     "Output\n"
     "  --brief           the few lines that memtrace prints when a job fails\n"
     "  --json            one JSON object\n"
+    "  --html FILE       one page that works offline\n"
+    "  --format FORMAT   folded    the stacks at the peak, for flamegraph.pl and speedscope\n"
+    "                    pprof     the same, for pprof\n"
+    "                    perfetto  counters and events, for Perfetto and chrome://tracing\n"
+    "                    csv       the timeline\n"
     "  --dump            the trace's records as text\n"
+    "\n"
+    "Other\n"
+    "  --store-symbols   add function names and lines to the trace, before it moves or the job is rebuilt;\n"
+    "                    --store-symbols=quick adds only those that matter most\n"
     "  -h, --help\n"
     "  --version\n"
     "\n"
-    "Exits with 0 if it made a report, 1 if no trace could be read, and 2 on a usage error.\n";
+    "Exits with 0 if it made a report, 1 if no trace could be read or a file could not be written, and 2 on a\n"
+    "usage error.\n";
 
-enum { LIMIT = 256, AT, PID, TOP, FULL_STACKS, BRIEF, WARNING, JSON, DUMP, VERSION };
+enum { LIMIT = 256, AT, PID, TOP, FULL_STACKS, DIFF, FOLLOW, BRIEF, WARNING, JSON, HTML, FORMAT, DUMP, STORE, VERSION };
 
 static _Noreturn void refuse(const char *problem, const char *subject, const char *remedy)
 {
@@ -50,11 +66,60 @@ static uint64_t positive_number(const char *text, const char *problem)
     return value;
 }
 
-static void choose(struct options *options, enum action action, const char *argument)
+static _Noreturn void refuse_pair(const char *first, const char *second)
 {
-    if (options->action != ACTION_TEXT && options->action != action)
-        refuse("", argument, " cannot be combined with another kind of output. See memtrace-report --help.");
+    complain(PROGRAM, "%s cannot be combined with %s. See memtrace-report --help.", first, second);
+    exit(EXIT_USAGE);
+}
+
+static void choose(struct options *options, enum action action, const char *option)
+{
+    if (options->action_option && options->action != action)
+        refuse_pair(option, options->action_option);
     options->action = action;
+    options->action_option = option;
+}
+
+static void choose_format(struct options *options, const char *name)
+{
+    static const char *const formats[] = {
+        [ACTION_TEXT] = "--format text",   [ACTION_JSON] = "--format json",         [ACTION_FOLDED] = "--format folded",
+        [ACTION_PPROF] = "--format pprof", [ACTION_PERFETTO] = "--format perfetto", [ACTION_CSV] = "--format csv"};
+    for (enum action action = 0; action < LENGTH_OF(formats); action++) {
+        if (formats[action] && strcmp(formats[action] + strlen("--format "), name) == 0) {
+            choose(options, action, formats[action]);
+            return;
+        }
+    }
+    refuse("--format '", name,
+           strcmp(name, "html") == 0 ? "' is not a format. Write --html FILE."
+                                     : "' is not a format. Choose folded, pprof, perfetto or csv.");
+}
+
+/* An option that would be silently ignored is refused. */
+static void check_combination(const struct options *options)
+{
+    enum action action = options->action;
+    const struct question *question = &options->question;
+    bool reads_model = action != ACTION_DUMP && action != ACTION_STORE;
+    bool shows_moment = reads_model && action != ACTION_CSV && action != ACTION_PERFETTO;
+    bool is_plain = action == ACTION_TEXT || action == ACTION_JSON;
+    const char *misfit = question->limit_bytes && !reads_model                         ? "--limit"
+                         : question->has_time && !shows_moment                         ? "--at"
+                         : question->pid && !shows_moment                              ? "--pid"
+                         : options->is_diff && !is_plain                               ? "--diff"
+                         : options->is_following && !is_plain && action != ACTION_HTML ? "--follow"
+                                                                                       : NULL;
+    if (misfit)
+        refuse_pair(misfit, options->action_option);
+    if (options->is_following && (options->is_diff || question->has_time))
+        refuse_pair("--follow", options->is_diff ? "--diff" : "--at");
+    if (options->is_diff && question->pid)
+        refuse_pair("--diff", "--pid");
+    if (options->is_diff && options->trace_count != 2)
+        refuse("--diff needs two traces", "", ": memtrace-report --diff OLD NEW");
+    if (action == ACTION_PPROF && isatty(STDOUT_FILENO))
+        refuse("--format pprof is binary", "", ". Send it to a file: memtrace-report --format pprof > job.pb.gz");
 }
 
 static void take(struct options *options, int option, const char *argument)
@@ -79,16 +144,37 @@ static void take(struct options *options, int option, const char *argument)
         options->text.full_stacks = true;
         break;
     case BRIEF:
-        choose(options, ACTION_BRIEF, argument);
+        choose(options, ACTION_BRIEF, "--brief");
         break;
     case WARNING:
-        choose(options, ACTION_WARNING, argument);
+        choose(options, ACTION_WARNING, "--warning");
         break;
     case JSON:
-        choose(options, ACTION_JSON, argument);
+        choose(options, ACTION_JSON, "--json");
         break;
     case DUMP:
-        choose(options, ACTION_DUMP, argument);
+        choose(options, ACTION_DUMP, "--dump");
+        break;
+    case HTML:
+        if (!*optarg || starts_with(optarg, "--"))
+            refuse("--html needs the name of the page to write", "", ": memtrace-report --html job.html TRACE");
+        choose(options, ACTION_HTML, "--html");
+        options->html_path = optarg;
+        break;
+    case FORMAT:
+        choose_format(options, optarg);
+        break;
+    case STORE:
+        if (optarg && strcmp(optarg, "quick") != 0)
+            refuse("--store-symbols=", optarg, " is not known. Write --store-symbols or --store-symbols=quick.");
+        choose(options, ACTION_STORE, "--store-symbols");
+        options->is_quick = optarg;
+        break;
+    case DIFF:
+        options->is_diff = true;
+        break;
+    case FOLLOW:
+        options->is_following = true;
         break;
     case 'h':
     case VERSION:
@@ -113,6 +199,11 @@ struct options options_parse(int count, char **arguments)
         {"warning", no_argument, NULL, WARNING},
         {"json", no_argument, NULL, JSON},
         {"dump", no_argument, NULL, DUMP},
+        {"html", required_argument, NULL, HTML},
+        {"format", required_argument, NULL, FORMAT},
+        {"store-symbols", optional_argument, NULL, STORE},
+        {"diff", no_argument, NULL, DIFF},
+        {"follow", no_argument, NULL, FOLLOW},
         {"help", no_argument, NULL, 'h'},
         {"version", no_argument, NULL, VERSION},
         {0},
@@ -124,5 +215,6 @@ struct options options_parse(int count, char **arguments)
              option == '?' && optopt > 0 && optopt < LIMIT ? (char[]){'-', (char)optopt, '\0'} : arguments[optind - 1]);
     options.traces = arguments + optind;
     options.trace_count = (size_t)(count - optind);
+    check_combination(&options);
     return options;
 }

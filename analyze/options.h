@@ -1,19 +1,34 @@
 /* memtrace-report's command line. */
 #pragma once
 
-#include "model/report.h"
+#include "model/domains.h"
 #include "render/text.h"
 
 #define PROGRAM "memtrace-report"
 
 enum { EXIT_UNREADABLE = 1, EXIT_USAGE = 2 };
 
-enum action { ACTION_TEXT, ACTION_BRIEF, ACTION_WARNING, ACTION_JSON, ACTION_DUMP };
+enum action {
+    ACTION_TEXT,
+    ACTION_BRIEF,
+    ACTION_WARNING,
+    ACTION_JSON,
+    ACTION_HTML,
+    ACTION_FOLDED,
+    ACTION_PPROF,
+    ACTION_PERFETTO,
+    ACTION_CSV,
+    ACTION_DUMP,
+    ACTION_STORE
+};
 
 struct options {
     enum action action;
     struct question question;
     struct text_options text;
+    const char *action_option; /* as the user would type it */
+    const char *html_path;
+    bool is_diff, is_following, is_quick;
     char **traces;
     size_t trace_count;
 };

@@ -1,0 +1,174 @@
+// The flame graph, with its root at the top.
+
+const FRAME_HEIGHT_PX = 24;
+const FOLDED_LIBRARY_FRAMES = 4;
+const NARROWEST_FRAME = 0.001; // of the graph's width
+
+const stepTitle = (step) => [step.name, step.place].filter(Boolean).join(" ");
+
+function pathOf(node) {
+  const path = [];
+  for (; node; node = data.flame.nodes[node - 1][0]) path.push(data.flame.steps[data.flame.nodes[node - 1][1]]);
+  return path.reverse();
+}
+
+// Folded, a path keeps the user's frames and the library function that the last of them called. Without any frame of
+// the user's, it keeps its innermost library frames.
+function keptSteps(path, isFolded) {
+  const placesOf = (role) => path.flatMap((step, index) => (step.role === role ? [index] : []));
+  const own = placesOf("own");
+  const called = path.findIndex((step, index) => index > own.at(-1) && step.place);
+  const kept = new Set(own.length ? [...own, called] : placesOf("library").slice(-FOLDED_LIBRARY_FRAMES));
+  return path.map((step, index) => !isFolded || !kept.size || step.role === "kind" || kept.has(index));
+}
+
+// A box's `steps` are its own and those that were folded into it, so that a search finds these too.
+function buildTree(leaves, isFolded) {
+  const box = (step, parent) => ({ step, parent, children: new Map(), steps: new Set(), resident: 0, requested: 0 });
+  const root = box({ name: "all", role: "kind" }, null);
+  for (const leaf of leaves) {
+    const kept = keptSteps(leaf.path, isFolded);
+    let at = root;
+    leaf.path.forEach((step, index) => {
+      if (kept[index]) {
+        if (!at.children.has(step)) at.children.set(step, box(step, at));
+        at = at.children.get(step);
+      }
+      at.steps.add(step);
+    });
+    if (leaf.crossed) at.hasCrossed = true;
+    for (; at; at = at.parent) {
+      at.resident += leaf.resident;
+      at.requested += leaf.requested;
+    }
+  }
+  return root;
+}
+
+class Flame {
+  constructor() {
+    this.home = byId("flame");
+    this.measure = "resident";
+    this.leaves = data.flame.leaves.map(([node, resident, requested, crossed]) => {
+      return { path: pathOf(node), resident, requested, crossed };
+    });
+    for (const measure of ["resident", "requested"]) byId(`show-${measure}`).onclick = () => this.showMeasure(measure);
+    byId("all-frames").onchange = () => this.rebuild();
+    byId("search").oninput = () => this.draw();
+    byId("flame-crossing").hidden = !this.leaves.some((leaf) => leaf.crossed);
+    this.rebuild();
+  }
+
+  rebuild() {
+    this.root = this.zoomed = this.current = buildTree(this.leaves, !byId("all-frames").checked);
+    this.draw();
+  }
+
+  showMeasure(measure) {
+    this.measure = measure;
+    for (const name of ["resident", "requested"]) byId(`show-${name}`).setAttribute("aria-pressed", name === measure);
+    if (!this.zoomed[measure]) this.zoomed = this.root;
+    this.draw();
+  }
+
+  zoom(box) {
+    this.zoomed = this.current = box;
+    this.draw();
+    this.buttons.get(box).focus();
+  }
+
+  childrenOf(box) {
+    return [...box.children.values()].sort((a, b) => b[this.measure] - a[this.measure]);
+  }
+
+  search() {
+    const wanted = byId("search").value.trim().toLowerCase();
+    this.matches = new Set(data.flame.steps.filter((step) => wanted && stepTitle(step).toLowerCase().includes(wanted)));
+    const found = this.leaves.filter((leaf) => leaf.path.some((step) => this.matches.has(step)));
+    const bytes = sum(found.map((leaf) => leaf[this.measure]));
+    const result = `Matches: ${size(bytes)} (${percent(bytes, this.root[this.measure])}).`;
+    byId("search-result").textContent = !wanted ? "" : found.length ? result : "Nothing matches.";
+  }
+
+  draw() {
+    this.search();
+    this.buttons = new Map();
+    this.depth = 0;
+    const callers = [];
+    for (let box = this.zoomed.parent; box; box = box.parent) callers.unshift(box);
+    callers.forEach((box, depth) => this.addButton(box, 0, 1, depth).classList.add("above"));
+    this.place(this.zoomed, 0, 1, callers.length);
+    this.home.replaceChildren();
+    this.buttons.forEach((button) => this.home.append(button));
+    this.home.style.height = `${(this.depth + 1) * FRAME_HEIGHT_PX}px`;
+    const what = this.measure === "resident" ? "in RAM" : "asked for, touched or not,";
+    byId("flame-summary").textContent = `${size(this.root[this.measure])} ${what} after ${duration(data.focus.time_s)}.`;
+    this.select(this.buttons.has(this.current) ? this.current : this.zoomed);
+  }
+
+  place(box, left, width, depth) {
+    this.addButton(box, left, width, depth);
+    for (const child of this.childrenOf(box)) {
+      const part = (width * child[this.measure]) / box[this.measure];
+      if (!(part >= NARROWEST_FRAME)) break;
+      this.place(child, left, part, depth + 1);
+      left += part;
+    }
+  }
+
+  addButton(box, left, width, depth) {
+    const { step } = box;
+    const isMatch = [...box.steps].some((own) => this.matches.has(own));
+    const details = [step.place, size(box[this.measure])].filter(Boolean).join(" · ");
+    const attributes = {
+      type: "button",
+      tabindex: -1,
+      class: `${step.role}${isMatch ? " match" : ""}`,
+      style: `left:${100 * left}%;width:${100 * width}%;top:${depth * FRAME_HEIGHT_PX}px`,
+      "aria-label": `${step.name} ${details}`,
+    };
+    const label = width > 0.025 ? [box.hasCrossed && "✕ ", step.name, html("span", {}, ` ${details}`)] : [];
+    const button = html("button", attributes, ...label);
+    button.onclick = () => this.zoom(box);
+    button.onfocus = () => this.select(box);
+    button.onpointerenter = () => this.describe(box);
+    button.onkeydown = (event) => this.takeKey(event, box);
+    this.buttons.set(box, button);
+    this.depth = Math.max(this.depth, (box.depth = depth));
+    return button;
+  }
+
+  // One frame at a time takes the Tab key, so that the graph is one stop on the way through the page.
+  select(box) {
+    this.buttons.get(this.current)?.setAttribute("tabindex", -1);
+    this.buttons.get(box).setAttribute("tabindex", 0);
+    this.current = box;
+    this.describe(box);
+  }
+
+  describe(box) {
+    const share = percent(box.resident, this.root.resident);
+    const figures = `: ${size(box.resident)} in RAM (${share}), ${size(box.requested)} asked for`;
+    const source = html("code", { class: "source" }, box.step.source);
+    byId("flame-detail").replaceChildren(html("code", {}, stepTitle(box.step)), figures, source);
+  }
+
+  takeKey(event, box) {
+    const row = [...this.buttons.keys()].filter((other) => other.depth === box.depth);
+    const targets = {
+      ArrowUp: box.parent,
+      ArrowDown: this.childrenOf(box).find((child) => this.buttons.has(child)),
+      ArrowLeft: row[row.indexOf(box) - 1],
+      ArrowRight: row[row.indexOf(box) + 1],
+    };
+    if (event.key === "Escape") this.zoom(this.root);
+    if (!(event.key in targets) || event.altKey || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    this.buttons.get(targets[event.key])?.focus();
+  }
+}
+
+function showFlame() {
+  byId("stacks").hidden = false;
+  new Flame();
+}

@@ -1,0 +1,145 @@
+#include "html.h"
+
+#include "code/library_call.h"
+#include "findings/findings.h"
+#include "memtrace/text.h"
+#include "page_data.h"
+#include "terminal.h"
+#include "verdict.h"
+
+enum { COMMAND_COLUMNS = 400 };
+
+/* scripts/page.mk makes these. */
+extern const unsigned char page_body[], page_style[], page_script[];
+
+/* Writes the markup, with the next of the texts escaped at each @. */
+#define PUT(out, markup, ...) put(out, markup, (const char *const[]){__VA_ARGS__})
+
+static void put_text(FILE *out, const char *text)
+{
+    char *safe = terminal_safe(text);
+    for (const char *at = safe; *at; at++) {
+        const char *entity = *at == '<' ? "&lt;" : *at == '>' ? "&gt;" : *at == '&' ? "&amp;" : NULL;
+        if (entity || *at == '"')
+            fputs(entity ? entity : "&quot;", out);
+        else
+            fputc(*at, out);
+    }
+    free(safe);
+}
+
+static void put(FILE *out, const char *markup, const char *const *texts)
+{
+    for (; *markup; markup++) {
+        if (*markup == '@')
+            put_text(out, *texts++);
+        else
+            fputc(*markup, out);
+    }
+}
+
+static void put_head(FILE *out, const struct report *report, const struct verdict *verdict, bool reloads)
+{
+    PUT(out,
+        "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+        "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; img-src data:; "
+        "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
+        "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+        "<link rel=\"icon\" href=\"data:,\">\n<title>@: @ (memtrace)</title>\n",
+        verdict->title, job_title(report) ? job_title(report) : base_name(report->facts.path));
+    if (reloads)
+        fputs("<meta http-equiv=\"refresh\" content=\"5\">\n", out);
+    fprintf(out, "<style>\n%s</style>\n</head>\n", (const char *)page_style);
+}
+
+static const char *start_time(const struct report *report)
+{
+    time_t start = (time_t)(report->facts.header.start_unix_us / SECOND_US);
+    struct tm parts;
+    char text[64] = "";
+    if (localtime_r(&start, &parts))
+        strftime(text, sizeof text, "%Y-%m-%d %H:%M %Z", &parts);
+    return keep_text(text);
+}
+
+static void put_figure(FILE *out, const char *name, const char *value, const char *detail)
+{
+    PUT(out, "<div><dt>@</dt><dd><b>@</b><span>@</span></dd></div>\n", name, value, detail);
+}
+
+static void put_holder_figure(FILE *out, const char *name, const struct holder *holder, const char *detail)
+{
+    PUT(out, "<div class=\"wide\"><dt>@</dt><dd><code>@</code><span>@</span></dd></div>\n", name,
+        terminal_shorten(holder_label(holder), PAGE_NAME_COLUMNS), detail);
+}
+
+static void put_figures(FILE *out, const struct report *report)
+{
+    const struct crossing *crossing = &report->crossing;
+    const struct holder *largest = report->ledger.rows.count ? report->ledger.rows.items : NULL;
+    fputs("<dl class=\"figures\">\n", out);
+    put_figure(out, "Peak", SIZE(report->peak.bytes), keep_format("after %s", DURATION(report->peak.time_us)));
+    put_figure(out, "Limit", SIZE(report->terms.limit_bytes), source_name(report->terms.source));
+    if (crossing->is_found) {
+        const char *call = crossing->holder.kind == KIND_COPY_ON_WRITE ? NULL : library_call(crossing->holder.stack);
+        put_holder_figure(out,
+                          keep_format("%s%s", crossing_heading(report), crossing->is_inferred ? " (inferred)" : ""),
+                          &crossing->holder, call ? keep_format("in %s", call) : "");
+    }
+    if (largest)
+        put_holder_figure(out, "Largest holder", largest,
+                          keep_format("%s, %s of the memory in use", SIZE(largest->resident_bytes),
+                                      format_percent(largest->resident_bytes, report->ledger.bytes).text));
+    fputs("</dl>\n", out);
+}
+
+static void put_verdict(FILE *out, const struct report *report, const struct verdict *verdict)
+{
+    static const char *const tones[] = {
+        [TONE_GOOD] = "good", [TONE_NEUTRAL] = "neutral", [TONE_WARNING] = "warning", [TONE_BAD] = "bad"};
+    PUT(out, "<header>\n<b>memtrace</b>\n<span>@@@</span>\n<span>@</span>\n",
+        job_title(report) ? job_title(report) : "", job_title(report) ? " on " : "", report_host(report),
+        start_time(report));
+    PUT(out,
+        "<button id=\"theme\" type=\"button\" hidden></button>\n</header>\n<main>\n"
+        "<section id=\"verdict\" class=\"@\">\n<h1>@</h1>\n<p class=\"sentence\">@</p>\n",
+        tones[verdict->tone], verdict->title, verdict->sentence);
+    if (verdict->advice)
+        PUT(out, "<p class=\"advice\">@</p>\n", verdict->advice);
+    put_figures(out, report);
+    fputs("</section>\n", out);
+}
+
+static void put_findings(FILE *out, const struct domains *domains)
+{
+    const struct report *report = domains->list.items->report;
+    if (!report->findings.count && !report->notes.count && !domains->errors.count)
+        return;
+    fputs("<section id=\"findings\">\n<h2>Findings</h2>\n<dl>\n", out);
+    FOR_EACH (finding, &report->findings)
+        PUT(out, "<div class=\"@\"><dt>@</dt><dd>@</dd></div>\n", finding->rank < RANK_CONTEXT ? "cause" : "context",
+            finding->id, finding->message);
+    FOR_EACH (note, &report->notes)
+        PUT(out, "<div class=\"context\"><dt>note</dt><dd>@</dd></div>\n", *note);
+    FOR_EACH (error, &domains->errors)
+        PUT(out, "<div class=\"context\"><dt>left out</dt><dd>@</dd></div>\n", *error);
+    fputs("</dl>\n</section>\n", out);
+}
+
+void render_html(FILE *out, const struct domains *domains, size_t top, bool reloads)
+{
+    const struct report *report = domains->list.items->report;
+    const struct process *command = report->ending.command;
+    struct verdict verdict = verdict_of(report, &domains->advice);
+    put_head(out, report, &verdict, reloads);
+    fputs("<body>\n", out);
+    put_verdict(out, report, &verdict);
+    put_findings(out, domains);
+    fputs((const char *)page_body, out);
+    PUT(out, "</main>\n<footer>\n<p><code>@</code></p>\n<p>From @, by memtrace " MEMTRACE_VERSION "</p>\n</footer>\n",
+        command ? terminal_shorten(command->command, COMMAND_COLUMNS) : "",
+        domains->trace_count > 1 ? keep_format("%zu traces", domains->trace_count) : report->facts.path);
+    fputs("<script id=\"data\" type=\"application/json\">", out);
+    page_data_write(out, domains, top);
+    fprintf(out, "</script>\n<script>\n%s</script>\n</body>\n</html>\n", (const char *)page_script);
+}

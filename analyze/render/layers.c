@@ -1,0 +1,73 @@
+#include "layers.h"
+
+#include "keep.h"
+
+static struct timeline copy_timeline(const struct timeline *source)
+{
+    struct timeline copy = {.indexes = table_copy(&source->indexes)};
+    FOR_EACH (row, &source->rows)
+        vector_push(&copy.rows, *row);
+    FOR_EACH (moment, &source->moments) {
+        struct moment *added = vector_push(&copy.moments, *moment);
+        memset(&added->entries, 0, sizeof added->entries);
+        FOR_EACH (entry, &moment->entries)
+            vector_push(&added->entries, *entry);
+    }
+    return copy;
+}
+
+/* A ledger includes the step that no snapshot saw, so it replaces a moment of the same time. */
+static void insert_ledger(struct timeline *timeline, const struct ledger *ledger)
+{
+    size_t kept = 0;
+    FOR_EACH (moment, &timeline->moments) {
+        if (moment->time_us == ledger->time_us)
+            vector_free(&moment->entries);
+        else
+            timeline->moments.items[kept++] = *moment;
+    }
+    timeline->moments.count = kept;
+    timeline_add(timeline, ledger);
+    struct moment *at = &timeline->moments.items[kept], added = *at;
+    for (; at > timeline->moments.items && at[-1].time_us > added.time_us; at--)
+        at[0] = at[-1];
+    *at = added;
+}
+
+static int largest_row_first(const void *a, const void *b, void *rows)
+{
+    uint32_t first = *(const uint32_t *)a, second = *(const uint32_t *)b;
+    const struct holder *items = rows;
+    int order = compare_u64(items[second].resident_bytes, items[first].resident_bytes);
+    return order ? order : compare_u64(first, second);
+}
+
+struct layers layers_of(const struct report *report)
+{
+    struct layers layers = {.timeline = copy_timeline(&report->timeline)};
+    if (!report->question.pid)
+        insert_ledger(&layers.timeline, &report->ledger);
+    insert_ledger(&layers.timeline, &report->peak);
+    for (uint32_t row = 0; row < layers.timeline.rows.count; row++)
+        vector_push(&layers.ranking, row);
+    if (layers.ranking.count)
+        qsort_r(layers.ranking.items, layers.ranking.count, sizeof(uint32_t), largest_row_first,
+                layers.timeline.rows.items);
+    return layers;
+}
+
+void layers_free(struct layers *layers)
+{
+    timeline_free(&layers->timeline);
+    vector_free(&layers->ranking);
+}
+
+const char *layer_label(const struct layers *layers, size_t rank)
+{
+    const struct holder *rows = layers->timeline.rows.items;
+    const char *label = holder_label(&rows[layers->ranking.items[rank]]);
+    size_t alike = 1;
+    for (size_t earlier = 0; earlier < rank; earlier++)
+        alike += strcmp(holder_label(&rows[layers->ranking.items[earlier]]), label) == 0;
+    return alike > 1 ? keep_format("%s (%zu)", label, alike) : label;
+}
