@@ -1,0 +1,27 @@
+"""Prints memtrace's costs as Markdown tables. Run it by `make bench`, with nothing else on the machine."""
+
+import argparse
+import os
+import tempfile
+
+from bench import footprint, overhead
+
+PARTS = {
+    "overhead": overhead.overhead,
+    "near-limit": overhead.near_limit,
+    "peers": overhead.peers,
+    "instructions": overhead.instructions,
+    "every-call": overhead.every_call,
+    "recorder": footprint.recorder,
+    "training": footprint.training,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--pairs", type=int, default=9, help="plain and traced runs for each ratio")
+    parser.add_argument("parts", nargs="*", choices=[[], *PARTS], help="by default, all")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
+        os.chdir(scratch)
+        for part in arguments.parts or PARTS:
+            PARTS[part](arguments.pairs)

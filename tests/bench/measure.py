@@ -1,0 +1,72 @@
+"""The workloads, the tools, and how one run is timed."""
+
+import os
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+from support.paths import BUILD, MEMTRACE, TOOLS
+from support.runs import environment
+
+SOURCES = Path(__file__).parent / "workloads"
+PYTHON = TOOLS / "torch/bin/python"
+CHURN = BUILD / "bench/churn"
+STEADY = BUILD / "bench/steady"
+JEMALLOC = f"LD_PRELOAD={next(Path('/usr/lib').glob('*/libjemalloc.so.2'))}"
+WORKLOADS = {
+    "churn.c, 1 thread": [CHURN, 1, 60],
+    "churn.c, 2 threads": [CHURN, 2, 60],
+    "objects.py": [PYTHON, SOURCES / "objects.py"],
+    "arrays.py": [PYTHON, SOURCES / "arrays.py"],
+    "train.py": [PYTHON, SOURCES / "train.py"],
+    "spawn.sh": ["sh", SOURCES / "spawn.sh"],
+}
+
+
+def traced(command, *flags):
+    return [MEMTRACE, "-q", "-o", "trace.zst", *flags, *command]
+
+
+def start(command, **options):
+    return subprocess.Popen([str(word) for word in command], env=environment(), text=True, **options)
+
+
+def output_of(command):
+    process = start(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    output = process.communicate()[0]
+    assert process.returncode == 0, f"{command}: {output}"
+    return output
+
+
+def seconds_and_peak(command):
+    """Wall time, and the peak RSS in MiB."""
+    began = time.perf_counter()
+    process = start(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    assert process.returncode == 0, command
+    return time.perf_counter() - began, usage.ru_maxrss / 1024
+
+
+def seconds(command):
+    return seconds_and_peak(command)[0]
+
+
+def ratio(command, baseline, pairs, timer=seconds):
+    """The median of the pairs' ratios, with the middle half of them. The two take turns at going first."""
+    ratios = []
+    for pair in range(pairs):
+        first, second = (timer(one) for one in ((baseline, command) if pair % 2 else (command, baseline)))
+        ratios.append(second / first if pair % 2 else first / second)
+    if pairs < 4:
+        return f"{statistics.median(ratios):.2f}"
+    low, median, high = statistics.quantiles(ratios, n=4)
+    return f"{median:.2f} ({low:.2f}-{high:.2f})"
+
+
+def table(*headings):
+    print("\n| " + " | ".join(headings) + " |\n|" + "---|" * len(headings), flush=True)
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
