@@ -52,7 +52,7 @@ int notice_deliver(const char *prefix, enum notice_kind kind, const char *text, 
 {
     if (kind == NOTICE_VERDICT || kind == NOTICE_LOW_HEADROOM)
         return notice_start_report(prefix, kind == NOTICE_VERDICT ? "--brief" : "--warning", text, fd);
-    if (kind != NOTICE_NONE) {
+    if (kind != NOTICE_NONE && *text) {
         char *safe = terminal_safe(text);
         dprintf(fd, "memtrace: %s%s\n", kind == NOTICE_WARNING ? "warning: " : "", safe);
         free(safe);

@@ -41,23 +41,23 @@ struct job_identity job_identity(void)
     } schedulers[] = {
         {"slurm", "SLURM_JOB_ID", "SLURM_JOB_ID", "SLURM_JOB_NAME", "SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID",
          "SLURM_RESTART_COUNT", "SLURMD_NODENAME", "SLURM_SUBMIT_DIR"},
-        {"pbs", "PBS_JOBID", "PBS_JOBID", "PBS_JOBNAME", "PBS_ARRAY_ID", "PBS_ARRAY_INDEX", NULL, NULL,
-         "PBS_O_WORKDIR"},
-        {"lsf", "LSB_JOBID", "LSB_JOBID", "LSB_JOBNAME", NULL, "LSB_JOBINDEX", NULL, NULL, "LS_SUBCWD"},
-        {"sge", "SGE_O_WORKDIR", "JOB_ID", "JOB_NAME", NULL, "SGE_TASK_ID", NULL, NULL, "SGE_O_WORKDIR"},
+        {"pbs", "PBS_JOBID", "PBS_JOBID", "PBS_JOBNAME", NULL, "PBS_ARRAY_INDEX", NULL, NULL, "PBS_O_WORKDIR"},
+        {"lsf", "LSB_JOBID", "LSB_JOBID", "LSB_JOBNAME", "LSB_JOBID", "LSB_JOBINDEX", NULL, NULL, "LS_SUBCWD"},
+        {"sge", "SGE_O_WORKDIR", "JOB_ID", "JOB_NAME", "JOB_ID", "SGE_TASK_ID", NULL, NULL, "SGE_O_WORKDIR"},
         {"kubernetes", "KUBERNETES_SERVICE_HOST", "HOSTNAME", NULL, NULL, "JOB_COMPLETION_INDEX", NULL, NULL, NULL},
     };
     for (size_t i = 0; i < LENGTH_OF(schedulers); i++) {
         if (!*value_of(schedulers[i].marker) || !*value_of(schedulers[i].job_id))
             continue;
         const char *name = schedulers[i].scheduler, *task = value_of(schedulers[i].array_task);
-        bool is_placeholder = strcmp(task, "undefined") == 0 || (strcmp(name, "lsf") == 0 && strcmp(task, "0") == 0);
+        if (strcmp(task, "undefined") == 0 || (strcmp(name, "lsf") == 0 && strcmp(task, "0") == 0))
+            task = ""; /* what SGE and LSF say outside an array */
         return (struct job_identity){
             .scheduler = name,
             .job_id = value_of(schedulers[i].job_id),
             .job_name = value_of(schedulers[i].job_name),
-            .array_job_id = value_of(schedulers[i].array_job_id),
-            .array_task = is_placeholder ? "" : task,
+            .array_job_id = *task ? value_of(schedulers[i].array_job_id) : "",
+            .array_task = task,
             .step = strcmp(name, "slurm") == 0 ? slurm_step() : "",
             .restart = value_of(schedulers[i].restart),
             .node = value_of(schedulers[i].node),

@@ -1,38 +1,29 @@
 #include "findings.h"
 
-#define TINY_REQUEST_BYTES (64 * MIB)
+#include "model/request.h"
 
-static const char *option_of(const struct job_record *job)
-{
-    return job->request_basis == REQUEST_PER_CPU   ? "--mem-per-cpu"
-           : job->request_basis == REQUEST_PER_GPU ? "--mem-per-gpu"
-                                                   : "--mem";
-}
+#define TINY_REQUEST_BYTES (64 * MIB)
 
 enum spelling { SPELLING_UNKNOWN, SPELLING_BARE, SPELLING_WITH_UNIT };
 
-static enum spelling spelling_of(const struct report *report, const char *option)
+/* A directive with another value says nothing: the command line has overridden it. */
+static enum spelling spelling_of(const struct facts *facts)
 {
-    enum spelling spelling = SPELLING_UNKNOWN;
-    FOR_EACH (directive, &report->facts.directives) {
-        const char *at = directive->state == DIRECTIVE_READ ? strstr(directive->text, option) : NULL;
-        if (!at || !strspn(at += strlen(option), "= \t"))
-            continue;
-        char *end;
-        uint64_t value = strtoull(at + strspn(at, "= \t\"'"), &end, 10);
-        if (*end && !strchr(" \t\"'#", *end))
-            spelling = SPELLING_WITH_UNIT;
-        else if (value * MIB == report->facts.job.request_each_bytes)
-            spelling = SPELLING_BARE;
-    }
-    return spelling;
+    const char *value = request_directive(facts, request_option(&facts->job));
+    size_t length = value ? strcspn(value, " \t\"'#") : 0;
+    uint64_t bytes;
+    if (!length || !parse_size(keep_span(value, length), MIB, &bytes) || bytes != facts->job.request_each_bytes)
+        return SPELLING_UNKNOWN;
+    return strspn(value, "0123456789") == length ? SPELLING_BARE : SPELLING_WITH_UNIT;
 }
 
 static bool lacks_unit(const struct report *report)
 {
     const struct job_record *job = &report->facts.job;
-    enum spelling spelling = spelling_of(report, option_of(job));
-    if (spelling == SPELLING_WITH_UNIT)
+    enum spelling spelling = spelling_of(&report->facts);
+    bool is_site_default =
+        job->request_basis == REQUEST_PER_CPU && spelling == SPELLING_UNKNOWN && report->facts.directives.count;
+    if (spelling == SPELLING_WITH_UNIT || is_site_default)
         return false;
     if (job->request_basis == REQUEST_PER_GPU)
         return job->request_each_bytes <= 512 * MIB;
@@ -44,7 +35,7 @@ void find_limit_mismatch(struct report *report)
     const struct job_record *job = &report->facts.job;
     if (!is_slurm_job(report) || !job->request_bytes)
         return;
-    const char *option = option_of(job),
+    const char *option = request_option(job),
                *request = keep_format("%s=%s", option, format_mem_option(job->request_each_bytes).text);
     if (job->request_bytes != job->request_each_bytes)
         request = keep_format("%s, %s on this node", request, SIZE(job->request_bytes));
@@ -57,8 +48,15 @@ void find_limit_mismatch(struct report *report)
     uint64_t enforced_bytes = report->terms.cgroup.limit_bytes;
     bool is_whole_job = job->request_basis == REQUEST_STEP && enforced_bytes > job->request_bytes &&
                         !strstr(report->terms.cgroup.cgroup, "step_");
-    if (enforced_bytes && !is_whole_job &&
-        distance(enforced_bytes, job->request_bytes) > job->request_bytes / 10 + 32 * MIB)
+    /* Some releases of Slurm give such a job the whole node. */
+    bool is_unlimited = !enforced_bytes && job->request_basis == REQUEST_PER_GPU;
+    if (is_unlimited)
+        finding_add(report, "limit-mismatch", RANK_CONTEXT, 0,
+                    "The job asked for %s, but the kernel enforces no limit below the node's %s. Headroom here is "
+                    "against the request. Ask with --mem, which sets the limit for the node directly.",
+                    request, SIZE(report->facts.header.node_ram_bytes));
+    else if (enforced_bytes && !is_whole_job &&
+             distance(enforced_bytes, job->request_bytes) > job->request_bytes / 10 + 32 * MIB)
         finding_add(report, "limit-mismatch", enforced_bytes < job->request_bytes ? RANK_SETUP : RANK_CONTEXT, 0,
                     "The job asked for %s, but the limit that the kernel enforces is %s. %s", request,
                     SIZE(enforced_bytes),

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "model/request.h"
 #include "signal_names.h"
 
 static const struct signal_record *signal_that_came(const struct report *report, uint64_t number)
@@ -20,28 +21,67 @@ static const char *origin_of(const struct report *report, const struct process *
         return "";
     const char *what =
         signal->signal == process->signal ? "It" : keep_format("Before that, %s", signal_name(signal->signal));
-    uint64_t unix_s = (report->facts.header.start_unix_us + signal->time_us) / SECOND_US,
-             end_unix_s = report->facts.job.end_unix_s;
-    if (end_unix_s && unix_s + 90 >= end_unix_s && (starts_with(signal->sender, "slurm") || !*signal->sender))
+    if (request_ran_out_at(&report->facts, signal->time_us) &&
+        (starts_with(signal->sender, "slurm") || !*signal->sender))
         return keep_format(" %s came at the job's time limit: ask for more --time.", what);
     if (starts_with(signal->sender, "slurm"))
-        return keep_format(" %s came from %s: Slurm sends it for scancel, the time limit or preemption.", what,
-                           signal->sender);
+        return keep_format(
+            " %s came from %s: Slurm sends it for scancel, the time limit, preemption, --signal or a failed task.",
+            what, signal->sender);
     if (!signal->sender_pid)
         return keep_format(" %s came from the terminal or the kernel.", what);
     return keep_format(" %s came from %s (pid %" PRIu64 ").", what, *signal->sender ? signal->sender : "a process",
                        signal->sender_pid);
 }
 
+/* Slurm signals only the batch shell, and when that has ended it kills the rest, the recorder too. */
+static void explain_sudden_end(struct report *report)
+{
+    const struct course *course = &report->course;
+    if (!is_slurm_job(report) || report->ending.is_running || report->facts.damage || report->findings.count ||
+        report_has_hit_limit(report) || !report->ending.command)
+        return;
+    const char *headroom = keep_format("headroom never fell below %s of %s", SIZE(course->least_headroom_bytes),
+                                       SIZE(report->terms.limit_bytes));
+    if (request_ran_out_at(&report->facts, report->facts.end.time_us))
+        finding_add(report, "not-memory", RANK_VERDICT, 0,
+                    "The trace stops at the job's time limit: ask for more --time. No OOM kill was counted, and %s.",
+                    headroom);
+    else if (!report->terms.cgroup.kills_whole_group)
+        finding_add(report, "stopped-from-outside", RANK_VERDICT, 0,
+                    "Until the trace stops, no OOM kill was counted, and %s. Slurm ends a trace this way at scancel, "
+                    "the time limit or preemption, and so does a node's failure: sacct -j %s says which.",
+                    headroom, report->facts.job.job_id);
+}
+
+/* This trace cannot clear the memory of tasks that it has not seen. */
+static bool points_to_other_traces(struct report *report)
+{
+    FOR_EACH (process, &report->facts.processes) {
+        if (!process_has_failed(process) || !starts_tasks_elsewhere(&report->facts, process))
+            continue;
+        finding_add(report, "failed-elsewhere", RANK_VERDICT, 0,
+                    "%s ended %s, and not all of its tasks are in this trace. Give memtrace-report all the traces of "
+                    "the job; if there are no others, put memtrace after %s.",
+                    process_program(process), describe_end(process), process_program(process));
+        return true;
+    }
+    return false;
+}
+
 void find_not_memory(struct report *report)
 {
+    if (report->ending.outcome == OUTCOME_UNKNOWN)
+        explain_sudden_end(report);
     const struct process *first = report->ending.first_failure;
     bool has_failed = report->ending.outcome == OUTCOME_FAILED || report->ending.outcome == OUTCOME_SIGNALED;
     if (!has_failed || report->findings.count || report->ending.outside_victim ||
-        (report->course.is_over_limit && report->terms.source != SOURCE_OPTION))
+        (report->course.is_over_limit && report->terms.source != SOURCE_OPTION) || points_to_other_traces(report))
         return;
-    const char *failure = keep_format("%s (pid %" PRIu64 ") failed first, %s.%s", process_program(first), first->pid,
-                                      describe_end(first), origin_of(report, first));
+    const char *failure =
+        keep_format("%s (pid %" PRIu64 ") failed first, %s.%s%s", process_program(first), first->pid,
+                    describe_end(first), origin_of(report, first),
+                    report->facts.job.nodes > 1 ? " That is for this node: the others have their own traces." : "");
     uint64_t headroom_bytes = report->course.least_headroom_bytes, limit_bytes = report->terms.limit_bytes;
     if (first->signal == SIGBUS && ledger_kind_bytes(&report->ledger, KIND_SHARED_MEMORY) >= MIB)
         finding_add(report, "shared-memory", RANK_VERDICT, 0,

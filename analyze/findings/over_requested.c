@@ -1,5 +1,7 @@
 #include "findings.h"
 
+#include "model/request.h"
+
 #define WORTH_SAVING_BYTES (100 * MIB)
 
 void find_over_requested(struct report *report)
@@ -9,10 +11,15 @@ void find_over_requested(struct report *report)
              advised_bytes = report->advice.mem_bytes;
     if (!*job->scheduler || report->ending.outcome != OUTCOME_COMPLETED || report->growth.is_found || !advised_bytes)
         return;
+    FOR_EACH (process, &report->facts.processes)
+        if (starts_tasks_elsewhere(&report->facts, process) && (job->nodes > 1 || !terms_are_cgroup(&report->terms)))
+            return;
     if (advised_bytes <= request_bytes / 2 && request_bytes - advised_bytes >= WORTH_SAVING_BYTES)
-        finding_add(report, "over-requested", RANK_CONTEXT, request_bytes - advised_bytes,
-                    "The job used %s, %s of the %s that it asked for. With the same input, %s%s is enough, and the job "
-                    "will start sooner.",
-                    SIZE(report->peak.bytes), format_percent(report->peak.bytes, request_bytes).text,
-                    SIZE(request_bytes), is_slurm_job(report) ? "--mem=" : "", format_mem_option(advised_bytes).text);
+        finding_add(
+            report, "over-requested", RANK_CONTEXT, request_bytes - advised_bytes,
+            "The job used %s%s, %s of the %s that it asked for. With the same input, %s%s is enough, and the job "
+            "will start sooner.",
+            SIZE(report->peak.bytes), job->nodes > 1 ? " on this node" : "",
+            format_percent(report->peak.bytes, request_bytes).text, SIZE(request_bytes),
+            is_slurm_job(report) ? "--mem=" : "", format_mem_option(advised_bytes).text);
 }

@@ -1,8 +1,8 @@
 #include "domains.h"
 
-#include "keep.h"
+#include "findings/findings.h"
 
-enum { SUMMARY_MOMENTS = 24, MOST_MERGED_TRACES = 64 };
+enum { SUMMARY_MOMENTS = 24 };
 
 static uint64_t unix_us_of(const struct report *report, uint64_t time_us)
 {
@@ -24,6 +24,8 @@ static int worst_first(const struct report *first, const struct report *second)
     int order = compare_u64(severity_of(second), severity_of(first));
     if (!order && severity_of(first))
         order = compare_u64(death_unix_us(first), death_unix_us(second));
+    if (!order) /* a batch script's trace sees srun fail, and the step's trace knows why */
+        order = report_has_finding(first, "failed-elsewhere") - report_has_finding(second, "failed-elsewhere");
     if (!order) /* a + d against b + c, as headroom may be negative */
         order =
             compare_u64(first->terms.limit_bytes + second->peak.bytes, second->terms.limit_bytes + first->peak.bytes);
@@ -41,13 +43,27 @@ static bool overlap(const struct report *first, const struct report *second)
            unix_us_of(second, 0) <= unix_us_of(first, first->facts.end.time_us);
 }
 
+static bool is_within(const char *path, const char *folder)
+{
+    return starts_with(path, folder) && path[strlen(folder)] == '/';
+}
+
+/* Slurm gives a step the job's limit again, and a trace may name either level. */
+static bool is_same_limit(const struct limit_record *first, const struct limit_record *second)
+{
+    return first->cgroup == second->cgroup ||
+           (first->limit_bytes == second->limit_bytes &&
+            (is_within(first->cgroup, second->cgroup) || is_within(second->cgroup, first->cgroup)));
+}
+
 /* Outside a scheduler, one cgroup's name serves run after run, so only runs at the same time share it. */
 static bool share_domain(const struct report *first, const struct report *second)
 {
     const struct job_record *job = &first->facts.job, *other = &second->facts.job;
-    return terms_are_cgroup(&first->terms) && terms_are_cgroup(&second->terms) &&
-           first->terms.cgroup.cgroup == second->terms.cgroup.cgroup && report_host(first) == report_host(second) &&
-           job->job_id == other->job_id && job->restart == other->restart && (*job->job_id || overlap(first, second));
+    return job->job_id == other->job_id && job->array_task == other->array_task && job->restart == other->restart &&
+           report_host(first) == report_host(second) && terms_are_cgroup(&first->terms) &&
+           terms_are_cgroup(&second->terms) && is_same_limit(&first->terms.cgroup, &second->terms.cgroup) &&
+           (*job->job_id || overlap(first, second));
 }
 
 static bool is_traced_in(const struct report *report, uint64_t pid)
@@ -57,20 +73,16 @@ static bool is_traced_in(const struct report *report, uint64_t pid)
 }
 
 /* One trace sees another's processes only as outsiders. The other trace knows who in them held the memory. */
-static void name_outsiders(struct ledger *ledger, const struct report *report, const char *other_path)
+static void name_outsiders(struct ledger *ledger, const struct report *report, const struct report *summary)
 {
-    const char *error;
-    struct report *other = ledger_kind_bytes(ledger, KIND_OTHER_PROCESSES) >= MIB
-                               ? report_read(other_path, &(struct question){.moments = 1}, &error)
-                               : NULL;
-    uint64_t unix_us = unix_us_of(report, ledger->time_us), start_unix_us = other ? unix_us_of(other, 0) : UINT64_MAX;
-    if (other)
-        report_free(other);
-    other = unix_us >= start_unix_us
-                ? report_read(other_path,
-                              &(struct question){.has_time = true, .time_us = unix_us - start_unix_us, .moments = 1},
-                              &error)
-                : NULL;
+    uint64_t unix_us = unix_us_of(report, ledger->time_us), start_unix_us = unix_us_of(summary, 0);
+    bool has_known_outsider = false;
+    FOR_EACH (share, &ledger->shares)
+        has_known_outsider |= share->kind == KIND_OTHER_PROCESSES && is_traced_in(summary, share->pid);
+    if (!has_known_outsider || unix_us < start_unix_us || !overlap(report, summary))
+        return;
+    struct question question = {.has_time = true, .time_us = unix_us - start_unix_us, .moments = 1};
+    struct report *other = report_read(summary->facts.path, &question, &(const char *){NULL});
     if (!other)
         return;
     for (size_t i = 0, count = ledger->shares.count; i < count; i++) {
@@ -121,38 +133,45 @@ static void add_processes(struct report *report, const struct report *other)
         *pointers[i] = places[i] < 0 ? NULL : list->items + places[i];
 }
 
+/* Growth without end in one part leaves no figure for the whole. */
+static void raise_advice(struct advice *advice, bool *is_endless, const struct report *part)
+{
+    *is_endless |= part->growth.is_found && !part->advice.mem_bytes;
+    *advice = *is_endless ? (struct advice){0}
+                          : (struct advice){max_u64(advice->mem_bytes, part->advice.mem_bytes),
+                                            max_u64(advice->need_bytes, part->advice.need_bytes),
+                                            advice->is_lower_bound || part->advice.is_lower_bound};
+}
+
+static void drop_findings(struct report *report, const char *id)
+{
+    size_t kept = 0;
+    FOR_EACH (finding, &report->findings)
+        if (strcmp(finding->id, id) != 0)
+            report->findings.items[kept++] = *finding;
+    report->findings.count = kept;
+}
+
+/* Only the batch node can read the script, but its mistakes are those of the whole job. */
+static void take_directives(struct report *report, const struct report *other)
+{
+    if (report->facts.directives.count || report->facts.job.job_id != other->facts.job.job_id)
+        return;
+    FOR_EACH (directive, &other->facts.directives)
+        vector_push(&report->facts.directives, *directive);
+    find_ignored_sbatch(report);
+}
+
 static void absorb(struct domain *domain, struct report *other)
 {
     struct report *report = domain->report;
-    if (domain->paths.count < MOST_MERGED_TRACES && overlap(report, other)) {
-        name_outsiders(&report->peak, report, other->facts.path);
-        name_outsiders(&report->ledger, report, other->facts.path);
-    }
+    name_outsiders(&report->peak, report, other);
+    name_outsiders(&report->ledger, report, other);
     add_processes(report, other);
-    FOR_EACH (finding, &other->findings) {
-        bool is_known = strcmp(finding->id, "ignored-sbatch") != 0;
-        FOR_EACH (own, &report->findings)
-            is_known |= own->id == finding->id;
-        if (!is_known)
-            vector_push(&report->findings, *finding);
-    }
+    bool is_endless = report->growth.is_found && !report->advice.mem_bytes;
+    raise_advice(&report->advice, &is_endless, other);
     vector_push(&domain->paths, other->facts.path);
     report_free(other);
-}
-
-/* One domain that grows without end leaves no figure for the job. */
-static struct advice advice_for_all(const struct domains *domains)
-{
-    struct advice advice = {0};
-    FOR_EACH (domain, &domains->list) {
-        const struct report *report = domain->report;
-        if (report->growth.is_found && !report->advice.mem_bytes)
-            return (struct advice){0};
-        advice = (struct advice){max_u64(advice.mem_bytes, report->advice.mem_bytes),
-                                 max_u64(advice.need_bytes, report->advice.need_bytes),
-                                 advice.is_lower_bound || report->advice.is_lower_bound};
-    }
-    return advice;
 }
 
 /* Many traces are read with a coarse timeline, which is dropped; the worst is then read again in full. */
@@ -186,6 +205,11 @@ struct domains domains_read(const path_list *paths, const struct question *quest
 {
     struct domains domains = {0};
     read_all(&domains, paths, question);
+    bool is_endless = false;
+    FOR_EACH (domain, &domains.list) {
+        raise_advice(&domains.advice, &is_endless, domain->report);
+        take_directives(domains.list.items->report, domain->report);
+    }
     size_t kept = 0;
     FOR_EACH (candidate, &domains.list) {
         struct domain *home = domains.list.items;
@@ -200,7 +224,9 @@ struct domains domains_read(const path_list *paths, const struct question *quest
         }
     }
     domains.list.count = kept;
-    domains.advice = advice_for_all(&domains);
+    /* Its smaller --mem would not do for the others. */
+    if (kept && domains.list.items->report->advice.mem_bytes != domains.advice.mem_bytes)
+        drop_findings(domains.list.items->report, "over-requested");
     return domains;
 }
 

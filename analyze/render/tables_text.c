@@ -58,42 +58,108 @@ static const char *end_of(const struct process *process)
                                            : "";
 }
 
+static const char *rank_of(const struct process *process)
+{
+    return process->rank_plus_one ? keep_format("%" PRIu64, process->rank_plus_one - 1) : "";
+}
+
+static bool has_many_ranks(const struct report *report)
+{
+    FOR_EACH (process, &report->facts.processes)
+        if (process->rank_plus_one > 1)
+            return true;
+    return false;
+}
+
+static void print_rest(struct terminal *terminal, size_t count, const table_rows *rows)
+{
+    if (count >= rows->count)
+        terminal_paragraph(terminal, STYLE_DIM, GAP,
+                           keep_format("and %zu more; --top shows them", count + 1 - rows->count));
+}
+
 bool render_processes(struct terminal *terminal, const struct report *report, size_t top)
 {
     process_list notable = {0};
-    bool has_ranks = false;
+    bool has_ranks = has_many_ranks(report);
     FOR_EACH (process, &report->facts.processes) {
-        bool is_rank = (process->flags & PROCESS_COMMAND) && process->rank_plus_one > 1;
+        bool is_rank = has_ranks && (process->flags & PROCESS_COMMAND) && process->rank_plus_one;
         if (process_is_of_job(process) &&
             (process->is_victim || is_rank || process->peak_bytes >= max_u64(report->peak.bytes / 20, 16 * MIB)))
             vector_push(&notable, *process);
-        has_ranks |= process->rank_plus_one > 1;
     }
     vector_sort(&notable, victims_then_largest);
     table_rows rows = {0};
     vector_push(&rows, (struct table_row){{"pid", "rank", "peak RSS", "end", "command"}, STYLE_DIM});
     FOR_EACH (process, &notable)
         if (rows.count <= (top ? top : USUAL_PROCESSES))
-            vector_push(
-                &rows,
-                (struct table_row){
-                    {keep_format("%" PRIu64, process->pid),
-                     has_ranks && process->rank_plus_one ? keep_format("%" PRIu64, process->rank_plus_one - 1) : "",
-                     keep_text(SIZE(process->peak_bytes)), end_of(process), process->command},
-                    process->is_victim ? STYLE_BAD : STYLE_PLAIN});
+            vector_push(&rows,
+                        (struct table_row){{keep_format("%" PRIu64, process->pid), has_ranks ? rank_of(process) : "",
+                                            keep_text(SIZE(process->peak_bytes)), end_of(process), process->command},
+                                           process->is_victim ? STYLE_BAD : STYLE_PLAIN});
     bool is_shown = notable.count > 1;
     if (is_shown) {
         terminal_end_line(terminal);
         terminal_paragraph(terminal, STYLE_BOLD, 0, "Processes");
         print_table(terminal, &rows,
                     (const enum alignment[]){ALIGN_RIGHT, ALIGN_RIGHT, ALIGN_RIGHT, ALIGN_LEFT, ALIGN_LEFT}, 5);
-        if (notable.count >= rows.count)
-            terminal_paragraph(terminal, STYLE_DIM, GAP,
-                               keep_format("and %zu more; --top shows them", notable.count + 1 - rows.count));
+        print_rest(terminal, notable.count, &rows);
     }
     vector_free(&notable);
     vector_free(&rows);
     return is_shown;
+}
+
+/* A rank is shown by its victim, or else by its largest process. */
+struct rank {
+    const struct process *process;
+    const char *node;
+};
+
+static int notable_rank_first(const void *a, const void *b)
+{
+    return victims_then_largest(((const struct rank *)a)->process, ((const struct rank *)b)->process);
+}
+
+/* The ranks of the first domain's job, on all its nodes. On one node, the table of processes shows them. */
+static void render_ranks(struct terminal *terminal, const struct domains *domains, size_t top)
+{
+    const struct report *first = domains->list.items->report;
+    struct table by_number = TABLE_OF(struct rank);
+    bool has_many_nodes = false;
+    FOR_EACH (domain, &domains->list) {
+        const struct job_record *job = &domain->report->facts.job;
+        if (job->job_id != first->facts.job.job_id || job->array_task != first->facts.job.array_task)
+            continue;
+        has_many_nodes |= report_host(domain->report) != report_host(first);
+        FOR_EACH (process, &domain->report->facts.processes) {
+            struct rank *rank = process->rank_plus_one ? table_at(&by_number, process->rank_plus_one) : NULL;
+            if (rank && (!rank->process || victims_then_largest(process, rank->process) < 0))
+                *rank = (struct rank){process, report_host(domain->report)};
+        }
+    }
+    VECTOR(struct rank) ranks = {0};
+    TABLE_FOR_EACH (struct rank, rank, &by_number)
+        vector_push(&ranks, *rank);
+    vector_sort(&ranks, notable_rank_first);
+    table_rows rows = {0};
+    vector_push(&rows, (struct table_row){{"rank", "node", "peak RSS", "end", "command"}, STYLE_DIM});
+    FOR_EACH (rank, &ranks)
+        if (rows.count <= (top ? top : USUAL_PROCESSES))
+            vector_push(&rows, (struct table_row){{rank_of(rank->process), rank->node,
+                                                   keep_text(SIZE(rank->process->peak_bytes)), end_of(rank->process),
+                                                   rank->process->command},
+                                                  rank->process->is_victim ? STYLE_BAD : STYLE_PLAIN});
+    if (has_many_nodes && ranks.count > 1) {
+        terminal_end_line(terminal);
+        terminal_paragraph(terminal, STYLE_BOLD, 0, "Ranks");
+        print_table(terminal, &rows,
+                    (const enum alignment[]){ALIGN_RIGHT, ALIGN_LEFT, ALIGN_RIGHT, ALIGN_LEFT, ALIGN_LEFT}, 5);
+        print_rest(terminal, ranks.count, &rows);
+    }
+    table_free(&by_number);
+    vector_free(&ranks);
+    vector_free(&rows);
 }
 
 static const char *ranks_of(const struct report *report)
@@ -141,8 +207,7 @@ void render_domains(struct terminal *terminal, const struct domains *domains, si
                 (const enum alignment[]){ALIGN_LEFT, ALIGN_LEFT, ALIGN_RIGHT, ALIGN_RIGHT, ALIGN_RIGHT, ALIGN_RIGHT,
                                          ALIGN_LEFT, ALIGN_LEFT},
                 MOST_COLUMNS);
-    if (domains->list.count >= rows.count)
-        terminal_paragraph(terminal, STYLE_DIM, GAP,
-                           keep_format("and %zu more; --top shows them", domains->list.count + 1 - rows.count));
+    print_rest(terminal, domains->list.count, &rows);
     vector_free(&rows);
+    render_ranks(terminal, domains, top);
 }

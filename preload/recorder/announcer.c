@@ -1,16 +1,17 @@
 #include "announcer.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
+#include <signal.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "clients.h"
+#include "job_stderr.h"
+#include "memtrace/containers.h"
 #include "memtrace/notice.h"
 #include "memtrace/scheduler.h"
 #include "memtrace/text.h"
 #include "memtrace/units.h"
 #include "monitor.h"
-#include "processes.h"
 #include "trace.h"
 #include "untraced.h"
 
@@ -21,6 +22,7 @@
 enum { TREND_POINTS = 5 };
 
 static char *first_warning;
+static pid_t report; /* the latest that the recorder itself has started */
 static bool has_told_kill, has_told_failure;
 
 void announcer_start(char *warning)
@@ -28,24 +30,27 @@ void announcer_start(char *warning)
     first_warning = warning;
 }
 
-/* Without a launcher, the task's own stderr is borrowed for a moment: to hold it would keep a pipe open. */
-static int open_job_stderr(void)
+/* A new string: the trace's path as the user would type it. */
+static char *typed_path(void)
 {
-    pid_t task = (pid_t)environment_number("SLURM_TASK_PID", 0);
-    PROCESS_FOR_EACH (process)
-        if (!task && (process->flags & PROCESS_COMMAND))
-            task = process->pid;
-    /* Writing to a file through a second descriptor is safe only if the job's own appends too. */
-    char info[256];
-    struct stat file;
-    read_process_file(task, "fdinfo/2", info, sizeof info);
-    const char *flags = find_key(info, "flags");
-    int fd = flags ? open_process_file(task, "fd/2", O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY) : -1;
-    if (fd >= 0 && (fstat(fd, &file) != 0 || (S_ISREG(file.st_mode) && !(strtoul(flags, NULL, 8) & O_APPEND)))) {
-        close(fd);
-        return -1;
-    }
-    return fd;
+    const char *path = trace_path();
+    char *folder = getcwd(NULL, 0);
+    if (folder && starts_with(path, folder) && path[strlen(folder)] == '/' && path[strlen(folder) + 1] != '-')
+        path += strlen(folder) + 1;
+    free(folder);
+    return quote_arguments(path, strlen(path));
+}
+
+/* No launcher holds the step open, so Slurm may kill the report before it has printed the verdict. */
+static void point_to_trace(int fd)
+{
+    if (!job_identity().is_batch_job)
+        return;
+    char *path = typed_path(),
+         *line = format_text("the kernel killed a process for lack of memory. See: memtrace-report %s", path);
+    notice_deliver(NULL, NOTICE_LINE, line, fd);
+    free(line);
+    free(path);
 }
 
 /* Returns false if there is nobody to tell yet. */
@@ -55,15 +60,26 @@ static bool tell(enum notice_kind kind, const char *text)
         return true;
     if (!clients_any_unattended())
         return false;
-    int fd = environment_flag(ENV_QUIET) ? -1 : open_job_stderr();
+    int fd = environment_flag(ENV_QUIET) ? -1 : job_stderr_open();
     char *prefix = fd < 0 ? NULL : installation_prefix(2);
-    pid_t report = prefix ? notice_deliver(prefix, kind, text, fd) : 0;
-    if (report > 0)
-        untraced_exempt(report);
+    if (prefix && kind == NOTICE_VERDICT)
+        point_to_trace(fd);
+    pid_t started = prefix ? notice_deliver(prefix, kind, text, fd) : 0;
+    if (started > 0)
+        untraced_exempt(report = started);
     free(prefix);
     if (fd >= 0)
         close(fd);
     return true;
+}
+
+/* The report that words a warning shares the job's limit. Were the kernel to kill it, Slurm would call the step out of
+ * memory, even one that fits. */
+static void withdraw_warning(void)
+{
+    clients_notify(NOTICE_WARNING, "");
+    if (report > 0 && waitpid(report, NULL, WNOHANG) == 0)
+        kill(report, SIGKILL);
 }
 
 static void tell_once(bool *is_told, const char *link, const char *subject, const char *detail)
@@ -95,7 +111,9 @@ static bool is_running_out(const struct monitor_summary *summary)
 
 void announcer_run(void)
 {
-    static bool has_told_first, has_told_path, has_told_trouble, has_told_headroom;
+    static bool has_told_first, has_told_path, has_told_trouble, has_told_headroom, has_withdrawn;
+    if (clients_any_unattended())
+        job_stderr_remember();
     tell_once(&has_told_first, "", first_warning, "");
     tell_once(&has_told_path, "; the trace is ", trace_failure() ? NULL : trace_path_warning(), trace_path());
     tell_once(&has_told_trouble, "; the job runs on untraced", trace_failure(), "");
@@ -109,17 +127,17 @@ void announcer_run(void)
         has_told_kill = tell(NOTICE_VERDICT, trace_path());
     if (!summary.kills && !has_told_headroom && is_running_out(&summary))
         has_told_headroom = tell(NOTICE_LOW_HEADROOM, trace_path());
+    if (has_told_headroom && !has_withdrawn && !has_told_kill && summary.is_enforced &&
+        excess(summary.limit_bytes, summary.used_bytes) < REPORT_ROOM_BYTES / 3) {
+        withdraw_warning();
+        has_withdrawn = true;
+    }
 }
 
 static char *summary_line(const struct monitor_summary *summary)
 {
-    const char *path = trace_path();
-    char *folder = getcwd(NULL, 0);
-    if (folder && starts_with(path, folder) && path[strlen(folder)] == '/' && path[strlen(folder) + 1] != '-')
-        path += strlen(folder) + 1;
-    free(folder);
     const char *limit = summary->is_enforced ? "limit" : summary->is_what_if ? "--limit" : "available";
-    char *quoted = quote_arguments(path, strlen(path));
+    char *quoted = typed_path();
     char *line =
         format_text("peak %s, %s of the %s %s. Details: memtrace-report %s", format_size(summary->peak_bytes).text,
                     format_percent(summary->peak_bytes, summary->limit_bytes).text,

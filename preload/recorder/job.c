@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "memtrace/containers.h"
+#include "memtrace/directives.h"
 #include "memtrace/scheduler.h"
 #include "memtrace/session.h"
 #include "memtrace/units.h"
@@ -51,7 +52,7 @@ static void read_slurm_request(struct job_record *job, uint64_t node_ram_bytes)
     struct rlimit step;
     if (getrlimit(RLIMIT_RSS, &step) != 0 || step.rlim_cur >= node_ram_bytes || job->request_basis == REQUEST_PER_GPU)
         return;
-    if (!job->request_basis || (job->request_basis == REQUEST_PER_NODE && step.rlim_cur < job->request_bytes)) {
+    if (!job->request_basis || (job->request_basis == REQUEST_PER_NODE && step.rlim_cur != job->request_bytes)) {
         job->request_basis = REQUEST_STEP;
         job->request_each_bytes = step.rlim_cur;
     }
@@ -93,7 +94,7 @@ static void write_directive(const struct directive_record *directive, void *cont
     if (directive->state == DIRECTIVE_READ)
         return;
     ignored->count++;
-    bool concerns_memory = strstr(directive->text, "--mem");
+    bool concerns_memory = directive_asks_for_memory(directive->text);
     if (ignored->first && (ignored->concerns_memory || !concerns_memory))
         return;
     free(ignored->first);
@@ -166,8 +167,7 @@ struct job_facts job_describe(void)
 
     /* Once for a job is enough: a traced batch script has warned before its steps start. */
     char *warning = is_slurm ? write_directives() : NULL;
-    bool is_first =
-        strcmp(identity.step, "batch") == 0 || (strcmp(identity.step, "0") == 0 && !environment_flag(ENV_AUTO));
+    bool is_first = strcmp(identity.step, "batch") == 0 || !getenv(ENV_RECORDER);
     if (warning && is_first && environment_number("SLURM_NODEID", 0) == 0 && !facts.warning)
         facts.warning = warning;
     else

@@ -13,16 +13,18 @@
 #include "memtrace/records.h"
 #include "memtrace/session.h"
 
-enum { MAX_NUMBERED_NAMES = 10000 };
+enum { MAX_NUMBERED_NAMES = 10000, LOCK_ATTEMPTS = 1000 };
 
-/* A value from the environment must not add a folder to the name. */
+/* A value from the environment must not add a folder to the name, nor a shell's pattern, as PBS's 12[3].server would.
+ */
 static void put_value(FILE *out, const char *value, size_t width)
 {
     bool is_number = *value && strspn(value, "0123456789") == strlen(value);
     for (size_t length = strlen(value); is_number && length < min_u64(width, 10); length++)
         fputc('0', out);
     for (; *value; value++)
-        fputc(*value == '/' ? '_' : *value, out);
+        if (*value != ']')
+            fputc(*value == '/' || *value == '[' ? '_' : *value, out);
 }
 
 static const char *value_of(char letter, const struct output_facts *facts)
@@ -31,6 +33,7 @@ static const char *value_of(char letter, const struct output_facts *facts)
     const char *job_id = *job->job_id ? job->job_id : facts->unique;
     switch (letter) {
     case 'j':
+    case 'J':
         return job_id;
     case 'A':
         return *job->array_job_id ? job->array_job_id : job_id;
@@ -42,6 +45,10 @@ static const char *value_of(char letter, const struct output_facts *facts)
         return *job->restart ? job->restart : "0";
     case 'N':
         return facts->host;
+    case 'n':
+        return facts->node_index ? facts->node_index : "0";
+    case 't':
+        return facts->first_rank ? facts->first_rank : "0";
     case 'x':
         return job->job_name;
     case 'u':
@@ -64,6 +71,10 @@ static char *expand(const char *pattern, const struct output_facts *facts, char 
         const char *value = letter ? value_of(*letter, facts) : NULL;
         if (value) {
             put_value(out, value, width);
+            if (*letter == 'J' && *facts->job.step) {
+                fputc('.', out);
+                put_value(out, facts->job.step, 0);
+            }
             used[(int)*letter] = true;
             at = letter;
         } else {
@@ -85,16 +96,20 @@ char *output_name(const char *pattern, const struct output_facts *facts)
 {
     const struct job_identity *job = &facts->job;
     char used[128] = {0}, standard[64] = "memtrace-";
+    bool is_in_job_id = strchr(job->job_id, '[');
     if (!pattern) {
-        append_text(standard, sizeof standard, *job->array_task ? "%A_%a" : "%j");
+        append_text(standard, sizeof standard, *job->array_task && !is_in_job_id ? "%A_%a" : "%j");
         append_text(standard, sizeof standard, *job->step ? ".%s" : "");
         append_text(standard, sizeof standard, *job->restart ? ".r%r" : "");
         append_text(standard, sizeof standard, job->is_batch_job ? ".%N.zst" : ".zst");
         return expand(standard, facts, used);
     }
     char *name = expand(pattern, facts, used), missing[16] = "";
-    append_text(missing, sizeof missing, *job->array_task && !used['a'] && !used['j'] ? "_%a" : "");
-    append_text(missing, sizeof missing, facts->has_many_nodes && !used['N'] ? ".%N" : "");
+    bool has_own_id = is_in_job_id || strcmp(job->scheduler, "slurm") == 0; /* elsewhere an array's tasks share one */
+    bool names_task = used['a'] || (has_own_id && (used['j'] || used['J']));
+    bool names_node = used['N'] || (used['n'] && facts->node_index) || (used['t'] && facts->first_rank);
+    append_text(missing, sizeof missing, *job->array_task && !names_task ? "_%a" : "");
+    append_text(missing, sizeof missing, facts->has_many_nodes && !names_node ? ".%N" : "");
     char *suffix = expand(missing, facts, used), *result = starts_with(name, "/dev/") && !starts_with(name, "/dev/shm/")
                                                                ? copy_text(name)
                                                                : with_suffix(name, suffix);
@@ -120,7 +135,8 @@ enum occupant { OLD_TRACE, TRACE_IN_USE, NOT_A_TRACE };
 
 static enum occupant examine(int fd, const struct job_identity *job)
 {
-    if (flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    struct stat file;
+    if ((flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) || (fstat(fd, &file) == 0 && !file.st_nlink))
         return TRACE_IN_USE;
     uint8_t packed[8192], plain[8192];
     ssize_t length = read(fd, packed, sizeof packed);
@@ -148,19 +164,38 @@ static int make_way(struct output *output, const struct job_identity *job)
         return -1;
     if (S_ISCHR(file.st_mode) || (S_ISFIFO(file.st_mode) && file.st_uid == geteuid()))
         return open(output->path, O_WRONLY | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
-    int fd = S_ISREG(file.st_mode) && file.st_uid == geteuid()
-                 ? open(output->path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
-                 : -1;
+    int fd =
+        S_ISREG(file.st_mode) && file.st_uid == geteuid()
+            ? open(output->path, (file.st_mode & S_IWUSR ? O_RDWR : O_RDONLY) | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+            : -1;
     enum occupant occupant = fd < 0 ? NOT_A_TRACE : examine(fd, job);
-    if (fd >= 0)
-        close(fd);
-    if (occupant == OLD_TRACE)
+    if (occupant == OLD_TRACE) /* under the lock, or the name might already be another recorder's */
         unlink(output->path);
     else if (occupant == NOT_A_TRACE)
         output->warning = format_text("%s is %s, so it is left as it is", output->path,
                                       S_ISLNK(file.st_mode) ? "a link"
                                       : fd < 0              ? "not a trace of yours"
                                                             : "not a trace");
+    if (fd >= 0)
+        close(fd);
+    return -1;
+}
+
+/* The lock tells readers and other recorders that the trace is still being written. Until it is taken, one of them
+ * may take the empty file for a leftover. */
+static int create_locked(const char *path)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
+    struct stat file;
+    if (fd < 0)
+        return -1;
+    for (unsigned attempt = 0; attempt < LOCK_ATTEMPTS && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+         attempt++)
+        usleep(1000);
+    if (fstat(fd, &file) != 0 || file.st_nlink)
+        return fd;
+    close(fd);
+    errno = EEXIST;
     return -1;
 }
 
@@ -168,7 +203,7 @@ static void create(struct output *output)
 {
     char *wanted = copy_text(output->path);
     for (unsigned number = 2; number < MAX_NUMBERED_NAMES; number++) {
-        output->fd = open(output->path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
+        output->fd = create_locked(output->path);
         if (output->fd >= 0 || errno != EEXIST)
             break;
         char suffix[16];
@@ -178,8 +213,6 @@ static void create(struct output *output)
     }
     if (output->fd < 0)
         output->error = format_text("cannot create %s: %s", wanted, strerror(errno));
-    else
-        flock(output->fd, LOCK_EX | LOCK_NB); /* tells readers and other recorders that it is still being written */
     free(wanted);
 }
 
@@ -189,6 +222,18 @@ static bool is_folder(const char *path)
     if (ends_with(path, "/"))
         mkdir(path, 0777);
     return ends_with(path, "/") || (stat(path, &file) == 0 && S_ISDIR(file.st_mode));
+}
+
+/* By srun's word, or by that of Open MPI, MPICH or torchrun, which may reach other nodes without it. */
+static bool spans_nodes(void)
+{
+    static const char *const sizes[][2] = {{"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"},
+                                           {"PMI_SIZE", "MPI_LOCALNRANKS"},
+                                           {"WORLD_SIZE", "LOCAL_WORLD_SIZE"}};
+    for (size_t i = 0; i < LENGTH_OF(sizes); i++)
+        if (environment_number(sizes[i][0], 0) > environment_number(sizes[i][1], UINT64_MAX))
+            return true;
+    return environment_number("SLURM_STEP_NUM_NODES", 1) > 1;
 }
 
 struct output output_open(void)
@@ -202,7 +247,12 @@ struct output output_open(void)
     struct output_facts facts = {.job = job_identity(), .user = getenv("USER"), .unique = unique};
     facts.host = *facts.job.node ? facts.job.node : host.nodename;
     facts.user = facts.user ? facts.user : "user";
-    facts.has_many_nodes = environment_number("SLURM_STEP_NUM_NODES", 1) > 1;
+    facts.has_many_nodes = spans_nodes();
+    facts.node_index = getenv("SLURM_NODEID");
+    const char *ranks = getenv("SLURM_GTIDS");
+    char first_rank[24];
+    snprintf(first_rank, sizeof first_rank, "%lu", ranks ? strtoul(ranks, NULL, 10) : 0);
+    facts.first_rank = ranks ? first_rank : NULL;
 
     const char *pattern = getenv(ENV_OUTPUT);
     if (!pattern || !*pattern)

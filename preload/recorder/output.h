@@ -15,7 +15,8 @@ struct output output_open(void);
 struct output_facts {
     struct job_identity job;
     const char *host, *user;
-    const char *unique; /* stands in for the job id outside a scheduler */
+    const char *unique;                  /* stands in for the job id outside a scheduler */
+    const char *node_index, *first_rank; /* within the step; may be NULL */
     bool has_many_nodes;
 };
 

@@ -3,6 +3,7 @@
 
 #include "memtrace/records.h"
 
-/* Calls `visit` for each. The record's strings last only for the call. */
-void sbatch_scan(const char *script, void (*visit)(const struct directive_record *directive, void *context),
-                 void *context);
+/* The record's strings last only for the call. */
+typedef void sbatch_visitor(const struct directive_record *directive, void *context);
+
+void sbatch_scan(const char *script, sbatch_visitor *visit, void *context);

@@ -1,0 +1,73 @@
+"""Batch scripts, run from where slurmd keeps them."""
+
+import pytest
+
+from support.paths import MEMTRACE
+from support.runs import report_json, report_text, run
+from support.scheduler import slurm_job
+
+
+@pytest.fixture
+def batch(tmp_path):
+    """batch(LINES) runs them between a #! line and `memtrace true`, and gives stderr and the report."""
+
+    def submit(lines, **variables):
+        env = slurm_job(SLURM_MEM_PER_NODE=1000, **variables)
+        (spool := tmp_path / f"job{env['SLURM_JOB_ID']}").mkdir()
+        script = spool / "slurm_script"
+        script.write_text(f"#!/bin/bash\n{lines}\nSLURM_TASK_PID=$$ '{MEMTRACE}' -o trace.zst true\nexit\n")
+        return run("bash", script, env=env, cwd=tmp_path).stderr, report_json(tmp_path / "trace.zst")
+
+    return submit
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        *("# SBATCH ", "  #SBATCH ", "\t#SBATCH\t", "#sbatch ", "#Sbatch ", "# sbatch ", "#!SBATCH ", "#$SBATCH "),
+        *("#SBTACH ", "#BATCH ", "#SBATH ", "#SSBATCH ", "#\N{NO-BREAK SPACE}SBATCH ", "SBATCH "),
+    ],
+)
+def test_a_misspelled_directive_is_told_at_the_start_and_in_the_report(batch, start):
+    stderr, report = batch(f"#SBATCH -c 2\n{start}--mem=16GB")
+    for message in stderr, report.findings["ignored-sbatch"]:
+        assert "line 3" in message and 'Write "#SBATCH --mem=16GB"' in message
+    assert f'"{start}--mem=16GB", so the job got 1000 MiB' in report.findings["ignored-sbatch"]
+
+
+@pytest.mark.parametrize("command", ["set -e", "x=1 # it's late", "cat >/dev/null <<'END'\nit's\nEND", "x='a\nb'"])
+def test_a_directive_after_the_first_command(batch, command):
+    stderr, report = batch(f"{command}\n\n#SBATCH --mem=16G")
+    assert "above the first command" in stderr and "above the first command" in report.findings["ignored-sbatch"]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "\n# a comment\n  # another\n#SBATCH --mem=1000\n#SBATCH--time=5",
+        "##SBATCH --mem=16G\n# #SBATCH --mem=16G\n### SBATCH --mem=16G",
+        "# SBATCH options follow\n# SBATCH\n# batch --size 3\n# match -x",
+        "# sbatch --mem=4G job.sh\n#   sbatch -p gpu run\n# sbatch --exclusive run.sh",
+        "cat >/dev/null <<-END\n#SBATCH --mem=4G\n\tEND",
+        'inner="#!/bin/sh\n#SBATCH --mem=4G\n"',
+    ],
+)
+def test_what_is_deliberate_or_no_directive(batch, lines):
+    stderr, report = batch(lines)
+    assert "ignored" not in stderr and "ignored-sbatch" not in report.findings
+
+
+@pytest.mark.parametrize("options", ["--mem-bind=local", "--time=5 # --mem=4G", "--mem=1000M"])
+def test_an_ignored_line_that_cost_no_memory_is_not_blamed_for_it(batch, options):
+    assert "so the job got" not in batch(f"# SBATCH {options}")[1].findings["ignored-sbatch"]
+
+
+def test_the_warning_prefers_memory_and_any_step_gives_it(batch):
+    stderr, _ = batch("# SBATCH --time=5\n# SBATCH --mem 4G", SLURM_STEP_ID=3)
+    assert "--mem 4G" in stderr and "lists 1 more" in stderr
+
+
+def test_only_directives_are_kept(batch, tmp_path):
+    batch("#SBATCH --time=5\n# the password is hunter2\nexport PASSWORD=hunter2")
+    dump = report_text("--dump", tmp_path / "trace.zst")
+    assert "--time=5" in dump and "hunter2" not in dump
