@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
@@ -16,7 +17,7 @@
 #include "memtrace/scheduler.h"
 #include "memtrace/units.h"
 
-enum { HEX_DIGITS = 16, START_ATTEMPTS = 50, BACKLOG = 4096 };
+enum { HEX_DIGITS = 16, START_ATTEMPTS = 50, BACKLOG = 4096, FEWEST_DESCRIPTORS = 32 };
 
 bool environment_flag(const char *name)
 {
@@ -194,6 +195,13 @@ static bool start_recorder(const char *path, int listener)
     return status == 0;
 }
 
+static bool has_descriptors_for_recorder(void)
+{
+    struct rlimit descriptors;
+    errno = EMFILE;
+    return getrlimit(RLIMIT_NOFILE, &descriptors) != 0 || descriptors.rlim_max >= FEWEST_DESCRIPTORS;
+}
+
 static void pause_briefly(void)
 {
     nanosleep(&(struct timespec){.tv_nsec = 2 * MILLISECOND_NS}, NULL);
@@ -213,7 +221,7 @@ int session_connect_or_start(const char *name, const char *prefix, bool *started
         char path[PATH_MAX] = "";
         append_text(path, sizeof path, prefix);
         append_text(path, sizeof path, RECORDER_PATH);
-        if (access(path, X_OK) != 0)
+        if (access(path, X_OK) != 0 || !has_descriptors_for_recorder())
             return -1;
         int listener = listen_on(name);
         if (listener >= 0) {

@@ -171,11 +171,19 @@ static struct symbol_tables tables_of(const struct link_map *map)
     return tables;
 }
 
+/* A sanitizer replaces strcmp, and calls our dlsym before its replacement works. */
+static bool is_same_name(const char *first, const char *second)
+{
+    for (; *first && *first == *second; first++)
+        second++;
+    return *first == *second;
+}
+
 static bool defines(const struct symbol_tables *tables, uint32_t index, const char *name)
 {
     const ElfW(Sym) *symbol = &tables->symbols[index];
     return symbol->st_shndx != SHN_UNDEF && !(tables->versions && (tables->versions[index] & VERSION_HIDDEN)) &&
-           strcmp(tables->names + symbol->st_name, name) == 0;
+           is_same_name(tables->names + symbol->st_name, name);
 }
 
 /* The GNU table is four words (buckets, first symbol, filter words, filter shift), the filter, buckets and chains. */

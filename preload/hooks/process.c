@@ -1,11 +1,11 @@
 #include "process.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 
 #include "attach.h"
 #include "channel.h"
 #include "next.h"
+#include "objects.h"
 #include "sampler.h"
 #include "stack.h"
 
@@ -98,7 +98,11 @@ void process_install_handlers(void)
     if (atomic_exchange(&is_done, true))
         return;
     inherited_peak_rss_bytes = peak_rss_bytes();
-    pthread_atfork(before_fork, NULL, in_child);
+    /* glibc's pthread_atfork is linked into its caller, and would keep every musl program from starting. */
+    uintptr_t at_fork = objects_find_libc_symbol("__register_atfork");
+    at_fork = at_fork ? at_fork : objects_find_libc_symbol("pthread_atfork");
+    if (at_fork)
+        ((int (*)(void (*)(void), void (*)(void), void (*)(void), void *))at_fork)(before_fork, NULL, in_child, NULL);
     if (on_exit)
         on_exit(at_exit, NULL);
 }

@@ -82,10 +82,10 @@ struct call track_begin(uint64_t size, unsigned flags, bool fills)
 {
     struct guard guard = enter();
     struct call call = {.size = size, .flags = flags, .stack_key = thread.pinning_stack_key};
-    if (call.stack_key && (flags & BLOCK_SHARED))
-        call.flags |= BLOCK_PINNED; /* the driver's own mapping of the block that is being pinned */
+    if (call.stack_key && !(flags & BLOCK_ALLOCATOR) && ((flags & BLOCK_SHARED) || size >= EXACT_BLOCK_BYTES))
+        call.flags |= BLOCK_PINNED; /* what the driver may be cutting the pinned block from */
     else
-        call.stack_key = stack_capture();
+        call.stack_key = (flags & BLOCK_MAPPING) && size < 64 * KIB ? stack_capture_shallow() : stack_capture();
     if (fills && size >= INTENT_BYTES)
         call.has_intent = send_block(EVENT_INTENT, &call, &thread, size);
     leave(guard);
@@ -128,6 +128,8 @@ static uint64_t soft_limit(__rlimit_resource_t resource)
 void track_fail(struct call *call, uint64_t error)
 {
     track_end(call);
+    if (thread.pinning_stack_key) /* the driver's own attempt: the call that pins reports what came of it */
+        return;
     struct guard guard = enter();
     struct refusal_event event = {
         0, now_ns(), call->size, call->stack_key, error, soft_limit(RLIMIT_AS), soft_limit(RLIMIT_DATA)};

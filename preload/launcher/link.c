@@ -188,7 +188,9 @@ static const char *why_not_joined(int error)
     if (error == EPERM)
         return "another user's process has taken its name, or sockets are forbidden";
     if (error == ECONNRESET || error == ECONNREFUSED)
-        return "it ended at once (a tight ulimit -v or -n?)";
+        return "it ended at once (a tight ulimit -v?)";
+    if (error == EMFILE)
+        return "ulimit -n is too low";
     return error == EAGAIN ? "no process can be started (a tight ulimit -u?)" : strerror(error);
 }
 

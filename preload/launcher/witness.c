@@ -101,8 +101,11 @@ bool witness_is(pid_t pid)
 
 void witness_stop(void)
 {
-    if (witness > 0) {
+    if (witness <= 0)
+        return;
+    /* It leaves by itself, as an outer memtrace would take a SIGKILL for a failure of the job. */
+    shutdown(channel, SHUT_WR);
+    if (poll(&(struct pollfd){.fd = channel}, 1, ANSWER_WAIT_MS) <= 0)
         kill(witness, SIGKILL);
-        waitpid(witness, NULL, 0);
-    }
+    waitpid(witness, NULL, 0);
 }
