@@ -66,6 +66,8 @@ static const struct stack *intern(const frame_list *list, bool is_cut)
         frames[i].standing = standing_of(&frames[i], i ? &frames[i - 1] : NULL);
         lead = frames[i].standing > lead->standing ? &frames[i] : lead;
     }
+    while (lead + 1 < frames + count && is_comprehension_in(lead, lead + 1))
+        lead++;
     return *known = keep_copy(&(struct stack){frames, count, lead, is_cut}, sizeof(struct stack));
 }
 
@@ -105,7 +107,7 @@ bool frame_is_own(const struct frame *frame)
 uint64_t frame_key(const struct frame *frame)
 {
     uint64_t place =
-        frame->line ? hash_pair((uintptr_t)frame->file, frame->line)
+        frame->line ? hash_pair((uintptr_t)(frame->source.path ? frame->source.path : frame->file), frame->line)
                     : hash_pair((uintptr_t)frame->module, frame->function ? (uintptr_t)frame->file : frame->offset);
     return hash_add(place, (uintptr_t)frame->function);
 }

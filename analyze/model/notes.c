@@ -47,7 +47,7 @@ void notes_collect(struct report *report, const struct catalog *catalog)
             "This Python is a debug build or a version that memtrace does not know, so its stacks are native ones.");
     if (facts->notes[NOTE_PYTHON_FREE_THREADED])
         add(report, "Free-threaded Python takes its objects from large mappings, so they count for the line that made "
-                    "the mapping.");
+                    "the mapping. To see more of their lines, run again with MIMALLOC_ARENA_RESERVE=0.");
     if (facts->notes[NOTE_STACKS_CUT])
         add(report, "The job has more call stacks than the recorder keeps, so later ones lack their inner frames.");
     note_missing_binary(report, catalog);

@@ -16,12 +16,13 @@ static bool is_shown(const struct stack *stack, const struct frame *frame)
 void render_own_frames(struct terminal *terminal, const struct stack *stack, size_t indent, size_t most)
 {
     const struct frame *shown[MOST_SHOWN];
-    size_t repeats[MOST_SHOWN] = {0}, count = 0, left_out = 0, place_columns = 0, function_columns = 0;
+    bool is_recursive[MOST_SHOWN] = {0};
+    size_t count = 0, left_out = 0, place_columns = 0, function_columns = 0;
     for (const struct frame *frame = stack->lead; frame < stack->frames + stack->count; frame++) {
         if (!is_shown(stack, frame))
             continue;
         if (count && !left_out && frame_key(frame) == frame_key(shown[count - 1])) {
-            repeats[count - 1]++;
+            is_recursive[count - 1] = true;
         } else if (count < min_u64(most, MOST_SHOWN)) {
             shown[count++] = frame;
             place_columns = max_u64(place_columns, terminal_columns(frame_place(frame)));
@@ -34,7 +35,8 @@ void render_own_frames(struct terminal *terminal, const struct stack *stack, siz
     function_columns = min_u64(function_columns, MOST_FUNCTION_COLUMNS);
     for (size_t i = 0; i < count; i++) {
         const char *source = source_text(&shown[i]->source),
-                   *tail = repeats[i] ? keep_format("(%zu times)", repeats[i] + 1) : source;
+                   *tail = is_recursive[i] ? keep_format("(recursive)%s%s", source ? "  " : "", source ? source : "")
+                                           : source;
         enum style style = i ? STYLE_PLAIN : STYLE_BOLD;
         terminal_move_to(terminal, indent);
         terminal_print(terminal, style, "%s", terminal_shorten(frame_place(shown[i]), place_columns));
