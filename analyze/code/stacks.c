@@ -34,8 +34,10 @@ static void add_native_frames(frame_list *list, const struct catalog *catalog, c
 {
     const struct module *module = link->owner ? &catalog->modules.items[link->owner - 1] : NULL;
     struct locations found = catalog_stored(catalog, link->owner, link->position);
-    if (module && !found.count)
-        found = symbols_locate(module, link->position);
+    if (module && !(found.count && found.items->line)) { /* at a job's end, libraries' lines are not stored */
+        struct locations here = symbols_locate(module, link->position);
+        found = here.count && (!found.count || here.items->line) ? here : found;
+    }
     struct frame frame = {.module = module ? module->path : NULL, .offset = link->position};
     if (!found.count)
         vector_push(list, frame);

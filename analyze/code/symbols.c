@@ -39,7 +39,7 @@ void symbols_be_frugal(void)
     is_frugal = true;
 }
 
-static bool is_foreign(const struct module *module)
+bool module_is_foreign(const struct module *module)
 {
     return is_library_path(module->path) || starts_with(base_name(module->path), "python") ||
            starts_with(base_name(module->path), "libpython");
@@ -130,7 +130,7 @@ bool symbols_available(const struct module *module)
 struct locations symbols_locate(const struct module *module, uint64_t position)
 {
     struct binary *binary = binary_of(module);
-    bool is_passed_over = is_frugal && is_foreign(module);
+    bool is_passed_over = is_frugal && module_is_foreign(module);
     if (!binary || !position || (is_passed_over && (uint64_t)binary->file.st_size > SMALL_LIBRARY_BYTES))
         return (struct locations){0};
     const struct locations *known = table_find(&binary->located, position);

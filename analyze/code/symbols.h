@@ -3,6 +3,9 @@
 
 #include "trace/catalog.h"
 
+/* Whether it is a library or an interpreter, and not what the user builds. */
+bool module_is_foreign(const struct module *module);
+
 /* Whether the module's file is here, unchanged. */
 bool symbols_available(const struct module *module);
 

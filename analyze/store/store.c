@@ -3,7 +3,6 @@
 #include <sys/utsname.h>
 
 #include "append.h"
-#include "code/standing.h"
 #include "code/symbols.h"
 #include "keep.h"
 #include "model/ending.h"
@@ -67,13 +66,6 @@ static void weigh_stacks(struct storer *storer, struct reader *reader)
     vector_sort(&storer->stacks, heaviest_first);
 }
 
-/* What the user builds, and will build again. An interpreter is large, and says little beside its Python frames. */
-static bool is_own_module(const struct module *module)
-{
-    const char *name = base_name(module->path);
-    return !is_library_path(module->path) && !starts_with(name, "python") && !starts_with(name, "libpython");
-}
-
 static void note_missing(struct stored *result, const char *path)
 {
     FOR_EACH (known, &result->missing)
@@ -122,7 +114,7 @@ static void store_modules(struct storer *storer, bool wants_own)
                 continue;
             const struct module *module = &catalog->modules.items[link->owner - 1];
             bool *is_seen = table_at(&storer->seen, hash_pair(link->owner, link->position) | 1);
-            if (!*is_seen && is_own_module(module) == wants_own) {
+            if (!*is_seen && module_is_foreign(module) != wants_own) {
                 *is_seen = true;
                 store_address(storer, module, link);
             }
