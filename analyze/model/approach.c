@@ -160,14 +160,16 @@ static uint64_t give(struct ledger *ledger, const growth_list *list, uint64_t by
     return bytes;
 }
 
+/* What grew during a census looks unexplained in its snapshot, but is part of the step. */
 static uint64_t unmeasured_step(const struct approach *approach, uint64_t bytes)
 {
-    int64_t lasting_bytes = approach->count ? INT64_MAX : 0;
-    for (size_t i = excess(approach->count, 3); i < approach->count; i++)
-        lasting_bytes = approach->history[i].unexplained_bytes < lasting_bytes ? approach->history[i].unexplained_bytes
-                                                                               : lasting_bytes;
-    return excess(bytes,
-                  holders_resident_bytes(&approach->ledger.shares) + (lasting_bytes > 0 ? (uint64_t)lasting_bytes : 0));
+    uint64_t lasting_bytes = approach->count ? UINT64_MAX : 0;
+    for (size_t i = excess(approach->count, 3); i < approach->count; i++) {
+        const struct ledger *earlier = &approach->history[i];
+        uint64_t gap_bytes = earlier->unexplained_bytes > 0 ? (uint64_t)earlier->unexplained_bytes : 0;
+        lasting_bytes = min_u64(lasting_bytes, excess(gap_bytes, earlier->drift_bytes));
+    }
+    return excess(bytes, holders_resident_bytes(&approach->ledger.shares) + lasting_bytes);
 }
 
 struct grower approach_extend(struct approach *approach, uint64_t bytes)

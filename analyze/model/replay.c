@@ -141,6 +141,8 @@ static void release_block(struct replay *replay, const struct record *record)
 static void take_snapshot(struct replay *replay)
 {
     replay->snapshots++;
+    replay->drift_bytes = replay->recent_bytes[0] ? excess(replay->recent_bytes[1], replay->recent_bytes[0]) : 0;
+    replay->recent_bytes[0] = replay->recent_bytes[1] = 0;
     replay->point = replay->meter.point;
     replay->reading = replay->meter.reading;
     replay->is_of_cgroup = replay->meter.is_of_cgroup;
@@ -179,5 +181,9 @@ bool replay_take(struct replay *replay, const struct record *record)
     default:
         break;
     }
-    return meter_take(&replay->meter, record);
+    if (!meter_take(&replay->meter, record))
+        return false;
+    replay->recent_bytes[0] = replay->recent_bytes[1];
+    replay->recent_bytes[1] = replay->meter.point.used_bytes;
+    return true;
 }

@@ -29,7 +29,11 @@ struct replay {
     struct table changes; /* of struct change */
     uint64_t snapshots;
 
+    /* The two latest points since the last snapshot: a census lies between its own and the one before. */
+    uint64_t recent_bytes[2];
+
     /* At the last snapshot. */
+    uint64_t drift_bytes;
     struct point point;
     struct reading_record reading;
     bool is_of_cgroup;

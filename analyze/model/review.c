@@ -89,7 +89,8 @@ static void take_snapshot(struct reviewer *reviewer)
         if (!is_on_approach(reviewer, stop))
             continue;
         struct ledger *kept = &approach->history[approach->count++];
-        *kept = (struct ledger){ledger.time_us, ledger.bytes, .unexplained_bytes = ledger.unexplained_bytes};
+        *kept = (struct ledger){ledger.time_us, ledger.bytes, .unexplained_bytes = ledger.unexplained_bytes,
+                                .drift_bytes = ledger.drift_bytes};
         FOR_EACH (share, &ledger.shares)
             vector_push(&kept->shares, *share);
     }

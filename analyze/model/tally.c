@@ -239,8 +239,8 @@ static void apply_changes(struct ledger *ledger, const struct replay *replay)
 struct ledger tally(const struct replay *replay, bool with_changes)
 {
     const struct point *point = &replay->point;
-    struct ledger ledger = {point->time_us, point->used_bytes, .cache_bytes = point->cache_bytes,
-                            .swap_bytes = point->swap_bytes};
+    struct ledger ledger = {point->time_us, point->used_bytes, .drift_bytes = replay->drift_bytes,
+                            .cache_bytes = point->cache_bytes, .swap_bytes = point->swap_bytes};
     view_list views = {0};
     uint64_t page_table_bytes = 0;
     TABLE_FOR_EACH (struct image, image, &replay->images) {
