@@ -154,7 +154,9 @@ bool process_is_of_job(const struct process *process)
 
 bool process_was_signaled(const struct process *process)
 {
-    return process->has_status ? process->signal != 0 : process->has_ended && (process->flags & PROCESS_TRACED);
+    if (process->has_status)
+        return process->signal != 0;
+    return process->has_ended && (process->flags & PROCESS_TRACED) && !process->abandoned_reason;
 }
 
 bool process_has_failed(const struct process *process)

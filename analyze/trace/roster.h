@@ -21,6 +21,7 @@ struct process {
     bool is_victim;
     uint64_t dying_at_kill; /* the number of the kill record at which it was first seen dying, from 1 */
     const char *untraced_reason;
+    const char *abandoned_reason; /* why the recorder stopped listening to it */
     bool has_own_malloc, is_traced_elsewhere;
 
     /* Its last refusal for want of memory, if it has not recovered. */

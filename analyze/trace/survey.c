@@ -111,13 +111,16 @@ static void take_note(struct surveyor *surveyor, const struct record *record)
 {
     struct note_record note;
     record_unpack(record, &note);
-    if (note.code < LENGTH_OF(surveyor->facts->notes))
+    bool is_abandoned = note.code == NOTE_EVENTS_LOST && *note.text;
+    if (note.code < LENGTH_OF(surveyor->facts->notes) && !is_abandoned)
         surveyor->facts->notes[note.code] += max_u64(note.count, 1);
     struct process *process = roster_find(&surveyor->roster, note.process);
     if (!process)
         return;
     if (note.code == NOTE_UNTRACED)
         process->untraced_reason = keep_text(note.text);
+    if (is_abandoned)
+        process->abandoned_reason = keep_text(note.text);
     if (note.code == NOTE_DYING && !process->dying_at_kill)
         process->dying_at_kill = surveyor->facts->kills.count + 1;
     process->has_refusal &= note.code != NOTE_RECOVERED;

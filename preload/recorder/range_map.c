@@ -40,6 +40,7 @@ struct range *range_map_insert(struct range_map *map, const struct range *range)
         }
     }
     *lower = *higher = NULL;
+    map->count++;
     return *link = node;
 }
 
@@ -58,6 +59,7 @@ static void erase(struct range_map *map, struct range *node)
         }
     }
     *link = lower ? lower : higher;
+    map->count--;
     free(node);
 }
 
@@ -67,7 +69,7 @@ void range_map_remove(struct range_map *map, uint64_t start, uint64_t end, range
         struct range part = *node, upper = *node;
         part.start = max_u64(node->start, start);
         part.end = min_u64(node->end, end);
-        bool keeps_lower = node->start<start, keeps_upper = node->end> end;
+        bool keeps_lower = part.start != node->start, keeps_upper = part.end != node->end;
         if (keeps_lower || keeps_upper)
             part.block.id = 0;
 
@@ -102,7 +104,7 @@ static struct range *copy_tree(const struct range *node)
 
 struct range_map range_map_copy(const struct range_map *map)
 {
-    return (struct range_map){copy_tree(map->root)};
+    return (struct range_map){copy_tree(map->root), map->count};
 }
 
 static void free_tree(struct range *node)
@@ -117,5 +119,5 @@ static void free_tree(struct range *node)
 void range_map_free(struct range_map *map)
 {
     free_tree(map->root);
-    map->root = NULL;
+    *map = (struct range_map){0};
 }

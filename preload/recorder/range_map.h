@@ -20,6 +20,7 @@ struct range {
 /* All zeroes is an empty one. */
 struct range_map {
     struct range *root;
+    size_t count;
 };
 
 /* Is given each part that is taken out. Its block has its id only if nothing of it is left. */

@@ -8,6 +8,8 @@
 
 #define LARGEST_RING_BYTES (64 * MIB)
 
+enum { LAST_POSSIBLE_TYPE = 63, MOST_DAMAGED_EVENTS = 64 };
+
 static size_t mapped_bytes(const struct ring_reader *reader)
 {
     return sizeof(struct ring) + reader->capacity_words * sizeof(uint64_t);
@@ -53,16 +55,36 @@ static void consume(struct ring_reader *reader, uint64_t *out, size_t words)
     reader->tail += words;
 }
 
+static bool is_well_formed(uint64_t head)
+{
+    size_t words = event_words(head);
+    return words >= 2 && words <= MAX_EVENT_WORDS && event_type(head) && event_type(head) <= LAST_POSSIBLE_TYPE &&
+           (head & ~EVENT_PENDING) == event_head(event_type(head), event_flags(head), words);
+}
+
+/* Writers keep `head` within one lap of the reader, and never touch `state`. */
+static bool has_reserved_words(struct ring_reader *reader)
+{
+    if (reader->tail == reader->head) {
+        reader->head = reader->ring->head;
+        reader->is_ruined |= reader->head - reader->tail > reader->capacity_words || reader->ring->state != RING_OPEN;
+    }
+    reader->is_ruined |= reader->damaged_events > MOST_DAMAGED_EVENTS;
+    if (reader->is_ruined)
+        reader->ring->state = RING_CLOSED;
+    return !reader->is_ruined && reader->tail != reader->head;
+}
+
 bool ring_reader_next(struct ring_reader *reader, bool is_abandoned, union event *event)
 {
-    for (size_t skipped = 0; skipped < reader->capacity_words; skipped++) {
+    for (size_t skipped = 0; skipped < reader->capacity_words && has_reserved_words(reader); skipped++) {
         uint64_t head = atomic_load_explicit(word_at(reader, reader->tail), memory_order_acquire);
-        bool is_unfinished = !head || (head & EVENT_PENDING);
-        /* A writer that died just after reserving has left zeroes, which are skipped one by one. */
-        if (is_unfinished && (!is_abandoned || reader->ring->head - reader->tail - 1 >= reader->capacity_words))
-            return false;
         size_t words = event_words(head);
-        bool is_valid = words >= 2 && words <= MAX_EVENT_WORDS;
+        bool is_valid = is_well_formed(head) && words <= reader->head - reader->tail;
+        bool is_unfinished = !head || (is_valid && (head & EVENT_PENDING));
+        /* A writer that died just after reserving has left zeroes, which are skipped one by one. */
+        if (is_unfinished && !is_abandoned)
+            return false;
         consume(reader, event->words, is_valid ? words : 1);
         if (is_valid && !is_unfinished) {
             event->head = head;

@@ -8,8 +8,9 @@
 struct ring_reader {
     struct ring *ring; /* NULL if there is none */
     size_t capacity_words;
-    uint64_t tail;
-    uint64_t damaged_events;
+    uint64_t tail, head; /* words read, and words known to be reserved */
+    uint64_t damaged_events, refused_events;
+    bool is_ruined; /* the job has written over the ring, so nothing more is read */
     ino_t inode;
 };
 
