@@ -57,6 +57,11 @@ static void write_frame(const uint8_t *bytes, size_t size)
         failure = format_text("cannot compress the trace: %s", ZSTD_getErrorName(length));
         return;
     }
+    /* Only now that there is a frame for it: a kill in between would leave an empty file. */
+    if (output.fd < 0 && (output = output_open()).error) {
+        failure = output.error;
+        return;
+    }
     for (size_t done = 0; done < length;) {
         ssize_t step = write(output.fd, frame + done, length - done);
         if (step < 0 && errno != EINTR) {
@@ -72,10 +77,6 @@ static void write_frame(const uint8_t *bytes, size_t size)
 
 static void empty_buffer(struct buffer *buffer)
 {
-    if (output.fd < 0 && !failure) {
-        output = output_open();
-        failure = output.error;
-    }
     for (size_t done = 0; done < buffer->size && !failure; done += FRAME_BYTES)
         write_frame(buffer->bytes + done, min_u64(buffer->size - done, FRAME_BYTES));
     written_position += buffer->size;

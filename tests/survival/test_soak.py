@@ -62,7 +62,10 @@ def test_soak(build, tmp_path):
 
     found = count_in(trace)
     fifth = max(len(samples) // 5, 1)
-    early, late = ([median(column) for column in zip(*part, strict=True)] for part in (samples[fifth : 2 * fifth], samples[-fifth:]))
+    early, late = (
+        [median(column) for column in zip(*part, strict=True)]
+        for part in (samples[fifth : 2 * fifth], samples[-fifth:])
+    )
     print(
         f"\n{SECONDS} s: the job did {done}\nthe trace ({trace.stat().st_size / MIB:.1f} MiB) has {dict(found)}\n"
         f"the recorder: {early[0] / MIB:.2f} MiB and {early[1]:.0f} descriptors in the second fifth of the run, "
