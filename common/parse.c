@@ -68,12 +68,22 @@ bool parse_duration(const char *text, uint64_t *duration_us)
     __uint128_t billionths, part;
     if (!parse_decimal(&text, &billionths))
         return false;
-    for (unsigned colons = 0; *text == ':' && colons < 2; colons++) {
+    bool has_days = *text == '-'; /* as sacct prints them */
+    if (has_days) {
+        text++;
+        if (!parse_decimal(&text, &part))
+            return false;
+        billionths = billionths * 24 + part;
+    }
+    unsigned colons = 0;
+    for (; *text == ':' && colons < 2; colons++) {
         text++;
         if (!parse_decimal(&text, &part) || (*text && *text != ':'))
             return false;
         billionths = billionths * 60 + part;
     }
+    if (has_days && colons < 2)
+        return false;
     text += text[0] == ' ' && text[1];
     for (size_t i = 0; i < LENGTH_OF(units); i++)
         if (strcmp(text, units[i].name) == 0)

@@ -1,0 +1,1 @@
+$(BUILD)/unit/test_sampler: $(BUILD)/pic/preload/hooks/sampler.o

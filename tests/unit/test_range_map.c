@@ -1,0 +1,96 @@
+#include "random.h"
+#include "recorder/range_map.h"
+#include "unit.h"
+
+enum { ADDRESSES = 400, STEPS = 20000 };
+
+/* The model: each address's block, or 0. A block's number is its site, and its id. */
+struct model {
+    uint32_t owners[ADDRESSES];
+    unsigned ids_seen[STEPS + 1];
+};
+
+static size_t bytes_of(const struct model *model, uint32_t block)
+{
+    size_t count = 0;
+    for (size_t address = 0; address < ADDRESSES; address++)
+        count += model->owners[address] == block;
+    return count;
+}
+
+static void take_out(const struct range *range, void *context)
+{
+    struct model *model = context;
+    assert_true(range->start < range->end);
+    for (uint64_t address = range->start; address < range->end; address++) {
+        assert_int_equal(model->owners[address], range->block.site);
+        model->owners[address] = 0;
+    }
+    model->ids_seen[range->block.id]++;
+}
+
+static void assert_same(const struct range_map *map, const struct model *model)
+{
+    for (uint64_t address = 0; address < ADDRESSES; address++) {
+        const struct range *range = range_map_next(map, address);
+        assert_int_equal(range && range->start <= address ? range->block.site : 0, model->owners[address]);
+    }
+    size_t count = 0;
+    RANGE_MAP_FOR_EACH (range, map)
+        count++;
+    assert_int_equal(count, map->count);
+}
+
+TEST(a_map_agrees_with_an_array_and_reports_each_id_once)
+{
+    static struct model model;
+    static bool was_added[STEPS + 1];
+    struct range_map map = {0};
+    for (uint32_t block = 1; block <= STEPS; block++) {
+        uint64_t start = random_below(ADDRESSES), end = min_u64(start + random_below(block % 16 ? 12 : 120), ADDRESSES);
+        range_map_remove(&map, start, end, take_out, &model);
+        was_added[block] = start < end && random_below(3);
+        for (uint64_t address = start; address < end; address++) {
+            assert_int_equal(model.owners[address], 0);
+            model.owners[address] = was_added[block] ? block : 0;
+        }
+        if (was_added[block])
+            range_map_insert(&map, &(struct range){start, end, .block = {.id = block, .site = block}});
+        assert_same(&map, &model);
+    }
+
+    struct range_map copy = range_map_copy(&map);
+    assert_same(&copy, &model);
+    RANGE_MAP_FOR_EACH (range, &copy)
+        assert_int_equal(range->block.id, 0);
+    range_map_free(&copy);
+
+    range_map_remove(&map, 0, UINT64_MAX, take_out, &model);
+    assert_null(map.root);
+    assert_int_equal(bytes_of(&model, 0), ADDRESSES);
+    for (uint32_t block = 1; block <= STEPS; block++)
+        assert_int_equal(model.ids_seen[block], was_added[block]);
+}
+
+static size_t depth_of(const struct range *node)
+{
+    return node ? 1 + max_u64(depth_of(node->left), depth_of(node->right)) : 0;
+}
+
+TEST(ranges_added_in_order_make_a_shallow_tree)
+{
+    struct range_map map = {0};
+    for (uint64_t n = 0; n < 100000; n++)
+        range_map_insert(&map, &(struct range){.start = n, .end = n + 1});
+    assert_in_range(depth_of(map.root), 17, 60);
+    range_map_free(&map);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_map_agrees_with_an_array_and_reports_each_id_once),
+        cmocka_unit_test(ranges_added_in_order_make_a_shallow_tree),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,60 @@
+/* The hooks' sampler with the recorder's weights: the estimate of each site's bytes must have no bias. */
+#include <math.h>
+
+#include "hooks/sampler.h"
+#include "recorder/space.h"
+#include "unit.h"
+
+__thread struct thread_state thread;
+
+/* Allocates the sizes in turn, as a loop with several call sites does, and holds each estimate against the truth. */
+static void assert_unbiased(uint64_t gap_bytes, const uint64_t *sizes, size_t count, uint64_t rounds)
+{
+    struct space space = space_new(1, gap_bytes);
+    uint64_t samples[8] = {0};
+    thread = (struct thread_state){.random = hash_pair(gap_bytes, sizes[0]) | 1};
+    for (uint64_t round = 0; round < rounds; round++)
+        for (size_t site = 0; site < count; site++)
+            samples[site] += !sampler_skips(sizes[site]) && sampler_takes(sizes[site], gap_bytes);
+    for (size_t site = 0; site < count; site++) {
+        double weight = space_sample_weight(&space, sizes[site]), estimate = weight * (double)samples[site];
+        double deviation = sqrt((double)rounds * (weight - 1));
+        if (fabs(estimate - (double)rounds) > 4 * deviation || deviation > 0.05 * (double)rounds)
+            fail_msg("%.0f blocks of %zu bytes are estimated, of %zu", estimate, (size_t)sizes[site], (size_t)rounds);
+    }
+}
+
+TEST(one_size_at_a_time)
+{
+    for (uint64_t size = 256; size < EXACT_BLOCK_BYTES; size = size * 3 + 1)
+        assert_unbiased(DEFAULT_SAMPLE_BYTES, &size, 1, 10000 + 10 * GIB / size / 4);
+    assert_unbiased(DEFAULT_SAMPLE_BYTES, (uint64_t[]){EXACT_BLOCK_BYTES - 1}, 1, 200000);
+}
+
+TEST(a_loop_whose_period_is_the_gap)
+{
+    assert_unbiased(DEFAULT_SAMPLE_BYTES, (uint64_t[]){256 * KIB, 192 * KIB, 60 * KIB, 4 * KIB}, 4, 400000);
+}
+
+TEST(small_blocks_between_large_ones)
+{
+    assert_unbiased(DEFAULT_SAMPLE_BYTES, (uint64_t[]){8 * KIB, 64 * MIB, 900 * KIB, MIB}, 4, 400000);
+}
+
+TEST(other_gaps)
+{
+    assert_unbiased(4 * KIB, (uint64_t[]){16, 1000, 6000}, 3, 400000);
+    assert_unbiased(16 * MIB, (uint64_t[]){100 * KIB, 900 * KIB}, 2, 2000000);
+    assert_unbiased(0, (uint64_t[]){1, 64}, 2, 1000);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(one_size_at_a_time),
+        cmocka_unit_test(a_loop_whose_period_is_the_gap),
+        cmocka_unit_test(small_blocks_between_large_ones),
+        cmocka_unit_test(other_gaps),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
