@@ -3,7 +3,7 @@
 #include "keep.h"
 
 /* Several times what a recorder writes at most. */
-enum { MAX_DEFINITIONS = 1 << 21, MAX_INLINE_LEVELS = 64 };
+enum { MAX_DEFINITIONS = 1 << 21, MAX_DEPTH = 1024, MAX_INLINE_LEVELS = 64 };
 
 #define DAMAGED "damaged"
 
@@ -60,8 +60,11 @@ static const char *define_frame(struct catalog *catalog, const struct record *re
     if (frame.id != catalog->links.count + 1 || frame.caller >= frame.id || frame.owner > owners ||
         (frame.language == FRAME_PYTHON && !frame.owner))
         return DAMAGED;
+    uint32_t depth = frame.caller ? catalog->links.items[frame.caller - 1].depth + 1 : 1;
+    if (depth > MAX_DEPTH)
+        return "beyond the limit of 1,024 frames in a stack";
     vector_push(&catalog->links, (struct link){(uint32_t)frame.caller, (uint32_t)frame.owner,
-                                               (enum frame_language)frame.language, frame.position});
+                                               (enum frame_language)frame.language, depth, frame.position});
     return NULL;
 }
 

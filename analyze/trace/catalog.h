@@ -20,6 +20,7 @@ struct code {
 struct link {
     uint32_t caller, owner;
     enum frame_language language;
+    uint32_t depth; /* 1 without a caller */
     uint64_t position;
 };
 

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "keep.h"
 #include "memtrace/containers.h"
@@ -14,8 +15,11 @@
 enum {
     INPUT_BYTES = 128 << 10,
     PLAIN_BYTES = MAX_FRAME_BYTES + MAX_RECORD_BYTES,
-    LARGEST_WINDOW_LOG = 25, /* above what `zstd -19` uses, should a user compress a trace again */
+    LARGEST_WINDOW_LOG = 27, /* what `zstd -d` accepts, should a user compress a trace again */
 };
+
+/* A small file must not take long to read. Each byte of it earns so many bytes and records, on top of an allowance. */
+enum { FREE_PLAIN_BYTES = 64 << 20, PLAIN_BYTES_PER_BYTE = 4096, FREE_RECORDS = 4 << 20, RECORDS_PER_BYTE = 32 };
 
 struct reader {
     int fd;
@@ -27,7 +31,7 @@ struct reader {
     ZSTD_inBuffer input;
     uint8_t *packed, *plain;
     const uint8_t *cursor, *end;
-    uint64_t count, last_count;
+    uint64_t count, last_count, plain_bytes;
     const char *damage;
     struct record record;
 };
@@ -50,6 +54,13 @@ static size_t read_more(struct reader *reader, void *buffer, size_t size)
     return length > 0 ? (size_t)length : 0;
 }
 
+static const char *describe_failure(size_t result)
+{
+    if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge)
+        return "damaged, or compressed with a window above 128 MiB,";
+    return ZSTD_isError(result) ? "damaged" : "cut off";
+}
+
 /* A frame's bytes count only once its checksum has passed, unless the frame is larger than any that memtrace writes. */
 static size_t decompress_frame(struct reader *reader, ZSTD_outBuffer output)
 {
@@ -61,7 +72,7 @@ static size_t decompress_frame(struct reader *reader, ZSTD_outBuffer output)
         size_t before = output.pos, wanted = ZSTD_decompressStream(reader->stream, &output, &reader->input);
         if (ZSTD_isError(wanted) || (wanted && !reader->input.size && output.pos == before)) {
             if (!reader->damage)
-                reader->damage = ZSTD_isError(wanted) ? "damaged" : "cut off";
+                reader->damage = describe_failure(wanted);
             return 0;
         }
         reader->is_within_frame = wanted != 0;
@@ -71,8 +82,19 @@ static size_t decompress_frame(struct reader *reader, ZSTD_outBuffer output)
     return output.pos;
 }
 
+static bool is_bomb(const struct reader *reader)
+{
+    uint64_t file_bytes = (uint64_t)reader->offset - (reader->input.size - reader->input.pos);
+    return reader->plain_bytes > FREE_PLAIN_BYTES + file_bytes * PLAIN_BYTES_PER_BYTE ||
+           reader->count > FREE_RECORDS + file_bytes * RECORDS_PER_BYTE;
+}
+
 static bool refill(struct reader *reader)
 {
+    if (!reader->is_at_end && is_bomb(reader)) {
+        reader->damage = "beyond the limit on compression (decompress it with zstd -d to read on)";
+        reader->is_at_end = true;
+    }
     size_t left = (size_t)(reader->end - reader->cursor), room = PLAIN_BYTES - left, added = 0;
     memmove(reader->plain, reader->cursor, left);
     if (!reader->is_at_end)
@@ -80,6 +102,7 @@ static bool refill(struct reader *reader)
                                : read_more(reader, reader->plain + left, min_u64(room, INPUT_BYTES));
     reader->cursor = reader->plain;
     reader->end = reader->plain + left + added;
+    reader->plain_bytes += added;
     reader->is_at_end = !added;
     return added;
 }
@@ -88,7 +111,7 @@ static bool refill(struct reader *reader)
 static unsigned start_pass(struct reader *reader)
 {
     reader->offset = 0;
-    reader->count = 0;
+    reader->count = reader->plain_bytes = 0;
     reader->is_at_end = reader->is_within_frame = false;
     reader->input = (ZSTD_inBuffer){0};
     reader->cursor = reader->end = reader->plain;
@@ -104,7 +127,8 @@ static unsigned start_pass(struct reader *reader)
 static bool starts_like_trace(const uint8_t *bytes, size_t size, bool *is_packed)
 {
     static const uint8_t zstd_magic[] = {0x28, 0xb5, 0x2f, 0xfd};
-    *is_packed = memcmp(bytes, zstd_magic, min_u64(size, sizeof zstd_magic)) == 0;
+    bool is_skippable_frame = size >= 4 && bytes[0] >> 4 == 5 && memcmp(bytes + 1, "\x2a\x4d\x18", 3) == 0; /* pzstd */
+    *is_packed = is_skippable_frame || memcmp(bytes, zstd_magic, min_u64(size, sizeof zstd_magic)) == 0;
     return *is_packed || memcmp(bytes, TRACE_MAGIC, min_u64(size, TRACE_MAGIC_SIZE)) == 0;
 }
 
@@ -121,22 +145,39 @@ static int spool(int fd, uint8_t *buffer)
     int result = is_good && fflush(copy) == 0 ? dup(fileno(copy)) : -1, error = errno;
     if (copy)
         fclose(copy);
-    close(fd);
     errno = error;
     return result;
+}
+
+/* A pipe can be read only once, so its copy serves every later reader. */
+static int open_for_rereading(const char *path, struct stat *file, uint8_t *buffer)
+{
+    static struct table copies = {.value_size = sizeof(int)};
+    bool is_stdin = strcmp(path, "-") == 0;
+    if ((is_stdin ? fstat(STDIN_FILENO, file) : stat(path, file)) != 0)
+        return -1;
+    uint64_t key = hash_pair(file->st_dev, file->st_ino) | 1;
+    const int *known = S_ISREG(file->st_mode) ? NULL : table_find(&copies, key);
+    if (known)
+        return dup(*known);
+    int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0 || S_ISREG(file->st_mode))
+        return fd;
+    int copy = spool(fd, buffer), error = errno;
+    close(fd);
+    errno = error;
+    return copy < 0 ? -1 : dup(*(int *)table_at(&copies, key) = copy);
 }
 
 /* Returns what is wrong with the file, or NULL. */
 static const char *open_file(struct reader *reader, const char *path)
 {
     struct stat file;
-    reader->fd = strcmp(path, "-") == 0 ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    if (reader->fd < 0 || fstat(reader->fd, &file) != 0)
+    reader->fd = open_for_rereading(path, &file, reader->packed);
+    if (reader->fd < 0)
         return keep_format("cannot be opened: %s", strerror(errno));
     reader->owner = file.st_uid;
-    reader->size = file.st_size;
-    if (!S_ISREG(file.st_mode) && (reader->fd = spool(reader->fd, reader->packed)) < 0)
-        return keep_format("cannot be read: %s", strerror(errno));
+    reader->size = fstat(reader->fd, &file) == 0 ? file.st_size : 0;
     reader->is_growing = flock(reader->fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     flock(reader->fd, LOCK_UN);
 
@@ -145,7 +186,9 @@ static const char *open_file(struct reader *reader, const char *path)
     if (!size)
         return reader->damage ? keep_format("is %s", reader->damage) : "is empty";
     if (!starts_like_trace(reader->packed, size, &is_packed))
-        return "is not a memtrace trace";
+        return size >= 2 && memcmp(reader->packed, "\x1f\x8b", 2) == 0
+                   ? "is a gzip file. If it holds a trace, unpack it with gunzip or tar first"
+                   : "is not a memtrace trace";
     if (is_packed && !(reader->stream = ZSTD_createDStream()))
         return "cannot be read: out of memory";
     if (is_packed)
