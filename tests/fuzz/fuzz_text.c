@@ -1,0 +1,28 @@
+/* Any text as a size, a time, a command line, a symbol, and something to show on a terminal. */
+#include "code/demangle.h"
+#include "fuzz.h"
+#include "keep.h"
+#include "memtrace/containers.h"
+#include "memtrace/text.h"
+#include "memtrace/units.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char *text = copy_span((const char *)data, size);
+    uint64_t value;
+    if (parse_size(text, MIB, &value))
+        REQUIRE(value < UINT64_C(1) << 63 && ends_with(format_size(value).text, "B"));
+    if (parse_duration(text, &value))
+        REQUIRE(value < UINT64_C(1) << 63 && *format_duration(value).text);
+
+    char *safe = terminal_safe(text), *again = terminal_safe(safe);
+    REQUIRE(strcmp(safe, again) == 0 && !strpbrk(safe, "\033\r\n\t"));
+    free(quote_arguments((const char *)data, size));
+    REQUIRE(demangle(text));
+
+    keep_release();
+    free(again);
+    free(safe);
+    free(text);
+    return 0;
+}

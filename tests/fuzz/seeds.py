@@ -1,0 +1,92 @@
+"""Inputs from which the fuzzers start, by target."""
+
+import random
+
+from support.forge import FIELDS, MIB, Forge, encode
+from support.paths import ROOT
+from support.records import MAGIC, decode, plain_bytes, zstd
+
+FIXTURE = ROOT / "tests/fixtures/c-kill.zst"
+SLURM_JOB = {"request_basis": 1, "request_each_bytes": 256 * MIB, "request_bytes": 256 * MIB, "cpus": 2, "step": "0"}
+
+
+def short_real_trace():
+    """The fixture, decompressed, less the middle of its measurements. Its C library is renamed, as opening is slow."""
+    measurements = {list(FIELDS).index(name) + 1 for name in ("reading", "usage", "holding", "snapshot")}
+    records = list(decode(plain_bytes(FIXTURE).replace(b"/libc.so", b"/libx.so")))
+    middle = range(50, len(records) - 40)
+    return MAGIC + b"".join(
+        encode(*each) for n, each in enumerate(records) if n not in middle or each[0] not in measurements
+    )
+
+
+def leak():
+    forge = Forge(job=SLURM_JOB, command="java -Xmx2g Job")
+    forge.record("directive", line=3, state=1, text="# SBATCH --mem=1G", correction="#SBATCH --mem=1G")
+    for step in range(1, 13):
+        forge.snapshot(step, {"load": 20, "leak": (step * 19, step * 19, step * 100)}, cache_bytes=5 * MIB)
+    return forge.kill()
+
+
+def workers():
+    forge = Forge(job=SLURM_JOB).snapshot(0.1, {"load": 60})
+    for image in range(2, 6):
+        forge.record("process", id=image, pid=100 + image, parent=1, flags=9, sample_bytes=MIB, command="python job.py")
+        forge.record("holding", process=image, site=1, origin=1, private_bytes=45 * MIB, shared_bytes=15 * MIB)
+        forge.record("usage", process=image, anonymous_bytes=60 * MIB, cpus=2)
+        forge.snapshot(image, {"load": 60}, extra=45 * (image - 1))
+    return forge.record("note", process=5, code=7).record("kill", kills=1, limit_hit=1).exit(1)
+
+
+def every_role():
+    forge = Forge(limit=None, job=SLURM_JOB)
+    for role in range(1, 13):
+        forge.site(f"role{role}", role)
+    forge.snapshot(1, {f"role{role}": 5 * role for role in range(1, 13)}, kernel_bytes=9 * MIB)
+    forge.record("block", id=1, process=1, site=1, size=90 * MIB).record("release", id=1)
+    return forge.record("totals", site=1, calls=9, allocated_bytes=MIB).record("signal", signal=15).exit(signal=15)
+
+
+def refusal():
+    forge = Forge().snapshot(1, {"load": 100})
+    sizes = {"size": 900 * MIB, "address_bytes": 200 * MIB, "address_limit_bytes": 512 * MIB}
+    return forge.record("refusal", process=1, site=1, error=12, **sizes).snapshot(1.1, {"load": 100}).exit(1)
+
+
+def sudden_end():
+    forge = Forge(high_bytes=250 * MIB).snapshot(1, {"load": 100}).snapshot(2, {"load": 100, "sort": (90, 400, 1)})
+    return forge.record("note", process=1, code=1, count=3)
+
+
+def traces():
+    forged = [bytes(make().data) for make in (leak, workers, every_role, refusal, sudden_end)]
+    return [*forged, zstd(forged[0]), short_real_trace()]
+
+
+def rings():
+    return [random.Random(seed).randbytes(600) for seed in range(16)]
+
+
+def cgroups():
+    return [
+        b"0::/slurm/job_1/step_0\n30 24 0:26 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n",
+        b"5:cpu,memory:/a b/c\n0::/\n31 24 0:27 /a\\040b /sys/fs/cgroup/memory rw shared:9 - cgroup cgroup rw,memory\n",
+        b"268435456\ntotal_rss 1000\ntotal_active_file 2\ntotal_inactive_file 3\ntotal_dirty 4\ntotal_shmem 5\n",
+        b"max\nanon 1000\nkernel 20\nslab_reclaimable 10\nactive_file 2\nfile_dirty 4\nshmem 5\nsock 6\npagetables 7\n",
+    ]
+
+
+def scripts():
+    return [
+        b"#!/bin/bash\n#SBATCH --mem=4G # all\n# SBATCH -c 4\r\n #sbatch -p x\n##SBATCH -t 1\nsrun a\n#SBATCH -N 2\n",
+        b"#!/bin/sh\ncat <<-'END' >next.sh\n#SBATCH --mem=1\n\tEND\necho $((1 << 2)) <<< x\n#SBATCH \xe2\x80\x93mem 2\n",
+    ]
+
+
+def texts():
+    words = ["1.5GiB", "1:05:30", "250ms", "it's\0a\033[31m\u202eb", "__solver_MOD_grow.constprop.0"]
+    words += ["_ZNSt6vectorIdSaIdEE17_M_default_appendEm", "_ZN4core3ptr13drop_in_place17h0123456789abcdefE"]
+    return [word.encode() for word in words]
+
+
+SEEDS = {"trace": traces, "ring": rings, "cgroup": cgroups, "sbatch": scripts, "text": texts}
