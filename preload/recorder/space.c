@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "calls.h"
+#include "memtrace/pins.h"
 #include "sites.h"
 #include "trace.h"
 
@@ -21,11 +22,28 @@ struct space space_new(uint32_t process, uint64_t sample_bytes)
                           .placeless = TABLE_OF(struct placeless_block)};
 }
 
+/* A driver keeps its shared mappings from a child. If the child does have one, it is counted with the parent's. */
+static void drop_shared_pins(struct space *child)
+{
+    struct range_map *mappings = &child->layers[LAYER_MAPPINGS];
+    uint64_t end = 0;
+    for (const struct range *range; (range = range_map_next(mappings, end));) {
+        uint64_t start = range->start;
+        end = range->end;
+        if (range->flags & BLOCK_SHARED)
+            range_map_remove(&child->layers[LAYER_PINS], start, end, NULL, NULL);
+        if ((range->flags & BLOCK_SHARED) && (range->flags & BLOCK_PINNED))
+            range_map_remove(mappings, start, end, NULL, NULL);
+    }
+}
+
 struct space space_copy(const struct space *space)
 {
     struct space copy = space_new(0, space->sample_bytes);
-    copy.layers[LAYER_BLOCKS] = range_map_copy(&space->layers[LAYER_BLOCKS]);
-    copy.layers[LAYER_MAPPINGS] = range_map_copy(&space->layers[LAYER_MAPPINGS]);
+    for (size_t layer = 0; layer < LAYER_COUNT; layer++)
+        copy.layers[layer] = range_map_copy(&space->layers[layer]);
+    if (copy.layers[LAYER_PINS].root)
+        drop_shared_pins(&copy);
     copy.samples = table_copy(&space->samples);
     TABLE_FOR_EACH (struct sample, sample, &copy.samples)
         sample->block.id = 0;
@@ -80,7 +98,13 @@ static void write_release(const struct block *block, uint64_t time_us)
 /* Address space, files and the allocator's own regions are not requests for memory. */
 static bool is_request(unsigned flags)
 {
-    return !(flags & (BLOCK_RESERVED | BLOCK_ALLOCATOR)) && (!(flags & BLOCK_FILE) || (flags & BLOCK_PINNED));
+    return !(flags & (BLOCK_RESERVED | BLOCK_ALLOCATOR | BLOCK_FILE));
+}
+
+/* Of all that concerns one pinned block, only the call that made it asks for more memory. */
+static bool is_new_request(enum layer layer, unsigned flags)
+{
+    return is_request(flags) && !(flags & (layer == LAYER_PINS ? PIN_IN_PLACE | PIN_VIEW : BLOCK_PINNED));
 }
 
 struct release {
@@ -111,13 +135,14 @@ static void remove_ranges(struct space *space, enum layer layer, uint64_t start,
     range_map_remove(&space->layers[layer], start, end, range_removed, &(struct release){space, layer, start, time_us});
 }
 
-static bool remove_range_at(struct space *space, enum layer layer, uint64_t start, uint64_t time_us)
+static void free_block(struct space *space, uint64_t start, uint64_t time_us)
 {
-    const struct range *range = range_map_next(&space->layers[layer], start);
-    bool found = range && range->start == start;
-    if (found)
-        remove_ranges(space, layer, start, range->end, time_us);
-    return found;
+    const struct range *range = range_map_next(&space->layers[LAYER_BLOCKS], start);
+    if (range && range->start == start) {
+        uint64_t end = range->end;
+        remove_ranges(space, LAYER_BLOCKS, start, end, time_us);
+        remove_ranges(space, LAYER_PINS, start, end, time_us);
+    }
 }
 
 static bool remove_sample(struct space *space, uint64_t address, uint64_t time_us)
@@ -151,7 +176,7 @@ static void add_range(struct space *space, enum layer layer, const struct range 
     remove_ranges(space, layer, range->start, range->end, range->block.born_us);
     struct range *added = range_map_insert(&space->layers[layer], range);
     added->block.id = 0;
-    if (is_request(range->flags) && (is_urgent || !space->sample_bytes))
+    if (is_new_request(layer, range->flags) && (is_urgent || !space->sample_bytes))
         write_block(space, &added->block, range->end - range->start);
 }
 
@@ -169,20 +194,90 @@ static uint64_t page_end(uint64_t address, uint64_t size)
     return round_up(address + size, (uint64_t)getpagesize());
 }
 
+static bool is_pinning(const struct placeless_block *entry)
+{
+    return entry && entry->is_intent && site_role(entry->block.site) == ROLE_PINNED;
+}
+
+static void add_placeless(struct space *space, uint64_t key, struct placeless_block placeless, unsigned flags)
+{
+    struct placeless_block *entry = table_find(&space->placeless, key);
+    if (is_pinning(entry) && is_pinning(&placeless) && entry->block.site == placeless.block.site) {
+        entry->inner_intents++;
+        entry->size = max_u64(entry->size, placeless.size);
+        return;
+    }
+    remove_placeless(space, key, placeless.block.born_us);
+    entry = table_at(&space->placeless, key);
+    *entry = placeless;
+    if (flags & BLOCK_URGENT)
+        write_block(space, &entry->block, entry->size);
+}
+
+/* Private memory that the driver allocates inside a call that pins counts as pinned until the call ends, and after that
+ * only if a pinned block lies in it: a first call also starts the driver. */
+static void end_intent(struct space *space, uint64_t key, uint64_t time_us)
+{
+    struct placeless_block *entry = table_find(&space->placeless, key);
+    if (entry && entry->inner_intents) {
+        entry->inner_intents--;
+        return;
+    }
+    for (size_t layer = LAYER_BLOCKS; entry && entry->has_private_blocks && layer < LAYER_COUNT; layer++)
+        RANGE_MAP_FOR_EACH (range, &space->layers[layer])
+            if (range->block.site == entry->block.site && range->block.born_us >= entry->block.born_us &&
+                !(range->flags & BLOCK_SHARED))
+                range->block.site = site_for(space_role_of(range->flags & ~(unsigned)BLOCK_PINNED, EXACT_BLOCK_BYTES),
+                                             site_stack(range->block.site), NULL, NULL);
+    remove_placeless(space, key, time_us);
+}
+
+static void add_pin(struct space *space, const struct range *pin)
+{
+    const struct range *next = range_map_next(&space->layers[LAYER_PINS], pin->start);
+    if ((pin->flags & PIN_IN_PLACE) && next && next->start < pin->end && next->block.origin == space->process)
+        return; /* the call is about to fail */
+    add_range(space, LAYER_PINS, pin, pin->flags & BLOCK_URGENT);
+    for (size_t layer = LAYER_BLOCKS; !(pin->flags & PIN_IN_PLACE) && layer < LAYER_COUNT; layer++) {
+        struct range *outer = range_map_next(&space->layers[layer], pin->start);
+        if (outer && outer->start <= pin->start && (outer->flags & BLOCK_PINNED))
+            outer->block.site = site_for(ROLE_PINNED, site_stack(outer->block.site), NULL, NULL);
+    }
+}
+
+static void unpin(struct space *space, uint64_t address, bool is_handle, uint64_t time_us)
+{
+    const struct placeless_block *handle = is_handle ? table_find(&space->placeless, address) : NULL;
+    const struct range *pin = is_handle ? NULL : range_map_next(&space->layers[LAYER_PINS], address);
+    if (handle && handle->block.born_us <= time_us)
+        remove_placeless(space, address, time_us);
+    if (pin && pin->start == address && pin->block.born_us <= time_us)
+        remove_ranges(space, LAYER_PINS, address, pin->end, time_us);
+}
+
+static void add_memory(struct space *space, enum layer layer, const struct range *range)
+{
+    /* Fresh memory is not pinned, so a pin here has gone unseen. A driver does map files over its blocks. */
+    if (!(range->flags & BLOCK_FILE))
+        remove_ranges(space, LAYER_PINS, range->start, range->end, range->block.born_us);
+    add_range(space, layer, range, range->flags & BLOCK_URGENT);
+    if ((range->flags & (BLOCK_PINNED | BLOCK_SHARED)) == BLOCK_PINNED)
+        TABLE_FOR_EACH (struct placeless_block, entry, &space->placeless)
+            entry->has_private_blocks |= entry->block.site == range->block.site;
+}
+
 static void add_block(struct space *space, const struct block_event *event)
 {
     unsigned type = event_type(event->head), flags = event_flags(event->head) | (type == EVENT_PIN ? BLOCK_PINNED : 0U);
     uint64_t address = event->address, size = event->size;
-    enum site_role role = space_role_of(type == EVENT_ALLOCATE ? 0 : flags, size);
+    enum layer layer = type == EVENT_PIN ? LAYER_PINS : type == EVENT_MAP ? LAYER_MAPPINGS : LAYER_BLOCKS;
+    enum site_role role = space_role_of(type == EVENT_ALLOCATE ? flags & BLOCK_PINNED : flags, size);
     struct block block = {0, trace_time_us(event->time_ns), site_for_key(role, event->stack_key), space->process};
-    if (is_request(flags) && type != EVENT_INTENT && !(type == EVENT_MAP && role == ROLE_PINNED))
+    if (type != EVENT_INTENT && is_new_request(layer, flags & ~(unsigned)PIN_IN_PLACE))
         site_count_calls(block.site, role == ROLE_SAMPLED ? space_sample_weight(space, size) : 1, size);
 
     if (type == EVENT_INTENT || (flags & BLOCK_NO_ADDRESS)) {
-        struct placeless_block *entry = table_at(&space->placeless, address);
-        *entry = (struct placeless_block){block, size, type == EVENT_INTENT};
-        if (flags & BLOCK_URGENT)
-            write_block(space, &entry->block, size);
+        add_placeless(space, address, (struct placeless_block){block, size, .is_intent = type == EVENT_INTENT}, flags);
     } else if (role == ROLE_SAMPLED) {
         uint32_t footprint = (uint32_t)clamp_u64(event->footprint, size, 2 * EXACT_BLOCK_BYTES);
         struct sample *sample = add_sample(space, address, (struct sample){block, (uint32_t)size, footprint});
@@ -191,9 +286,13 @@ static void add_block(struct space *space, const struct block_event *event)
         else if (flags & BLOCK_URGENT)
             write_block(space, &sample->block, weighed_size(space, size));
     } else if (size) {
-        enum layer layer = type == EVENT_PIN ? LAYER_PINS : type == EVENT_MAP ? LAYER_MAPPINGS : LAYER_BLOCKS;
         uint64_t end = type == EVENT_MAP && !(flags & BLOCK_BREAK) ? page_end(address, size) : address + size;
-        add_range(space, layer, &(struct range){address, end, block, .flags = (uint16_t)flags}, flags & BLOCK_URGENT);
+        struct range range = {address, end, block, .flags = (uint16_t)flags};
+        range.flags |= layer == LAYER_PINS ? PIN_BLOCK : 0;
+        if (layer == LAYER_PINS)
+            add_pin(space, &range);
+        else
+            add_memory(space, layer, &range);
     }
 }
 
@@ -236,17 +335,16 @@ void space_apply(struct space *space, const union event *event)
     switch (event_type(event->head)) {
     case EVENT_FREE:
         if (!remove_sample(space, address, time_us))
-            remove_range_at(space, LAYER_BLOCKS, address, time_us);
+            free_block(space, address, time_us);
         break;
     case EVENT_UNMAP:
         unmap(space, address, size, time_us);
         break;
     case EVENT_UNPIN:
-        if (!remove_range_at(space, LAYER_PINS, address, time_us))
-            remove_placeless(space, address, time_us);
+        unpin(space, address, is_handle, time_us);
         break;
     case EVENT_INTENT_END:
-        remove_placeless(space, address, time_us);
+        end_intent(space, address, time_us);
         break;
     case EVENT_RESTORE:
         restore(space, address);
@@ -266,7 +364,7 @@ void space_write_blocks(struct space *space, uint64_t since_us, bool with_sample
     for (size_t layer = 0; layer < LAYER_COUNT; layer++) {
         RANGE_MAP_FOR_EACH (range, &space->layers[layer]) {
             uint64_t size = range->end - range->start;
-            if (is_unwritten(space, &range->block, since_us) && is_request(range->flags) &&
+            if (is_unwritten(space, &range->block, since_us) && is_new_request((enum layer)layer, range->flags) &&
                 (with_samples || size >= EXACT_BLOCK_BYTES))
                 write_block(space, &range->block, size);
         }

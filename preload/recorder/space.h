@@ -20,6 +20,8 @@ struct placeless_block {
     struct block block;
     uint64_t size;
     bool is_intent;
+    bool has_private_blocks; /* a call that pins: the driver has allocated private memory inside it */
+    unsigned inner_intents;  /* such a call: those of the driver's own calls that are under way */
 };
 
 /* What a release took out, kept in case the call fails. */

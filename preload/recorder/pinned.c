@@ -1,0 +1,115 @@
+#include "pinned.h"
+
+#include "memtrace/pins.h"
+#include "sites.h"
+
+#define DRIVER_SLACK_BYTES (4 * MIB) /* what a driver may add to a block, for alignment and headers */
+
+/* For one holding: what has been asked for without an address, and how much of that the sweep has come across. */
+struct account {
+    uint64_t handle_bytes, handles, placed_bytes;
+    uint64_t intended_bytes, intents, newly_placed_bytes;
+};
+
+static struct table accounts = {.value_size = sizeof(struct account)};
+
+static uint64_t key_of(const struct block *block)
+{
+    return holding_key(block->site, block->origin);
+}
+
+static struct holding *driver_holding(struct process *process, uint64_t key)
+{
+    uint32_t site = site_for(ROLE_PINNED, site_stack((uint32_t)(key >> 32)), NULL, PIN_SITE_DRIVER);
+    return table_at(&process->measured, holding_key(site, (uint32_t)key));
+}
+
+/* Each shared anonymous mapping is a region of its own, so all of one that holds a driver's block is the driver's. */
+static const struct range *block_in_region(const struct space *space, const struct region *region)
+{
+    const struct range *pin = range_map_next(&space->layers[LAYER_PINS], region->start);
+    return pin && pin->start < region->end && !(pin->flags & PIN_IN_PLACE) ? pin : NULL;
+}
+
+bool pinned_recognise(const struct space *space, const struct stretch *stretch, struct range *range)
+{
+    bool is_anonymous_shared = stretch->is_shared_memory && starts_with(stretch->path, "/dev/zero");
+    const struct range *pin = is_anonymous_shared ? block_in_region(space, stretch->region) : NULL;
+    if (pin) {
+        *range = (struct range){0, stretch->end, .block = pin->block};
+        return true;
+    }
+    uint64_t size = stretch->end - stretch->start;
+    bool can_be_new = stretch->is_shared_memory || stretch->region->use == REGION_ANONYMOUS;
+    TABLE_FOR_EACH (struct placeless_block, entry, &space->placeless) {
+        bool fits = can_be_new && entry->size >= EXACT_BLOCK_BYTES && size - entry->size <= DRIVER_SLACK_BYTES;
+        if (entry->is_intent && site_role(entry->block.site) == ROLE_PINNED && (is_anonymous_shared || fits)) {
+            *range = (struct range){0, stretch->end, .block = entry->block};
+            return true;
+        }
+    }
+    return false;
+}
+
+bool pinned_is_locked(const struct range *range)
+{
+    return (range->flags & (PIN_BLOCK | PIN_MANAGED)) == PIN_BLOCK;
+}
+
+static bool is_from_call_under_way(const struct space *space, const struct block *block)
+{
+    TABLE_FOR_EACH (struct placeless_block, entry, &space->placeless)
+        if (entry->is_intent && entry->block.site == block->site && entry->block.born_us <= block->born_us)
+            return true;
+    return false;
+}
+
+void pinned_add(struct process *process, const struct range *range, const struct stretch *stretch,
+                struct residency found)
+{
+    uint64_t size = stretch->end - stretch->start, key = key_of(&range->block), requested_bytes = size;
+    bool is_foreign = stretch->region->use == REGION_SHARED && !stretch->is_shared_memory;
+    /* Apart from the driver's own blocks, a mapped file is cache and a mapped device is not host memory. */
+    if (is_foreign && (range->flags & (PIN_BLOCK | PIN_IN_PLACE)) != PIN_BLOCK)
+        return;
+    if (is_foreign) {
+        driver_holding(process, key)->private_bytes +=
+            pinned_is_locked(range) ? size : found.file_private_bytes + found.file_shared_bytes;
+    } else if (stretch->is_shared_memory) {
+        found.private_bytes += found.file_private_bytes;
+        requested_bytes = excess(size, found.file_shared_bytes);
+    } else if (range->flags & BLOCK_FILE) {
+        requested_bytes = size = found.private_bytes + found.shared_bytes;
+    }
+    struct holding *holding = table_at(&process->measured, key);
+    holding->private_bytes += found.private_bytes;
+    holding->shared_bytes += found.shared_bytes;
+    holding->orphaned_bytes += found.orphaned_bytes;
+    holding->requested_bytes += requested_bytes;
+    holding->blocks += stretch->start == range->start && (range->flags & PIN_BLOCK) && requested_bytes > size / 2;
+
+    struct account *account = table_at(&accounts, key);
+    account->placed_bytes += size;
+    account->newly_placed_bytes += is_from_call_under_way(&process->space, &range->block) ? size : 0;
+}
+
+void pinned_finish(struct process *process)
+{
+    TABLE_FOR_EACH (struct placeless_block, entry, &process->space.placeless) {
+        if (site_role(entry->block.site) != ROLE_PINNED)
+            continue;
+        struct account *account = table_at(&accounts, key_of(&entry->block));
+        *(entry->is_intent ? &account->intended_bytes : &account->handle_bytes) += entry->size;
+        ++*(entry->is_intent ? &account->intents : &account->handles);
+    }
+    TABLE_FOR_EACH (struct account, account, &accounts) {
+        uint64_t placed_bytes = excess(account->placed_bytes, account->newly_placed_bytes),
+                 unplaced_bytes = excess(account->handle_bytes, placed_bytes);
+        if (unplaced_bytes)
+            driver_holding(process, table_key(account))->private_bytes += unplaced_bytes;
+        struct holding *holding = table_at(&process->measured, table_key(account));
+        holding->requested_bytes += unplaced_bytes + excess(account->intended_bytes, account->newly_placed_bytes);
+        holding->blocks = (account->handles ? account->handles : holding->blocks) + account->intents;
+    }
+    table_clear(&accounts);
+}
