@@ -28,6 +28,9 @@ struct process {
     bool has_refusal;
     struct refusal_record refusal;
     struct mark refusal_mark;
+
+    /* Its first call to pin memory that failed, for whatever reason; the size is 0 if none did. */
+    struct refusal_record failed_pin;
 };
 
 typedef VECTOR(struct process) process_list;

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "keep.h"
+#include "pin_errors.h"
 
 #define MOST_KEPT_BYTES (128 * MIB)
 
@@ -82,7 +83,10 @@ static void take_refusal(struct surveyor *surveyor, const struct record *record)
     pass_time(surveyor, refusal.time_us);
     struct process *process = roster_find(&surveyor->roster, refusal.process);
     const struct site *site = catalog_site(surveyor->catalog, refusal.site);
-    if (!process || !site || (refusal.error != ENOMEM && site->role != ROLE_PINNED))
+    if (process && site && site->role == ROLE_PINNED && !process->failed_pin.size)
+        process->failed_pin = refusal;
+    if (!process || !site ||
+        !(site->role == ROLE_PINNED ? pin_error_is_shortage(refusal.error) : refusal.error == ENOMEM))
         return;
     if (process->has_refusal && refusal.size < MIB && refusal.time_us < process->refusal.time_us + SECOND_US)
         return;
