@@ -79,7 +79,7 @@ def cgroups():
 def scripts():
     return [
         b"#!/bin/bash\n#SBATCH --mem=4G # all\n# SBATCH -c 4\r\n #sbatch -p x\n##SBATCH -t 1\nsrun a\n#SBATCH -N 2\n",
-        b"#!/bin/sh\ncat <<-'END' >next.sh\n#SBATCH --mem=1\n\tEND\necho $((1 << 2)) <<< x\n#SBATCH \xe2\x80\x93mem 2\n",
+        b"#!/bin/sh\ncat <<-'END' >b.sh\n#SBATCH --mem=1\n\tEND\necho $((1 << 2)) <<< x\n#SBATCH \xe2\x80\x93mem 2\n",
     ]
 
 

@@ -1,4 +1,4 @@
-"""64 threads and constant forking: no hang, no lost record, and a recorder that does not grow. `make soak` runs long."""
+"""64 threads and constant forking: no hang, no lost record, no growth in the recorder. `make soak` runs it long."""
 
 import contextlib
 import json
