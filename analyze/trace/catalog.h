@@ -47,9 +47,10 @@ struct catalog {
     VECTOR(struct link) links;
     VECTOR(struct site) sites;
     VECTOR(struct location) stored_locations;
-    struct table stored; /* symbol records: a run of stored_locations, by module and position */
-    struct table stacks; /* those resolved so far, by id */
-    uid_t owner;         /* of the trace */
+    struct table stored;      /* symbol records: a run of stored_locations, by module and position */
+    struct table stacks;      /* those resolved so far, by id */
+    uint64_t resolved_frames; /* in those stacks */
+    uid_t owner;              /* of the trace */
 };
 
 /* Where and when the definitions that come next were made. */
