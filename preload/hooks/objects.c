@@ -293,7 +293,7 @@ static int protection_at(const struct object *object, uintptr_t address)
     return PROT_READ;
 }
 
-void objects_withdraw_our_symbols(const char *const prefixes[], size_t count)
+void objects_edit_our_exports(void (*edit)(ElfW(Sym) * symbol, const char *name))
 {
     const struct link_map *map = our_map();
     struct symbol_tables tables = map ? tables_of(map) : (struct symbol_tables){0};
@@ -307,9 +307,7 @@ void objects_withdraw_our_symbols(const char *const prefixes[], size_t count)
     if (mprotect(start, (size_t)((char *)end - start), protection | PROT_WRITE) != 0)
         return;
     for (ElfW(Sym) *symbol = tables.symbols + tables.gnu_hash[1]; symbol < end; symbol++)
-        for (size_t i = 0; i < count; i++)
-            if (starts_with(tables.names + symbol->st_name, prefixes[i]))
-                *symbol = (ElfW(Sym)){.st_name = symbol->st_name, .st_info = symbol->st_info};
+        edit(symbol, tables.names + symbol->st_name);
     mprotect(start, (size_t)((char *)end - start), protection);
 }
 

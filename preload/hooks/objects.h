@@ -44,8 +44,8 @@ bool objects_is_defined_before_us(const char *name);
 /* The C library's own definition, whoever else defines the name; or 0. */
 uintptr_t objects_find_libc_symbol(const char *name);
 
-/* Takes names with one of these prefixes out of this library's exports, for all lookups to come. */
-void objects_withdraw_our_symbols(const char *const prefixes[], size_t count);
+/* Lets `edit` change each entry of this library's table of exports, for all lookups to come. */
+void objects_edit_our_exports(void (*edit)(ElfW(Sym) * symbol, const char *name));
 
 /* This library's own path, as the dynamic linker has it. */
 const char *objects_our_path(void);

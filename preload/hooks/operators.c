@@ -87,9 +87,14 @@ OPERATOR(_ZdaPvmSt11align_val_t, delete_body)
 OPERATOR(_ZdlPvSt11align_val_tRKSt9nothrow_t, delete_body)
 OPERATOR(_ZdaPvSt11align_val_tRKSt9nothrow_t, delete_body)
 
+static void withdraw_operator(ElfW(Sym) * symbol, const char *name)
+{
+    if (starts_with(name, "_Zn") || starts_with(name, "_Zd"))
+        *symbol = (ElfW(Sym)){.st_name = symbol->st_name, .st_info = symbol->st_info};
+}
+
 void operators_prepare(void)
 {
-    static const char *const prefixes[] = {"_Zn", "_Zd"};
     if (!next_is_allocator_code((const void *)objects_find_symbol_after_us("_Znwm")))
-        objects_withdraw_our_symbols(prefixes, LENGTH_OF(prefixes));
+        objects_edit_our_exports(withdraw_operator);
 }
