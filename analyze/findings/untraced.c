@@ -31,6 +31,15 @@ void find_untraced(struct report *report)
                     count > 1 ? keep_format(" and %" PRIu64 " more", count - 1) : "", reason_for(largest),
                     largest->has_own_malloc ? "link it with a shared allocator"
                                             : "run a build that is dynamically linked with glibc");
+    FOR_EACH (process, &report->facts.processes) {
+        if (process->abandoned_reason) {
+            finding_add(report, "untraced", RANK_CONTEXT, 0,
+                        "%s (pid %" PRIu64 ") was traced only for a while: %s. Its memory is counted, but has no call "
+                        "stacks. A stray write is a bug in the program, which -fsanitize=address can find.",
+                        process_program(process), process->pid, process->abandoned_reason);
+            break;
+        }
+    }
     const uint64_t *notes = report->facts.notes;
     if (notes[NOTE_EVENTS_LOST])
         finding_add(report, "untraced", RANK_CONTEXT, 0,

@@ -7,7 +7,7 @@
  * May be used inside a hook. */
 bool parse_size(const char *text, uint64_t bare_unit, uint64_t *bytes);
 
-/* Reads 90, 1.5s, 250ms, 5m, 2h, 1d, 05:30 or 1:05:30. */
+/* Reads 90, 1.5s, 250ms, 5m, 2h, 1d, 05:30, 1:05:30 or 2-01:05:30. */
 bool parse_duration(const char *text, uint64_t *duration_us);
 
 /* Returned by value, so that several fit in one printf: `format_size(bytes).text`. */
