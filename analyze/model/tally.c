@@ -1,5 +1,6 @@
 #include "tally.h"
 
+#include "driver_pages.h"
 #include "keep.h"
 #include "pool.h"
 #include "share.h"
@@ -85,7 +86,7 @@ static void add_views(view_list *views, const struct replay *replay, const struc
         struct view view = {row->site << 40 ^ row->origin,
                             image->id,
                             row->origin == image->id,
-                            role <= ROLE_BREAK || role == ROLE_STATIC,
+                            role <= ROLE_BREAK || role == ROLE_STATIC || role == ROLE_PINNED,
                             row->private_bytes,
                             row->shared_bytes,
                             share_of_site(replay->catalog, row->site, owner ? owner->pid : 0),
@@ -103,6 +104,8 @@ static void add_views(view_list *views, const struct replay *replay, const struc
             view.orphaned_bytes =
                 scale(row->orphaned_bytes, fit.shared_split.sampled_bytes, fit.shared_pool.sampled_bytes);
         }
+        if (site_is_of_driver(catalog_site(replay->catalog, row->site)))
+            view.share.inferred_bytes = row->private_bytes;
         if (role == ROLE_PROCESS)
             view.share.name = name_of_process(image, view.share.name);
         vector_push(views, view);
@@ -258,6 +261,7 @@ struct ledger tally(const struct replay *replay, bool with_changes)
     vector_free(&views);
     if (!replay->meter.terms->image)
         add_kernel(&ledger.shares, replay, page_table_bytes);
+    driver_pages_fit(&ledger);
     discount_lazily_freed(&ledger);
     if (with_changes)
         apply_changes(&ledger, replay);

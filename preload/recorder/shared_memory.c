@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "memtrace/pins.h"
 #include "processes.h"
 #include "sites.h"
 #include "tmpfs.h"
@@ -12,6 +13,14 @@
 #define NOTICEABLE_BYTES MIB
 
 enum { MAX_OBJECTS = 16384, SYSV_DEVICE = 1 };
+
+/* What is pinned of one object. Several processes may pin the same pages, as the ranks on one node do. */
+struct pins {
+    uint64_t size;
+    uint64_t private_bytes; /* counted by the process that maps them */
+    uint64_t shared_bytes;  /* mapped more than once */
+    uint64_t other_bytes;   /* those, and what is pinned but not mapped, if it is in memory at all */
+};
 
 struct object {
     char *path;
@@ -22,10 +31,13 @@ struct object {
     bool is_old;         /* unchanged since before the job, so probably charged elsewhere */
 
     /* Pages mapped once add up; of those mapped more often, the largest view is taken to hold the others. */
-    uint64_t private_bytes, shared_bytes, pinned_bytes;
+    uint64_t private_bytes, shared_bytes;
+    struct pins pins;
+    uint32_t pinner, pin_stack;
     struct {
         uint32_t process;
-        uint64_t size, private_bytes, shared_bytes, pinned_bytes;
+        uint64_t size, private_bytes, shared_bytes;
+        struct pins pins;
     } latest;
 };
 
@@ -75,7 +87,10 @@ static void fold_latest(struct object *object)
     object->size = max_u64(object->size, object->latest.size);
     object->private_bytes += object->latest.private_bytes;
     object->shared_bytes = max_u64(object->shared_bytes, object->latest.shared_bytes);
-    object->pinned_bytes += object->latest.pinned_bytes;
+    const struct pins *all = &object->pins, *latest = &object->latest.pins;
+    object->pins =
+        (struct pins){max_u64(all->size, latest->size), all->private_bytes + latest->private_bytes,
+                      max_u64(all->shared_bytes, latest->shared_bytes), max_u64(all->other_bytes, latest->other_bytes)};
     memset(&object->latest, 0, sizeof object->latest);
 }
 
@@ -104,7 +119,15 @@ void shared_memory_add_mapping(const struct shared_mapping *mapping)
     object->latest.size += mapping->size;
     object->latest.private_bytes += mapping->private_bytes;
     object->latest.shared_bytes += mapping->shared_bytes;
-    object->latest.pinned_bytes += mapping->is_pinned ? mapping->private_bytes + mapping->shared_bytes : 0;
+    if (!mapping->is_pinned)
+        return;
+    object->pin_stack = object->pinner ? object->pin_stack : mapping->stack;
+    object->pinner = object->pinner ? object->pinner : mapping->process;
+    struct pins *pins = &object->latest.pins;
+    pins->size += mapping->size;
+    pins->private_bytes += mapping->private_bytes;
+    pins->shared_bytes += mapping->shared_bytes;
+    pins->other_bytes += mapping->is_locked ? excess(mapping->size, mapping->private_bytes) : mapping->shared_bytes;
 }
 
 /* The link is read first, because to stat a file on a network file system can block. */
@@ -188,11 +211,18 @@ static void give_objects(struct share *share, bool old)
     TABLE_FOR_EACH (struct object, object, &objects) {
         fold_latest(object);
         object->most_mapped_bytes = max_u64(object->most_mapped_bytes, object->private_bytes + object->shared_bytes);
+        if (object->is_old != old || (old && share->left_bytes < NOTICEABLE_BYTES))
+            continue;
+        const struct pins *pins = &object->pins;
         uint64_t bytes =
-            excess(object->has_file_bytes ? object->file_bytes : object->most_mapped_bytes, object->pinned_bytes);
-        if (object->is_old == old && (old ? share->left_bytes >= NOTICEABLE_BYTES : bytes || !object->pinned_bytes))
-            give(share, site_for(ROLE_SHARED, object->stack, tmpfs_label(object->path), NULL), object->creator, bytes,
-                 object->size);
+            excess(object->has_file_bytes ? object->file_bytes : object->most_mapped_bytes, pins->private_bytes);
+        uint64_t pinned_bytes = min_u64(bytes, pins->other_bytes);
+        if (pinned_bytes)
+            give(share, site_for(ROLE_PINNED, object->pin_stack, NULL, PIN_SITE_SHARED), object->pinner, pinned_bytes,
+                 min_u64(pinned_bytes, pins->shared_bytes));
+        if (!pins->size || (bytes > pinned_bytes && object->size > pins->size))
+            give(share, site_for(ROLE_SHARED, object->stack, tmpfs_label(object->path), NULL), object->creator,
+                 bytes - pinned_bytes, excess(object->size, pins->size));
     }
 }
 
@@ -218,7 +248,7 @@ uint64_t shared_memory_end(struct table *holdings, uint64_t charged_bytes)
 
     uint64_t pinned_bytes = 0;
     TABLE_FOR_EACH (struct object, object, &objects)
-        pinned_bytes += object->pinned_bytes + object->latest.pinned_bytes;
+        pinned_bytes += object->pins.private_bytes + object->latest.pins.private_bytes;
     struct share share = {holdings, excess(charged_bytes, pinned_bytes), pinned_bytes};
     give_objects(&share, false);
     /* Only the cgroup can say that a file which no process of the job was seen to write is the job's. */

@@ -10,7 +10,8 @@ struct shared_mapping {
     uint32_t process, stack;
     uint64_t size;
     uint64_t private_bytes, shared_bytes; /* resident: mapped here alone, and elsewhere too */
-    bool is_pinned;                       /* and so counted by its process */
+    bool is_pinned;                       /* its process counts the pages that it alone maps */
+    bool is_locked;                       /* pinned, so that pages which are not mapped yet are pinned too */
 };
 
 /* Whether files on this device live in memory. */

@@ -11,6 +11,7 @@
 #include "elf_file.h"
 #include "events.h"
 #include "pagemap.h"
+#include "pinned.h"
 #include "regions.h"
 #include "shared_memory.h"
 #include "sites.h"
@@ -89,21 +90,47 @@ static void add_static(struct sweep *sweep, uint64_t start, uint64_t end)
     add_by_role(sweep, start, end, ROLE_STATIC, path, NULL);
 }
 
-static void add_shared(struct sweep *sweep, uint64_t start, uint64_t end, uint32_t stack, bool is_pinned)
+/* /dev is often a tmpfs itself, but a device's pages are not shared memory. */
+static struct stretch stretch_of(const struct sweep *sweep, uint64_t start, uint64_t end)
+{
+    const struct region *region = sweep->region;
+    const char *path = region_path(&list, region);
+    bool is_device = starts_with(path, "/dev/") && !starts_with(path, "/dev/shm/") && !starts_with(path, "/dev/zero");
+    return (struct stretch){region, path, start, end,
+                            region->use == REGION_SHARED && !is_device && shared_memory_is_device(region->device)};
+}
+
+/* `pin` is the pinned range that the stretch lies in, or NULL. */
+static void add_shared(struct sweep *sweep, const struct stretch *stretch, struct residency found, uint32_t stack,
+                       const struct range *pin)
 {
     sweep->process->has_shared_mappings = true;
-    struct residency found = measure(sweep, start, end);
-    struct shared_mapping mapping = {
-        sweep->region, region_path(&list, sweep->region), sweep->process->id,      stack,
-        end - start,   found.file_private_bytes,          found.file_shared_bytes, is_pinned};
+    struct shared_mapping mapping = {stretch->region,
+                                     stretch->path,
+                                     sweep->process->id,
+                                     stack,
+                                     stretch->end - stretch->start,
+                                     found.file_private_bytes,
+                                     found.file_shared_bytes,
+                                     pin != NULL,
+                                     pin && pinned_is_locked(pin)};
     shared_memory_add_mapping(&mapping);
+}
+
+static void add_pinned(struct sweep *sweep, const struct range *range, const struct stretch *stretch)
+{
+    struct residency found = measure(sweep, stretch->start, stretch->end);
+    pinned_add(sweep->process, range, stretch, found);
+    if (stretch->is_shared_memory)
+        add_shared(sweep, stretch, found, site_stack(range->block.site), range);
 }
 
 /* A call that is still under way has no address yet, but a new region that is large enough must be its own. */
 static const struct placeless_block *intent_for(const struct sweep *sweep, uint64_t size)
 {
     TABLE_FOR_EACH (struct placeless_block, entry, &sweep->process->space.placeless)
-        if (entry->is_intent && size >= entry->size && size - entry->size <= 4 * MIB)
+        if (entry->is_intent && size >= entry->size && size - entry->size <= 4 * MIB &&
+            site_role(entry->block.site) != ROLE_PINNED)
             return entry;
     return NULL;
 }
@@ -112,17 +139,17 @@ static void add_unclaimed(struct sweep *sweep, uint64_t start, uint64_t end)
 {
     enum region_use use = sweep->region->use;
     const struct placeless_block *intent = intent_for(sweep, end - start);
-    if (use == REGION_SHARED && !(intent && site_role(intent->block.site) == ROLE_PINNED)) {
-        if (shared_memory_is_device(sweep->region->device))
-            add_shared(sweep, start, end, intent ? site_stack(intent->block.site) : 0, false);
+    struct stretch stretch = stretch_of(sweep, start, end);
+    struct range pinned;
+    if (pinned_recognise(&sweep->process->space, &stretch, &pinned)) {
+        add_pinned(sweep, &pinned, &stretch);
+    } else if (use == REGION_SHARED) {
+        if (stretch.is_shared_memory)
+            add_shared(sweep, &stretch, measure(sweep, start, end), intent ? site_stack(intent->block.site) : 0, NULL);
     } else if (use == REGION_STATIC) {
         add_static(sweep, start, end);
     } else if (intent && use != REGION_STACK) {
-        struct residency found = measure(sweep, start, end);
-        found.private_bytes += use == REGION_SHARED ? found.file_private_bytes + found.file_shared_bytes : 0;
-        add_resident(holding_of(sweep, intent->block.site, intent->block.origin), found);
-        if (use == REGION_SHARED)
-            add_shared(sweep, start, end, 0, true);
+        add_resident(holding_of(sweep, intent->block.site, intent->block.origin), measure(sweep, start, end));
     } else {
         /* glibc maps large blocks itself, and what is left of such a mapping is less than a page at each end. */
         bool is_pool = use == REGION_HEAP || (use == REGION_ANONYMOUS && end - start < (uint64_t)getpagesize());
@@ -138,23 +165,23 @@ static void add_range(struct sweep *sweep, const struct range *range, uint64_t s
 {
     const struct region *region = sweep->region;
     uint32_t site = range->block.site;
-    bool is_pinned = site_role(site) == ROLE_PINNED,
-         is_shmem = region->use == REGION_SHARED && shared_memory_is_device(region->device);
-    if (is_shmem)
-        add_shared(sweep, start, end, site_stack(site), is_pinned);
-    if (region->use == REGION_SHARED && !is_pinned)
+    struct stretch stretch = stretch_of(sweep, start, end);
+    if (site_role(site) == ROLE_PINNED) {
+        add_pinned(sweep, range, &stretch);
+        return;
+    }
+    if (stretch.is_shared_memory)
+        add_shared(sweep, &stretch, measure(sweep, start, end), site_stack(site), NULL);
+    if (region->use == REGION_SHARED)
         return;
     if (range->flags & BLOCK_ALLOCATOR) {
         add_by_role(sweep, start, end, ROLE_POOL, NULL, NULL);
         return;
     }
     struct residency found = measure(sweep, start, end);
-    if (is_pinned && is_shmem)
-        found.private_bytes += found.file_private_bytes + found.file_shared_bytes;
     /* A mapped file asks for nothing. It holds only the pages that were written, and so became private. */
-    uint64_t requested = region->inode && !is_shmem && (range->flags & BLOCK_FILE)
-                             ? found.private_bytes + found.shared_bytes
-                             : end - start;
+    uint64_t requested =
+        region->inode && (range->flags & BLOCK_FILE) ? found.private_bytes + found.shared_bytes : end - start;
     if (requested) {
         struct holding *holding = holding_of(sweep, site, range->block.origin);
         add_resident(holding, found);
@@ -235,6 +262,9 @@ static void add_samples(struct sweep *sweep)
     TABLE_FOR_EACH (struct sample, sample, &space->samples) {
         uint64_t address = table_key(sample), size = max_u64(sample->size, 1);
         mark_pool(space, address, sample->block.born_us);
+        const struct range *pin = range_map_next(&space->layers[LAYER_PINS], address + size / 2);
+        if (pin && pin->start <= address + size / 2)
+            continue;
         /* A block of a page or two is resident, as malloc has written its header. */
         struct residency found = {.private_bytes = size};
         if (may_share || size > 2 * (uint64_t)getpagesize())
@@ -252,15 +282,13 @@ static void add_samples(struct sweep *sweep)
 static void add_placeless(struct sweep *sweep)
 {
     TABLE_FOR_EACH (struct placeless_block, entry, &sweep->process->space.placeless) {
+        if (site_role(entry->block.site) == ROLE_PINNED)
+            continue;
         struct holding *holding = holding_of(sweep, entry->block.site, entry->block.origin);
-        /* The driver's mapping for a pinned block may be counted already. */
-        if (!entry->is_intent || holding->requested_bytes < holding->private_bytes + entry->size / 2 ||
-            site_role(entry->block.site) != ROLE_PINNED) {
-            holding->requested_bytes += entry->size;
-            holding->blocks++;
-        }
-        holding->private_bytes += entry->is_intent ? 0 : entry->size;
+        holding->requested_bytes += entry->size;
+        holding->blocks++;
     }
+    pinned_finish(sweep->process);
 }
 
 static void sweep_once(struct sweep *sweep)
