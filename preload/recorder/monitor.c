@@ -13,6 +13,7 @@
 #include "untraced.h"
 
 #define FIRST_POLL_US (5 * MILLISECOND_US)
+#define STALL_US (500 * MILLISECOND_US)
 #define HOUSEKEEPING_US SECOND_US
 #define TOTALS_US (600 * SECOND_US)
 #define QUICK_FLUSH_US (100 * MILLISECOND_US)
@@ -239,11 +240,24 @@ static enum poll_cause listen_to(struct process *process)
     return process->is_urgent ? POLL_URGENT : POLL_CHECKPOINT;
 }
 
+/* Once storage has stalled, nobody waits until it has caught up: or each new process would, for as long as it may. */
+static bool is_worth_waiting_for(uint64_t position)
+{
+    static uint64_t oldest_position, since_us;
+    if (trace_has_reached(position))
+        return false;
+    if (trace_has_reached(oldest_position)) {
+        oldest_position = position;
+        since_us = trace_now_us();
+    }
+    return trace_now_us() - since_us < STALL_US;
+}
+
 static void answer_checkpoint(struct process *process)
 {
     if (process->is_urgent && !process->checkpoint_position)
         process->checkpoint_position = trace_flush();
-    if (!trace_has_reached(process->checkpoint_position))
+    if (is_worth_waiting_for(process->checkpoint_position))
         return;
     process->has_checkpoint = process->is_urgent = false;
     process->reader.ring->answered = process->checkpoint;

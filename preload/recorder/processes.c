@@ -71,6 +71,9 @@ bool processes_any_alive(void)
     PROCESS_FOR_EACH (process)
         if (!(process->flags & PROCESS_OUTSIDER))
             return true;
+    FOR_EACH (pending, &pending_forks) /* a daemon's parent may be gone before the daemon has said hello */
+        if (trace_now_us() - pending->time_us < FORK_PATIENCE_US / 4)
+            return true;
     return false;
 }
 
@@ -84,11 +87,15 @@ void process_update_memory(struct process *process, const struct process_memory 
 static void watch(struct process *process)
 {
     process->pid_fd = (int)syscall(LINUX_SYS_PIDFD_OPEN, process->pid, 0);
-    if (process->pid_fd < 0)
+    if (process->pid_fd < 0) {
         process->is_gone = errno == ESRCH;
-    else
+    } else if (process->pid_fd >= sysconf(_SC_OPEN_MAX) / 2) { /* the rest are for hellos and /proc; it is polled */
+        close(process->pid_fd);
+        process->pid_fd = -1;
+    } else {
         epoll_ctl(ends_fd, EPOLL_CTL_ADD, process->pid_fd,
                   &(struct epoll_event){EPOLLIN, {.u32 = (uint32_t)process->pid}});
+    }
 }
 
 static void remove_process(struct process *process, enum end_kind kind)

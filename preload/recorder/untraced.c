@@ -158,10 +158,11 @@ void untraced_explain(struct process *process)
     if (process->is_explained || (process->flags & (PROCESS_TRACED | PROCESS_OUTSIDER)))
         return;
     const char *reason = elf_why_untraced(process->pid);
-    if (!reason && trace_now_us() < process->started_us + HELLO_PATIENCE_US)
+    bool has_ring = !reason && has_other_recorder(process);
+    if (!reason && !has_ring && trace_now_us() < process->started_us + HELLO_PATIENCE_US)
         return;
     process->is_explained = true;
-    if (!reason && has_other_recorder(process))
+    if (has_ring)
         trace_note(process->id, NOTE_TRACED_ELSEWHERE, 0, NULL);
     else
         trace_note(process->id, NOTE_UNTRACED, 0, reason ? reason : "the library did not load into it");
