@@ -99,7 +99,7 @@ static void print_remainder(struct terminal *terminal, const struct layout *layo
     if (unexplained_bytes >= max_u64(ledger->bytes / 200, 512 * KIB)) {
         bool is_address_space = terms_are_address_space(&layout->report->terms);
         print_figures(terminal, layout, STYLE_DIM,
-                      ledger->unexplained_bytes < 0 ? "less, not charged to the job"
+                      ledger->unexplained_bytes < 0 ? "less the error of measuring"
                       : is_address_space            ? "mapped, not in RAM"
                                                     : "unexplained",
                       unexplained_bytes);

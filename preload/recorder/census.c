@@ -2,12 +2,15 @@
 
 #include <unistd.h>
 
+#include "events.h"
 #include "processes.h"
 #include "shared_memory.h"
 #include "sites.h"
 #include "sweep.h"
 #include "trace.h"
 #include "untraced.h"
+
+#define DRAIN_EVERY_US (20 * MILLISECOND_US)
 
 /* What belongs to no one process. */
 static struct table job_measured = {.value_size = sizeof(struct holding)},
@@ -54,6 +57,17 @@ static bool measure(struct process *process, uint64_t signature)
     return is_there;
 }
 
+/* A census of many large processes takes long enough for the others' rings to fill. */
+static void keep_rings_moving(void)
+{
+    static uint64_t drained_us;
+    if (trace_now_us() < max_u64(drained_us, census_us) + DRAIN_EVERY_US)
+        return;
+    PROCESS_FOR_EACH (process)
+        events_drain(process, false);
+    drained_us = trace_now_us();
+}
+
 static uint64_t rings_bytes(void)
 {
     uint64_t bytes = 0;
@@ -77,6 +91,7 @@ bool census_take(const struct reading_record *cgroup)
             continue;
         uint64_t known_bytes = process->memory.anonymous_bytes;
         is_whole = measure(process, signature) || known_bytes < large_bytes;
+        keep_rings_moving();
     }
     table_free(&signatures);
     if (!is_whole)

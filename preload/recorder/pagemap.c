@@ -137,6 +137,15 @@ static void read_probes(struct pagemap *map, uint64_t start, uint64_t end, struc
         *tally = bisected;
 }
 
+/* In a process of many GiB, a small range gets one probe. There are many such ranges, or else they do not matter. */
+static void read_one_probe(struct pagemap *map, uint64_t start, uint64_t end, struct tally *tally)
+{
+    uint64_t first = start / page_bytes() + 1, places = end / page_bytes() - first - PROBE_PAGES;
+    struct probe probe = probe_at(map, first + hash_pair(first, 0) % places);
+    for (size_t class = 0; class <= ABSENT; class ++)
+        tally->bytes[class] += scale(end - start, probe.counts[class], PROBE_PAGES);
+}
+
 static bool count_zero_pages(const struct pagemap *map, uint64_t start, uint64_t end, uint64_t *bytes)
 {
     struct linux_page_region regions[64];
@@ -173,7 +182,9 @@ struct residency pagemap_measure(struct pagemap *map, uint64_t start, uint64_t e
     if (start >= end)
         return (struct residency){0};
     uint64_t pages = (end - start) / page_bytes();
-    if (pages <= READ_PAGES || max_u64(map->spacing_pages, pages / map->most_probes) <= UINT64_C(4) * PROBE_PAGES)
+    if (pages > UINT64_C(4) * PROBE_PAGES && max_u64(pages, READ_PAGES) < map->spacing_pages / 16)
+        read_one_probe(map, start, end, &tally);
+    else if (pages <= READ_PAGES || max_u64(map->spacing_pages, pages / map->most_probes) <= UINT64_C(4) * PROBE_PAGES)
         read_whole(map, start, end, &tally);
     else
         read_probes(map, start, end, &tally);

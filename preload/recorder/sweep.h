@@ -1,4 +1,4 @@
-/* Gives each resident page of one traced process to one holder. */
+/* Measures one traced process, as closely as it takes for its holders to add up to its resident size. */
 #pragma once
 
 #include "processes.h"

@@ -1,0 +1,23 @@
+/* Gives each resident page of one process to one holder.
+ *
+ * Within a region of the address space, a page goes to the first layer of the space that covers it (pins, then large
+ * blocks, then mappings), and otherwise to the region's own use. Small blocks lie within malloc's pool, and are
+ * measured as samples beside it. Nothing is carried over from the sweep before, so madvise, swap and copy-on-write need
+ * no hooks.
+ */
+#pragma once
+
+#include "pagemap.h"
+#include "processes.h"
+#include "regions.h"
+
+struct sweep {
+    struct process *process;
+    struct pagemap pagemap;
+    struct region_list *list;
+    const struct region *region;                          /* the one being walked */
+    uint64_t private_bytes, shared_bytes, orphaned_bytes; /* of all anonymous pages found */
+};
+
+/* Refills process->measured and the sums. */
+void attribute_pages(struct sweep *sweep);
