@@ -118,9 +118,13 @@ class Chart {
     this.drawCursor();
   }
 
+  // Memory is written page by page and given back at once, so a fall is a step however far apart the readings are.
   line(valueOf) {
-    const corner = (point, index) => `${this.x(point.time).toFixed(1)} ${this.y(valueOf(point, index)).toFixed(1)}`;
-    return `M${series.map(corner).join("L")}`;
+    const segment = (point, index) => {
+      const [x, y] = [this.x(point.time), this.y(valueOf(point, index))].map((place) => place.toFixed(1));
+      return !index ? `M${x} ${y}` : point.used < series[index - 1].used ? `H${x}V${y}` : `L${x} ${y}`;
+    };
+    return series.map(segment).join("");
   }
 
   area(valueOf, attributes) {
@@ -156,7 +160,7 @@ class Chart {
       const next = series.findIndex((point) => this.x(point.time) >= x);
       if (next < 1) return [0, 0];
       const [from, to] = [next - 1, next].map((index) => this.x(series[index].time));
-      const part = (x - from) / (to - from);
+      const part = series[next].used < series[next - 1].used ? 0 : (x - from) / (to - from);
       const edge = (at) => this.y((this.tops[next - 1][at] ?? 0) * (1 - part) + (this.tops[next][at] ?? 0) * part);
       return [edge(level), edge(level - 1)];
     };
@@ -183,11 +187,9 @@ class Chart {
   }
 
   drawCursor() {
-    const moment = data.moments[this.chosen];
-    const x = this.x(moment.time_s);
+    const x = this.x(data.moments[this.chosen].time_s);
     const { top, bottom } = this.box;
-    const dot = svg("circle", { cx: x, cy: this.y(moment.used_bytes), r: 3.5 });
-    this.cursor.replaceChildren(svg("path", { d: `M${x} ${top}V${bottom}l5 7h-10l5 -7` }), dot);
+    this.cursor.replaceChildren(svg("path", { d: `M${x} ${top}V${bottom}l5 7h-10l5 -7` }));
   }
 
   choose(index) {

@@ -48,6 +48,12 @@ function percent(part, whole) {
   return `${whole ? Math.round((100 * part) / whole) : 0}%`;
 }
 
+// A program without lines counts as the user's own where nothing else does. Else it is an interpreter, or the like.
+function settleRoles(frames) {
+  const role = frames.some((frame) => frame.role === "own") ? "library" : "own";
+  for (const frame of frames) frame.role = frame.role === "program" ? role : frame.role;
+}
+
 function meter(start, end, colour) {
   const [from, to] = [start, end].map((share) => 100 * clamp(share || 0, 0, 1));
   const style = `margin-left:${Math.min(from, 99)}%;width:${to - from}%${colour ? `;background:${colour}` : ""}`;

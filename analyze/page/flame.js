@@ -3,6 +3,7 @@
 const FRAME_HEIGHT_PX = 24;
 const FOLDED_LIBRARY_FRAMES = 4;
 const NARROWEST_FRAME = 0.001; // of the graph's width
+const NARROWEST_CALLER = 0.005; // what a narrower frame calls shows only after a zoom
 
 const stepTitle = (step) => [step.name, step.place].filter(Boolean).join(" ");
 
@@ -17,9 +18,10 @@ function pathOf(node) {
 function keptSteps(path, isFolded) {
   const placesOf = (role) => path.flatMap((step, index) => (step.role === role ? [index] : []));
   const own = placesOf("own");
-  const called = path.findIndex((step, index) => index > own.at(-1) && step.place);
-  const kept = new Set(own.length ? [...own, called] : placesOf("library").slice(-FOLDED_LIBRARY_FRAMES));
-  return path.map((step, index) => !isFolded || !kept.size || step.role === "kind" || kept.has(index));
+  const called = path.findIndex((step, index) => index > own.at(-1) && step.role === "library" && step.place);
+  const libraries = placesOf("library").length ? placesOf("library") : placesOf("runtime");
+  const kept = new Set(own.length ? [...own, called] : libraries.slice(-FOLDED_LIBRARY_FRAMES));
+  return path.map((step, index) => !isFolded || step.role === "kind" || kept.has(index));
 }
 
 // A box's `steps` are its own and those that were folded into it, so that a search finds these too.
@@ -102,13 +104,14 @@ class Flame {
     this.buttons.forEach((button) => this.home.append(button));
     this.home.style.height = `${(this.depth + 1) * FRAME_HEIGHT_PX}px`;
     const what = this.measure === "resident" ? "in RAM" : "asked for, touched or not,";
-    byId("flame-summary").textContent = `${size(this.root[this.measure])} ${what} after ${duration(data.focus.time_s)}.`;
+    const when = `${data.focus.pid ? `in pid ${data.focus.pid} ` : ""}after ${duration(data.focus.time_s)}`;
+    byId("flame-summary").textContent = `${size(this.root[this.measure])} ${what} ${when}.`;
     this.select(this.buttons.has(this.current) ? this.current : this.zoomed);
   }
 
   place(box, left, width, depth) {
     this.addButton(box, left, width, depth);
-    for (const child of this.childrenOf(box)) {
+    for (const child of width < NARROWEST_CALLER ? [] : this.childrenOf(box)) {
       const part = (width * child[this.measure]) / box[this.measure];
       if (!(part >= NARROWEST_FRAME)) break;
       this.place(child, left, part, depth + 1);
@@ -170,5 +173,6 @@ class Flame {
 
 function showFlame() {
   byId("stacks").hidden = false;
+  settleRoles(data.flame.steps);
   new Flame();
 }

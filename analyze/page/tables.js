@@ -13,7 +13,9 @@ function frameLine(frame) {
 function showCrossing({ heading, label, sentence, frames, cut }) {
   byId("crossing").hidden = false;
   byId("crossing-heading").textContent = heading;
-  byId("crossing-sentence").append(html("code", {}, html("b", {}, label)), `. ${sentence}`);
+  settleRoles(frames);
+  const isNamedByStack = frames.some((frame) => frame.lead && label === [frame.place, frame.name].join(" ").trim());
+  fill(byId("crossing-sentence"), {}, [!isNamedByStack && html("b", {}, `${label}: `), sentence]);
   const runs = [];
   for (const frame of frames) {
     const isFolded = frame.role !== "own" && !frame.lead;

@@ -32,9 +32,10 @@ void page_frame_fields(struct json *json, const struct frame *frame, bool with_s
     if (frame->function)
         page_text(json, "place", frame_place(frame));
     json_text(json, "role",
-              frame_is_own(frame) || frame->standing == STANDING_PROGRAM ? "own"
-              : frame->standing == STANDING_RUNTIME                      ? "runtime"
-                                                                         : "library");
+              frame_is_own(frame)                   ? "own"
+              : frame->standing == STANDING_PROGRAM ? "program"
+              : frame->standing == STANDING_RUNTIME ? "runtime"
+                                                    : "library");
     if (source)
         page_text(json, "source", source);
 }
@@ -92,6 +93,7 @@ static void write_focus(struct json *json, const struct report *report, const st
     const struct ledger *ledger = &report->ledger;
     json_open(json, "focus", '{');
     page_text(json, "heading", holders_heading(report));
+    json_number(json, "pid", report->question.pid);
     json_seconds(json, "time_s", ledger->time_us);
     json_number(json, "used_bytes", ledger->bytes);
     json_signed(json, "unexplained_bytes", ledger->unexplained_bytes);
