@@ -10,11 +10,11 @@ static void put_text(FILE *out, const char *text)
     while (*text) {
         const char *start = text;
         uint32_t character = utf8_next(&text);
-        bool is_control =
-            character < 0x20 || (character >= 0x7f && character < 0xa0) || character == 0x2028 || character == 0x2029;
+        bool is_control = character < 0x20 || (character >= 0x7f && character < 0xa0);
+        bool reorders = (character >= 0x2028 && character <= 0x202e) || (character >= 0x2066 && character <= 0x2069);
         if (character == '"' || character == '\\')
             fprintf(out, "\\%c", (char)character);
-        else if (is_control || character == '<' || character == INVALID_CHARACTER)
+        else if (is_control || reorders || character == '<' || character == INVALID_CHARACTER)
             fprintf(out, "\\u%04" PRIx32, character);
         else
             while (start < text)

@@ -46,7 +46,7 @@ def running(tmp_path, build):
     command = [MEMTRACE, "--limit", "100M", "-o", path, build("rebuilt.c"), "wait"]
     pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE}
     with subprocess.Popen(command, env=environment(), bufsize=0, **pipes) as job:
-        wait_for(lambda: run(REPORT, path).returncode == 0 and report_json(path).held("build_index") >= 16)
+        wait_for(lambda: run(REPORT, path).returncode == 0 and report_json(path).held("build_index") > 15)
         job.trace = path
         yield job
         job.stdin.close()

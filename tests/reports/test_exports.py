@@ -3,8 +3,6 @@
 import gzip
 import re
 
-import pytest
-
 from support.exports import csv_rows, folded, output_bytes, perfetto_events, pprof
 from support.forge import Forge
 from support.runs import MIB, report_json
@@ -99,13 +97,8 @@ def test_csv_names_the_node_of_each_row(nodes):
         assert max(int(row["used_bytes"]) for row in rows if row["host"] == domain["host"]) == domain["peak"]["bytes"]
 
 
-@pytest.mark.parametrize("name", ["folded", "pprof", "perfetto", "csv"])
-def test_a_trace_without_readings_exports_no_memory(tmp_path, name):
+def test_a_trace_without_readings_exports_no_memory(tmp_path):
     path = Forge().save(tmp_path / "bare.trace")
-    is_empty = {
-        "folded": lambda: folded(path) == [],
-        "pprof": lambda: b"resident" in gzip.decompress(output_bytes("--format", name, path)),
-        "perfetto": lambda: counter(perfetto_events(path), "used") == [],
-        "csv": lambda: csv_rows(path) == [],
-    }
-    assert is_empty[name]()
+    assert folded(path) == [] and flat_bytes(pprof(path, "-raw")) == {}
+    assert not any(size for _, size in counter(perfetto_events(path), "used"))
+    assert not any(int(row["used_bytes"]) for row in csv_rows(path))

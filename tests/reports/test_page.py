@@ -149,10 +149,9 @@ def test_a_trace_without_readings_makes_a_page(page, tmp_path):
 
 def test_a_job_with_many_stacks_makes_a_small_page(page, tmp_path):
     forge = Forge(limit=20_000)
-    names = [f"{'long_name_' * 30}{number}" for number in range(6000)]
+    names = [f"{'long_name_' * 60}{number}" for number in range(4000)]
     forge.snapshot(0, dict.fromkeys(names, 1))
-    for time in range(1, 500):
-        forge.snapshot(time, {names[time]: 2 + time / 100})
+    forge.snapshot(1, {names[0]: 100})
     path = forge.exit().save(tmp_path / "wide.trace")
     tab = page(path)
     assert (tmp_path / "page.html").stat().st_size < 2_000_000

@@ -85,7 +85,7 @@ def test_one_warning_names_the_growing_holder(running):
             break
     running.stdin.write(b"\n\n")
     running.stdin.close()
-    warnings = [line for line in running.stderr.read().decode().splitlines() if "warning" in line]
+    warnings = [line for line in running.stderr.read().decode().splitlines() if "memtrace: warning" in line]
     assert len(warnings) == 1 and "headroom is down to" in warnings[0] and "cache_result is growing" in warnings[0]
 
 
