@@ -28,14 +28,17 @@ union packet {
 };
 
 static VECTOR(struct client) clients;
-static int listener = RECORDER_LISTEN_FD, ready_fd;
+static int listener = RECORDER_LISTEN_FD, ready_fd, spare_fd = -1;
+static size_t joined_launchers;
 static bool any_unattended;
 
 int clients_start(void)
 {
     ready_fd = epoll_create1(EPOLL_CLOEXEC);
-    epoll_ctl(ready_fd, EPOLL_CTL_ADD, listener, &(struct epoll_event){.events = EPOLLIN});
-    return ready_fd;
+    spare_fd = dup(STDIN_FILENO);
+    bool is_ready =
+        spare_fd >= 0 && epoll_ctl(ready_fd, EPOLL_CTL_ADD, listener, &(struct epoll_event){.events = EPOLLIN}) == 0;
+    return is_ready ? ready_fd : -1;
 }
 
 static void send_message(const struct client *client, enum message_type type, enum notice_kind kind, const char *text,
@@ -76,6 +79,7 @@ static void serve_launcher(struct client *client, struct message *message)
     struct process_stat sender = {.name = ""};
     client->is_launcher = true;
     if (message->type == MESSAGE_JOIN) {
+        joined_launchers++;
         untraced_exempt(client->pid);
         cgroup_follow(client->pid);
         monitor_write_reading();
@@ -170,9 +174,19 @@ static void serve_connected(bool with_ends)
     clients.count = kept;
 }
 
+/* A connection that is left waiting would wake the recorder for ever. Its process runs on untraced. */
+static void turn_one_away(void)
+{
+    close(spare_fd);
+    close(accept(listener, NULL, NULL));
+    spare_fd = dup(STDIN_FILENO);
+}
+
 static bool accept_one(void)
 {
     struct client client = {.fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)};
+    if (client.fd < 0 && (errno == EMFILE || errno == ENFILE))
+        turn_one_away();
     if (client.fd < 0)
         return false;
     struct ucred peer = {0};
@@ -238,6 +252,11 @@ bool clients_any_connected(void)
         if (client->fd >= 0)
             return true;
     return false;
+}
+
+size_t clients_joined_launchers(void)
+{
+    return joined_launchers;
 }
 
 bool clients_any_unattended(void)

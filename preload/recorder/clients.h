@@ -3,7 +3,7 @@
 
 #include "memtrace/session.h"
 
-/* Returns an epoll descriptor that is readable when clients_serve has work. */
+/* Returns an epoll descriptor that is readable when clients_serve has work, or -1. */
 int clients_start(void);
 
 /* Accepts and reads all that is waiting. */
@@ -16,6 +16,9 @@ void clients_release_finished(void);
 bool clients_notify(enum notice_kind kind, const char *text);
 
 bool clients_any_connected(void);
+
+/* How many there have been so far. */
+size_t clients_joined_launchers(void);
 
 /* Whether a process has joined that no launcher and no traced process started. */
 bool clients_any_unattended(void);

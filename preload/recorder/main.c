@@ -83,6 +83,17 @@ static void handle_ends(bool is_signalled)
         trace_flush();
 }
 
+static uint64_t tasks_on_this_node(void)
+{
+    const char *ranks = getenv("SLURM_GTIDS");
+    if (!ranks)
+        return environment_number("SLURM_STEP_NUM_TASKS", 1);
+    uint64_t count = 1;
+    for (; *ranks; ranks++)
+        count += *ranks == ',';
+    return count;
+}
+
 /* Between the commands of a batch script, nothing traced is alive, but the next command belongs in the same trace. */
 static bool expects_more(uint64_t idle_us)
 {
@@ -93,7 +104,7 @@ static bool expects_more(uint64_t idle_us)
     struct process_stat stat;
     if (clients_any_unattended() && task)
         return read_process_stat(task, &stat) && !stat.is_zombie;
-    return (clients_any_unattended() || environment_number("SLURM_STEP_NUM_TASKS", 1) > 1) &&
+    return (clients_any_unattended() || clients_joined_launchers() < tasks_on_this_node()) &&
            idle_us < STRAGGLER_WAIT_US;
 }
 
@@ -137,8 +148,10 @@ int main(void)
     mlockall(MCL_CURRENT | LINUX_MCL_ONFAULT);
 
     struct pollfd sources[SOURCE_COUNT] = {[SIGNALS] = {block_signals(), POLLIN, 0}};
-    sources[WRITES] = (struct pollfd){trace_start(), POLLIN, 0};
     sources[CLIENTS] = (struct pollfd){clients_start(), POLLIN, 0};
+    if (sources[CLIENTS].fd < 0) /* whoever has connected sees that, and runs untraced */
+        return 1;
+    sources[WRITES] = (struct pollfd){trace_start(), POLLIN, 0};
     sources[ENDS] = (struct pollfd){processes_start(), POLLIN, 0};
     struct job_facts job = job_describe();
     tmpfs_start();

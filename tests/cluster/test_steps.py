@@ -8,7 +8,7 @@ import pytest
 
 from support.paths import MEMTRACE
 from support.runs import MIB, limited, report_json, report_text, run
-from support.scheduler import new_job_id, slurm_job
+from support.scheduler import eventually, new_job_id, slurm_job
 
 STEP = {"SLURM_STEP_ID": 2, "SLURM_JOB_NAME": "a/b", "SLURM_NODEID": 1, "SLURM_GTIDS": "4,5", "USER": "ada"}
 ARRAY = {"SLURM_ARRAY_JOB_ID": 70, "SLURM_ARRAY_TASK_ID": 3}
@@ -119,3 +119,16 @@ def test_other_schedulers_get_their_identity_and_cgroup_limit(tmp_path, build, v
 
 def test_a_variable_with_a_common_name_is_no_job(trace):
     assert trace("true", env={"JOB_ID": "12"}).report["job_id"] is None
+
+
+@pytest.mark.parametrize("descriptors", [6, 8, 10, 12, 16])
+def test_a_recorder_that_is_short_of_descriptors_ends_with_the_step(tmp_path, descriptors):
+    def recorders():
+        found = run("sh", "-c", f"grep -lsz '^SLURM_JOB_ID={env['SLURM_JOB_ID']}$' /proc/[0-9]*/environ")
+        return found.stdout
+
+    env = slurm_job()
+    result = run(
+        "sh", "-c", f"ulimit -n {descriptors}; exec '{MEMTRACE}' sh -c 'sleep 0.1; exit 3'", env=env, cwd=tmp_path
+    )
+    assert result.returncode == 3 and eventually(lambda: not recorders())
