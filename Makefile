@@ -5,20 +5,36 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 PYTHON ?= /usr/bin/python3
 
-ZSTD_LIBS ?= -lzstd
-DW_LIBS ?= -ldw -lelf
-DEMANGLER_LIBS ?= -l:libsupc++.a
+VERSION := $(shell sed -n 's/^.define MEMTRACE_VERSION "\(.*\)"/\1/p' include/memtrace/base.h)
+
+# Only bash expands the tilde in PREFIX=~/.local.
+ifneq ($(filter ~/%,$(firstword $(PREFIX))),)
+override PREFIX := $(HOME)$(patsubst ~/%,/%,$(PREFIX))
+endif
+
+# DEPS=DIR takes zstd and elfutils from DIR/include and DIR/lib, when building and when running.
+ifneq ($(DEPS),)
+DEPS_FOLDER := $(shell cd "$(patsubst ~/%,$(HOME)/%,$(DEPS))" && pwd)
+DEPS_CPPFLAGS = -isystem "$(DEPS_FOLDER)/include"
+DEPS_LDFLAGS = -L"$(DEPS_FOLDER)/lib" -Wl,-rpath,"$(DEPS_FOLDER)/lib"
+endif
+
+ZSTD_LIBS ?= $(DEPS_LDFLAGS) -lzstd
+DW_LIBS ?= $(DEPS_LDFLAGS) -ldw -lelf
+# The static demangler comes with g++ on Debian, but in a package that few install on Red Hat.
+DEMANGLER_LIBS ?= $(if $(filter /%,$(shell $(CC) -print-file-name=libsupc++.a)),-l:libsupc++.a,-l:libstdc++.so.6)
 
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wcast-qual \
 	-Wundef -Wwrite-strings $(WERROR)
 PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude
-COMPILE = $(CC) $(PROJECT_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -ffunction-sections -fdata-sections -MMD -MP
+COMPILE = $(CC) $(PROJECT_FLAGS) $(WARNINGS) $(DEPS_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) -ffunction-sections -fdata-sections \
+	-MMD -MP
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections,--build-id
 
 # The library must load under any C library, so it uses none of glibc's checking functions. Exceptions and thread
 # cancellation unwind through its frames.
 HOOK_FLAGS = -fPIC -fvisibility=hidden -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free -U_FORTIFY_SOURCE \
-	-fno-stack-protector -fasynchronous-unwind-tables -fno-lto
+	-Wp,-U_FORTIFY_SOURCE -fno-stack-protector -fasynchronous-unwind-tables -fno-lto
 
 objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
 COMMON_OBJECTS = $(call objects,obj,$(wildcard common/*.c))
@@ -33,20 +49,31 @@ PROGRAMS = bin/memtrace bin/memtrace-report lib/memtrace/memtrace-recorder lib/l
 .PHONY: all clean
 all: $(addprefix $(BUILD)/,$(PROGRAMS))
 
-$(BUILD)/obj/%.o: %.c Makefile
+$(BUILD)/dependencies-found:
+	@mkdir -p $(@D)
+	@sh scripts/check-dependencies $@ compiler $(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $@.c
+	@sh scripts/check-dependencies $@ zstd $(CC) $(DEPS_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $@.c $(ZSTD_LIBS)
+	@sh scripts/check-dependencies $@ elfutils $(CC) $(DEPS_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $@.c $(DW_LIBS)
+	@sh scripts/check-dependencies $@ demangler $(CC) $(CFLAGS) $(LDFLAGS) $@.c $(DEMANGLER_LIBS)
+	@touch $@
+
+$(BUILD)/obj/%.o: %.c Makefile | $(BUILD)/dependencies-found
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@
 
 $(BUILD)/obj/analyze/%.o: PROJECT_FLAGS += -Ianalyze
 
-$(BUILD)/pic/%.o: %.c Makefile
+$(BUILD)/pic/%.o: %.c Makefile | $(BUILD)/dependencies-found
 	@mkdir -p $(@D)
 	$(COMPILE) $(HOOK_FLAGS) -c $< -o $@
 
-# Binding everything at load keeps the dynamic linker, and its large frames, out of the hooks.
+# Binding everything at load keeps the dynamic linker, and its large frames, out of the hooks. An old glibc has
+# pthread_atfork in the static part of libpthread; naming libc first keeps the shared part out of the job. Its
+# libdl holds dlsym, which the hooks find by themselves; a build on a newer glibc names it too, for old containers.
 $(BUILD)/lib/libmemtrace.so: $(HOOK_OBJECTS)
 	@mkdir -p $(@D)
-	$(LINK) -shared -Wl,-z,now,-z,defs,-z,nodelete,-z,separate-code,--hash-style=gnu $^ -ldl -o $@
+	$(LINK) -shared -Wl,-z,now,-z,defs,-z,nodelete,-z,separate-code,--hash-style=gnu $^ \
+		-Wl,--no-as-needed -l:libdl.so.2 -lc -Wl,--as-needed -lpthread -o $@
 
 $(BUILD)/bin/memtrace: $(LAUNCHER_OBJECTS) $(COMMON_OBJECTS)
 	@mkdir -p $(@D)

@@ -1,0 +1,3 @@
+repo:
+  namespace: memtrace
+  api: v2.0

@@ -1,0 +1,75 @@
+"""The binary tarball, unpacked outside the checkout."""
+
+import json
+import os
+import platform
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.installs import assert_works, make, unpack
+from support.paths import BUILD, LIBRARY, TOOLS, need, need_tool
+from support.runs import Report, run
+
+SYSROOT = TOOLS / "portable/x86_64-conda-linux-gnu/sysroot"
+OLD_LOADER = [SYSROOT / "lib64/ld-2.17.so", "--library-path", SYSROOT / "lib64"]
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the binary tarball is for x86-64")
+
+
+@pytest.fixture(scope="module")
+def tree(tmp_path_factory):
+    need_tool("portable", "eu-readelf")
+    tarball = make("binary-dist", f"BUILD={BUILD}").stdout.splitlines()[-1]
+    return unpack(tarball, tmp_path_factory.mktemp("portable"))
+
+
+@pytest.fixture(scope="module")
+def old_table(build, tree):
+    return build("table.c", f"--sysroot={SYSROOT}", f"-B{SYSROOT}/usr/lib64", f"-L{SYSROOT}/lib64")
+
+
+def test_it_runs_here_whatever_the_library_path(tree, build, tmp_path):
+    for name in "libdw.so.1", "libelf.so.1", "libzstd.so.1":
+        (tmp_path / name).write_text("another module's library")
+    assert_works(tree, build("table.c"), tmp_path, env={"LD_LIBRARY_PATH": tmp_path})
+
+
+def test_it_traces_a_job_on_the_old_loader(tree, old_table, tmp_path):
+    job = run(tree / "bin/memtrace", "-o", tmp_path / "old.zst", *OLD_LOADER, old_table)
+    assert job.returncode == 0, job.stderr
+    report = run(*OLD_LOADER, tree / "bin/memtrace-report", "--json", tmp_path / "old.zst")
+    assert report.returncode == 0 and Report(json.loads(report.stdout)).held("kind=heap") > 60
+
+
+def test_it_runs_with_nothing_but_glibc_2_17(tree, old_table, tmp_path):
+    private = [need("unshare"), "--mount", *([] if os.geteuid() == 0 else ["--map-root-user"])]
+    if run(*private, "true").returncode != 0:
+        pytest.skip("no mount namespace can be made here")
+    root = tmp_path / "root"
+    for folder in "lib64", "proc", "dev", "tmp":
+        (root / folder).mkdir(parents=True)
+    for name in "ld-linux-x86-64.so.2", "libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1":
+        shutil.copy(SYSROOT / "lib64" / name, root / "lib64")
+    shutil.copytree(tree, root / "memtrace")
+    shutil.copy(old_table, root / "table")
+    enter = 'mount --rbind /proc "$0/proc" && mount --rbind /dev "$0/dev" && PATH=$PATH:/usr/sbin exec chroot "$0" "$@"'
+    assert_works(Path("/memtrace"), "/table", Path("/tmp"), wrapper=[*private, "sh", "-c", enter, root])
+
+
+def test_every_bundled_library_has_its_licence(tree):
+    packages = {"libdw": "elfutils", "libelf": "elfutils", "libz": "libzlib", "libzstd": "zstd", "libbz2": "bzip2"}
+    licences = tree / "share/doc/memtrace/licenses"
+    for library in (tree / "lib/memtrace").glob("*.so.*"):
+        name = library.name.split(".")[0]
+        assert any((licences / packages.get(name, name)).iterdir())
+    assert (licences / "elfutils/COPYING-LGPLV3").exists() and (licences / "elfutils/GPL-3").exists()
+
+
+def test_the_ordinary_build_does_not_harm_a_job_in_an_old_container(trace, old_table):
+    versions = re.findall(r"GLIBC_2\.(\d+)", run(need("objdump"), "-p", LIBRARY).stdout)
+    if max(map(int, versions)) > 17:
+        pytest.skip("this build of the library cannot be loaded by glibc 2.17")
+    job = trace(*OLD_LOADER, old_table)
+    assert job.status == 0 and job.report.held("kind=heap") > 60
