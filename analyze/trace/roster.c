@@ -34,7 +34,8 @@ bool roster_start(struct roster *roster, const struct process_record *record)
     struct process *earlier = roster_find(roster, record->replaces);
     if (earlier) {
         process.parent_pid = earlier->parent_pid;
-        process.start_us = earlier->start_us;
+        /* An untraced image is dated when it is found, which may be late. */
+        process.start_us = min_u64(earlier->start_us, record->time_us);
         /* Between fork and exec, the pages are the parent's. */
         process.peak_bytes = earlier->flags & PROCESS_FORKED ? 0 : earlier->peak_bytes;
         process.rank_plus_one = earlier->rank_plus_one;
