@@ -63,9 +63,10 @@ static size_t index_of(const struct table *table, const void *value)
     return (size_t)((const unsigned char *)value - table->slots) / slot_size(table);
 }
 
+/* Each size has its own order. Otherwise, filling one table in the order of a larger one would take quadratic time. */
 static size_t home_of(const struct table *table, uint64_t key)
 {
-    return hash_add(0, key) & (table->capacity - 1);
+    return hash_add(table->capacity * UINT64_C(0xd6e8feb86659fd93), key) & (table->capacity - 1);
 }
 
 static uint64_t *probe(const struct table *table, uint64_t key)
