@@ -4,7 +4,10 @@
 
 #include "fuzz.h"
 #include "memtrace/text.h"
+#include "render/diff.h"
 #include "render/dump.h"
+#include "render/exports.h"
+#include "render/html.h"
 #include "render/json.h"
 #include "render/text.h"
 
@@ -31,10 +34,38 @@ static struct question question_for(uint64_t choice)
 static void render_all(FILE *out, const struct domains *domains, uint64_t choice)
 {
     struct terminal terminal = {.out = out, .has_unicode = choice % 3 == 0, .width = 60 + choice % 61};
+    const struct report *report = domains->list.items->report,
+                        *last = domains->list.items[domains->list.count - 1].report;
     render_text(&terminal, domains, (struct text_options){.full_stacks = choice % 5 == 0});
     render_brief(&terminal, domains);
-    render_warning(&terminal, domains->list.items->report);
+    render_warning(&terminal, report);
     render_json(out, domains);
+
+    static FILE *sink; /* for formats with rules of their own about bytes */
+    sink = sink ? sink : fopen("/dev/null", "w");
+    switch (choice % 17) {
+    case 0:
+        render_html(out, domains, 0, false);
+        break;
+    case 1:
+        render_folded(out, report);
+        break;
+    case 2:
+        render_pprof(sink, report);
+        break;
+    case 3:
+        render_perfetto(out, domains, 0);
+        break;
+    case 4:
+        render_csv(sink, domains, 0);
+        break;
+    case 5:
+        render_diff(&terminal, report, last, 0);
+        render_diff_json(out, report, last);
+        break;
+    default:
+        break;
+    }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

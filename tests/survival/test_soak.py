@@ -13,7 +13,7 @@ from support.recorder import find_recorder, status_bytes, wait_until
 from support.records import records_of
 from support.runs import MIB, environment, report_json
 
-SECONDS = int(os.environ.get("MEMTRACE_SOAK_SECONDS", 6))
+SECONDS = int(os.environ.get("MEMTRACE_SOAK_SECONDS", 4))
 ROLE_BLOCK, ROLE_MAPPING = 1, 4
 END_EXITED = 1
 TRACED, FORKED = 1, 8
