@@ -47,6 +47,7 @@ void find_many_workers(struct report *report);
 void find_node_oom(struct report *report);
 void find_not_memory(struct report *report);
 void find_over_requested(struct report *report);
+void find_pinned_memory(struct report *report);
 void find_polling_missed_peak(struct report *report);
 void find_refused_allocation(struct report *report);
 void find_runtime_heap(struct report *report);

@@ -1,8 +1,22 @@
-/* Hooks on the dynamic linker. dlopen has none: it takes its search path from its caller's address. */
+/* Hooks on the dynamic linker. dlopen has none: it takes its search path from its caller's address.
+ *
+ * dlsym too takes its scope from there. So our dlsym only chooses where to jump, and all names but those of
+ * gpu_functions.h reach the next dlsym with the caller's own return address. */
+#include "loader.h"
+
 #include <dlfcn.h>
 
+#include "gpu_routes.h"
 #include "next.h"
+#include "objects.h"
 #include "unwind.h"
+
+typedef void *lookup(void *handle, const char *name);
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
+extern INTERNAL const ElfW(Ehdr) __ehdr_start;
+extern INTERNAL const char __etext[];
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 EXPORT int dlclose(void *handle)
 {
@@ -10,6 +24,164 @@ EXPORT int dlclose(void *handle)
     unwind_before_unload();
     int result = next.dlclose(handle), saved_errno = errno;
     unwind_after_unload();
+    gpu_forget_definitions();
     errno = saved_errno;
     return result;
 }
+
+bool loader_is_our_code(const void *address)
+{
+    return (uintptr_t)address >= (uintptr_t)&__ehdr_start && (uintptr_t)address < (uintptr_t)__etext;
+}
+
+/* The C library's, unless another preloaded library hooks dlsym too. */
+static lookup *following_dlsym(void)
+{
+    static _Atomic(lookup *) following;
+    lookup *found = atomic_load_explicit(&following, memory_order_relaxed);
+    if (UNLIKELY(!found))
+        following = found = (lookup *)objects_find_symbol_after_us("dlsym");
+    return found;
+}
+
+/* The C library's dlsym with this library as its caller, which a tail call would lose. */
+static void *look_up_from_here(void *handle, const char *name)
+{
+    void *volatile found = next.dlsym(handle, name);
+    return found;
+}
+
+static bool take_error(void)
+{
+    int saved_errno = errno;
+    char *(*take)(void) = (__typeof__(take))objects_find_libc_symbol("dlerror");
+    bool had_error = take && take();
+    errno = saved_errno;
+    return had_error;
+}
+
+/* The object that holds this code if it comes after this library in the order of search, else NULL. */
+static const struct link_map *object_after_us(const void *code)
+{
+    struct object ours, object;
+    if (!object_at((uintptr_t)loader_is_our_code, &ours) || !object_at((uintptr_t)code, &object))
+        return NULL;
+    for (const struct link_map *map = ours.map; map; map = map->l_prev)
+        if (map == object.map)
+            return NULL;
+    return object.map;
+}
+
+/* A library that was opened with RTLD_LOCAL also sees itself and what it depends on. */
+static void *find_in_dependencies(const char *name, const void *caller)
+{
+    const struct link_map *map = object_after_us(caller);
+    void *(*open_library)(const char *, int) = (__typeof__(open_library))objects_find_libc_symbol("dlopen");
+    void *handle = map && open_library ? open_library(map->l_name, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    if (!handle)
+        return NULL;
+    void *found = look_up_from_here(handle, name);
+    next.dlclose(handle);
+    return object_after_us(found) ? found : NULL;
+}
+
+/* The runtimes give each release's symbols a version, so a caller is bound to the one that it was linked with. */
+static bool is_runtime(const void *code)
+{
+    const struct link_map *map = object_after_us(code);
+    return map &&
+           (starts_with(base_name(map->l_name), "libcudart") || starts_with(base_name(map->l_name), "libamdhip"));
+}
+
+void *loader_find_hidden_definition(const char *name, const void *caller)
+{
+    int saved_errno = errno;
+    next_resolve();
+    void *global = look_up_from_here(RTLD_NEXT, name);
+    void *local = !global || is_runtime(global) ? find_in_dependencies(name, caller) : NULL;
+    take_error();
+    errno = saved_errno;
+    /* After a tail call, the return address is not in the library that was linked to the name. */
+    return local ? local : global ? global : (void *)objects_find_symbol_after_us(name);
+}
+
+/* Where the search ends at our export, it is taken up again behind it. The lookup that decides comes last, and so sets
+ * what dlerror will say. */
+static void *look_up_gpu_function(void *handle, const char *name)
+{
+    const void *caller = __builtin_return_address(0);
+    if (handle != RTLD_NEXT) {
+        void *found = following_dlsym()(handle, name);
+        if (found && !loader_is_our_code(found))
+            return gpu_wrap(gpu_function_named(name), found);
+        if (!found && take_error())
+            return following_dlsym()(handle, name);
+    }
+    void *found = look_up_from_here(RTLD_NEXT, name);
+    if (!found && handle == RTLD_DEFAULT) {
+        int saved_errno = errno;
+        found = find_in_dependencies(name, caller);
+        take_error();
+        errno = saved_errno;
+    }
+    return gpu_wrap(gpu_function_named(name), found ? found : look_up_from_here(RTLD_NEXT, name));
+}
+
+/* RTLD_NEXT is how other tools find the code that they wrap or patch, so it gets the real thing where it can. */
+static SLOW_PATH bool needs_our_answer(void *handle, const char *name, const void *caller)
+{
+    int saved_errno = errno;
+    bool is_needed = next_resolve();
+    if (is_needed && handle == RTLD_NEXT)
+        is_needed = !object_after_us(caller) && !look_up_from_here(RTLD_NEXT, name);
+    errno = saved_errno;
+    return is_needed;
+}
+
+static __attribute__((used)) lookup *route_lookup(void *handle, const char *name, const void *caller)
+{
+    bool is_ours = name && UNLIKELY(gpu_function_named(name)) && needs_our_answer(handle, name, caller);
+    return is_ours ? look_up_gpu_function : following_dlsym();
+}
+
+#define DEFINE_DLSYM(instructions)                                                                                     \
+    __asm__(".pushsection .text.dlsym, \"ax\", %progbits\n"                                                            \
+            ".globl dlsym\n"                                                                                           \
+            ".type dlsym, %function\n"                                                                                 \
+            ".p2align 4\n"                                                                                             \
+            "dlsym:\n"                                                                                                 \
+            ".cfi_startproc\n" instructions ".cfi_endproc\n"                                                           \
+            ".size dlsym, . - dlsym\n"                                                                                 \
+            ".popsection\n")
+
+#if defined(__x86_64__)
+DEFINE_DLSYM(".byte 0xf3, 0x0f, 0x1e, 0xfa\n" /* endbr64, which old assemblers lack */
+             "mov (%rsp), %rdx\n"
+             "sub $24, %rsp\n"
+             ".cfi_adjust_cfa_offset 24\n"
+             "mov %rdi, (%rsp)\n"
+             "mov %rsi, 8(%rsp)\n"
+             "call route_lookup\n"
+             "mov (%rsp), %rdi\n"
+             "mov 8(%rsp), %rsi\n"
+             "add $24, %rsp\n"
+             ".cfi_adjust_cfa_offset -24\n"
+             "jmp *%rax\n");
+#elif defined(__aarch64__)
+DEFINE_DLSYM("hint 34\n" /* bti c */
+             "stp x29, x30, [sp, -32]!\n"
+             ".cfi_def_cfa_offset 32\n"
+             ".cfi_offset 29, -32\n"
+             ".cfi_offset 30, -24\n"
+             "mov x29, sp\n"
+             "stp x0, x1, [sp, 16]\n"
+             "mov x2, x30\n"
+             "bl route_lookup\n"
+             "mov x16, x0\n"
+             "ldp x0, x1, [sp, 16]\n"
+             "ldp x29, x30, [sp], 32\n"
+             ".cfi_restore 29\n"
+             ".cfi_restore 30\n"
+             ".cfi_def_cfa_offset 0\n"
+             "br x16\n");
+#endif

@@ -1,0 +1,125 @@
+#include "findings.h"
+
+#include "code/standing.h"
+#include "pin_errors.h"
+
+/* What PyTorch's allocator of pinned memory holds. */
+struct torch_part {
+    uint64_t bytes, rounded_bytes;
+    const struct holder *largest_rounded;
+    bool is_from_loader;
+};
+
+static bool mentions(const char *text, const char *word)
+{
+    return text && strstr(text, word);
+}
+
+/* An extension that PyTorch calls may pin memory by itself, so beyond its frames PyTorch's must speak of pinning. */
+static bool is_from_torch(const struct stack *stack)
+{
+    bool is_beyond_extension = false;
+    for (size_t i = 0; stack && i < stack->count; i++) {
+        const struct frame *frame = &stack->frames[i];
+        const char *module = frame->module ? base_name(frame->module) : "";
+        bool is_torch = starts_with(module, "libtorch") || starts_with(module, "libc10") ||
+                        mentions(frame->file, "/torch/") || (frame->function && starts_with(frame->function, "at::"));
+        is_beyond_extension |= mentions(module, "nccl") || mentions(frame->function, "nccl") ||
+                               (!is_torch && (frame_is_own(frame) || frame->is_python ||
+                                              python_module_path(frame->module ? frame->module : "")));
+        if (mentions(frame->function, "CachingHostAllocator") ||
+            (is_torch && (!is_beyond_extension || mentions(frame->function, "pin_memory"))))
+            return true;
+    }
+    return false;
+}
+
+static bool is_from_loader(const struct stack *stack)
+{
+    for (size_t i = 0; i < stack->count; i++)
+        if (mentions(stack->frames[i].file, "/torch/utils/data/"))
+            return true;
+    return false;
+}
+
+/* A sum of n powers of two has at most n bits set, and blocks worth a mention are whole mebibytes. */
+static bool looks_rounded(const struct holder *holder)
+{
+    return holder->requested_bytes && holder->requested_bytes % MIB == 0 &&
+           (uint64_t)__builtin_popcountll(holder->requested_bytes) <= holder->blocks;
+}
+
+static struct torch_part find_torch_part(const struct ledger *ledger)
+{
+    struct torch_part part = {0};
+    FOR_EACH (holder, &ledger->holders) {
+        if (holder->kind != KIND_PINNED || !is_from_torch(holder->stack))
+            continue;
+        part.bytes += holder->resident_bytes;
+        part.is_from_loader |= is_from_loader(holder->stack);
+        if (looks_rounded(holder)) {
+            part.rounded_bytes += holder->resident_bytes;
+            part.largest_rounded = part.largest_rounded ? part.largest_rounded : holder;
+        }
+    }
+    return part;
+}
+
+static const char *rounding_sentence(const struct holder *holder)
+{
+    uint64_t block_bytes = holder->requested_bytes / holder->blocks;
+    bool are_alike = holder->requested_bytes % holder->blocks == 0 && __builtin_popcountll(block_bytes) == 1;
+    return keep_format("PyTorch rounds each pinned block up to a power of two, so %s; a size just under a power of two "
+                       "wastes least. ",
+                       are_alike
+                           ? keep_format("a tensor just over %s takes %s", SIZE(block_bytes / 2), SIZE(block_bytes))
+                           : "up to half of that may be unused");
+}
+
+static const char *remedy_for(const struct ledger *ledger, uint64_t bytes)
+{
+    struct torch_part torch = find_torch_part(ledger);
+    if (torch.bytes < bytes / 2)
+        return "Pin less at a time: copy through a small buffer that is reused, and release each block when it is no "
+               "longer needed.";
+    return keep_format(
+        "%s keeps freed pinned blocks in a cache, so the line named is the one that first needed them; "
+        "torch._C._host_emptyCache() gives them back. %s",
+        torch.largest_rounded && torch.rounded_bytes >= torch.bytes / 2
+            ? keep_format("%sIt also", rounding_sentence(torch.largest_rounded))
+            : "PyTorch",
+        torch.is_from_loader
+            ? "Lower the DataLoader's batch size, num_workers or prefetch_factor, or set pin_memory=False."
+            : "Pin only the tensors that are about to be copied, and not a whole data set.");
+}
+
+/* A refusal that ended the job is the verdict's subject. Others are easily lost in a program that carries on. */
+static void find_failed_call(struct report *report)
+{
+    FOR_EACH (process, &report->facts.processes) {
+        const struct refusal_record *call = &process->failed_pin;
+        if (!call->size || (report->ending.refused && report->ending.refused->failed_pin.size))
+            continue;
+        finding_add(report, "pinning-failed", RANK_CONTEXT, call->size,
+                    "%s (pid %" PRIu64 ") asked for %s of pinned host memory (not GPU memory) after %s, and got error "
+                    "%" PRIu64 ": %s.",
+                    process_program(process), process->pid, SIZE(call->size), DURATION(call->time_us), call->error,
+                    pin_error_meaning(call->error));
+        return;
+    }
+}
+
+void find_pinned_memory(struct report *report)
+{
+    find_failed_call(report);
+    uint64_t bytes = large_share_bytes(report, KIND_PINNED, 20);
+    if (!bytes)
+        return;
+    const struct holder *row = ledger_largest(&report->ledger, KIND_PINNED);
+    finding_add(
+        report, "pinned-memory", RANK_CAUSE, bytes,
+        "%s is pinned host memory: RAM that is locked for a GPU, and not memory on the GPU. It counts against "
+        "the limit and cannot be reclaimed, though other tools may show it as cache; %s of it comes from %s. %s",
+        describe_share(report, bytes), row->resident_bytes > bytes / 20 * 19 ? "nearly all" : SIZE(row->resident_bytes),
+        holder_label(row), remedy_for(&report->ledger, bytes));
+}

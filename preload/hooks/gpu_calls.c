@@ -1,0 +1,343 @@
+/* One call often passes here twice, to the runtime and from there to the driver. The outermost is the one recorded.
+ * memtrace/pins.h says what is sent. */
+#include "gpu_calls.h"
+
+#include "channel.h"
+#include "gpu_contexts.h"
+#include "gpu_routes.h"
+#include "memtrace/pins.h"
+#include "track.h"
+
+/* The same in CUDA's and HIP's headers. */
+enum {
+    REGISTER_DEVICE_MEMORY = 4,
+    TYPE_MANAGED = 2,
+    LOCATION_HOST = 2,
+    LOCATION_NEAREST_HOST_NODE = 4,
+};
+
+/* How the properties of a pool and of a handle begin. */
+struct properties {
+    int type, handle_types, location;
+};
+
+static __thread struct {
+    unsigned actions;       /* a bit for each that is under way */
+    struct gpu_item *block; /* the one that is being pinned */
+} under_way __attribute__((tls_model("initial-exec")));
+
+int gpu_pass_on(struct gpu_call *call)
+{
+    const uintptr_t *arguments = call->arguments;
+    errno = call->real_errno;
+    int error = call->real(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
+    call->real_errno = errno;
+    return error;
+}
+
+/* What a call that has succeeded stored through its first argument. */
+static uint64_t result_of(const struct gpu_call *call)
+{
+    return call->arguments[0] ? *(const uint64_t *)call->arguments[0] : 0;
+}
+
+/* Handles and addresses are both keys to the recorder. */
+static uint64_t key_of_handle(uint64_t handle)
+{
+    return hash_pair(handle, 0) | UINT64_C(1) << 63;
+}
+
+static void send_unpin(unsigned flags, uint64_t key, uint64_t time_ns)
+{
+    struct range_event event = {.time_ns = time_ns, .address = key};
+    channel_send(EVENT_UNPIN, flags, &event, sizeof event, NULL, 0);
+}
+
+static void remember(struct gpu_item *item)
+{
+    item->born_ns = now_ns();
+    if (!gpu_table_add(item))
+        channel_count_loss();
+}
+
+/* Whatever the driver maps or allocates meanwhile is put down to the item's stack. */
+static int pass_on_pinning(struct gpu_call *call, struct gpu_item *item)
+{
+    under_way.block = item;
+    thread.pinning_stack_key = item->stack_key;
+    int error = gpu_pass_on(call);
+    thread.pinning_stack_key = 0;
+    under_way.block = NULL;
+    if (!error)
+        gpu_note_owner(call, item);
+    return error;
+}
+
+/* The recorder needs the intent of a small block too, since the driver may fill a large one to cut it from. */
+static struct call begin_allocation(uint64_t size, unsigned flags)
+{
+    bool is_managed = flags & PIN_MANAGED;
+    struct call record = track_begin(size, flags | BLOCK_PINNED | (is_managed ? BLOCK_RESERVED : 0U), true);
+    struct block_event event = {0, now_ns(), (uintptr_t)&thread, size, record.stack_key, size};
+    record.has_intent = record.has_intent || channel_send(EVENT_INTENT, record.flags, &event, sizeof event, NULL, 0);
+    return record;
+}
+
+static int allocate(struct gpu_call *call, struct gpu_item item)
+{
+    if (!item.size)
+        return gpu_pass_on(call);
+    bool is_handle = item.kind == ITEM_HANDLE;
+    struct call record = begin_allocation(item.size, item.flags);
+    item.stack_key = record.stack_key;
+    int error = pass_on_pinning(call, &item);
+    item.id = error ? 0 : result_of(call);
+    if (!error && (item.id || is_handle)) {
+        remember(&item);
+        record.flags |= is_handle ? BLOCK_NO_ADDRESS : 0U;
+        track_succeed(&record, EVENT_PIN, (void *)(is_handle ? key_of_handle(item.id) : item.id));
+    } else if (error && !(item.flags & PIN_MANAGED)) { /* managed memory is not refused for want of host memory */
+        track_fail(&record, (unsigned)error);
+    } else {
+        track_end(&record);
+    }
+    return error;
+}
+
+static int allocate_block(struct gpu_call *call, uint64_t size, unsigned flags, int device)
+{
+    return allocate(call, (struct gpu_item){ITEM_BLOCK, .size = size, .device = device, .flags = flags});
+}
+
+static int allocate_in_pool(struct gpu_call *call)
+{
+    const struct gpu_item *pool = gpu_table_find(ITEM_POOL, call->arguments[2]);
+    return pool ? allocate_block(call, call->arguments[1], pool->flags, DEVICE_NONE) : gpu_pass_on(call);
+}
+
+static int register_block(struct gpu_call *call)
+{
+    struct gpu_item block = {ITEM_BLOCK, call->arguments[0], call->arguments[1], .device = DEVICE_UNKNOWN};
+    if (!block.size || (call->arguments[2] & REGISTER_DEVICE_MEMORY) || gpu_table_find(ITEM_BLOCK, block.id))
+        return gpu_pass_on(call);
+    struct call record = track_begin(block.size, BLOCK_PINNED | PIN_IN_PLACE, false);
+    track_succeed(&record, EVENT_PIN, (void *)block.id);
+    int error = pass_on_pinning(call, &block);
+    if (error) {
+        send_unpin(0, block.id, now_ns());
+        track_fail(&record, (unsigned)error);
+    } else {
+        remember(&block);
+    }
+    return error;
+}
+
+void gpu_release_block(uint64_t address, const struct gpu_call *call)
+{
+    const struct gpu_item *block = gpu_table_find(ITEM_BLOCK, address);
+    if (block && block->born_ns <= call->start_ns && gpu_table_remove(ITEM_BLOCK, address))
+        send_unpin(0, address, call->start_ns);
+}
+
+static int release(struct gpu_call *call)
+{
+    const struct gpu_item *block = gpu_table_find(ITEM_BLOCK, call->arguments[0]);
+    if (!block)
+        return gpu_pass_on(call);
+    channel_shrink(block->size);
+    int error = gpu_pass_on(call);
+    if (!error)
+        gpu_release_block(call->arguments[0], call);
+    return error;
+}
+
+static bool is_host(int location)
+{
+    return location >= LOCATION_HOST && location <= LOCATION_NEAREST_HOST_NODE;
+}
+
+static int open_pool(struct gpu_call *call)
+{
+    int error = gpu_pass_on(call);
+    if (error || !call->arguments[1])
+        return error;
+    struct properties pool = call->function->action == GPU_CREATE_POOL
+                                 ? *(const struct properties *)call->arguments[1]
+                                 : (struct properties){(int)call->arguments[2], 0, *(const int *)call->arguments[1]};
+    if (pool.type == TYPE_MANAGED || is_host(pool.location))
+        remember(&(struct gpu_item){ITEM_POOL, result_of(call), .flags = pool.type == TYPE_MANAGED ? PIN_MANAGED : 0});
+    else
+        gpu_table_remove(ITEM_POOL, result_of(call));
+    return error;
+}
+
+/* Its blocks stay until they are freed. */
+static int destroy_pool(struct gpu_call *call)
+{
+    int error = gpu_pass_on(call);
+    const struct gpu_item *pool = gpu_table_find(ITEM_POOL, call->arguments[0]);
+    if (!error && pool && pool->born_ns <= call->start_ns)
+        gpu_table_remove(ITEM_POOL, call->arguments[0]);
+    return error;
+}
+
+static int create_handle(struct gpu_call *call)
+{
+    const struct properties *properties = (const struct properties *)call->arguments[2];
+    if (!properties || !is_host(properties->location))
+        return gpu_pass_on(call);
+    return allocate(call,
+                    (struct gpu_item){ITEM_HANDLE, .size = call->arguments[1], .device = DEVICE_NONE, .references = 1});
+}
+
+static int retain_handle(struct gpu_call *call)
+{
+    int error = gpu_pass_on(call);
+    struct gpu_item *handle = error ? NULL : gpu_table_find(ITEM_HANDLE, result_of(call));
+    if (handle)
+        handle->references++;
+    return error;
+}
+
+static void announce_last_reference(uint64_t id)
+{
+    const struct gpu_item *handle = gpu_table_find(ITEM_HANDLE, id);
+    if (handle && handle->references == 1)
+        channel_shrink(handle->size);
+}
+
+static void drop_reference(uint64_t id, const struct gpu_call *call)
+{
+    struct gpu_item *handle = gpu_table_find(ITEM_HANDLE, id);
+    if (handle && handle->born_ns <= call->start_ns && --handle->references == 0 && gpu_table_remove(ITEM_HANDLE, id))
+        send_unpin(BLOCK_NO_ADDRESS, key_of_handle(id), call->start_ns);
+}
+
+static int release_handle(struct gpu_call *call)
+{
+    announce_last_reference(call->arguments[0]);
+    int error = gpu_pass_on(call);
+    if (!error)
+        drop_reference(call->arguments[0], call);
+    return error;
+}
+
+static int map_handle(struct gpu_call *call)
+{
+    struct gpu_item *handle = gpu_table_find(ITEM_HANDLE, call->arguments[3]);
+    if (!handle)
+        return gpu_pass_on(call);
+    struct gpu_item view = {ITEM_VIEW,         call->arguments[0],  call->arguments[1],
+                            handle->stack_key, .owner = handle->id, .device = DEVICE_NONE};
+    int error = pass_on_pinning(call, &view);
+    if (!error) {
+        handle->references++;
+        remember(&view);
+        struct block_event event = {0, view.born_ns, view.id, view.size, view.stack_key, view.size};
+        channel_send(EVENT_PIN, BLOCK_PINNED | PIN_VIEW, &event, sizeof event, NULL, 0);
+    }
+    return error;
+}
+
+static const struct gpu_item *next_view_within(const struct gpu_call *call, size_t *cursor)
+{
+    const struct gpu_item *view;
+    do
+        view = gpu_table_next(ITEM_VIEW, cursor);
+    while (view && (view->id - call->arguments[0] >= call->arguments[1] || view->born_ns > call->start_ns));
+    return view;
+}
+
+static int unmap_handles(struct gpu_call *call)
+{
+    const struct gpu_item *view;
+    for (size_t cursor = 0; (view = next_view_within(call, &cursor));)
+        announce_last_reference(view->owner);
+    int error = gpu_pass_on(call);
+    for (size_t cursor = 0; !error && (view = next_view_within(call, &cursor));) {
+        uint64_t address = view->id, handle = view->owner;
+        if (gpu_table_remove(ITEM_VIEW, address)) {
+            send_unpin(0, address, call->start_ns);
+            drop_reference(handle, call);
+        }
+    }
+    return error;
+}
+
+/* The two forms of cuGetProcAddress differ only in a last argument, which is passed on unread. */
+static int find_function(struct gpu_call *call)
+{
+    int error = gpu_pass_on(call);
+    const char *name = (const char *)call->arguments[0];
+    void **found = (void **)call->arguments[1];
+    const struct gpu_function *function =
+        !error && name && found ? gpu_function_queried(name, (int)call->arguments[2]) : NULL;
+    if (function)
+        *found = gpu_wrap(function, *found);
+    return error;
+}
+
+static int act(struct gpu_call *call)
+{
+    uint64_t size = call->arguments[1];
+    switch (call->function->action) {
+    case GPU_ALLOCATE:
+        return allocate_block(call, size, 0, DEVICE_UNKNOWN);
+    case GPU_ALLOCATE_32:
+        return allocate_block(call, (uint32_t)size, 0, DEVICE_UNKNOWN);
+    case GPU_ALLOCATE_MANAGED:
+        return allocate_block(call, size, PIN_MANAGED, DEVICE_UNKNOWN);
+    case GPU_ALLOCATE_IN_POOL:
+        return allocate_in_pool(call);
+    case GPU_REGISTER:
+        return register_block(call);
+    case GPU_RELEASE:
+        return release(call);
+    case GPU_CREATE_POOL:
+    case GPU_GET_POOL:
+        return open_pool(call);
+    case GPU_DESTROY_POOL:
+        return destroy_pool(call);
+    case GPU_CREATE_HANDLE:
+        return create_handle(call);
+    case GPU_RETAIN_HANDLE:
+        return retain_handle(call);
+    case GPU_RELEASE_HANDLE:
+        return release_handle(call);
+    case GPU_MAP_HANDLE:
+        return map_handle(call);
+    case GPU_UNMAP_HANDLES:
+        return unmap_handles(call);
+    default:
+        return gpu_call_on_context(call);
+    }
+}
+
+static bool pins(enum gpu_action action)
+{
+    return (action >= GPU_ALLOCATE && action <= GPU_REGISTER) || action == GPU_CREATE_HANDLE ||
+           action == GPU_MAP_HANDLE;
+}
+
+int gpu_call(struct gpu_call *call)
+{
+    enum gpu_action action = call->function->action;
+    int error;
+    call->real_errno = errno;
+    if (action == GPU_FIND_FUNCTION) {
+        error = find_function(call);
+    } else if (under_way.block && pins(action)) {
+        error = gpu_pass_on(call);
+        if (!error)
+            gpu_note_owner(call, under_way.block);
+    } else if ((under_way.actions & 1U << action) || !track_is_on()) {
+        error = gpu_pass_on(call);
+    } else {
+        under_way.actions |= 1U << action;
+        call->start_ns = now_ns();
+        error = act(call);
+        under_way.actions &= ~(1U << action);
+    }
+    errno = call->real_errno;
+    return error;
+}
