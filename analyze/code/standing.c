@@ -83,13 +83,22 @@ static bool is_runtime(const struct frame *frame)
            MATCHES(frame->file, "*/include/c++/*", "/rustc/*");
 }
 
+/* nvcc links CUDA's runtime into the program, and its header wraps the calls. */
+static bool is_gpu_library(const struct frame *frame)
+{
+    return MATCHES(base_name(frame->module), "libcuda.so*", "libcudart*", "libamdhip*") ||
+           MATCHES(frame->function, "libcudart_static_*", "__cudart*", "cudart::*", "cudaMallocHost*", "cudaHostAlloc*",
+                   "cudaHostRegister", "cudaMallocManaged*", "cudaMallocFromPoolAsync*") ||
+           MATCHES(frame->file, "*/cuda_runtime.h", "*/hip_runtime_api.h");
+}
+
 enum standing standing_of(const struct frame *frame, const struct frame *callee)
 {
     if (frame->is_python)
         return python_standing(frame, callee);
     if (!frame->module || is_runtime(frame))
         return STANDING_RUNTIME;
-    if (is_library_path(frame->module) ||
+    if (is_library_path(frame->module) || is_gpu_library(frame) ||
         MATCHES(frame->file, "/usr/include/*", "/usr/local/include/*", "*/.cargo/registry/*", "*/Eigen/*", "*/boost/*"))
         return STANDING_LIBRARY;
     return frame->line ? STANDING_OWN_NATIVE : STANDING_PROGRAM;
