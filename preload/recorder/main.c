@@ -115,7 +115,7 @@ static bool is_finished(void)
         busy_us = trace_now_us();
         return false;
     }
-    bool has_begun = busy_us || clients_any_unattended() ||
+    bool has_begun = busy_us || clients_joined_launchers() || clients_any_unattended() ||
                      trace_now_us() > STRAGGLER_WAIT_US; /* whoever started the recorder connects next */
     return has_begun && !expects_more(trace_now_us() - busy_us) && clients_stop();
 }
