@@ -122,6 +122,14 @@ static const char *symbol_at(const struct binary *binary, uint64_t address)
                                    NULL);
 }
 
+/* Beside Python's frames, native names add little. */
+static bool is_large(const struct module *module)
+{
+    bool is_pythons = strstr(module->path, "python") || strstr(module->path, "/envs/");
+    struct stat file;
+    return stat(module->path, &file) == 0 && (uint64_t)file.st_size > SMALL_LIBRARY_BYTES * (is_pythons ? 1 : 16);
+}
+
 bool symbols_available(const struct module *module)
 {
     return binary_of(module);
@@ -129,9 +137,9 @@ bool symbols_available(const struct module *module)
 
 struct locations symbols_locate(const struct module *module, uint64_t position)
 {
-    struct binary *binary = binary_of(module);
     bool is_passed_over = is_frugal && module_is_foreign(module);
-    if (!binary || !position || (is_passed_over && (uint64_t)binary->file.st_size > SMALL_LIBRARY_BYTES))
+    struct binary *binary = is_passed_over && is_large(module) ? NULL : binary_of(module);
+    if (!binary || !position)
         return (struct locations){0};
     const struct locations *known = table_find(&binary->located, position);
     if (known)

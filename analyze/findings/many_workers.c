@@ -6,7 +6,8 @@ struct worker {
 
 struct crew {
     const struct process *member;
-    uint64_t count, bytes, each_bytes;
+    uint64_t count, bytes;
+    uint64_t each_bytes, full_bytes; /* the largest, at that moment and at any time */
 };
 
 /* Copies and shared memory have findings of their own. */
@@ -49,8 +50,12 @@ static struct crew find_largest_crew(const struct report *report, const struct t
                 continue;
             struct crew *crew = table_at(&crews, (uintptr_t)process_program(process));
             crew->each_bytes = max_u64(crew->each_bytes, worker->bytes + worker->coming_bytes);
+            /* One that lived on after the kill has shown what it needs. */
+            crew->full_bytes = max_u64(max_u64(crew->full_bytes, crew->each_bytes),
+                                       process->flags & PROCESS_FORKED ? 0 : process->anonymous_bytes);
             if (pass == 1 && worker->bytes + worker->coming_bytes >= crew->each_bytes / 4) {
-                *crew = (struct crew){process, crew->count + 1, crew->bytes + worker->bytes, crew->each_bytes};
+                *crew = (struct crew){process, crew->count + 1, crew->bytes + worker->bytes, crew->each_bytes,
+                                      crew->full_bytes};
                 best = crew->count > 1 && crew->bytes > best.bytes ? *crew : best;
             }
         }
@@ -67,12 +72,12 @@ void find_many_workers(struct report *report)
     struct table workers = weigh_processes(report);
     struct crew crew = find_largest_crew(report, &workers);
     table_free(&workers);
-    if (!crew.member || !crew.each_bytes || crew.bytes < report->ledger.bytes / 2)
+    if (!crew.member || !crew.full_bytes || crew.bytes < report->ledger.bytes / 2)
         return;
     uint64_t limit_bytes = report->terms.limit_bytes,
              cpus = report->facts.job.cpus ? report->facts.job.cpus : report->facts.header.cpus;
     uint64_t fitting =
-        min_u64(excess(limit_bytes - limit_bytes / 50, excess(report->ledger.bytes, crew.bytes)) / crew.each_bytes,
+        min_u64(excess(limit_bytes - limit_bytes / 50, excess(report->ledger.bytes, crew.bytes)) / crew.full_bytes,
                 crew.count - 1);
     const char *against_cpus = keep_format("%s %" PRIu64 " CPU%s%s", crew.count > cpus ? ", on only" : ", on", cpus,
                                            cpus == 1 ? "" : "s", *report->facts.job.scheduler ? " allocated" : "");
@@ -83,5 +88,5 @@ void find_many_workers(struct report *report)
                               SIZE(limit_bytes));
     finding_add(report, "many-workers", RANK_CAUSE, crew.bytes,
                 "%" PRIu64 " %s processes of up to %s each held %s together%s. %s", crew.count,
-                process_program(crew.member), SIZE(crew.each_bytes), SIZE(crew.bytes), against_cpus, remedy);
+                process_program(crew.member), SIZE(crew.full_bytes), SIZE(crew.bytes), against_cpus, remedy);
 }

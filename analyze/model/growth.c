@@ -87,7 +87,9 @@ struct steady_growth growth_find(const struct timeline *timeline, uint64_t until
         uint64_t from_us = track->moments[track->first].time_us, to_us = track->moments[track->last].time_us;
         /* A runtime's heap grows in steps up to a size that was set beforehand. */
         bool is_runtime = timeline->rows.items[entry->row].kind == KIND_MMAP && timeline->rows.items[entry->row].name;
-        if (!is_runtime && gained_bytes >= least_bytes && gained_bytes > best.gained_bytes && is_steady(track))
+        /* Workers that each load their input grow too, and there the cure is to run fewer. */
+        uint64_t enough_bytes = entry->processes > 1 ? 2 * least_bytes : least_bytes;
+        if (!is_runtime && gained_bytes >= enough_bytes && gained_bytes > best.gained_bytes && is_steady(track))
             best = (struct steady_growth){true,         timeline->rows.items[entry->row],
                                           from_us,      to_us,
                                           gained_bytes, scale(gained_bytes, SECOND_US, to_us - from_us)};

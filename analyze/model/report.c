@@ -11,6 +11,21 @@
 
 #define BRIEF_RUN_US (3 * SECOND_US) /* a job that ends well before this is loading, not leaking */
 
+/* A worker that outlived the kill for a good while and then ended well shows that the growth has an end. */
+static bool has_known_end(const struct report *report, const struct steady_growth *growth)
+{
+    FOR_EACH (share, &report->ledger.shares) {
+        const struct process *process =
+            row_key(share) == row_key(&growth->row) && share->resident_bytes > growth->gained_bytes / 64
+                ? report_process(report, share->pid)
+                : NULL;
+        if (process && process->has_status && !process_has_failed(process) &&
+            process->end_us > growth->to_us + max_u64((growth->to_us - growth->from_us) / 10, SECOND_US))
+            return true;
+    }
+    return false;
+}
+
 static void find_growth(struct report *report)
 {
     const struct course *course = &report->course;
@@ -21,6 +36,8 @@ static void find_growth(struct report *report)
     uint64_t held_bytes = terms_are_address_space(&report->terms) ? holders_resident_bytes(&report->ledger.shares)
                                                                   : course->peak.used_bytes;
     struct steady_growth growth = growth_find(&report->timeline, until_us, max_u64(held_bytes / 4, 16 * MIB));
+    if (!growth.is_found || (was_stopped && has_known_end(report, &growth)))
+        return;
     uint64_t span_us = growth.to_us - growth.from_us;
     bool is_far = scale(growth.bytes_per_second, 20 * span_us, SECOND_US) <
                   excess(report->terms.limit_bytes, course->peak.used_bytes);

@@ -76,7 +76,7 @@ static holder_list choose_rows(const struct report *report, const holder_list *r
     holder_list chosen = {0};
     FOR_EACH (row, rows) {
         bool matters = weight_of(report, row) >= report->ledger.bytes / 100 && weight_of(report, row) &&
-                       row->kind != KIND_MEMTRACE;
+                       (row->kind != KIND_MEMTRACE || row->resident_bytes >= report->ledger.bytes / 20);
         bool has_place =
             top ? chosen.count < top
                 : matters && (chosen.count < USUAL_ROWS || weight_of(report, row) > report->ledger.bytes / 10);

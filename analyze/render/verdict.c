@@ -65,6 +65,12 @@ static const char *victim_phrase(const struct report *report)
         return keep_format("%s (rank %" PRIu64 ")", command_of(victim), victim->rank_plus_one - 1);
     if (victim->flags & PROCESS_FORKED)
         return keep_format("a child of %s (pid %" PRIu64 ")", command_of(victim), victim->pid);
+    /* A command line that a program has put together says little. */
+    const struct process *command = report->ending.command;
+    if (command && !(victim->flags & PROCESS_COMMAND) &&
+        terminal_columns(victim->command) > UINT64_C(2) * COMMAND_COLUMNS)
+        return keep_format("%s (pid %" PRIu64 ", part of %s)", process_program(victim), victim->pid,
+                           command_of(command));
     return command_of(victim);
 }
 
