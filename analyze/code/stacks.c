@@ -73,6 +73,16 @@ static const struct stack *intern(const frame_list *list, bool is_cut)
     return *known = keep_copy(&(struct stack){frames, count, lead, is_cut}, sizeof(struct stack));
 }
 
+/* Stacks are kept written out, and so can take far more room than in the trace. Once they have taken much, later ones
+ * keep only their inner frames. */
+static size_t frames_allowed(const struct catalog *catalog)
+{
+    enum { PLENTY_OF_FRAMES = 2 << 20, INNER_FRAMES = 16 };
+    return catalog->resolved_frames < PLENTY_OF_FRAMES           ? MAX_FRAMES
+           : catalog->resolved_frames < PLENTY_OF_FRAMES * 3 / 2 ? INNER_FRAMES
+                                                                 : 1;
+}
+
 const struct stack *stack_resolve(struct catalog *catalog, uint64_t id)
 {
     if (!id)
@@ -82,7 +92,8 @@ const struct stack *stack_resolve(struct catalog *catalog, uint64_t id)
         return *known;
     frame_list list = {0};
     bool is_cut = false;
-    for (uint64_t next = id, steps = 0; next && list.count < MAX_FRAMES && steps < MAX_FRAMES; steps++) {
+    uint64_t next = id;
+    for (size_t most_frames = frames_allowed(catalog); next && list.count < most_frames;) {
         const struct link *link = &catalog->links.items[next - 1];
         if (link->language == FRAME_PYTHON)
             vector_push(&list, python_frame(catalog, link));
@@ -91,7 +102,8 @@ const struct stack *stack_resolve(struct catalog *catalog, uint64_t id)
         is_cut |= link->language == FRAME_CUT;
         next = link->caller;
     }
-    const struct stack *stack = list.count ? intern(&list, is_cut) : NULL;
+    catalog->resolved_frames += list.count;
+    const struct stack *stack = list.count ? intern(&list, is_cut || next) : NULL;
     vector_free(&list);
     return *(const struct stack **)table_at(&catalog->stacks, id) = stack;
 }

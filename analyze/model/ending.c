@@ -60,14 +60,14 @@ static bool has_cgroup_to_itself(const struct facts *facts, const struct kill *k
 
 static void find_kills(struct facts *facts, struct ending *ending)
 {
-    enum { MOST_VICTIMS = 4096 };
-    size_t searches = 0;
+    /* Each search goes through all processes. */
+    size_t searches = 0, most_searches = min_u64(4096, (UINT64_C(1) << 25) / (facts->processes.count + 1));
     const struct kill *nameless = NULL;
     FOR_EACH (kill, &facts->kills) {
         struct process *victim = NULL;
         bool any = false;
-        for (uint64_t n = 0; n < kill->record.kills && searches++ < MOST_VICTIMS && (victim = find_victim(facts, kill));
-             n++) {
+        for (uint64_t n = 0;
+             n < kill->record.kills && searches++ < most_searches && (victim = find_victim(facts, kill)); n++) {
             any = victim->is_victim = true;
             ending->victim_count += process_is_of_job(victim);
             if (!process_is_of_job(victim) && !ending->outside_victim)
@@ -77,7 +77,7 @@ static void find_kills(struct facts *facts, struct ending *ending)
                 ending->victim = victim;
             }
         }
-        if (!any && !nameless && has_cgroup_to_itself(facts, kill))
+        if (!any && !nameless && searches++ < most_searches && has_cgroup_to_itself(facts, kill))
             nameless = kill;
     }
     ending->kill = ending->kill ? ending->kill : nameless;

@@ -1,7 +1,7 @@
 #include "replay.h"
 
-/* Far above what the recorder itself can hold. Rows and blocks beyond them are left out, and show as unexplained. */
-enum { MAX_ROWS_PER_IMAGE = 1 << 20, MAX_LIVE_BLOCKS = 1 << 20 };
+/* Above what real jobs bring. What lies beyond is left out, small rows first, and shows as unexplained. */
+enum { MAX_IMAGES = 1 << 18, MAX_SMALL_ROWS = 1 << 18, MAX_ROWS = 3 << 17, MAX_LIVE_BLOCKS = 1 << 20 };
 
 struct replay replay_new(struct catalog *catalog, const struct terms *terms)
 {
@@ -30,7 +30,7 @@ static void start_image(struct replay *replay, const struct record *record)
 {
     struct process_record process;
     record_unpack(record, &process);
-    if (process.id == UINT64_MAX || replay_image(replay, process.id))
+    if (process.id == UINT64_MAX || replay_image(replay, process.id) || replay->images.count >= MAX_IMAGES)
         return;
     const struct image *parent = process.flags & PROCESS_FORKED ? replay_image(replay, process.parent) : NULL;
     struct image image = {process.id,
@@ -48,6 +48,7 @@ static void end_image(struct replay *replay, const struct record *record)
     record_unpack(record, &end);
     struct image *image = end.process ? replay_image(replay, end.process) : NULL;
     if (image) {
+        replay->row_count -= image->holdings.count;
         table_free(&image->holdings);
         table_remove(&replay->images, image);
     }
@@ -76,13 +77,20 @@ static void take_holding(struct replay *replay, const struct record *record)
     struct holding_record holding;
     record_unpack(record, &holding);
     struct image *image = replay_image(replay, holding.process);
-    if (!image || !catalog_site(replay->catalog, holding.site) || image->holdings.count >= MAX_ROWS_PER_IMAGE)
+    if (!image || !catalog_site(replay->catalog, holding.site))
         return;
-    struct holding_record *row =
-        table_at(&image->holdings, holding.site << 40 | (holding.origin & ((UINT64_C(1) << 40) - 1)));
+    uint64_t key = holding.site << 40 | (holding.origin & ((UINT64_C(1) << 40) - 1));
+    bool is_small = (holding.private_bytes | holding.shared_bytes | holding.requested_bytes) < 4 * MIB;
+    if (replay->row_count >= (is_small ? MAX_SMALL_ROWS : MAX_ROWS) && !table_find(&image->holdings, key)) {
+        image->has_unseen_blocks = true;
+        return;
+    }
+    replay->row_count -= image->holdings.count;
+    struct holding_record *row = table_at(&image->holdings, key);
     *row = holding;
     if (!(holding.private_bytes | holding.shared_bytes | holding.requested_bytes | holding.blocks))
         table_remove(&image->holdings, row);
+    replay->row_count += image->holdings.count;
 }
 
 static struct change *change_of(struct replay *replay, const struct block_record *block)
@@ -109,7 +117,7 @@ static void add_block(struct replay *replay, const struct record *record)
     enum { TIDY_EVERY = 1 << 16 };
     struct block_record block;
     record_unpack(record, &block);
-    if (block.id % TIDY_EVERY == 0)
+    if (++replay->block_records % TIDY_EVERY == 0)
         forget_blocks_of_the_ended(replay);
     if (!block.id || !replay_image(replay, block.process) || !catalog_site(replay->catalog, block.site) ||
         replay->blocks.count >= MAX_LIVE_BLOCKS)

@@ -27,7 +27,8 @@ struct replay {
     struct table images;  /* the live ones, and the job itself */
     struct table blocks;  /* of struct live_block */
     struct table changes; /* of struct change */
-    uint64_t snapshots;
+    uint64_t snapshots, block_records;
+    uint64_t row_count; /* of all images' holdings */
 
     /* The two latest points since the last snapshot: a census lies between its own and the one before. */
     uint64_t recent_bytes[2];

@@ -5,7 +5,7 @@
 #include "share.h"
 #include "tally.h"
 
-enum { DEFAULT_MOMENTS = 200, RISING_MOMENTS = 50 };
+enum { DEFAULT_MOMENTS = 200, RISING_MOMENTS = 50, ROWS_FOR_MOMENTS = 4 << 20 };
 
 /* The moments at which a ledger is wanted. */
 enum stop { STOP_PEAK, STOP_OVER, STOP_FINAL, STOP_COUNT };
@@ -17,6 +17,7 @@ struct reviewer {
     struct approach approaches[STOP_COUNT];
     struct table newest_blocks[STOP_COUNT]; /* of struct block_record, by share_key */
     uint64_t moment_us, moment_bytes, spike_from_us, spike_to_us;
+    uint64_t tallied_rows;
 };
 
 bool review_kill_is_at_limit(const struct report *report)
@@ -50,6 +51,14 @@ static void arrive(struct reviewer *reviewer, enum stop stop)
                 image->flags & PROCESS_OUTSIDER ? 0 : image->usage.anonymous_bytes + image->usage.shmem_bytes;
 }
 
+/* Each moment tallies every row, so a trace with very many rows gets fewer moments. */
+static bool can_afford_moment(const struct reviewer *reviewer)
+{
+    const struct mark *end = &reviewer->report->facts.end;
+    uint64_t budget_rows = ROWS_FOR_MOMENTS + end->records;
+    return reviewer->tallied_rows <= budget_rows / 8 + scale(budget_rows, reviewer->replay.snapshots, end->snapshots);
+}
+
 /* Moments are spread evenly over time, and lie closer where use climbs to new heights. */
 static bool is_moment(struct reviewer *reviewer)
 {
@@ -59,6 +68,8 @@ static bool is_moment(struct reviewer *reviewer)
         report->facts.end.time_us / (report->question.moments ? report->question.moments : DEFAULT_MOMENTS) + 1;
     bool is_due = !report->timeline.moments.count || point->time_us / spacing_us != reviewer->moment_us / spacing_us;
     bool is_higher = point->used_bytes > reviewer->moment_bytes + report->course.peak.used_bytes / RISING_MOMENTS;
+    if (!can_afford_moment(reviewer))
+        is_due = is_higher = false;
     for (size_t stop = 0; stop < STOP_COUNT; stop++)
         is_due |= reviewer->marks[stop].snapshots == reviewer->replay.snapshots;
     if (is_due || is_higher) {
@@ -82,6 +93,7 @@ static void take_snapshot(struct reviewer *reviewer)
     if (!is_wanted)
         return;
     struct ledger ledger = tally(&reviewer->replay, false);
+    reviewer->tallied_rows += reviewer->replay.row_count + reviewer->replay.images.count;
     if (is_wanted_moment)
         timeline_add(&reviewer->report->timeline, &ledger);
     for (size_t stop = 0; stop < STOP_COUNT; stop++) {
