@@ -89,7 +89,7 @@ bool census_take(const struct reading_record *cgroup)
         uint64_t signature = *(uint64_t *)table_at(&signatures, process->family);
         if (signature == process->signature && !process->has_shared_mappings && !process->stat.is_exiting)
             continue;
-        uint64_t known_bytes = process->memory.anonymous_bytes;
+        uint64_t known_bytes = process->memory.anonymous_bytes + process->memory.shmem_bytes;
         is_whole = measure(process, signature) || known_bytes < large_bytes;
         keep_rings_moving();
     }
