@@ -90,10 +90,11 @@ static enum activity activity_of(const path_list *paths)
     return activity;
 }
 
-/* Ends early when the job does. False if nobody reads the output any more. */
-static bool rest(const path_list *paths, uint64_t pause_ns)
+/* Ends early when a recorder whose lock was seen has left. False if nobody reads the output any more. */
+static bool rest(const path_list *paths, uint64_t pause_ns, bool was_locked)
 {
-    for (uint64_t end_ns = now_ns() + pause_ns; now_ns() < end_ns && activity_of(paths) == ACTIVITY_GROWING;)
+    for (uint64_t end_ns = now_ns() + pause_ns;
+         now_ns() < end_ns && (!was_locked || activity_of(paths) == ACTIVITY_GROWING);)
         if (poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, CHECK_NS / MILLISECOND_NS) > 0)
             return false;
     return true;
@@ -128,9 +129,9 @@ int follow(const struct options *options)
             newest = copy_text(paths.items[0]);
         uint64_t start_ns = now_ns();
         struct domains domains;
-        bool was_growing = activity_of(&paths) == ACTIVITY_GROWING;
+        bool was_locked = activity_of(&paths) == ACTIVITY_GROWING;
         status = answer_read(options, &paths, &domains);
-        is_last = !was_growing && !is_any_growing(&domains);
+        is_last = !was_locked && !is_any_growing(&domains);
         if (!status)
             status = show(options, &domains, is_last, is_first);
         domains_free(&domains);
@@ -138,7 +139,7 @@ int follow(const struct options *options)
         uint64_t least_ns =
             clamp_u64(is_log ? (start_ns - first_ns) / LOG_SLOWING : 0, SECOND_NS, MOST_LOG_PAUSE_S * SECOND_NS);
         is_last = is_last || status || fflush(stdout) != 0 ||
-                  !rest(&paths, max_u64(least_ns, (now_ns() - start_ns) * RESTS_PER_READ));
+                  !rest(&paths, max_u64(least_ns, (now_ns() - start_ns) * RESTS_PER_READ), was_locked);
         reports_release();
     }
     free(newest);

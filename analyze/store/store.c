@@ -1,11 +1,10 @@
 #include "store.h"
 
-#include <sys/utsname.h>
-
 #include "append.h"
 #include "code/symbols.h"
 #include "keep.h"
 #include "model/ending.h"
+#include "trace/elsewhere.h"
 
 #define QUICK_LOCK_WAIT_NS (250 * MILLISECOND_NS)
 #define LOCK_WAIT_NS (2 * SECOND_NS)
@@ -125,17 +124,9 @@ static void store_modules(struct storer *storer, bool wants_own)
 }
 
 /* Some cluster file systems have no locks, and some keep them to one node. */
-static bool may_still_grow(const struct appender *appender, const struct facts *facts, enum outcome outcome)
+static bool may_still_grow(const struct appender *appender, const struct facts *facts)
 {
-    struct utsname here = {0};
-    uname(&here);
-    size_t length = strcspn(here.nodename, ".");
-    bool is_here = strcspn(facts->header.host, ".") == length && !strncmp(here.nodename, facts->header.host, length);
-    bool has_live_process = outcome == OUTCOME_UNKNOWN;
-    FOR_EACH (process, &facts->processes)
-        has_live_process |= process_is_of_job(process) && !process->has_ended;
-    return has_live_process && !(appender->has_locks && is_here) &&
-           time(NULL) - appender->file.st_mtime < (time_t)SILENCE_S;
+    return !(appender->has_locks && trace_is_of_this_host(facts)) && trace_is_fresh(facts, SILENCE_S);
 }
 
 static void store_surveyed(struct storer *storer, struct reader *reader, struct facts *facts)
@@ -145,7 +136,7 @@ static void store_surveyed(struct storer *storer, struct reader *reader, struct 
         storer->result.error = keep_format("%s is %s, so nothing that is added to it could be read. It is left as it "
                                            "is; --html makes a report that needs no binaries",
                                            facts->path, facts->damage);
-    } else if (facts->is_growing || may_still_grow(&storer->appender, facts, outcome)) {
+    } else if (facts->is_growing || may_still_grow(&storer->appender, facts)) {
         storer->result.error = keep_format(
             "%s may still be being written. Store its symbols two minutes after the job has ended", facts->path);
     } else {
