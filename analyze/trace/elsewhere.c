@@ -6,8 +6,8 @@
 
 enum { GPFS = 0x47504653, LUSTRE = 0x0bd00bd0, BEEGFS = 0x19830326 };
 
-/* A recorder writes every few seconds, and nodes' clocks differ a little. */
-enum { USUAL_SILENCE_S = 30 };
+/* A recorder writes at least about twice a minute, and nodes' clocks differ a little. */
+enum { USUAL_SILENCE_S = 60 };
 
 bool trace_is_fresh(const struct facts *facts, time_t silence_s)
 {
