@@ -21,10 +21,10 @@ static const char *origin_of(const struct report *report, const struct process *
         return "";
     const char *what =
         signal->signal == process->signal ? "It" : keep_format("Before that, %s", signal_name(signal->signal));
-    if (request_ran_out_at(&report->facts, signal->time_us) &&
-        (starts_with(signal->sender, "slurm") || !*signal->sender))
+    bool is_from_slurm = starts_with(signal->sender, "slurmstepd") || starts_with(signal->sender, "slurmd");
+    if (request_ran_out_at(&report->facts, signal->time_us) && (is_from_slurm || !*signal->sender))
         return keep_format(" %s came at the job's time limit: ask for more --time.", what);
-    if (starts_with(signal->sender, "slurm"))
+    if (is_from_slurm)
         return keep_format(
             " %s came from %s: Slurm sends it for scancel, the time limit, preemption, --signal or a failed task.",
             what, signal->sender);

@@ -6,7 +6,7 @@ void find_polling_missed_peak(struct report *report)
 {
     bool stands_out = report_has_hit_limit(report) || report->facts.end.time_us > 4 * report->spike_us;
     if (!is_slurm_job(report) || report->spike_us >= POLLING_US || !stands_out || report->peak.bytes < 32 * MIB ||
-        terms_are_address_space(&report->terms))
+        terms_are_address_space(&report->terms) || report_has_finding(report, "scheduler-kill"))
         return;
     finding_add(report, "polling-missed-peak", RANK_CONTEXT, 0,
                 "sacct and seff may show far less than %s: use was near that peak for only %s, and by default Slurm "

@@ -3,7 +3,7 @@
 #include "memtrace/directives.h"
 
 enum {
-    EARLY_S = 5, /* clocks differ, and the trace starts after the job */
+    EARLY_S = 5, /* clocks differ */
     LATE_S = 180 /* Slurm checks time limits every half minute, and waits as long again before SIGKILL */
 };
 
@@ -24,33 +24,9 @@ const char *request_directive(const struct facts *facts, const char *name)
     return found;
 }
 
-/* M, M:S, H:M:S, D-H, D-H:M or D-H:M:S; 0 for anything else. */
-static uint64_t seconds_of(const char *time)
-{
-    uint64_t parts[3] = {0}, days = 0;
-    size_t count = 0;
-    bool has_days = false;
-    for (char *end; time && count < LENGTH_OF(parts); time = *end == ':' || *end == '-' ? end + 1 : NULL) {
-        uint64_t number = min_u64(strtoull(time, &end, 10), UINT32_MAX);
-        if (*end == '-' && !has_days) {
-            days = number;
-            has_days = true;
-        } else {
-            parts[count++] = number;
-        }
-    }
-    return has_days || count == 3 ? ((days * 24 + parts[0]) * 60 + parts[1]) * 60 + parts[2] : parts[0] * 60 + parts[1];
-}
-
 bool request_ran_out_at(const struct facts *facts, uint64_t time_us)
 {
-    uint64_t at_s = time_us / SECOND_US, limit_s = facts->job.end_unix_s;
-    if (limit_s) {
-        at_s += facts->header.start_unix_us / SECOND_US;
-    } else {
-        const char *time = request_directive(facts, "--time");
-        limit_s = round_up(seconds_of(time ? time : request_directive(facts, "-t")), 60);
-    }
+    uint64_t at_s = (facts->header.start_unix_us + time_us) / SECOND_US, limit_s = facts->job.end_unix_s;
     return limit_s && at_s + EARLY_S >= limit_s && at_s <= limit_s + LATE_S;
 }
 

@@ -9,7 +9,7 @@ const char *request_option(const struct job_record *job);
 /* The option's value in the last directive that sbatch read, up to the end of that line; or NULL. */
 const char *request_directive(const struct facts *facts, const char *name);
 
-/* Whether that moment is the job's time limit, by Slurm's word or by the script's --time. */
+/* Whether that moment is the job's time limit. */
 bool request_ran_out_at(const struct facts *facts, uint64_t time_us);
 
 /* Whether the process only started tasks that run elsewhere, as srun does, so that their memory is in other traces. */

@@ -12,6 +12,7 @@
 #include "memtrace/text.h"
 #include "memtrace/units.h"
 #include "monitor.h"
+#include "procfs.h"
 #include "trace.h"
 #include "untraced.h"
 
@@ -136,7 +137,10 @@ void announcer_run(void)
 
 static char *summary_line(const struct monitor_summary *summary)
 {
-    const char *limit = summary->is_enforced ? "limit" : summary->is_what_if ? "--limit" : "available";
+    const char *limit = summary->is_enforced                                  ? "limit"
+                        : summary->is_what_if                                 ? "--limit"
+                        : summary->limit_bytes < read_node_memory("MemTotal") ? "request"
+                                                                              : "available";
     char *quoted = typed_path();
     char *line =
         format_text("peak %s, %s of the %s %s. Details: memtrace-report %s", format_size(summary->peak_bytes).text,

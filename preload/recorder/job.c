@@ -104,14 +104,32 @@ static void write_directive(const struct directive_record *directive, void *cont
                                  directive->state == DIRECTIVE_AFTER_COMMAND ? " above the first command" : "");
 }
 
-static char *write_directives(void)
+static void note_time_limit(const struct directive_record *directive, void *context)
+{
+    uint64_t *limit_s = context,
+             seconds = directive->state == DIRECTIVE_READ ? directive_time_limit_s(directive->text) : 0;
+    *limit_s = seconds ? seconds : *limit_s;
+}
+
+/* A new string, empty where there is no script to read. Slurm tells a job its end only from 23.02, but slurmd writes
+ * the script as the job starts. */
+static char *read_script(struct job_record *job)
 {
     char *path = find_script(), *script = allocate_zeroed(LARGEST_SCRIPT_BYTES, 1);
-    struct ignored ignored = {0};
+    uint64_t limit_s = 0;
+    struct stat file;
     read_file_at(AT_FDCWD, path, script, LARGEST_SCRIPT_BYTES);
-    sbatch_scan(script, write_directive, &ignored);
-    free(script);
+    sbatch_scan(script, note_time_limit, &limit_s);
+    if (!job->end_unix_s && limit_s && stat(path, &file) == 0)
+        job->end_unix_s = (uint64_t)file.st_mtime + limit_s;
     free(path);
+    return script;
+}
+
+static char *write_directives(const char *script)
+{
+    struct ignored ignored = {0};
+    sbatch_scan(script, write_directive, &ignored);
     if (ignored.count < 2)
         return ignored.first;
     char *warning = format_text("%s The report lists %u more.", ignored.first, ignored.count - 1);
@@ -161,12 +179,14 @@ struct job_facts job_describe(void)
     bool is_slurm = strcmp(identity.scheduler, "slurm") == 0;
     if (is_slurm)
         read_slurm_request(&job, facts.ceiling_bytes);
+    char *script = is_slurm ? read_script(&job) : copy_text("");
     trace_write(RECORD_JOB, &job);
     if (job.request_bytes)
         facts.ceiling_bytes = min_u64(facts.ceiling_bytes, job.request_bytes);
 
     /* Once for a job is enough: a traced batch script has warned before its steps start. */
-    char *warning = is_slurm ? write_directives() : NULL;
+    char *warning = write_directives(script);
+    free(script);
     bool is_first = strcmp(identity.step, "batch") == 0 || !getenv(ENV_RECORDER);
     if (warning && is_first && environment_number("SLURM_NODEID", 0) == 0 && !facts.warning)
         facts.warning = warning;

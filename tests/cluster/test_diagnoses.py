@@ -7,7 +7,6 @@ from support.runs import MIB, report_json
 
 START = 1_800_000_000
 BASES = {"node": 1, "cpu": 2, "gpu": 3, "step": 4}
-MISSPELLED = 1
 
 
 def request(each, per="node", count=1, **job):
@@ -86,25 +85,14 @@ def test_memory_is_not_ruled_out_at_the_limit(findings):
     assert "not-memory" not in findings(terminated(steady(254)))
 
 
-@pytest.mark.parametrize(
-    ("end", "directive", "is_time_limit"),
-    [
-        (3590, None, True),
-        (3660, None, False),
-        (600, None, False),
-        (None, "--time=60", True),
-        (None, "-t 1:00:00", True),
-        (None, "-t0-1", True),
-        (None, "--time 59:30", True),
-        (None, "--time=1:00", False),
-        (None, "--time=1-00:00:00", False),
-        (None, "--time-min=60", False),
-    ],
-)
-def test_the_time_limit(findings, end, directive, is_time_limit):
-    job = request(256, end_unix_s=START + end if end else 0)
-    signalled = findings(terminated(steady(100, 3600, directive, job=job)))
-    cut_off = findings(steady(100, 3600, directive, job=job))
+def test_the_batch_script_is_not_slurm(findings):
+    assert "came from slurm_script (pid 9)" in findings(terminated(steady(190), "slurm_script"))["not-memory"]
+
+
+@pytest.mark.parametrize(("end", "is_time_limit"), [(3590, True), (3660, False), (600, False)])
+def test_the_time_limit(findings, end, is_time_limit):
+    job = request(256, end_unix_s=START + end)
+    signalled, cut_off = findings(terminated(steady(100, 3600, job=job))), findings(steady(100, 3600, job=job))
     assert ("ask for more --time" in signalled["not-memory"]) == is_time_limit
     assert ("not-memory" if is_time_limit else "stopped-from-outside") in cut_off
 
@@ -131,7 +119,7 @@ def test_a_job_too_short_to_be_measured_has_no_findings(findings):
         (steady(200, 20, limit=0), False),
         (steady(300, 20, limit=0).exit(), False),
         (steady(300, 7200, limit=0), False),
-        (steady(300, 60, "--time=1", limit=0), False),
+        (steady(300, 60, limit=0, job=request(256, end_unix_s=START + 60)), False),
         (steady(300, 20, limit=0).record("signal", signal=15).exit(signal=9), False),
         (steady(255, 20).kill(), False),
     ],

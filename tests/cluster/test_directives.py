@@ -1,5 +1,7 @@
 """Batch scripts, run from where slurmd keeps them."""
 
+import re
+
 import pytest
 
 from support.paths import MEMTRACE
@@ -71,3 +73,21 @@ def test_only_directives_are_kept(batch, tmp_path):
     batch("#SBATCH --time=5\n# the password is hunter2\nexport PASSWORD=hunter2")
     dump = report_text("--dump", tmp_path / "trace.zst")
     assert "--time=5" in dump and "hunter2" not in dump
+
+
+@pytest.mark.parametrize(
+    ("options", "minutes"),
+    [
+        ("--time=60", 60),
+        ("-t 1:00:00", 60),
+        ("-t1-2", 1560),
+        ("--time 59:30", 60),
+        ("--time=1:00", 1),
+        ("--time-min=5", 0),
+    ],
+)
+def test_the_jobs_end_follows_from_the_scripts_age_and_time_limit(batch, tmp_path, options, minutes):
+    batch(f"#SBATCH {options}\n# SBATCH --time=7")
+    end = int(re.search(r"end_unix_s\D+(\d+)", report_text("--dump", tmp_path / "trace.zst"))[1])
+    written = int(next(tmp_path.glob("job*/slurm_script")).stat().st_mtime)
+    assert end == (written + 60 * minutes if minutes else 0)
