@@ -8,6 +8,7 @@
 #include "keep.h"
 #include "notes.h"
 #include "review.h"
+#include "trace/elsewhere.h"
 
 #define BRIEF_RUN_US (3 * SECOND_US) /* a job that ends well before this is loading, not leaking */
 
@@ -97,6 +98,7 @@ struct report *report_read(const char *path, const struct question *question, co
     struct report *report = allocate_zeroed(1, sizeof *report);
     report->question = *question;
     if (survey(reader, path, &report->facts, &catalog, error)) {
+        report->facts.is_growing |= trace_grows_elsewhere(&report->facts);
         report->ending = ending_find(&report->facts);
         report->terms = terms_choose(&report->facts, &report->ending, question->limit_bytes);
         struct course_plan plan = {&report->terms, report->facts.end.time_us, question->time_us,

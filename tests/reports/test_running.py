@@ -40,6 +40,17 @@ def test_the_verdict_gives_the_headroom_and_the_time_left(tmp_path, rate, outloo
     assert report_text(path).startswith("INCOMPLETE")
 
 
+def test_a_job_on_another_node_is_running_though_its_lock_is_not_seen(tmp_path, build):
+    shim = build("cluster_storage.c", "-shared", "-fPIC")
+
+    def is_running(silence, **options):
+        forge = Forge(host="another-node", start=time.time() - 100 - silence).snapshot(100, {"load": 20})
+        return json.loads(report_text("--json", forge.save(tmp_path / "far.trace"), **options))["running"]
+
+    on_gpfs = {"LD_PRELOAD": shim, "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    assert is_running(0, env=on_gpfs) and not is_running(90, env=on_gpfs) and not is_running(0)
+
+
 def test_follow_logs_until_the_job_ends(running):
     assert words(report_text(running.trace)).startswith("RUNNING rebuilt wait is still running")
     with following(running.trace) as log, following("--json", running.trace) as objects:
