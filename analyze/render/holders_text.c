@@ -60,7 +60,7 @@ static void print_row(struct terminal *terminal, const struct layout *layout, co
                       ASKED_COLUMNS, ALIGN_RIGHT);
     if (*remarks)
         terminal_print(terminal, row_has_crossed(layout->report, row) ? STYLE_BAD : STYLE_DIM, "   %s",
-                       terminal_shorten(remarks, max_u64(excess(terminal->width, terminal->column + 3), 40)));
+                       terminal_shorten(remarks, max_u64(excess(terminal->width, terminal->column + 3), 64)));
     terminal_end_line(terminal);
 }
 
