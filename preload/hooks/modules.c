@@ -1,5 +1,7 @@
 #include "modules.h"
 
+#include <sys/auxv.h>
+
 #include "channel.h"
 #include "python.h"
 
@@ -9,14 +11,20 @@ struct module modules[MAX_MODULES];
 
 static _Atomic unsigned slots_used = 1;
 
+/* Empty for the program that the kernel started, which is the dynamic linker itself in `ld.so PROGRAM`. */
+static const char *name_of(const struct object *object)
+{
+    return *object->map->l_name || getauxval(AT_BASE) ? object->map->l_name : program_invocation_name;
+}
+
 /* The same in every process that loads this build from this path. */
 static uint64_t key_of(const struct object *object)
 {
     const unsigned char *id = NULL;
     size_t id_size = object_build_id(object, &id);
-    uint64_t key = hash_text(hash_bytes(object->end - object->start, id, id_size), object->map->l_name);
+    uint64_t key = hash_text(hash_bytes(object->end - object->start, id, id_size), name_of(object));
     char program[256];
-    ssize_t length = *object->map->l_name ? 0 : readlink("/proc/self/exe", program, sizeof program);
+    ssize_t length = *name_of(object) ? 0 : readlink("/proc/self/exe", program, sizeof program);
     return hash_bytes(key, program, length > 0 ? (size_t)length : 0) | 1;
 }
 
@@ -86,7 +94,7 @@ bool modules_announce(const struct module *module, char *buffer, size_t size)
     struct object object;
     if (!object_at(module->object.start, &object) || !is_same(module, &object))
         return false;
-    write_path(object.map->l_name, buffer, size - (size_t)2 * MAX_BUILD_ID_BYTES - 1);
+    write_path(name_of(&object), buffer, size - (size_t)2 * MAX_BUILD_ID_BYTES - 1);
     char *out = buffer + strlen(buffer) + 1;
     const unsigned char *id = NULL;
     size_t id_size = min_u64(object_build_id(&object, &id), MAX_BUILD_ID_BYTES);

@@ -248,6 +248,6 @@ void link_close(pid_t pid, int status, bool is_silent)
              "the end of the job may be missing from the trace");
     disconnect();
     finish_report(VERDICT_WAIT_MS);
-    if (is_written && received.finished_trace[0] && !is_silent)
+    if (is_written && received.finished_trace[0])
         store_symbols(received.finished_trace);
 }
