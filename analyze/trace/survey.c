@@ -88,7 +88,7 @@ static void take_refusal(struct surveyor *surveyor, const struct record *record)
     if (!process || !site ||
         !(site->role == ROLE_PINNED ? pin_error_is_shortage(refusal.error) : refusal.error == ENOMEM))
         return;
-    if (process->has_refusal && refusal.size < MIB && refusal.time_us < process->refusal.time_us + SECOND_US)
+    if (process->has_refusal && refusal.size < 16 * MIB && refusal.time_us < process->refusal.time_us + SECOND_US)
         return;
     process->has_refusal = true;
     process->refusal = refusal;
