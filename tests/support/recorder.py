@@ -6,12 +6,12 @@ import time
 from pathlib import Path
 
 
-def wait_until(condition, timeout=60):
+def wait_until(condition, timeout=60, pause=0.01):
     """The condition's first true value."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.01)
+        time.sleep(pause)
     return value
 
 

@@ -10,6 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 from support.paths import MEMTRACE, REPORT
+from support.recorder import wait_until
 from support.runs import MIB, environment, limited, report_json, report_text, run
 
 IS_FULL = bool(os.environ.get("MEMTRACE_ALL_ROUNDS"))
@@ -79,6 +80,7 @@ def test_the_block_that_was_being_filled_is_named(build, tmp_path):
 
 
 def test_every_trace_opens_after_a_kill_at_a_random_moment(build, tmp_path):
+    """A quarter of the moments count from the job's start, and the others from when the file appears."""
     program = build("brink.c")
     rounds = 1000 if IS_FULL else 20
     generator = random.Random(1)
@@ -86,8 +88,12 @@ def test_every_trace_opens_after_a_kill_at_a_random_moment(build, tmp_path):
     for number in range(rounds):
         trace = tmp_path / f"{number}.zst"
         group = Group(trace, program, generator.choice(["spike", "child", "churn"]))
-        time.sleep(0.005 * 60 ** generator.random())  # 5 to 300 ms, with half of them in the first 40
-        group.kill()
+        try:
+            if number % 4:
+                wait_until(trace.exists, pause=0.0001)
+            time.sleep(0.0001 * 3000 ** generator.random())  # up to 300 ms, but half of them within 6
+        finally:
+            group.kill()
         if not trace.exists():
             results["no file yet"] += 1
         elif (result := run(REPORT, trace)).returncode != 0:
