@@ -216,6 +216,7 @@ static void release(struct holder *share, const struct change *change)
 static void apply_changes(struct ledger *ledger, const struct replay *replay)
 {
     struct table releases = TABLE_OF(struct change);
+    size_t measured_count = ledger->shares.count;
     TABLE_FOR_EACH (struct change, change, &replay->changes) {
         const struct image *image = replay_image(replay, change->image);
         if (!image || !is_counted(replay, image))
@@ -228,9 +229,10 @@ static void apply_changes(struct ledger *ledger, const struct replay *replay)
         if (change->added_bytes)
             vector_push(&ledger->shares, share);
     }
-    FOR_EACH (share, &ledger->shares) {
+    for (size_t i = 0; i < measured_count; i++) {
+        struct holder *share = &ledger->shares.items[i];
         struct change *change =
-            share->resident_bytes && !share->is_sampled ? table_find(&releases, share_key(share)) : NULL;
+            share->requested_bytes && !share->is_sampled ? table_find(&releases, share_key(share)) : NULL;
         if (change) {
             release(share, change);
             table_remove(&releases, change);
