@@ -8,6 +8,7 @@ struct follower {
     uint64_t stretch_us, asked_us, best_snapshot_bytes;
     struct mark best_snapshot;
     bool has_points, has_stretch, has_snapshot_over;
+    bool is_rising; /* the stretch's highest point came after its lowest */
     struct point lowest, highest;
 };
 
@@ -20,7 +21,7 @@ static void push(point_list *series, struct point point)
 
 static void close_stretch(struct follower *follower)
 {
-    bool is_rising = follower->lowest.time_us <= follower->highest.time_us;
+    bool is_rising = follower->is_rising;
     if (follower->has_stretch) {
         push(&follower->course.series, is_rising ? follower->lowest : follower->highest);
         push(&follower->course.series, is_rising ? follower->highest : follower->lowest);
@@ -34,10 +35,14 @@ static void thin(struct follower *follower, const struct point *point)
         push(&follower->course.series, *point);
     if (point->time_us / follower->stretch_us != follower->highest.time_us / follower->stretch_us)
         close_stretch(follower);
-    if (!follower->has_stretch || point->used_bytes <= follower->lowest.used_bytes)
+    if (!follower->has_stretch || point->used_bytes <= follower->lowest.used_bytes) {
         follower->lowest = *point;
-    if (!follower->has_stretch || point->used_bytes > follower->highest.used_bytes)
+        follower->is_rising = false;
+    }
+    if (!follower->has_stretch || point->used_bytes > follower->highest.used_bytes) {
         follower->highest = *point;
+        follower->is_rising = true;
+    }
     follower->has_stretch = true;
 }
 

@@ -141,6 +141,8 @@ bool meter_take(struct meter *meter, const struct record *record)
         take_limit(meter, record);
     else if (record->type == RECORD_READING)
         take_reading(meter, record);
+    else if (record->type == RECORD_KILL && record->number_count) /* the reading that led to it is written after it */
+        meter->point.time_us = max_u64(meter->point.time_us, record->numbers[0]);
     else if (meter->terms->image && (record->type == RECORD_USAGE || record->type == RECORD_REFUSAL))
         return take_address_space(meter, record);
     return record->type == RECORD_READING;
