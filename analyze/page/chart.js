@@ -1,6 +1,7 @@
 // Memory over time, stacked by holder.
 
 const MOST_LAYERS = 7;
+const REST = data.address_space ? "the rest, or mapped but not in RAM" : "the rest";
 const series = data.series.map(([time, used, limit, cache, swap]) => ({ time, used, limit, cache, swap }));
 const layerCount = data.rows.slice(0, MOST_LAYERS).filter((row) => row.most_bytes >= data.peak_bytes / 50).length;
 const layerColour = (rank) => (rank !== null && rank < layerCount ? `var(--layer-${rank})` : "var(--rest)");
@@ -29,21 +30,23 @@ function layerTops(point) {
   const before = next > 0 && after.time_s > point.time ? data.moments[next - 1] : after;
   const step = after.used_bytes - before.used_bytes;
   const progress = step ? clamp((point.used - before.used_bytes) / step, 0, 1) : 0;
-  const held = (moment, rank) => moment.entries.find((entry) => entry[0] === rank)?.[1] ?? 0;
   const sizes = Array.from({ length: layerCount }, (_, rank) => {
-    return held(before, rank) * (1 - progress) + held(after, rank) * progress;
+    return heldAt(before, rank) * (1 - progress) + heldAt(after, rank) * progress;
   });
   const fit = Math.min(1, point.used / (sum(sizes) || 1));
   let top = 0;
   return stackingOrder.map((rank) => (top += sizes[rank] * fit));
 }
 
-// What came first lies lowest, so a late holder does not lift the others.
+const heldAt = (moment, rank) => moment.entries.find((entry) => entry[0] === rank)?.[1] ?? 0;
+
+// What comes and goes lies on top, and of the rest what came first lies lowest, so that few layers lift others.
 const stackingOrder = Array.from({ length: layerCount }, (_, rank) => {
-  const isHalfThere = (entry) => entry[0] === rank && entry[1] >= data.rows[rank].most_bytes / 2;
-  return { rank, arrival: data.moments.findIndex((moment) => moment.entries.some(isHalfThere)) };
+  const shares = data.moments.map((moment) => heldAt(moment, rank) / data.rows[rank].most_bytes);
+  const rises = sum(shares.map((share, index) => Math.max(share - (shares[index - 1] ?? 0), 0)));
+  return { rank, rises: Math.round(rises), arrival: shares.findIndex((share) => share >= 0.5) };
 })
-  .sort((a, b) => a.arrival - b.arrival || a.rank - b.rank)
+  .sort((a, b) => a.rises - b.rises || a.arrival - b.arrival || a.rank - b.rank)
   .map((layer) => layer.rank);
 
 function timeTicks(end, most) {
@@ -62,7 +65,7 @@ class Chart {
     this.onChoose = onChoose;
     this.tops = series.map(layerTops);
     this.end = Math.max(series.at(-1).time, data.moments.at(-1).time_s, ...data.events.map((e) => e.time_s), 0.001);
-    this.isFarBelowLimit = data.limit_bytes > 2.5 * data.peak_bytes;
+    this.isFarBelowLimit = data.limit_bytes > 2.5 * data.peak_bytes && !data.events.length;
     this.home.setAttribute("aria-valuemax", data.moments.length - 1);
     this.home.onkeydown = (event) => this.takeKey(event);
     this.home.onpointerdown = this.home.onpointermove = (event) => this.takePointer(event);
@@ -78,7 +81,7 @@ class Chart {
     const hasAny = (field) => series.some((point) => point[field] > data.peak_bytes / 100);
     fill(byId("chart-legend"), {}, [
       ...data.rows.slice(0, layerCount).map((row, rank) => item(swatch(rank), row.label)),
-      plain("", "the rest"),
+      plain("", REST),
       hasAny("cache") && plain("cache", "file cache (can be given back)"),
       hasAny("swap") && plain("swap", "in swap"),
       plain("headroom", "headroom"),
@@ -94,6 +97,7 @@ class Chart {
     this.y = (bytes) => box.bottom - Math.min(bytes / most, 1) * (box.bottom - box.top);
     this.cursor = svg("g", { class: "cursor" });
     this.guide = svg("g");
+    this.discs = [];
     const hatch = { id: "hatch", width: 5, height: 5, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)" };
     const limitText = `limit ${size(data.limit_bytes)}${showsLimit ? "" : " is above this chart"}`;
     const picture = svg(
@@ -154,7 +158,7 @@ class Chart {
     return marks;
   }
 
-  // A layer's number goes where the layer is thickest over the number's whole width, if it fits anywhere.
+  // A layer's number goes where the layer is thickest around it, and clear of the other numbers.
   number(rank, level) {
     const edgesAt = (x) => {
       const next = series.findIndex((point) => this.x(point.time) >= x);
@@ -164,14 +168,16 @@ class Chart {
       const edge = (at) => this.y((this.tops[next - 1][at] ?? 0) * (1 - part) + (this.tops[next][at] ?? 0) * part);
       return [edge(level), edge(level - 1)];
     };
-    let best = { room: 11 };
-    for (let x = this.box.left + 12; x < this.box.right - 12; x += 6) {
-      const edges = [x - 10, x, x + 10].map(edgesAt);
-      const top = Math.max(...edges.map((pair) => pair[0]));
-      const bottom = Math.min(...edges.map((pair) => pair[1]));
-      if (bottom - top > best.room + 1) best = { room: bottom - top, x, y: (top + bottom) / 2 };
+    let best = { room: 2 };
+    for (let x = this.box.left + 12; x < this.box.right - 8; x += 3) {
+      const edges = [x, x - 10, x + 10].map(edgesAt);
+      const y = (edges[0][0] + edges[0][1]) / 2;
+      const room = sum(edges.map(([top, bottom]) => 2 * Math.max(Math.min(y - top, bottom - y), 0))) / edges.length;
+      const isFree = this.discs.every((other) => Math.hypot(other.x - x, other.y - y) > 20);
+      if (isFree && room > best.room + 1) best = { room, x, y: Math.min(y, this.box.bottom - 8) };
     }
     if (!best.x) return [];
+    this.discs.push(best);
     const disc = svg("circle", { class: "disc", cx: best.x, cy: best.y, r: 8 });
     return [disc, svg("text", { class: "number", x: best.x, y: best.y + 4 }, rank + 1)];
   }

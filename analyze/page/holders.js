@@ -7,9 +7,10 @@ function ledgerAt(index) {
   if (index === focusMoment) {
     const { other_rows: others, unexplained_bytes: unexplained } = data.focus;
     const smaller = data.focus.used_bytes - unexplained - sum(data.focus.rows.map((row) => row.resident_bytes));
+    const label = unexplained < 0 ? "not charged to the job" : data.address_space ? "mapped, not in RAM" : "unexplained";
     const rest = [
       others && { label: counted(others, "smaller holder"), resident_bytes: smaller },
-      unexplained && { label: unexplained > 0 ? "unexplained" : "not charged to the job", resident_bytes: unexplained },
+      Math.abs(unexplained) >= data.focus.used_bytes / 200 && unexplained && { label, resident_bytes: unexplained },
     ];
     return { ...data.focus, rest: rest.filter(Boolean) };
   }
@@ -18,7 +19,7 @@ function ledgerAt(index) {
     .filter((entry, place) => place < data.top && entry[1] >= moment.used_bytes / 100)
     .map(([rank, resident, asked]) => ({ ...data.rows[rank], rank, resident_bytes: resident, requested_bytes: asked }));
   const left = moment.used_bytes - sum(rows.map((row) => row.resident_bytes));
-  const rest = left > 0 ? [{ label: "the rest", resident_bytes: left }] : [];
+  const rest = left > 0 ? [{ label: REST, resident_bytes: left }] : [];
   return { ...moment, heading: `Who held the memory after ${duration(moment.time_s)}`, rows, rest };
 }
 
@@ -63,7 +64,8 @@ function showTimeline() {
   byId("timeline").hidden = false;
   const peakMoment = nearestMoment(data.peak_s);
   const jumps = new Map(data.events.slice(0, 1).map((event) => [nearestMoment(event.time_s), `When ${event.name}`]));
-  if (!jumps.has(peakMoment)) jumps.set(peakMoment, "Peak");
+  const isPeakApart = data.peak_bytes > 1.01 * data.moments[focusMoment].used_bytes;
+  if (!jumps.has(peakMoment) && (peakMoment === focusMoment || isPeakApart)) jumps.set(peakMoment, "Peak");
   if (!jumps.has(focusMoment)) jumps.set(focusMoment, `After ${duration(data.focus.time_s)}`);
   const buttons = new Map([...jumps].map(([index, name]) => [index, html("button", { type: "button" }, name)]));
   const chart = new Chart((chosen) => {

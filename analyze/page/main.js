@@ -14,7 +14,7 @@ function startTheme() {
 
 startTheme();
 if (data.domains.length > 1) showNodes(data.domains);
-if (series.length) showTimeline();
+if (series.length && data.moments.length) showTimeline();
 if (data.crossing) showCrossing(data.crossing);
 if (data.flame.leaves.length) showFlame();
 if (data.processes.length) showProcesses(data.processes);

@@ -73,13 +73,25 @@ static void put_holder_figure(FILE *out, const char *name, const struct holder *
         terminal_shorten(holder_label(holder), PAGE_NAME_COLUMNS), detail);
 }
 
+static const char *limit_origin(enum limit_source source)
+{
+    static const char *const origins[] = {[SOURCE_CGROUP_V1] = "cgroup v1",
+                                          [SOURCE_CGROUP_V2] = "cgroup v2",
+                                          [SOURCE_RLIMIT_AS] = "ulimit -v",
+                                          [SOURCE_RLIMIT_DATA] = "ulimit -d",
+                                          [SOURCE_SLURM_REQUEST] = "the job's request",
+                                          [SOURCE_OPTION] = "from --limit",
+                                          [SOURCE_NODE] = "the node's RAM"};
+    return source < LENGTH_OF(origins) ? origins[source] : source_name(source);
+}
+
 static void put_figures(FILE *out, const struct report *report)
 {
     const struct crossing *crossing = &report->crossing;
     const struct holder *largest = report->ledger.rows.count ? report->ledger.rows.items : NULL;
     fputs("<dl class=\"figures\">\n", out);
     put_figure(out, "Peak", SIZE(report->peak.bytes), keep_format("after %s", DURATION(report->peak.time_us)));
-    put_figure(out, "Limit", SIZE(report->terms.limit_bytes), source_name(report->terms.source));
+    put_figure(out, "Limit", SIZE(report->terms.limit_bytes), limit_origin(report->terms.source));
     if (crossing->is_found) {
         const char *call = crossing->holder.kind == KIND_COPY_ON_WRITE ? NULL : library_call(crossing->holder.stack);
         put_holder_figure(out,

@@ -17,11 +17,11 @@ static struct timeline copy_timeline(const struct timeline *source)
 }
 
 /* A ledger includes the step that no snapshot saw, so it replaces a moment of the same time. */
-static void insert_ledger(struct timeline *timeline, const struct ledger *ledger)
+static void insert_ledger(struct timeline *timeline, const struct ledger *ledger, uint64_t time_us)
 {
     size_t kept = 0;
     FOR_EACH (moment, &timeline->moments) {
-        if (moment->time_us == ledger->time_us)
+        if (moment->time_us == time_us)
             vector_free(&moment->entries);
         else
             timeline->moments.items[kept++] = *moment;
@@ -29,6 +29,7 @@ static void insert_ledger(struct timeline *timeline, const struct ledger *ledger
     timeline->moments.count = kept;
     timeline_add(timeline, ledger);
     struct moment *at = &timeline->moments.items[kept], added = *at;
+    added.time_us = time_us;
     for (; at > timeline->moments.items && at[-1].time_us > added.time_us; at--)
         at[0] = at[-1];
     *at = added;
@@ -42,12 +43,23 @@ static int largest_row_first(const void *a, const void *b, void *rows)
     return order ? order : compare_u64(first, second);
 }
 
+uint64_t focus_time_us(const struct report *report)
+{
+    if (report->focus == FOCUS_KILL)
+        return report->ending.kill->mark.time_us;
+    if (report->focus == FOCUS_REFUSAL)
+        return report->ending.refused->refusal.time_us;
+    return report->focus == FOCUS_END ? report->course.last.time_us : report->ledger.time_us;
+}
+
 struct layers layers_of(const struct report *report)
 {
     struct layers layers = {.timeline = copy_timeline(&report->timeline)};
+    /* Address space peaks before it is written to, and the peak's holders are then those of a later time. */
+    if (!terms_are_address_space(&report->terms))
+        insert_ledger(&layers.timeline, &report->peak, report->peak.time_us);
     if (!report->question.pid)
-        insert_ledger(&layers.timeline, &report->ledger);
-    insert_ledger(&layers.timeline, &report->peak);
+        insert_ledger(&layers.timeline, &report->ledger, focus_time_us(report));
     for (uint32_t row = 0; row < layers.timeline.rows.count; row++)
         vector_push(&layers.ranking, row);
     if (layers.ranking.count)

@@ -94,7 +94,7 @@ static void write_focus(struct json *json, const struct report *report, const st
     json_open(json, "focus", '{');
     page_text(json, "heading", holders_heading(report));
     json_number(json, "pid", report->question.pid);
-    json_seconds(json, "time_s", ledger->time_us);
+    json_seconds(json, "time_s", focus_time_us(report));
     json_number(json, "used_bytes", ledger->bytes);
     json_signed(json, "unexplained_bytes", ledger->unexplained_bytes);
     json_open(json, "rows", '[');
@@ -281,6 +281,7 @@ void page_data_write(FILE *out, const struct domains *domains, size_t top)
     json_open(&json, NULL, '{');
     json_number(&json, "top", top ? top : USUAL_ROWS);
     json_number(&json, "limit_bytes", report->terms.limit_bytes);
+    json_bool(&json, "address_space", terms_are_address_space(&report->terms));
     json_number(&json, "peak_bytes", report->peak.bytes);
     json_seconds(&json, "peak_s", report->peak.time_us);
     json_seconds(&json, "duration_s", report->facts.end.time_us);
