@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 
+#include "inputs.h"
 #include "memtrace/text.h"
 #include "memtrace/units.h"
+#include "model/process_peak.h"
 #include "page_file.h"
 #include "progress.h"
 #include "render/exports.h"
@@ -11,20 +13,39 @@
 
 enum { DRAWN_MOMENTS = 400 };
 
-/* Of several nodes or tasks, --pid is about the one that has the process. */
-static void lead_with_process(struct domains *domains, const struct question *question)
+/* Leaves the domains as they are if the traces cannot be read a second time, as through a pipe. */
+static void read_again(struct domains *domains, const struct domain *domain, const struct question *question)
+{
+    path_list paths = {0};
+    FOR_EACH (path, &domain->paths)
+        if (is_plain_file(*path))
+            vector_push(&paths, *path);
+    struct domains again = paths.count == domain->paths.count ? domains_read(&paths, question) : (struct domains){0};
+    domains_free(again.list.count ? domains : &again);
+    if (again.list.count)
+        *domains = again;
+    vector_free(&paths);
+}
+
+/* Of several nodes or tasks, --pid is about the one that has the process. If that was not alive at the report's moment,
+ * or far from its own peak at the job's, it is shown at its own. */
+static void turn_to_process(struct domains *domains, struct question question)
 {
     FOR_EACH (domain, &domains->list) {
-        if (!report_process(domain->report, question->pid))
+        const struct report *report = domain->report;
+        if (!report_process(report, question.pid))
             continue;
-        if (domain != domains->list.items) {
-            path_list paths = {0};
-            FOR_EACH (path, &domain->paths)
-                vector_push(&paths, *path);
-            domains_free(domains);
-            *domains = domains_read(&paths, question);
-            vector_free(&paths);
+        bool may_move = !question.has_time && (report->focus == FOCUS_PEAK || !report->ledger.bytes);
+        struct process_peak peak = may_move && is_plain_file(report->facts.path)
+                                       ? process_peak_find(report->facts.path, question.pid)
+                                       : (struct process_peak){0};
+        bool moves = report->ledger.bytes < peak.bytes / 2;
+        if (moves) {
+            question.has_time = true;
+            question.time_us = peak.time_us;
         }
+        if (moves || domain != domains->list.items)
+            read_again(domains, domain, &question);
         return;
     }
 }
@@ -57,7 +78,7 @@ int answer_read(const struct options *options, const path_list *paths, struct do
     FOR_EACH (error, &domains->errors)
         complain(PROGRAM, "%s%s", *error, domains->list.count ? "; it is left out" : "");
     if (question.pid)
-        lead_with_process(domains, &question);
+        turn_to_process(domains, question);
     return !domains->list.count ? EXIT_UNREADABLE : can_answer(domains) ? 0 : EXIT_USAGE;
 }
 

@@ -76,8 +76,7 @@ static enum activity activity_of(const path_list *paths)
 {
     enum activity activity = ACTIVITY_UNREADABLE;
     FOR_EACH (path, paths) {
-        struct stat file;
-        if (strcmp(*path, "-") == 0 || (stat(*path, &file) == 0 && !S_ISREG(file.st_mode)))
+        if (strcmp(*path, "-") == 0 || (access(*path, F_OK) == 0 && !is_plain_file(*path)))
             return ACTIVITY_FINISHED; /* a pipe can be read only once */
         struct reader *reader = reader_open(*path, &(const char *){NULL});
         if (!reader)

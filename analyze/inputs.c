@@ -6,11 +6,15 @@
 
 #include "keep.h"
 
-static bool is_trace(const char *path)
+bool is_plain_file(const char *path)
 {
     struct stat file;
-    struct reader *reader =
-        stat(path, &file) == 0 && S_ISREG(file.st_mode) ? reader_open(path, &(const char *){NULL}) : NULL;
+    return strcmp(path, "-") != 0 && stat(path, &file) == 0 && S_ISREG(file.st_mode);
+}
+
+static bool is_trace(const char *path)
+{
+    struct reader *reader = is_plain_file(path) ? reader_open(path, &(const char *){NULL}) : NULL;
     if (reader)
         reader_close(reader);
     return reader;

@@ -187,7 +187,7 @@ class Chart {
     const y = this.y(event.fatal ? pointAt(event.time_s).used : data.limit_bytes);
     const d = event.fatal ? `M${x - 6} ${y - 6}l12 12m0 -12l-12 12` : `M${x} ${y - 6}l6 6l-6 6l-6 -6z`;
     const isLate = x > this.box.left + 300;
-    const place = { x: isLate ? x + 8 : Math.max(x - 8, this.box.left + 110), "text-anchor": isLate ? "end" : "start" };
+    const place = { x: isLate ? x - 4 : Math.max(x + 4, this.box.left + 110), "text-anchor": isLate ? "end" : "start" };
     const name = `${event.name} after ${duration(event.time_s)}`;
     return [svg("path", { class: "event", d }), isNamed && svg("text", { class: "alarm", y: y - 12, ...place }, name)];
   }

@@ -1,5 +1,5 @@
 /* A job in two versions: with -DLATER, build_index holds more, and every line and address has moved.
- * `rebuilt` ends by itself, `rebuilt fail` exits with 3, and `rebuilt wait` grows by one step for each line of stdin. */
+ * `rebuilt` ends by itself, `rebuilt fail` exits with 3, and `rebuilt wait` grows with each line of its stdin. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

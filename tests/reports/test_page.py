@@ -80,6 +80,14 @@ def test_the_flame_graph_toggles_searches_and_zooms(page, staged):
     assert "load" in widths(tab)
 
 
+def test_a_refusal_is_drawn_at_its_time_and_under_its_limit(page, trace, jobs):
+    job = trace("sh", "-c", f"ulimit -v 300000; exec {jobs} spike")
+    tab = page(job.trace)
+    assert tab.value("data.moments[focusMoment].time_s") == job.report["crossing"]["time_s"]
+    assert tab.each("#jumps [aria-pressed=true]", "node.innerText") == ["When refused"]
+    assert "limit 293 MiB" in tab.each("#chart text", "node.textContent")
+
+
 def test_library_frames_fold_away(page, killed):
     tab = page(killed.trace)
     folded = set(widths(tab))

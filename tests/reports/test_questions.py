@@ -42,12 +42,21 @@ def test_at_shows_the_holders_then(staged, time, sorting):
 
 def test_pid_shows_one_process(trace, build):
     first, second = build("rebuilt.c"), build("rebuilt.c", "-DLATER", output="later")
-    job = trace("sh", "-c", f"(sleep 1.5; echo) | {first} wait & {second}; wait")
+    job = trace("sh", "-c", f"(sleep 1; {second}; true) | {first} wait")
     pids = {process["command"]: process["pid"] for process in job.report["processes"]}
     report = report_json("--pid", pids[str(second)], job.trace)
     assert report.held("load_table", "at") == pytest.approx(24, abs=1)
     assert report.held("load_table") == pytest.approx(48, abs=2)
     assert f"in pid {pids[str(second)]}" in report_text("--pid", pids[str(second)], job.trace)
+
+
+def test_pid_shows_a_process_that_missed_the_jobs_peak_at_its_own(trace, build):
+    first, second = build("rebuilt.c"), build("rebuilt.c", "-DLATER", output="later")
+    job = trace("sh", "-c", f"{first}; {second}; true")
+    pid = next(process["pid"] for process in job.report["processes"] if process["command"] == str(first))
+    report = report_json("--pid", pid, job.trace)
+    assert report.held("build_index", "at") == pytest.approx(16, abs=1)
+    assert report.held("build_index") == pytest.approx(48, abs=1)
 
 
 def test_pid_finds_its_node(nodes):
