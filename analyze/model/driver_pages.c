@@ -27,7 +27,8 @@ void driver_pages_fit(struct ledger *ledger)
     FOR_EACH (share, &ledger->shares) {
         if (share->kind == KIND_PINNED && share->inferred_bytes) {
             share->resident_bytes = share->raw_bytes = scale(share->inferred_bytes, given_bytes, claimed_bytes);
-            share->room_bytes = share->inferred_bytes = 0;
+            share->room_bytes += share->inferred_bytes - share->resident_bytes;
+            share->inferred_bytes = 0;
         }
     }
 }

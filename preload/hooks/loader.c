@@ -72,12 +72,28 @@ static const struct link_map *object_after_us(const void *code)
     return object.map;
 }
 
+/* A handle of a library that is loaded already, or NULL. */
+static void *reopen(const char *path)
+{
+    void *(*open_library)(const char *, int) = (__typeof__(open_library))objects_find_libc_symbol("dlopen");
+    return open_library ? open_library(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+}
+
+/* Leaves dlerror the message for a missing symbol, which a failed RTLD_NEXT does not do before glibc 2.24. */
+static void fail_to_find(const char *name)
+{
+    static void *_Atomic c_library;
+    if (!c_library)
+        c_library = reopen("libc.so.6");
+    if (c_library)
+        look_up_from_here(c_library, name);
+}
+
 /* A library that was opened with RTLD_LOCAL also sees itself and what it depends on. */
 static void *find_in_dependencies(const char *name, const void *caller)
 {
     const struct link_map *map = object_after_us(caller);
-    void *(*open_library)(const char *, int) = (__typeof__(open_library))objects_find_libc_symbol("dlopen");
-    void *handle = map && open_library ? open_library(map->l_name, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    void *handle = map ? reopen(map->l_name) : NULL;
     if (!handle)
         return NULL;
     void *found = look_up_from_here(handle, name);
@@ -117,14 +133,16 @@ static void *look_up_gpu_function(void *handle, const char *name)
         if (!found && take_error())
             return following_dlsym()(handle, name);
     }
+    int saved_errno = errno;
     void *found = look_up_from_here(RTLD_NEXT, name);
-    if (!found && handle == RTLD_DEFAULT) {
-        int saved_errno = errno;
+    if (!found && handle == RTLD_DEFAULT)
         found = find_in_dependencies(name, caller);
+    if (found)
         take_error();
-        errno = saved_errno;
-    }
-    return gpu_wrap(gpu_function_named(name), found ? found : look_up_from_here(RTLD_NEXT, name));
+    else if (handle != RTLD_NEXT)
+        fail_to_find(name);
+    errno = saved_errno;
+    return gpu_wrap(gpu_function_named(name), found);
 }
 
 /* RTLD_NEXT is how other tools find the code that they wrap or patch, so it gets the real thing where it can. */

@@ -24,31 +24,47 @@ static struct holding *driver_holding(struct process *process, uint64_t key)
     return table_at(&process->measured, holding_key(site, (uint32_t)key));
 }
 
-/* Each shared anonymous mapping is a region of its own, so all of one that holds a driver's block is the driver's. */
-static const struct range *block_in_region(const struct space *space, const struct region *region)
+/* A block of the driver's in this region, which no hook saw being mapped. Each shared anonymous mapping is a region of
+ * its own, so then all of it is the driver's. Private ones merge, so there only the large stretches are. */
+static const struct range *unseen_block_in(const struct space *space, const struct region *region)
 {
     const struct range *pin = range_map_next(&space->layers[LAYER_PINS], region->start);
-    return pin && pin->start < region->end && !(pin->flags & PIN_IN_PLACE) ? pin : NULL;
+    if (!pin || pin->start >= region->end || (pin->flags & PIN_IN_PLACE))
+        return NULL;
+    for (size_t layer = LAYER_BLOCKS; layer < LAYER_COUNT; layer++) {
+        const struct range *outer = range_map_next(&space->layers[layer], pin->start);
+        if (outer && outer->start <= pin->start)
+            return NULL;
+    }
+    return pin;
+}
+
+/* The call under way that can have mapped a stretch of this size, if that is at most `slack_bytes` more than it asked.
+ */
+static const struct block *call_that_fits(const struct space *space, uint64_t size, uint64_t slack_bytes)
+{
+    TABLE_FOR_EACH (struct placeless_block, entry, &space->placeless)
+        if (entry->is_intent && site_role(entry->block.site) == ROLE_PINNED && size >= entry->size &&
+            size - entry->size <= slack_bytes)
+            return &entry->block;
+    return NULL;
 }
 
 bool pinned_recognise(const struct space *space, const struct stretch *stretch, struct range *range)
 {
-    bool is_anonymous_shared = stretch->is_shared_memory && starts_with(stretch->path, "/dev/zero");
-    const struct range *pin = is_anonymous_shared ? block_in_region(space, stretch->region) : NULL;
-    if (pin) {
-        *range = (struct range){0, stretch->end, .block = pin->block};
-        return true;
-    }
     uint64_t size = stretch->end - stretch->start;
-    bool can_be_new = stretch->is_shared_memory || stretch->region->use == REGION_ANONYMOUS;
-    TABLE_FOR_EACH (struct placeless_block, entry, &space->placeless) {
-        bool fits = can_be_new && entry->size >= EXACT_BLOCK_BYTES && size - entry->size <= DRIVER_SLACK_BYTES;
-        if (entry->is_intent && site_role(entry->block.site) == ROLE_PINNED && (is_anonymous_shared || fits)) {
-            *range = (struct range){0, stretch->end, .block = entry->block};
-            return true;
-        }
+    const struct block *block = NULL;
+    if (stretch->is_shared_memory && starts_with(stretch->path, "/dev/zero")) {
+        const struct range *pin = unseen_block_in(space, stretch->region);
+        block = pin ? &pin->block : call_that_fits(space, size, UINT64_MAX);
+    } else if (size >= EXACT_BLOCK_BYTES && (stretch->is_shared_memory || stretch->region->use == REGION_ANONYMOUS)) {
+        const struct range *pin = stretch->is_shared_memory ? NULL : unseen_block_in(space, stretch->region);
+        block = call_that_fits(space, size, pin ? UINT64_MAX : min_u64(size / 2, DRIVER_SLACK_BYTES));
+        block = block || !pin ? block : &pin->block;
     }
-    return false;
+    if (block)
+        *range = (struct range){0, stretch->end, .block = *block};
+    return block;
 }
 
 bool pinned_is_locked(const struct range *range)
@@ -73,15 +89,14 @@ void pinned_add(struct process *process, const struct range *range, const struct
     if (is_foreign && (range->flags & (PIN_BLOCK | PIN_IN_PLACE)) != PIN_BLOCK)
         return;
     if (is_foreign) {
-        driver_holding(process, key)->private_bytes +=
-            pinned_is_locked(range) ? size : found.file_private_bytes + found.file_shared_bytes;
+        found.private_bytes = pinned_is_locked(range) ? size : found.file_private_bytes + found.file_shared_bytes;
     } else if (stretch->is_shared_memory) {
         found.private_bytes += found.file_private_bytes;
         requested_bytes = excess(size, found.file_shared_bytes);
     } else if (range->flags & BLOCK_FILE) {
         requested_bytes = size = found.private_bytes + found.shared_bytes;
     }
-    struct holding *holding = table_at(&process->measured, key);
+    struct holding *holding = is_foreign ? driver_holding(process, key) : table_at(&process->measured, key);
     holding->private_bytes += found.private_bytes;
     holding->shared_bytes += found.shared_bytes;
     holding->orphaned_bytes += found.orphaned_bytes;
@@ -103,13 +118,18 @@ void pinned_finish(struct process *process)
         ++*(entry->is_intent ? &account->intents : &account->handles);
     }
     TABLE_FOR_EACH (struct account, account, &accounts) {
-        uint64_t placed_bytes = excess(account->placed_bytes, account->newly_placed_bytes),
-                 unplaced_bytes = excess(account->handle_bytes, placed_bytes);
-        if (unplaced_bytes)
-            driver_holding(process, table_key(account))->private_bytes += unplaced_bytes;
+        uint64_t placed_bytes = excess(account->placed_bytes, account->newly_placed_bytes);
+        uint64_t unplaced_bytes =
+            excess(account->handle_bytes, placed_bytes) + excess(account->intended_bytes, account->newly_placed_bytes);
         struct holding *holding = table_at(&process->measured, table_key(account));
-        holding->requested_bytes += unplaced_bytes + excess(account->intended_bytes, account->newly_placed_bytes);
-        holding->blocks = (account->handles ? account->handles : holding->blocks) + account->intents;
+        if (account->handles)
+            holding->blocks = 0; /* those were the handles' views */
+        if (unplaced_bytes) {
+            holding = driver_holding(process, table_key(account));
+            holding->private_bytes += unplaced_bytes;
+            holding->requested_bytes += unplaced_bytes;
+        }
+        holding->blocks += account->handles + account->intents;
     }
     table_clear(&accounts);
 }

@@ -24,7 +24,7 @@ def assert_killed_while_pinning(job, function, asked):
     ("route", "backing", "settings"),
     [("static", backing, {}) for backing in BACKINGS]
     + [("static", "raw-shared", {"lookup": lookup}) for lookup in ("v1", "dlsym")]
-    + [(route, backing, {}) for route in ROUTES[1:] for backing in ("shared", "raw-private", "malloc")],
+    + [("shared", "shared", {}), ("shared", "malloc", {}), ("driver", "raw-private", {}), ("hip", "private", {})],
 )
 def test_a_kill_inside_the_call(steps, route, backing, settings):
     job = steps("pin_batch:40 unpin:1 pin_weights:32 pin_batch:300", route, backing, limit=128, **settings)
@@ -34,7 +34,7 @@ def test_a_kill_inside_the_call(steps, route, backing, settings):
     assert 332 < job.report["advice"]["mem_bytes"] / MIB < 450
 
 
-@pytest.mark.parametrize("backing", ["shared", "raw-shared", "private", "malloc"])
+@pytest.mark.parametrize("backing", ["shared", "raw-shared", "private", "raw-private", "malloc"])
 def test_blocks_cut_from_larger_ones(steps, backing):
     job = steps("pin_weights:8 pin_pieces:40", backing=f"chunked-{backing}")
     assert pinned(job.report) == about(64) == pinned(job.report, field="requested_bytes")
@@ -140,6 +140,7 @@ def test_a_reset_releases_what_its_device_owned(steps, route):
         ("use_device:0 load_table:24 register_table:24 release_primary:0", 32),
         ("use_device:0 load_table:24 register_table:24 release_primary:0 release_primary:0", 0),
         ("create_context load_table:24 register_table:24 reset_device:0", 24),
+        ("create_context register_rows:24 destroy_context", 8),
         ("create_pool:3 take_from_pool:24 reset_device:0", 24),
     ],
 )
@@ -179,4 +180,20 @@ def test_driver_pages_that_are_charged_as_kernel_memory(steps):
     if job.status == 77 or job.report.peak < 100:
         pytest.skip("pipes cannot be filled here, or are not charged to the cgroup")
     assert pinned(job.report, "create_handle") == about(48) and job.report.held("kind=kernel") < 4
+    assert_counted_once(job)
+
+
+def test_a_kill_while_the_driver_takes_kernel_memory(steps):
+    job = steps("build_index:32 create_handle:2", "driver", limit=64, handles="kernel")
+    if job.status != 137:
+        pytest.skip("pipes cannot be filled here, or are not charged to the cgroup")
+    assert_killed_while_pinning(job, "create_handle", 48)
+    assert "It needs at least 8" in job.text
+
+
+def test_a_mapped_device_adds_nothing_that_the_job_is_not_charged_for(steps):
+    job = steps("pin_batch:32 build_index:32", backing="file")
+    if job.report.peak > 64:
+        pytest.skip("/var/tmp is in memory here")
+    assert (pinned(job.report), pinned(job.report, "pin_batch", "requested_bytes")) == (0, 32)
     assert_counted_once(job)

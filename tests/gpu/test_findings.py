@@ -38,6 +38,7 @@ def test_a_refusal_that_ends_the_job(steps, route, words):
     assert job.report["outcome"] == "allocation_failed" and job.report.crossed(words.split()[-1].split(":")[0])
     assert (crossing["kind"], crossing["error"], crossing["requested_bytes"]) == ("pinned", 2, 64 * MIB)
     assert "pinned host memory (not GPU memory)" in job.text and "pinning-failed" not in job.report.findings
+    assert "pin_batch asked for 64 MiB and never touched it" not in job.text
 
 
 def test_a_refusal_that_the_job_survives(steps):

@@ -1,6 +1,7 @@
 /* The memory behind the stand-ins. STAND_IN_BACKING chooses where pinned blocks come from:
  *
- *   shared (the default, and what NVIDIA's driver does), populated, private, raw-shared, raw-private, malloc, memfd;
+ *   shared (the default, and what NVIDIA's driver does), populated, private, raw-shared, raw-private, malloc, memfd,
+ *   file (which stands for a device: its pages are neither the process's nor shared memory);
  *   with "chunked-" before it, blocks are cut from chunks of 32 MiB that are never given back.
  *
  * With STAND_IN_ERROR set, every call that pins fails with that code. */
@@ -52,7 +53,9 @@ static inline void touch(volatile char *start, size_t size)
 
 static inline struct block obtain(size_t size)
 {
-    int fd = is_backing("memfd") ? (int)syscall(SYS_memfd_create, "stand-in", 0) : -1;
+    int fd = is_backing("memfd")  ? (int)syscall(SYS_memfd_create, "stand-in", 0)
+             : is_backing("file") ? open("/var/tmp", O_RDWR | O_TMPFILE, 0600)
+                                  : -1;
     int flags = (is_backing("private") ? MAP_PRIVATE : MAP_SHARED) | (fd < 0 ? MAP_ANONYMOUS : 0) |
                 (is_backing("populated") ? MAP_POPULATE : 0);
     struct block block = {NULL, size, FROM_MAPPING, NULL};
