@@ -82,7 +82,10 @@ int relay_until_end(pid_t command)
     for (;;) {
         for (siginfo_t info; sigtimedwait(&signals, &info, &at_once) > 0;)
             relay(&info, command);
-        pid_t changed = waitpid(command, &status, WNOHANG | WUNTRACED);
+        pid_t changed; /* as a container's first process, memtrace also gets the job's orphans */
+        do
+            changed = waitpid(-1, &status, WNOHANG | WUNTRACED);
+        while (changed > 0 && changed != command);
         if (changed < 0 || (changed == command && !WIFSTOPPED(status)))
             return status;
         if (changed == command)

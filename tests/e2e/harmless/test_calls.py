@@ -70,7 +70,7 @@ def test_sample_0_records_every_call(trace, calls):
 
 def test_the_library_exports_only_hooks():
     def exports(library):
-        listing = run(need("nm"), "-D", "--defined-only", library).stdout
+        listing = run(need("nm"), "-Dg", "--defined-only", library).stdout
         return {line.split()[-1].partition("@")[0] for line in listing.splitlines()}
 
     ours = exports(LIBRARY)

@@ -171,3 +171,11 @@ def test_a_second_run_replaces_the_trace_of_the_first(tmp_path):
     run("sh", "-c", f"for n in $(seq 10); do {MEMTRACE} -o trace.zst echo $n; done")
     assert [path.name for path in tmp_path.iterdir()] == ["trace.zst"]
     assert report_json("trace.zst")["command"] == "echo 10"
+
+
+def test_as_the_first_process_of_a_container_it_reaps_orphans():
+    container = [need("unshare"), "-rpf", "--mount-proc", "--kill-child"]
+    if run(*container, "true").returncode:
+        pytest.skip("no pid namespace can be made here")
+    script = "orphan=$(sh -c 'sleep 0.1 >/dev/null & echo $!'); while kill -0 $orphan; do sleep 0.05; done; exit 5"
+    assert run(*container, MEMTRACE, "sh", "-c", script, timeout=PATIENCE_S).returncode == 5
