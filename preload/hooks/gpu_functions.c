@@ -1,5 +1,7 @@
 #include "gpu_functions.h"
 
+#include "names.h"
+
 #define DESCRIBE(name, interface, action) {#name, interface, action},
 
 const struct gpu_function gpu_functions[GPU_FUNCTION_COUNT] = {GPU_FUNCTIONS(DESCRIBE)};
@@ -8,14 +10,9 @@ const struct gpu_function *gpu_function_named(const char *name)
 {
     if (LIKELY(!(name[0] == 'c' && name[1] == 'u') && !(name[0] == 'h' && name[1] == 'i')))
         return NULL;
-    for (const struct gpu_function *function = gpu_functions; function < gpu_functions + GPU_FUNCTION_COUNT;
-         function++) {
-        size_t length = 0;
-        while (name[length] && name[length] == function->name[length])
-            length++;
-        if (name[length] == function->name[length])
-            return function;
-    }
+    for (size_t i = 0; i < GPU_FUNCTION_COUNT; i++)
+        if (is_same_name(name, gpu_functions[i].name))
+            return &gpu_functions[i];
     return NULL;
 }
 

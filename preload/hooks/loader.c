@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 
 #include "gpu_routes.h"
+#include "names.h"
 #include "next.h"
 #include "objects.h"
 #include "unwind.h"
@@ -121,6 +122,21 @@ void *loader_find_hidden_definition(const char *name, const void *caller)
     return local ? local : global ? global : (void *)objects_find_symbol_after_us(name);
 }
 
+/* UCX overwrites the code that it finds for mmap, cuMemFree and their relatives. Ours must live on, and will call what
+ * it has patched. */
+static SLOW_PATH bool is_patcher(const void *caller)
+{
+    int saved_errno = errno;
+    const struct link_map *map = next_is_resolved ? object_after_us(caller) : NULL;
+    errno = saved_errno;
+    return map && starts_with(base_name(map->l_name), "libucm");
+}
+
+static void *hand_out(const char *name, void *found, const void *caller)
+{
+    return found && !is_patcher(caller) ? gpu_wrap(gpu_function_named(name), found) : found;
+}
+
 /* Where the search ends at our export, it is taken up again behind it. The lookup that decides comes last, and so sets
  * what dlerror will say. */
 static void *look_up_gpu_function(void *handle, const char *name)
@@ -129,7 +145,7 @@ static void *look_up_gpu_function(void *handle, const char *name)
     if (handle != RTLD_NEXT) {
         void *found = following_dlsym()(handle, name);
         if (found && !loader_is_our_code(found))
-            return gpu_wrap(gpu_function_named(name), found);
+            return hand_out(name, found, caller);
         if (!found && take_error())
             return following_dlsym()(handle, name);
     }
@@ -142,7 +158,7 @@ static void *look_up_gpu_function(void *handle, const char *name)
     else if (handle != RTLD_NEXT)
         fail_to_find(name);
     errno = saved_errno;
-    return gpu_wrap(gpu_function_named(name), found);
+    return hand_out(name, found, caller);
 }
 
 /* RTLD_NEXT is how other tools find the code that they wrap or patch, so it gets the real thing where it can. */
@@ -156,8 +172,25 @@ static SLOW_PATH bool needs_our_answer(void *handle, const char *name, const voi
     return is_needed;
 }
 
+static bool is_mapping_function(const char *name)
+{
+    static const char names[][8] = {"mmap", "mmap64", "munmap", "mremap", "brk", "sbrk"};
+    for (size_t i = 0; i < LENGTH_OF(names); i++)
+        if (is_same_name(name, names[i]))
+            return true;
+    return false;
+}
+
+static void *look_up_behind_us(void *handle, const char *name)
+{
+    void *found = look_up_from_here(handle, name);
+    return loader_is_our_code(found) ? look_up_from_here(RTLD_NEXT, name) : found;
+}
+
 static __attribute__((used)) lookup *route_lookup(void *handle, const char *name, const void *caller)
 {
+    if (UNLIKELY(handle == RTLD_DEFAULT && name && is_mapping_function(name) && is_patcher(caller)))
+        return look_up_behind_us;
     bool is_ours = name && UNLIKELY(gpu_function_named(name)) && needs_our_answer(handle, name, caller);
     return is_ours ? look_up_gpu_function : following_dlsym();
 }

@@ -101,3 +101,10 @@ def test_the_real_runtime_is_given_our_wrappers(trace, real_runtime, stand_ins):
     job = trace(real_runtime, driver, env={"STAND_IN_BACKING": "raw-private"})
     assert (job.status, job.stdout) == (0, plain.stdout) and "0" not in plain.stdout.split()
     assert pinned(job.report, "main") == about(48)
+
+
+def test_a_library_that_patches_code_is_given_the_real_functions(trace, build, stand_ins):
+    flags = ("-shared", "-fPIC", "-Wl,--no-as-needed", *link_to(stand_ins("libcuda.so.1")))
+    patcher = build("gpu/patcher.c", *flags, output="libucm_cuda.so")
+    job = trace(sys.executable, "-c", f"import ctypes; ctypes.CDLL('{patcher}').print_libraries()")
+    assert job.stdout.split() == ["libc.so.6", "libcuda.so.1"]
