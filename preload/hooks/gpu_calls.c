@@ -4,6 +4,7 @@
 
 #include "channel.h"
 #include "gpu_contexts.h"
+#include "gpu_handles.h"
 #include "gpu_routes.h"
 #include "memtrace/pins.h"
 #include "track.h"
@@ -35,33 +36,25 @@ int gpu_pass_on(struct gpu_call *call)
     return error;
 }
 
-/* What a call that has succeeded stored through its first argument. */
-static uint64_t result_of(const struct gpu_call *call)
+uint64_t gpu_result_of(const struct gpu_call *call)
 {
     return call->arguments[0] ? *(const uint64_t *)call->arguments[0] : 0;
 }
 
-/* Handles and addresses are both keys to the recorder. */
-static uint64_t key_of_handle(uint64_t handle)
-{
-    return hash_pair(handle, 0) | UINT64_C(1) << 63;
-}
-
-static void send_unpin(unsigned flags, uint64_t key, uint64_t time_ns)
+void gpu_send_unpin(unsigned flags, uint64_t key, uint64_t time_ns)
 {
     struct range_event event = {.time_ns = time_ns, .address = key};
     channel_send(EVENT_UNPIN, flags, &event, sizeof event, NULL, 0);
 }
 
-static void remember(struct gpu_item *item)
+void gpu_remember(struct gpu_item *item)
 {
     item->born_ns = now_ns();
     if (!gpu_table_add(item))
         channel_count_loss();
 }
 
-/* Whatever the driver maps or allocates meanwhile is put down to the item's stack. */
-static int pass_on_pinning(struct gpu_call *call, struct gpu_item *item)
+int gpu_pass_on_pinning(struct gpu_call *call, struct gpu_item *item)
 {
     under_way.block = item;
     thread.pinning_stack_key = item->stack_key;
@@ -90,12 +83,12 @@ static int allocate(struct gpu_call *call, struct gpu_item item)
     bool is_handle = item.kind == ITEM_HANDLE;
     struct call record = begin_allocation(item.size, item.flags);
     item.stack_key = record.stack_key;
-    int error = pass_on_pinning(call, &item);
-    item.id = error ? 0 : result_of(call);
+    int error = gpu_pass_on_pinning(call, &item);
+    item.id = error ? 0 : gpu_result_of(call);
     if (!error && (item.id || is_handle)) {
-        remember(&item);
+        gpu_remember(&item);
         record.flags |= is_handle ? BLOCK_NO_ADDRESS : 0U;
-        track_succeed(&record, EVENT_PIN, (void *)(is_handle ? key_of_handle(item.id) : item.id));
+        track_succeed(&record, EVENT_PIN, (void *)(is_handle ? gpu_key_of_handle(item.id) : item.id));
     } else if (error && !(item.flags & PIN_MANAGED)) { /* managed memory is not refused for want of host memory */
         track_fail(&record, (unsigned)error);
     } else {
@@ -122,12 +115,12 @@ static int register_block(struct gpu_call *call)
         return gpu_pass_on(call);
     struct call record = track_begin(block.size, BLOCK_PINNED | PIN_IN_PLACE, false);
     track_succeed(&record, EVENT_PIN, (void *)block.id);
-    int error = pass_on_pinning(call, &block);
+    int error = gpu_pass_on_pinning(call, &block);
     if (error) {
-        send_unpin(0, block.id, now_ns());
+        gpu_send_unpin(0, block.id, now_ns());
         track_fail(&record, (unsigned)error);
     } else {
-        remember(&block);
+        gpu_remember(&block);
     }
     return error;
 }
@@ -136,7 +129,7 @@ void gpu_release_block(uint64_t address, const struct gpu_call *call)
 {
     const struct gpu_item *block = gpu_table_find(ITEM_BLOCK, address);
     if (block && block->born_ns <= call->start_ns && gpu_table_remove(ITEM_BLOCK, address))
-        send_unpin(0, address, call->start_ns);
+        gpu_send_unpin(0, address, call->start_ns);
 }
 
 static int release(struct gpu_call *call)
@@ -165,9 +158,10 @@ static int open_pool(struct gpu_call *call)
                                  ? *(const struct properties *)call->arguments[1]
                                  : (struct properties){(int)call->arguments[2], 0, *(const int *)call->arguments[1]};
     if (pool.type == TYPE_MANAGED || is_host(pool.location))
-        remember(&(struct gpu_item){ITEM_POOL, result_of(call), .flags = pool.type == TYPE_MANAGED ? PIN_MANAGED : 0});
+        gpu_remember(
+            &(struct gpu_item){ITEM_POOL, gpu_result_of(call), .flags = pool.type == TYPE_MANAGED ? PIN_MANAGED : 0});
     else
-        gpu_table_remove(ITEM_POOL, result_of(call));
+        gpu_table_remove(ITEM_POOL, gpu_result_of(call));
     return error;
 }
 
@@ -188,80 +182,6 @@ static int create_handle(struct gpu_call *call)
         return gpu_pass_on(call);
     return allocate(call,
                     (struct gpu_item){ITEM_HANDLE, .size = call->arguments[1], .device = DEVICE_NONE, .references = 1});
-}
-
-static int retain_handle(struct gpu_call *call)
-{
-    int error = gpu_pass_on(call);
-    struct gpu_item *handle = error ? NULL : gpu_table_find(ITEM_HANDLE, result_of(call));
-    if (handle)
-        handle->references++;
-    return error;
-}
-
-static void announce_last_reference(uint64_t id)
-{
-    const struct gpu_item *handle = gpu_table_find(ITEM_HANDLE, id);
-    if (handle && handle->references == 1)
-        channel_shrink(handle->size);
-}
-
-static void drop_reference(uint64_t id, const struct gpu_call *call)
-{
-    struct gpu_item *handle = gpu_table_find(ITEM_HANDLE, id);
-    if (handle && handle->born_ns <= call->start_ns && --handle->references == 0 && gpu_table_remove(ITEM_HANDLE, id))
-        send_unpin(BLOCK_NO_ADDRESS, key_of_handle(id), call->start_ns);
-}
-
-static int release_handle(struct gpu_call *call)
-{
-    announce_last_reference(call->arguments[0]);
-    int error = gpu_pass_on(call);
-    if (!error)
-        drop_reference(call->arguments[0], call);
-    return error;
-}
-
-static int map_handle(struct gpu_call *call)
-{
-    struct gpu_item *handle = gpu_table_find(ITEM_HANDLE, call->arguments[3]);
-    if (!handle)
-        return gpu_pass_on(call);
-    struct gpu_item view = {ITEM_VIEW,         call->arguments[0],  call->arguments[1],
-                            handle->stack_key, .owner = handle->id, .device = DEVICE_NONE};
-    int error = pass_on_pinning(call, &view);
-    if (!error) {
-        handle->references++;
-        remember(&view);
-        struct block_event event = {0, view.born_ns, view.id, view.size, view.stack_key, view.size};
-        channel_send(EVENT_PIN, BLOCK_PINNED | PIN_VIEW, &event, sizeof event, NULL, 0);
-    }
-    return error;
-}
-
-static const struct gpu_item *next_view_within(const struct gpu_call *call, size_t *cursor)
-{
-    const struct gpu_item *view;
-    do
-        view = gpu_table_next(ITEM_VIEW, cursor);
-    while (view && (view->id - call->arguments[0] >= call->arguments[1] || view->born_ns > call->start_ns));
-    return view;
-}
-
-static int unmap_handles(struct gpu_call *call)
-{
-    const struct gpu_item *view;
-    for (size_t cursor = 0; (view = next_view_within(call, &cursor));)
-        announce_last_reference(view->owner);
-    int error = gpu_pass_on(call);
-    for (size_t cursor = 0; !error && (view = next_view_within(call, &cursor));) {
-        uint64_t address = view->id, handle = view->owner;
-        if (gpu_table_remove(ITEM_VIEW, address)) {
-            send_unpin(0, address, call->start_ns);
-            drop_reference(handle, call);
-        }
-    }
-    return error;
 }
 
 /* The two forms of cuGetProcAddress differ only in a last argument, which is passed on unread. */
@@ -301,13 +221,13 @@ static int act(struct gpu_call *call)
     case GPU_CREATE_HANDLE:
         return create_handle(call);
     case GPU_RETAIN_HANDLE:
-        return retain_handle(call);
+        return gpu_retain_handle(call);
     case GPU_RELEASE_HANDLE:
-        return release_handle(call);
+        return gpu_release_handle(call);
     case GPU_MAP_HANDLE:
-        return map_handle(call);
+        return gpu_map_handle(call);
     case GPU_UNMAP_HANDLES:
-        return unmap_handles(call);
+        return gpu_unmap_handles(call);
     default:
         return gpu_call_on_context(call);
     }

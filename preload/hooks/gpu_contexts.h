@@ -2,10 +2,8 @@
 #pragma once
 
 #include "gpu_calls.h"
-#include "gpu_table.h"
 
-/* After a call that made a block: notes the context and the device, as far as its library tells and they are unknown.
- */
+/* After a call that made a block: notes its context and device if they are unknown and the library tells. */
 void gpu_note_owner(const struct gpu_call *call, struct gpu_item *block);
 
 /* Makes a call whose action is GPU_DESTROY_CONTEXT or one that follows it. */

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "backing.h"
 #include "calls.h"
 #include "memtrace/pins.h"
 #include "sites.h"
@@ -22,28 +23,13 @@ struct space space_new(uint32_t process, uint64_t sample_bytes)
                           .placeless = TABLE_OF(struct placeless_block)};
 }
 
-/* A driver keeps its shared mappings from a child. If the child does have one, it is counted with the parent's. */
-static void drop_shared_pins(struct space *child)
-{
-    struct range_map *mappings = &child->layers[LAYER_MAPPINGS];
-    uint64_t end = 0;
-    for (const struct range *range; (range = range_map_next(mappings, end));) {
-        uint64_t start = range->start;
-        end = range->end;
-        if (range->flags & BLOCK_SHARED)
-            range_map_remove(&child->layers[LAYER_PINS], start, end, NULL, NULL);
-        if ((range->flags & BLOCK_SHARED) && (range->flags & BLOCK_PINNED))
-            range_map_remove(mappings, start, end, NULL, NULL);
-    }
-}
-
 struct space space_copy(const struct space *space)
 {
     struct space copy = space_new(0, space->sample_bytes);
     for (size_t layer = 0; layer < LAYER_COUNT; layer++)
         copy.layers[layer] = range_map_copy(&space->layers[layer]);
     if (copy.layers[LAYER_PINS].root)
-        drop_shared_pins(&copy);
+        backing_drop_shared(&copy);
     copy.samples = table_copy(&space->samples);
     TABLE_FOR_EACH (struct sample, sample, &copy.samples)
         sample->block.id = 0;
@@ -214,8 +200,6 @@ static void add_placeless(struct space *space, uint64_t key, struct placeless_bl
         write_block(space, &entry->block, entry->size);
 }
 
-/* Private memory that the driver allocates inside a call that pins counts as pinned until the call ends, and after that
- * only if a pinned block lies in it: a first call also starts the driver. */
 static void end_intent(struct space *space, uint64_t key, uint64_t time_us)
 {
     struct placeless_block *entry = table_find(&space->placeless, key);
@@ -223,12 +207,8 @@ static void end_intent(struct space *space, uint64_t key, uint64_t time_us)
         entry->inner_intents--;
         return;
     }
-    for (size_t layer = LAYER_BLOCKS; entry && entry->has_private_blocks && layer < LAYER_COUNT; layer++)
-        RANGE_MAP_FOR_EACH (range, &space->layers[layer])
-            if (range->block.site == entry->block.site && range->block.born_us >= entry->block.born_us &&
-                !(range->flags & BLOCK_SHARED))
-                range->block.site = site_for(space_role_of(range->flags & ~(unsigned)BLOCK_PINNED, EXACT_BLOCK_BYTES),
-                                             site_stack(range->block.site), NULL, NULL);
+    if (entry && entry->has_private_blocks)
+        backing_disown(space, &entry->block);
     remove_placeless(space, key, time_us);
 }
 
@@ -238,11 +218,8 @@ static void add_pin(struct space *space, const struct range *pin)
     if ((pin->flags & PIN_IN_PLACE) && next && next->start < pin->end && next->block.origin == space->process)
         return; /* the call is about to fail */
     add_range(space, LAYER_PINS, pin, pin->flags & BLOCK_URGENT);
-    for (size_t layer = LAYER_BLOCKS; !(pin->flags & PIN_IN_PLACE) && layer < LAYER_COUNT; layer++) {
-        struct range *outer = range_map_next(&space->layers[layer], pin->start);
-        if (outer && outer->start <= pin->start && (outer->flags & BLOCK_PINNED))
-            outer->block.site = site_for(ROLE_PINNED, site_stack(outer->block.site), NULL, NULL);
-    }
+    if (!(pin->flags & PIN_IN_PLACE))
+        backing_claim(space, pin->start);
 }
 
 static void unpin(struct space *space, uint64_t address, bool is_handle, uint64_t time_us)

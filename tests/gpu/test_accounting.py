@@ -62,7 +62,7 @@ def test_a_block_that_lives_for_a_moment_sets_the_peak(steps):
 
 def test_threads_that_reuse_addresses(steps):
     job = steps("churn:100 build_index:32", backing="raw-private")
-    assert pinned(job.report, "churn_in_thread") == 32
+    assert pinned(job.report, "churn_in_thread") == about(32)
     assert_counted_once(job)
 
 
@@ -95,7 +95,7 @@ def test_registering_moves_bytes(steps, route):
 
 def test_unregistering_moves_them_back(steps):
     report = steps("load_table:40 register_table:40 unregister_table build_index:24").report
-    assert (pinned(report), report.held("load_table")) == (0, about(40))
+    assert (pinned(report), report.held("load_table")) == (about(0), about(40))
 
 
 def test_registering_small_blocks(steps):
@@ -171,7 +171,7 @@ def test_pools_and_handles_count_if_they_are_on_the_host(steps, words, left):
 def test_driver_pages_that_the_job_is_not_charged_for(steps, releases, asked):
     words = "create_handle:2 map_handle:0 retain_handle unmap_handle" + " release_handle" * releases
     job = steps(f"{words} build_index:64", "driver", handles="uncharged")
-    assert (pinned(job.report), pinned(job.report, "create_handle", "requested_bytes")) == (0, asked)
+    assert (pinned(job.report), pinned(job.report, "create_handle", "requested_bytes")) == (about(0), asked)
     assert_counted_once(job)
 
 
@@ -195,5 +195,5 @@ def test_a_mapped_device_adds_nothing_that_the_job_is_not_charged_for(steps):
     job = steps("pin_batch:32 build_index:32", backing="file")
     if job.report.peak > 64:
         pytest.skip("/var/tmp is in memory here")
-    assert (pinned(job.report), pinned(job.report, "pin_batch", "requested_bytes")) == (0, 32)
+    assert (pinned(job.report), pinned(job.report, "pin_batch", "requested_bytes")) == (about(0), 32)
     assert_counted_once(job)

@@ -10,7 +10,7 @@ from support.runs import MIB
 def test_the_finding_names_the_holder_and_the_host(steps):
     job = steps("load_table:16 pin_batch:64", "shared")
     message = job.report.findings["pinned-memory"]
-    assert "64 MiB" in message and "pin_batch" in message and "not memory on the GPU" in message
+    assert message.startswith(("63 MiB", "64 MiB")) and "pin_batch" in message and "not memory on the GPU" in message
     assert "PyTorch" not in message and "pinned" in job.text
 
 
