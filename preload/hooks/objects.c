@@ -2,6 +2,8 @@
 
 #include <sys/auxv.h>
 
+#include "names.h"
+
 enum { MAX_OBJECTS = 8192, VERSION_HIDDEN = 0x8000 };
 
 extern INTERNAL const ElfW(Ehdr) __ehdr_start; /* NOLINT(bugprone-reserved-identifier): the linker's name */
@@ -155,8 +157,10 @@ static struct symbol_tables tables_of(const struct link_map *map)
 {
     struct symbol_tables tables = {0};
     for (const ElfW(Dyn) *entry = map->l_ld; entry && entry->d_tag; entry++) {
-        /* glibc relocates most dynamic sections in place; musl relocates none. */
-        void *address = (void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < map->l_addr ? map->l_addr : 0));
+        /* glibc relocates most dynamic sections in place; musl relocates none. Old kernels link the vDSO at the top of
+         * the address space. */
+        bool is_offset = entry->d_un.d_ptr < map->l_addr || (intptr_t)entry->d_un.d_ptr < 0;
+        void *address = (void *)(entry->d_un.d_ptr + (is_offset ? map->l_addr : 0));
         if (entry->d_tag == DT_SYMTAB)
             tables.symbols = address;
         else if (entry->d_tag == DT_STRTAB)
@@ -169,14 +173,6 @@ static struct symbol_tables tables_of(const struct link_map *map)
             tables.versions = address;
     }
     return tables;
-}
-
-/* A sanitizer replaces strcmp, and calls our dlsym before its replacement works. */
-static bool is_same_name(const char *first, const char *second)
-{
-    for (; *first && *first == *second; first++)
-        second++;
-    return *first == *second;
 }
 
 static bool defines(const struct symbol_tables *tables, uint32_t index, const char *name)

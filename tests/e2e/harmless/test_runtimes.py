@@ -57,17 +57,29 @@ def test_r(unharmed):
     assert_explained(report)
 
 
-@pytest.mark.parametrize("is_inside", [False, True], ids=["around-mpirun", "around-each-rank"])
-@pytest.mark.parametrize("library", ["openmpi", "mpich"])
-def test_mpi(build, tmp_path, library, is_inside):
+OPEN_MPI = "--allow-run-as-root --oversubscribe"
+UCX = "--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any -x UCX_TLS=self,sm"  # overwrites mmap's code
+
+
+@pytest.mark.parametrize(
+    ("library", "options", "is_inside"),
+    [
+        ("openmpi", f"{OPEN_MPI} {UCX}", False),
+        ("openmpi", f"{OPEN_MPI} --mca btl self,vader", True),
+        ("mpich", "", False),
+        ("mpich", "", True),
+    ],
+    ids=["openmpi-ucx", "openmpi-each-rank", "mpich", "mpich-each-rank"],
+)
+def test_mpi(build, tmp_path, library, options, is_inside):
     program = build("runtimes/ranks.cpp", compiler=f"mpicxx.{library}")
-    mpirun = [need(f"mpirun.{library}"), "-n", "2"]
-    mpirun += ["--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader"] if library == "openmpi" else []
+    mpirun = [need(f"mpirun.{library}"), "-n", "2", *options.split()]
     memtrace = [MEMTRACE, "-q", "-o", f"{tmp_path}/"]
     result = run(*(mpirun + memtrace if is_inside else memtrace + mpirun), program)
     assert (result.returncode, result.stdout) == (0, "done\n"), result.stderr
     reports = [report_json(path) for path in tmp_path.glob("*.zst")]
     assert sum(report.held("hold") for report in reports) == pytest.approx(64, abs=2)
+    assert sum(report.held("map_after_start") for report in reports) == pytest.approx(32, abs=2)
     assert {process["rank"] for report in reports for process in report["processes"]} - {None} == {0, 1}
     for report in reports:
         assert_explained(report)

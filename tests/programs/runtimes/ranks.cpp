@@ -5,6 +5,11 @@
 
 #include "../hazards/fixture.h"
 
+SITE void map_after_start(size_t size)
+{
+    last_block = fill(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), size);
+}
+
 int main(int count, char **words)
 {
     int rank = 0;
@@ -17,6 +22,7 @@ int main(int count, char **words)
         MPI_Bcast(block, MiB, MPI_CHAR, 0, MPI_COMM_WORLD);
         CHECK(block[MiB - 1] == round && munmap(block, MiB) == 0);
     }
+    map_after_start(16 * MiB);
     hold(32);
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank == 0)
