@@ -60,6 +60,14 @@ def is_memtrace(pid):
     return False
 
 
+def has_nameless_files(folder):
+    """Without them, a trace is empty between its creation and its first write."""
+    with contextlib.suppress(OSError):
+        os.close(os.open(folder, os.O_TMPFILE | os.O_WRONLY))
+        return True
+    return False
+
+
 def test_the_block_that_was_being_filled_is_named(build, tmp_path):
     program = build("brink.c")
     rounds = 100 if IS_FULL else 5
@@ -94,6 +102,8 @@ def test_every_trace_opens_after_a_kill_at_a_random_moment(build, tmp_path):
             time.sleep(0.0001 * 3000 ** generator.random())  # up to 300 ms, but half of them within 6
         finally:
             group.kill()
+        if trace.exists() and not trace.stat().st_size and not has_nameless_files(tmp_path):
+            trace.unlink()
         if not trace.exists():
             results["no file yet"] += 1
         elif (result := run(REPORT, trace)).returncode != 0:
