@@ -1,4 +1,4 @@
-# CPython's own tests, plain and traced. On Debian they come with `scripts/setup cpython`.
+# CPython's own tests, plain and traced. On Debian 12 they come with `scripts/setup cpython`.
 
 PYTHONS ?= $(PYTHON)
 

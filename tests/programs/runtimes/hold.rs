@@ -8,5 +8,6 @@ fn main() {
     std::panic::set_hook(Box::new(|_| {}));
     let panicked = std::thread::spawn(|| panic!("{}", vec![1u8; 2 << 20].len())).join().is_err();
     let status = std::process::Command::new("sh").args(["-c", "exit 4"]).status().unwrap();
-    println!("{} {} {}", panicked, status, std::hint::black_box(hold_in_rust()).len());
+    let sum: u64 = hold_in_rust().iter().step_by(4096).map(|&byte| u64::from(byte)).sum();
+    println!("{} {} {}", panicked, status, sum);
 }
