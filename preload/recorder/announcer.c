@@ -48,7 +48,7 @@ static void point_to_trace(int fd)
     if (!job_identity().is_batch_job)
         return;
     char *path = typed_path(),
-         *line = format_text("the kernel killed a process for lack of memory. See: memtrace-report %s", path);
+         *line = format_text("out of memory: the kernel killed a process. See: memtrace-report %s", path);
     notice_deliver(NULL, NOTICE_LINE, line, fd);
     free(line);
     free(path);

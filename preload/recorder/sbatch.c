@@ -69,7 +69,7 @@ static const char *options_of(const char *line)
 }
 
 /* The quote that is open at the end of a command's line, given the one that was at its start; or 0. */
-static char quote_after(const char *line, char quote)
+static int quote_after(const char *line, int quote)
 {
     for (const char *at = line; *at; at++) {
         if (*at == '\\' && quote != '\'' && at[1])
@@ -77,7 +77,7 @@ static char quote_after(const char *line, char quote)
         else if (quote)
             quote = *at == quote ? '\0' : quote;
         else if (*at == '\'' || *at == '"')
-            quote = *at;
+            quote = (unsigned char)*at;
         else if (*at == '#' && (at == line || strchr(BLANKS, at[-1])))
             break;
     }
@@ -98,7 +98,8 @@ static char *document_end(const char *line)
 
 struct scan {
     bool is_after_command;
-    char *document_end, quote; /* of the here-document or the string that the line is in */
+    char *document_end; /* of the here-document that the line is in */
+    int quote;          /* of the string that it is in */
 };
 
 /* Returns whether the line is a directive. */

@@ -1,0 +1,276 @@
+"""On a real Slurm, in the guest of scripts/slurm-vm. scenarios.sh has the jobs; the reports are made on the host.
+
+A guest boots once, for all of its scenarios that the selected tests use. `make test-slurm` adds the slow ones.
+"""
+
+import os
+import platform
+import re
+import shutil
+import tempfile
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from support.paths import PREFIX, ROOT, need
+from support.runs import MIB, report_json, report_text, run
+
+GUESTS = {
+    "v2": ["--step-settings"],
+    "v1": ["--cgroup", "v1"],
+    "polling": [
+        *("--cgroup-conf", "ConstrainRAMSpace=no", "--conf", "JobAcctGatherType=jobacct_gather/linux"),
+        *("--conf", "JobAcctGatherParams=OverMemoryKill", "--conf", "JobAcctGatherFrequency=2"),
+    ],
+    "small": ["--memory", "1G"],
+}
+SLEEPERS = ("time_limit", "brief_spike")
+REPEATS = int(os.environ.get("MEMTRACE_SLURM_REPEATS", 1))
+slow = pytest.mark.skipif(not os.environ.get("MEMTRACE_SLURM_ALL"), reason="slow: make test-slurm runs it")
+
+
+def scenario(*names):
+    """Runs the test on each "GUEST/SCENARIO". One that ends with * is slow."""
+    cases = [pytest.param(name.rstrip("*"), marks=[slow] * name.endswith("*")) for name in names]
+    return pytest.mark.parametrize("job", cases, indirect=True)
+
+
+@dataclass
+class Scenario:
+    folder: Path
+
+    def __getattr__(self, name):
+        return (self.folder / name).read_text(errors="replace")
+
+    @property
+    def traces(self):
+        return sorted(path.name for path in self.folder.rglob("*.zst"))
+
+    @property
+    def report(self):
+        return report_json(*self.folder.rglob("*.zst"))
+
+    @property
+    def text(self):
+        return " ".join(report_text(*self.folder.rglob("*.zst")).split())
+
+
+def chosen_scenarios(session, guest):
+    names = {
+        item.callspec.params["job"]
+        for item in session.items
+        if item.path == Path(__file__) and not any(mark.args[0] for mark in item.iter_markers("skipif"))
+    }
+    own = [name.split("/")[1] for name in names if name.startswith(f"{guest}/")]
+    return sorted(own, key=lambda name: (name not in SLEEPERS, name))
+
+
+@pytest.fixture(scope="module")
+def boot(request, tmp_path_factory, build):
+    need("qemu-system-x86_64")
+    if platform.machine() != "x86_64" or run(need("dpkg"), "-s", "slurm-wlm-basic-plugins").returncode:
+        pytest.skip("the guest needs Debian on x86-64, and scripts/setup test")
+
+    @cache
+    def run_guest(guest):
+        folder = tmp_path_factory.mktemp(guest)
+        folder.chmod(0o777)
+        names = chosen_scenarios(request.session, guest)
+        shutil.copytree(PREFIX, folder / "prefix")
+        shutil.copy(Path(__file__).with_name("scenarios.sh"), folder)
+        (folder / "programs").mkdir()
+        programs = [build("jobs.c"), build("hold.c")]
+        for name, flavour in ("mpich", "mpich"), ("open_mpi", "openmpi"):
+            if name in names and shutil.which(compiler := f"mpicc.{flavour}"):
+                options = {"output": f"allreduce-{flavour}", "compiler": compiler}
+                programs.append(build("allreduce.cpp", "-DOMPI_SKIP_MPICXX", "-DMPICH_SKIP_MPICXX", **options))
+        for program in programs:
+            shutil.copy(program, folder / "programs")
+        # Only files of the guest's root are cached there.
+        with tempfile.NamedTemporaryFile(dir="/var/tmp") as large:
+            large.truncate(160 * MIB)
+            os.chmod(large.name, 0o644)
+            seconds = 1500 + 60 * REPEATS
+            command = ["env", f"LARGE_FILE={large.name}", f"REPEATS={REPEATS}", "bash", "scenarios.sh", *names]
+            options = [*GUESTS[guest], "--timeout", seconds]
+            return folder, run(ROOT / "scripts/slurm-vm", *options, folder, "--", *command, timeout=seconds + 300)
+
+    return run_guest
+
+
+@pytest.fixture
+def job(request, boot):
+    guest, name = request.param.split("/")
+    folder, result = boot(guest)
+    print(result.stdout, result.stderr)
+    assert (folder / name / "status").exists(), "the scenario did not finish"
+    found = Scenario(folder / name)
+    print(found.out, found.err)
+    return found
+
+
+@scenario("v2/straw", "v1/straw")
+def test_a_kill_under_srun_is_explained(job, request):
+    report = job.report
+    assert report["outcome"] == "oom_killed"
+    assert report["limit"] == {
+        **report["limit"],
+        "bytes": 256 * MIB,
+        "source": f"cgroup-{request.node.callspec.id[:2]}",
+    }
+    assert report.crossed("format_report") and report.held("load_table") == pytest.approx(225, abs=3)
+    assert 0.95 <= report.explained <= 1.05 and 265 < report["advice"]["mem_bytes"] / MIB <= 400
+    assert job.err.count("OUT OF MEMORY") == 1 and "format_report" in job.err and "Out Of Memory" in job.err
+    assert re.fullmatch(r"memtrace-\d+\.0\.[ab]\.zst", *job.traces)
+
+
+@scenario("v2/workers", "v2/copy_on_write", "v2/tmpfs", "v2/fragments")
+def test_the_ledger_reconciles_on_cgroup_v2(job):
+    finding, holder, least = {
+        "workers": ("many-workers", "decode_batch", 225),
+        "copy_on_write": ("copy-on-write", "kind=copy_on_write", 80),
+        "tmpfs": ("shared-memory", "kind=shared_memory", 210),
+        "fragments": ("allocator-retention", "kind=allocator_free", 150),
+    }[job.folder.name]
+    report = job.report
+    assert report["outcome"] == "oom_killed" and 0.95 <= report.explained <= 1.05
+    assert finding in report.findings and report.held(holder) > least
+
+
+@scenario("v2/ranks")
+def test_each_node_has_one_trace_and_the_verdict_comes_while_ranks_hang(job):
+    assert sorted(job.out.splitlines()) == [f"{rank} saw it" for rank in range(4)]
+    assert job.err.count("OUT OF MEMORY") == 1 and "(rank 3)" in job.err
+    assert re.fullmatch(r"run-(\d+)\.0\.a\.zst run-\1\.0\.b\.zst", " ".join(job.traces))
+    report = job.report
+    assert [(each["host"], each["outcome"]) for each in report["domains"]] == [("b", "oom_killed"), ("a", "completed")]
+    assert report.crossed("build_index") and report["advice"]["mem_bytes"] > 500 * MIB
+    assert re.search(r"Ranks rank node peak RSS end command 3 b \d+ MiB OOM-killed", job.text)
+
+
+@scenario("v2/mpich", "v2/open_mpi*")
+def test_mpi_ranks_find_each_other(job):
+    need("mpicc.mpich" if job.folder.name == "mpich" else "mpicc.openmpi")
+    assert job.status == "0\n" and "3 ranks, sum 3\n" in job.out
+    domains = job.report["domains"]
+    assert {domain["outcome"] for domain in domains} == {"completed"}
+    assert sum("allreduce" in process["command"] for domain in domains for process in domain["processes"]) == 3
+
+
+@scenario("v2/pty")
+def test_a_pseudo_terminal(job):
+    assert "terminal" in job.out and job.status == "7\n" and job.report["outcome"] == "failed"
+
+
+@scenario("v2/cancelled")
+def test_scancel_at_three_quarters_of_the_limit_is_not_memory(job):
+    assert job.out == "USR1\n" and job.report["outcome"] == "signaled"
+    message = job.report.findings["not-memory"]
+    assert "SIGTERM" in message and "slurmstepd" in message and "time limit:" not in message
+    assert 45 <= int(re.search(r"never fell below (\d+) MiB", message)[1]) <= 66
+
+
+@scenario("v2/cancelled_below_shell")
+def test_scancel_of_a_command_below_the_batch_shell_leaves_a_trace(job):
+    assert "not reached" not in job.out and job.report.held("fill_block") == pytest.approx(20, abs=1)
+    assert job.report["crossing"] is None and {"stopped-from-outside", "not-memory"} & set(job.report.findings)
+
+
+@scenario("v2/time_limit*")
+def test_the_early_signal_and_the_time_limit_reach_the_job(job):
+    assert job.out == "USR1\n" and "DUE TO TIME LIMIT" in job.err
+    assert job.report["outcome"] == "signaled" and "SIGTERM" in job.report.findings["not-memory"]
+    assert "time limit" in job.report.findings["not-memory"]
+
+
+@scenario("v2/ignored_directive")
+def test_a_directive_with_a_blank_is_quoted_and_corrected(job):
+    for message in " ".join(job.err.split("OUT OF MEMORY")[0].split()), job.report.findings["ignored-sbatch"]:
+        assert '"# SBATCH --mem=16GB"' in message and '"#SBATCH --mem=16GB"' in message and "=1G" not in message
+    assert job.report["limit"]["bytes"] == 100 * MIB and job.report["findings"][0]["id"] == "ignored-sbatch"
+    assert "hunter2" not in report_text("--dump", *job.folder.glob("*.zst"))
+
+
+@scenario("v2/gpu_request")
+def test_a_request_per_gpu_without_a_unit(job):
+    assert "--mem-per-gpu=64G" in job.report.findings["limit-mismatch"]
+
+
+@scenario("v2/brief_spike")
+def test_a_spike_that_slurm_did_not_see_and_a_request_that_is_too_large(job):
+    findings = job.report.findings
+    assert job.report.peak > 200 and "every 30 s" in findings["polling-missed-peak"]
+    assert "--mem=250M" in findings["over-requested"]
+
+
+@scenario("v2/page_cache")
+def test_cache_at_the_limit_is_not_use(job):
+    assert job.report["outcome"] == "completed" and job.report.peak < 30 and "cache-not-usage" in job.report.findings
+
+
+@scenario("v2/array")
+def test_an_array(job):
+    assert re.fullmatch(r"memtrace-(\d+)_1\.batch\.[ab]\.zst memtrace-\1_2\.batch\.[ab]\.zst", " ".join(job.traces))
+    assert re.search(r"\d+_2\.batch .* OUT OF MEMORY .* \d+_1\.batch .* completed", job.text)
+
+
+@scenario("v2/auto_module")
+def test_the_auto_module_follows_srun(job):
+    assert job.out == "piped\n"
+    steps = {name.split(".", 1)[1]: report_json(job.folder / name) for name in job.traces}
+    assert sorted(steps)[:2] == ["0.a.zst", "0.b.zst"] and len(steps) == 4
+    for step in steps["0.a.zst"], steps["0.b.zst"]:
+        assert step["outcome"] == "completed" and step.held("fill_block") == pytest.approx(30, abs=1)
+    assert "not-memory" not in steps["batch.a.zst"].findings
+    assert job.report.crossed("build_index")
+
+
+@scenario("v2/auto_last_command")
+def test_the_auto_module_when_the_kill_ends_the_job(job):
+    assert job.report.crossed("format_report") and job.report.held("load_table") == pytest.approx(225, abs=3)
+
+
+@scenario("v2/batch_and_step", "v1/batch_and_step")
+def test_traces_that_share_the_jobs_cgroup_are_merged(job):
+    report = job.report
+    assert len(job.traces) == 2 and len(report["domains"]) == 1
+    assert report["outcome"] == "oom_killed" and 255 <= report.peak <= 261 and report.explained <= 1.05
+    assert report.held("fill_block") == pytest.approx(100, abs=3) and report.held("load_table") > 95
+
+
+@scenario("v2/throttled")
+def test_memory_high(job):
+    assert job.report["outcome"] != "oom_killed" and "64 MiB" in job.report.findings["throttled"]
+
+
+@scenario("v2/group_kill")
+def test_a_kill_of_the_whole_step_with_the_recorder(job):
+    reports = [report_json(job.folder / name) for name in job.traces]
+    named = sum(report.crossed("format_report") for report in reports)
+    print(f"{named} of {REPEATS} reports name the block that was being filled")
+    assert len(reports) == REPEATS and named >= 0.95 * REPEATS
+
+
+@scenario("polling/polling_kill")
+def test_slurms_polling_kills_the_step(job):
+    report = job.report
+    assert "exceeded memory limit" in job.err.lower() and report["findings"][0]["id"] == "scheduler-kill"
+    assert (report["limit"]["source"], report["limit"]["bytes"]) == ("slurm-request", 100 * MIB)
+    assert report.crossed("fill_block") and report["advice"]["mem_bytes"] > 150 * MIB
+
+
+@scenario("polling/within_request")
+def test_headroom_is_against_the_request_where_no_cgroup_limits(job):
+    report = job.report
+    assert (report["outcome"], report["limit"]["source"]) == ("completed", "slurm-request")
+    assert min(point["headroom_bytes"] for point in report["headroom"]) / MIB == pytest.approx(58, abs=4)
+    assert not {"scheduler-kill", "limit-mismatch"} & set(report.findings)
+
+
+@scenario("small/node_kill*")
+def test_a_kill_for_the_whole_node(job):
+    report = job.report
+    assert (report["outcome"], report["limit"]["source"]) == ("oom_killed", "node")
+    assert "node-oom" in report.findings and report.crossed("fill_block")
