@@ -20,7 +20,7 @@
 #define VERDICT_DELAY_US (500 * MILLISECOND_US)
 #define REPORT_ROOM_BYTES (24 * MIB) /* a warning's report must not be what ends the job */
 
-enum { TREND_POINTS = 5 };
+enum { TREND_POINTS = 32, TREND_RISES = 4 };
 
 static char *first_warning;
 static pid_t report; /* the latest that the recorder itself has started */
@@ -92,7 +92,8 @@ static void tell_once(bool *is_told, const char *link, const char *subject, cons
     free(text);
 }
 
-/* Low, and still falling: the peak has risen in each of the last few intervals, and not so fast that it is too late. */
+/* Low, and still falling: the peak has just risen, as it did in several earlier intervals, and not so fast that it is
+ * too late. They need not be the last ones, since a leak may take one step in each epoch. */
 static bool is_running_out(const struct monitor_summary *summary)
 {
     static uint64_t peaks[TREND_POINTS], noted_us;
@@ -100,12 +101,16 @@ static bool is_running_out(const struct monitor_summary *summary)
     if (now_us - noted_us < clamp_u64(now_us / 40, 250 * MILLISECOND_US, 600 * SECOND_US))
         return false;
     noted_us = now_us;
-    memmove(peaks, peaks + 1, sizeof peaks - sizeof *peaks);
-    peaks[TREND_POINTS - 1] = summary->peak_bytes;
-    for (size_t i = 1; i < TREND_POINTS; i++)
-        if (!peaks[i - 1] || peaks[i] <= peaks[i - 1])
-            return false;
-    uint64_t step_bytes = (peaks[TREND_POINTS - 1] - peaks[0]) / (TREND_POINTS - 1);
+    memmove(peaks + 1, peaks, sizeof peaks - sizeof *peaks);
+    peaks[0] = summary->peak_bytes;
+    size_t rises = 0, oldest = 0;
+    for (; rises < TREND_RISES && oldest + 1 < TREND_POINTS && peaks[oldest + 1]; oldest++) {
+        bool is_unbroken = rises == oldest; /* after a pause, a rise must be more than a wobble */
+        rises += peaks[oldest] > peaks[oldest + 1] + (is_unbroken ? 0 : excess(peaks[0], peaks[1]) / 2);
+    }
+    uint64_t step_bytes = excess(peaks[0], peaks[oldest]) / TREND_RISES;
+    if (rises < TREND_RISES || excess(peaks[0], peaks[1]) <= (oldest > TREND_RISES ? step_bytes / 2 : 0))
+        return false;
     bool is_low = headroom < summary->limit_bytes / 5 && headroom < 100 * step_bytes;
     return is_low && headroom > (summary->is_enforced ? REPORT_ROOM_BYTES + step_bytes : 0);
 }

@@ -12,6 +12,7 @@
 #include "memtrace/containers.h"
 #include "memtrace/records.h"
 #include "memtrace/session.h"
+#include "whole_file.h"
 
 enum { MAX_NUMBERED_NAMES = 10000, LOCK_ATTEMPTS = 1000 };
 
@@ -199,11 +200,14 @@ static int create_locked(const char *path)
     return -1;
 }
 
-static void create(struct output *output)
+static void create(struct output *output, const void *first_frame, size_t size)
 {
     char *wanted = copy_text(output->path);
     for (unsigned number = 2; number < MAX_NUMBERED_NAMES; number++) {
-        output->fd = create_locked(output->path);
+        output->fd = whole_file_create(output->path, first_frame, size);
+        output->has_first_frame = output->fd >= 0;
+        if (!output->has_first_frame)
+            output->fd = create_locked(output->path);
         if (output->fd >= 0 || errno != EEXIST)
             break;
         char suffix[16];
@@ -236,7 +240,7 @@ static bool spans_nodes(void)
     return environment_number("SLURM_STEP_NUM_NODES", 1) > 1;
 }
 
-struct output output_open(void)
+struct output output_open(const void *first_frame, size_t size)
 {
     struct utsname host = {0};
     uname(&host);
@@ -270,7 +274,7 @@ struct output output_open(void)
     }
     free(folder);
     if (output.fd < 0)
-        create(&output);
+        create(&output, first_frame, size);
 
     char *whole_path = output.fd < 0 ? NULL : realpath(output.path, NULL);
     if (whole_path) {

@@ -7,9 +7,11 @@
 struct output {
     int fd;
     char *path, *warning, *error;
+    bool has_first_frame;
 };
 
-struct output output_open(void);
+/* Where the file system allows, the file appears with its first frame in it, so that a kill leaves no empty one. */
+struct output output_open(const void *first_frame, size_t size);
 
 /* What names a trace. */
 struct output_facts {

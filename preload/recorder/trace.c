@@ -57,12 +57,12 @@ static void write_frame(const uint8_t *bytes, size_t size)
         failure = format_text("cannot compress the trace: %s", ZSTD_getErrorName(length));
         return;
     }
-    /* Only now that there is a frame for it: a kill in between would leave an empty file. */
-    if (output.fd < 0 && (output = output_open()).error) {
+    bool is_first = output.fd < 0;
+    if (is_first && (output = output_open(frame, length)).error) {
         failure = output.error;
         return;
     }
-    for (size_t done = 0; done < length;) {
+    for (size_t done = is_first && output.has_first_frame ? length : 0; done < length;) {
         ssize_t step = write(output.fd, frame + done, length - done);
         if (step < 0 && errno != EINTR) {
             const char *reason = format_text("cannot write %s: %s", output.path, strerror(errno));
