@@ -43,13 +43,16 @@ ranks() {
 
 mpich() { UCX_TLS=tcp,self srun -N2 -n3 --mem=600M --mpi=pmi2 memtrace allreduce-mpich; }
 
-# Both nodes are one host, so their ranks cannot use Open MPI's shared memory.
+# On one node, as the two share a host and Open MPI's files on it.
 open_mpi() {
     OMPI_MCA_pml=ob1 OMPI_MCA_btl=tcp,self OMPI_MCA_btl_tcp_if_include=lo \
         srun -N1 -n3 --mem=600M --mpi=pmix memtrace allreduce-openmpi
 }
 
-pty() { script -qec "srun --pty --mem=100M memtrace bash -c '[[ -t 0 && -t 1 ]] && echo terminal; exit 7'" /dev/null < <(await test -e status); }
+pty() {
+    timeout 200 /usr/bin/python3 -Sc 'import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))' \
+        srun --pty --mem=100M memtrace bash -c '[[ -t 0 && -t 1 ]] && echo "on a" terminal; exit 7'
+}
 
 cancel_when_ready() { await test -e ready && scancel "$job"; }
 
@@ -154,7 +157,13 @@ wait
 END
 }
 
-throttled() { srun --mem=256M with-step-setting memory.high $((64 << 20)) memtrace timeout 8 hold 100; }
+throttled() {
+    srun --mem=256M with-step-setting memory.high $((64 << 20)) memtrace bash -c '
+        hold 100 &
+        await grep -qE "^high [0-9]{2}" "/sys/fs/cgroup$(cut -d: -f3 /proc/self/cgroup)/../memory.events"
+        sleep 1
+        kill $!'
+}
 
 group_kill() {
     for ((run = 0; run < ${REPEATS:-1}; run++)); do

@@ -154,14 +154,14 @@ def test_each_node_has_one_trace_and_the_verdict_comes_while_ranks_hang(job):
 def test_mpi_ranks_find_each_other(job):
     need("mpicc.mpich" if job.folder.name == "mpich" else "mpicc.openmpi")
     assert job.status == "0\n" and "3 ranks, sum 3\n" in job.out
-    domains = job.report["domains"]
+    domains = job.report["domains"] or [job.report]
     assert {domain["outcome"] for domain in domains} == {"completed"}
     assert sum("allreduce" in process["command"] for domain in domains for process in domain["processes"]) == 3
 
 
-@scenario("v2/pty")
+@scenario("v2/pty*")
 def test_a_pseudo_terminal(job):
-    assert "terminal" in job.out and job.status == "7\n" and job.report["outcome"] == "failed"
+    assert "on a terminal" in job.out and job.status == "7\n" and job.report["outcome"] == "failed"
 
 
 @scenario("v2/cancelled")
@@ -172,7 +172,7 @@ def test_scancel_at_three_quarters_of_the_limit_is_not_memory(job):
     assert 45 <= int(re.search(r"never fell below (\d+) MiB", message)[1]) <= 66
 
 
-@scenario("v2/cancelled_below_shell")
+@scenario("v2/cancelled_below_shell*")
 def test_scancel_of_a_command_below_the_batch_shell_leaves_a_trace(job):
     assert "not reached" not in job.out and job.report.held("fill_block") == pytest.approx(20, abs=1)
     assert job.report["crossing"] is None and {"stopped-from-outside", "not-memory"} & set(job.report.findings)
@@ -210,7 +210,7 @@ def test_cache_at_the_limit_is_not_use(job):
     assert job.report["outcome"] == "completed" and job.report.peak < 30 and "cache-not-usage" in job.report.findings
 
 
-@scenario("v2/array")
+@scenario("v2/array*")
 def test_an_array(job):
     assert re.fullmatch(r"memtrace-(\d+)_1\.batch\.[ab]\.zst memtrace-\1_2\.batch\.[ab]\.zst", " ".join(job.traces))
     assert re.search(r"\d+_2\.batch .* OUT OF MEMORY .* \d+_1\.batch .* completed", job.text)
@@ -227,12 +227,12 @@ def test_the_auto_module_follows_srun(job):
     assert job.report.crossed("build_index")
 
 
-@scenario("v2/auto_last_command")
+@scenario("v2/auto_last_command*")
 def test_the_auto_module_when_the_kill_ends_the_job(job):
     assert job.report.crossed("format_report") and job.report.held("load_table") == pytest.approx(225, abs=3)
 
 
-@scenario("v2/batch_and_step", "v1/batch_and_step")
+@scenario("v2/batch_and_step*", "v1/batch_and_step")
 def test_traces_that_share_the_jobs_cgroup_are_merged(job):
     report = job.report
     assert len(job.traces) == 2 and len(report["domains"]) == 1
