@@ -13,9 +13,10 @@
 
 #define START_WAIT_NS (3 * SECOND_NS) /* for a job that was started a moment ago */
 #define CHECK_NS (200 * MILLISECOND_NS)
+#define MOST_KEPT_BYTES (64 * MIB)
 #define CLEAR_SCREEN "\033[H\033[2J"
 
-/* A login node is shared, so reading a long trace takes at most a tenth of the time. A log grows ever more slowly. */
+/* A login node is shared, so reading a long trace takes at most a tenth of a CPU. A log grows ever more slowly. */
 enum { RESTS_PER_READ = 9, LOG_SLOWING = 10, MOST_LOG_PAUSE_S = 60 };
 
 static bool is_screen(void)
@@ -126,7 +127,7 @@ int follow(const struct options *options)
         }
         if (!options->trace_count && !newest)
             newest = copy_text(paths.items[0]);
-        uint64_t start_ns = now_ns();
+        uint64_t start_ns = now_ns(), start_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
         struct domains domains;
         bool was_locked = activity_of(&paths) == ACTIVITY_GROWING;
         status = answer_read(options, &paths, &domains);
@@ -134,12 +135,14 @@ int follow(const struct options *options)
         if (!status)
             status = show(options, &domains, is_last, is_first);
         domains_free(&domains);
+        uint64_t cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start_cpu_ns;
         bool is_log = options->action != ACTION_HTML && !is_screen();
         uint64_t least_ns =
             clamp_u64(is_log ? (start_ns - first_ns) / LOG_SLOWING : 0, SECOND_NS, MOST_LOG_PAUSE_S * SECOND_NS);
         is_last = is_last || status || fflush(stdout) != 0 ||
-                  !rest(&paths, max_u64(least_ns, (now_ns() - start_ns) * RESTS_PER_READ), was_locked);
-        reports_release();
+                  !rest(&paths, max_u64(least_ns, cpu_ns * RESTS_PER_READ), was_locked);
+        if (keep_total_bytes() > MOST_KEPT_BYTES) /* until then, names need not be looked up again */
+            reports_release();
     }
     free(newest);
     vector_free(&paths);

@@ -23,7 +23,8 @@ function nearestMoment(time) {
 }
 
 // Use is read more often than holders are measured. Between two measurements the layers move as use does, so that a
-// sudden step is not drawn as a slope. Gives the top of each layer.
+// sudden step is not drawn as a slope. Nothing says whose memory went in a fall, so it has no layers until the next
+// measurement. Gives the top of each layer.
 function layerTops(point) {
   const next = data.moments.findIndex((moment) => moment.time_s >= point.time);
   const after = data.moments.at(next);
@@ -33,7 +34,9 @@ function layerTops(point) {
   const sizes = Array.from({ length: layerCount }, (_, rank) => {
     return heldAt(before, rank) * (1 - progress) + heldAt(after, rank) * progress;
   });
-  const fit = Math.min(1, point.used / (sum(sizes) || 1));
+  const isNear = (moment) => Math.abs(moment.used_bytes - point.used) <= moment.used_bytes / 10;
+  const isUnmeasured = point.used < before.used_bytes && !isNear(before) && !isNear(after);
+  const fit = isUnmeasured ? 0 : Math.min(1, point.used / (sum(sizes) || 1));
   let top = 0;
   return stackingOrder.map((rank) => (top += sizes[rank] * fit));
 }
@@ -81,7 +84,7 @@ class Chart {
     const hasAny = (field) => series.some((point) => point[field] > data.peak_bytes / 100);
     fill(byId("chart-legend"), {}, [
       ...data.rows.slice(0, layerCount).map((row, rank) => item(swatch(rank), row.label)),
-      plain("", REST),
+      plain("", data.address_space ? REST : `${REST}, or not measured`),
       hasAny("cache") && plain("cache", "file cache (can be given back)"),
       hasAny("swap") && plain("swap", "in swap"),
       plain("headroom", "headroom"),

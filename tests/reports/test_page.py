@@ -65,6 +65,12 @@ def test_choosing_a_moment_shows_who_held_the_memory_then(page, staged):
     assert holders(tab) == at_peak
 
 
+def test_holders_are_not_guessed_after_a_fall(page, tmp_path):
+    forge = Forge().snapshot(1, {"load": 50, "sort": 150}).record("reading", time_us=2_000_000, used_bytes=50 * MIB)
+    tab = page(forge.snapshot(3, {"load": 10, "sort": 0}).exit().save(tmp_path / "fall.trace"))
+    assert tab.value("series.map((point) => layerTops(point).at(-1) / 2 ** 20)") == [200, 0, 10]
+
+
 def test_the_flame_graph_toggles_searches_and_zooms(page, staged):
     tab = page(staged)
     assert widths(tab)["load"] == pytest.approx(100 * 100 / 184, abs=0.01) and "reserve" not in widths(tab)

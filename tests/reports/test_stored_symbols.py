@@ -9,8 +9,8 @@ import subprocess
 import pytest
 
 from support.forge import Forge
-from support.paths import LIBRARY, REPORT, need
-from support.runs import report_json, report_text, run
+from support.paths import LIBRARY, MEMTRACE, REPORT, need
+from support.runs import environment, report_json, report_text, run
 from support.terminals import wait_for
 
 
@@ -65,6 +65,15 @@ def test_the_jobs_end_stores_its_own_names(trace, build, tmp_path, mode):
     assert not report_json(job.trace)["notes"]
     if mode == "fail":
         assert 'function="__libc_start_main' in report_text("--dump", job.trace)
+
+
+def test_the_last_rank_of_a_step_stores_the_names(build, tmp_path):
+    step = {"SLURM_JOB_ID": os.getpid(), "SLURM_STEP_ID": 0, "SLURM_NODEID": 0}
+    step |= {"SLURM_STEP_NUM_TASKS": 2, "SLURM_STEP_TASKS_PER_NODE": 2}
+    command = [MEMTRACE, "-q", build("rebuilt.c")]
+    ranks = [subprocess.Popen(command, cwd=tmp_path, env=environment(**step, SLURM_PROCID=rank)) for rank in (0, 1)]
+    assert [rank.wait(60) for rank in ranks] == [0, 0]
+    assert 'function="build_index"' in report_text("--dump", tmp_path)
 
 
 @pytest.mark.parametrize("form", ["as written", "decompressed", "compressed again"])
