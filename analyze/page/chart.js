@@ -23,8 +23,8 @@ function nearestMoment(time) {
 }
 
 // Use is read more often than holders are measured. Between two measurements the layers move as use does, so that a
-// sudden step is not drawn as a slope. Nothing says whose memory went in a fall, so it has no layers until the next
-// measurement. Gives the top of each layer.
+// sudden step is not drawn as a slope. Nothing says whose memory went in a fall: a brief one is taken from the layers
+// that come and go, and a long one has no layers until the next measurement. Gives the top of each layer.
 function layerTops(point) {
   const next = data.moments.findIndex((moment) => moment.time_s >= point.time);
   const after = data.moments.at(next);
@@ -35,10 +35,10 @@ function layerTops(point) {
     return heldAt(before, rank) * (1 - progress) + heldAt(after, rank) * progress;
   });
   const isNear = (moment) => Math.abs(moment.used_bytes - point.used) <= moment.used_bytes / 10;
-  const isUnmeasured = point.used < before.used_bytes && !isNear(before) && !isNear(after);
-  const fit = isUnmeasured ? 0 : Math.min(1, point.used / (sum(sizes) || 1));
+  const isLong = (next < 0 ? series.at(-1).time : after.time_s) - before.time_s > series.at(-1).time / 50;
+  const isUnmeasured = isLong && point.used < before.used_bytes && !isNear(before) && !isNear(after);
   let top = 0;
-  return stackingOrder.map((rank) => (top += sizes[rank] * fit));
+  return stackingOrder.map((rank) => (isUnmeasured ? 0 : Math.min((top += sizes[rank]), point.used)));
 }
 
 const heldAt = (moment, rank) => moment.entries.find((entry) => entry[0] === rank)?.[1] ?? 0;

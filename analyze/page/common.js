@@ -76,8 +76,9 @@ function showTable(home, columns, rows, most = Infinity, order = null) {
     return fill(cell, isSorted ? { "aria-sort": order.sign > 0 ? "ascending" : "descending" } : {}, [button]);
   };
   const compare = (a, b) => (typeof a === "string" ? a.localeCompare(b, "en", { numeric: true }) : a - b);
-  const sorted = order ? [...rows].sort((a, b) => order.sign * compare(order.column.key(a), order.column.key(b))) : rows;
-  const line = (row) => html("tr", {}, ...columns.map((column) => html("td", { class: column.style }, column.cell(row))));
+  const sorted = [...rows];
+  if (order) sorted.sort((a, b) => order.sign * compare(order.column.key(a), order.column.key(b)));
+  const line = (row) => html("tr", {}, ...columns.map(({ style, cell }) => html("td", { class: style }, cell(row))));
   const head = html("thead", {}, html("tr", {}, ...columns.map(heading)));
   home.replaceChildren(html("table", {}, head, html("tbody", {}, ...sorted.slice(0, most).map(line))));
   if (rows.length > most) {

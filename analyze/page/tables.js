@@ -40,7 +40,8 @@ function showProcesses(processes) {
   const where = data.domain_count > 1 ? ` on ${data.domains[0].host}` : "";
   const kept = data.process_count > processes.length ? `, of which the ${processes.length} largest are here` : "";
   const caveat = processes.length > 1 ? " RSS counts a shared page in each process, so these do not add up." : "";
-  byId("processes-summary").textContent = `${counted(data.process_count, "process", "processes")}${where}${kept}.${caveat}`;
+  const count = counted(data.process_count, "process", "processes");
+  byId("processes-summary").textContent = `${count}${where}${kept}.${caveat}`;
   const lifetime = (process) => {
     const span = `from ${duration(process.start_s)} to ${duration(process.end_s)}`;
     const bar = meter(process.start_s / data.duration_s, process.end_s / data.duration_s);
