@@ -12,9 +12,10 @@ function swatch(rank) {
   return html("i", { class: "swatch", style }, isLayer ? rank + 1 : "");
 }
 
-// The last reading at or before that time.
+// The last reading at or before that time. A kill shares its time with the first reading after it, which is lower.
 function pointAt(time) {
-  return series.reduce((found, point) => (point.time <= time ? point : found), series[0]);
+  const isBetter = (point, found) => point.time <= time && (point.time > found.time || point.used > found.used);
+  return series.reduce((found, point) => (isBetter(point, found) ? point : found));
 }
 
 function nearestMoment(time) {

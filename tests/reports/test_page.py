@@ -31,7 +31,8 @@ def test_a_kill_is_explained_verdict_first(page, killed):
     assert tab.each("section:not([hidden])", "node.id")[0] == "verdict"
     assert "OUT OF MEMORY" in tab.text("h1") and "--mem=" in tab.text("#verdict")
     assert "limit 256 MiB" in tab.each("#chart text", "node.textContent")
-    assert len(tab.each("#chart .event", "1")) == 1
+    heights = tab.each("#chart .limit, #chart .event", "node.getBBox().y + node.getBBox().height / 2")
+    assert len(heights) == 2 and heights[1] == pytest.approx(heights[0], abs=6)
     assert "build_index" in tab.text("#crossing .lead") and "malloc(" in tab.text("#crossing .lead")
     assert "OOM-killed" in tab.text("#processes")
     shown = {label.split()[-1]: size for label, size in holders(tab).items()}
