@@ -43,16 +43,16 @@ def test_the_first_screen(trace):
 
 
 def test_small_objects_count_through_arenas(trace, python_with_gil):
-    job = trace(python_with_gil, ROWS, limit=128)
-    assert job.report["outcome"] == "oom_killed" and job.report.held("read_rows") > 100
-    assert job.report.held("parse") > 80
+    report = trace(python_with_gil, ROWS).report
+    assert report.held("read_rows") > 0.9 * report.peak > 130 and report.held("parse") > 0.7 * report.peak
 
 
 def test_free_threaded_objects_are_blamed_on_no_line_until_the_advice_is_taken(trace):
-    job = trace(need_python("3.14t"), ROWS, limit=128)
-    assert job.report.held("(objects, from any line)") > 100
+    job = trace(need_python("3.14t"), ROWS)
+    assert job.report.held("(objects, from any line)") > 130
     name, value = re.search(r"run\s+again\s+with\s+(\w+)=(\w+)", job.text).groups()
-    assert trace(need_python("3.14t"), ROWS, limit=192, env={name: value}).report.held("read_rows") > 120
+    report = trace(need_python("3.14t"), ROWS, env={name: value}).report
+    assert report.held("read_rows") > report.peak - 45
 
 
 def test_source_text_is_shown_only_while_unchanged(trace, script, python_with_gil):

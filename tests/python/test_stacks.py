@@ -94,6 +94,14 @@ def test_daemon_threads_at_exit(trace, python, callback):
         assert (job.status, job.stdout) == (0, "done\n"), job.stderr
 
 
+def test_a_walk_at_every_allocation(trace, python):
+    """glibc overwrites freed memory here, so a walk through a dead frame would crash."""
+    is_free_threaded = "t" in run(python, "-c", "import sys; print(sys.abiflags)").stdout
+    settings = {"MALLOC_PERTURB_": 165, "PYTHONMALLOC": "default" if is_free_threaded else "malloc"}
+    job = trace(python, SCRIPTS / "churn.py", flags=["--sample", "0"], env=settings)
+    assert (job.status, job.stdout) == (0, "done\n"), job.stderr
+
+
 def assert_native_with_a_note(job):
     assert job.status == 0 and job.report["peak"]["holders"][0]["resident_bytes"] >= 47 << 20
     assert {frame["language"] for holder in job.report["peak"]["holders"] for frame in holder["stack"]} == {"native"}

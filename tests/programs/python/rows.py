@@ -1,4 +1,6 @@
-"""Grows a list of small objects until it is killed."""
+"""Holds well over 150 MiB in small objects."""
+
+import time
 
 
 def parse(number):
@@ -6,9 +8,8 @@ def parse(number):
 
 
 def read_rows():
-    rows = []
-    while True:
-        rows.append(parse(len(rows)))
+    return [parse(number) for number in range(500000)]
 
 
-read_rows()
+rows = read_rows()
+time.sleep(0.3)
