@@ -86,8 +86,9 @@ static enum sweep_result prepare(struct process *process, struct process_memory 
         return errno == EACCES ? SWEEP_UNREADABLE : SWEEP_GONE;
     bool was_read = regions_read(&list, fd);
     close(fd);
+    /* The list also ends early if the process dies while it is being read. */
     if (was_read && !has_ring(process))
-        return SWEEP_REPLACED;
+        return read_process_memory(process->visible_thread, memory) ? SWEEP_REPLACED : SWEEP_GONE;
     process_update_memory(process, memory);
     return was_read ? SWEEP_DONE : SWEEP_GONE;
 }
