@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "elf_file.h"
+#include "memtrace/pins.h"
 #include "pinned.h"
 #include "shared_memory.h"
 #include "sites.h"
@@ -87,7 +88,8 @@ static void add_shared(struct sweep *sweep, const struct stretch *stretch, struc
                                      found.file_private_bytes,
                                      found.file_shared_bytes,
                                      pin != NULL,
-                                     pin && pinned_is_locked(pin)};
+                                     pin && pinned_is_locked(pin),
+                                     pin && !(pin->flags & PIN_IN_PLACE)};
     shared_memory_add_mapping(&mapping);
 }
 

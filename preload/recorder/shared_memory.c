@@ -11,6 +11,7 @@
 #include "tmpfs.h"
 
 #define NOTICEABLE_BYTES MIB
+#define LEAVING_NS (5 * SECOND_NS)
 
 enum { MAX_OBJECTS = 16384, SYSV_DEVICE = 1 };
 
@@ -34,6 +35,7 @@ struct object {
     uint64_t private_bytes, shared_bytes;
     struct pins pins;
     uint32_t pinner, pin_stack;
+    bool is_drivers; /* it stays pinned until it is gone, though the hooks report its release sooner */
     struct {
         uint32_t process;
         uint64_t size, private_bytes, shared_bytes;
@@ -47,6 +49,14 @@ struct share {
     uint64_t left_bytes, given_bytes;
 };
 
+/* An object that no process has any more. The cgroup pays for it until the kernel has freed it, page by page. */
+struct leaver {
+    uint32_t site, creator;
+    uint64_t bytes, left_ns;
+};
+
+static VECTOR(struct leaver) leavers;
+static uint64_t unknown_bytes; /* of the last census */
 static struct table objects = {.value_size = sizeof(struct object)};
 static uint64_t generation;
 
@@ -68,8 +78,14 @@ static struct object *see(dev_t device, uint64_t inode, const char *path, uint32
     struct object *object = table_at(&objects, key);
     if (object->generation != generation) {
         free(object->path);
-        *object = (struct object){copy_text(path), object->creator ? object->creator : process, object->stack,
-                                  generation, .most_mapped_bytes = object->most_mapped_bytes};
+        *object = (struct object){copy_text(path),
+                                  object->creator ? object->creator : process,
+                                  object->stack,
+                                  generation,
+                                  .most_mapped_bytes = object->most_mapped_bytes,
+                                  .pinner = object->is_drivers ? object->pinner : 0,
+                                  .pin_stack = object->pin_stack,
+                                  .is_drivers = object->is_drivers};
     }
     return object;
 }
@@ -123,6 +139,7 @@ void shared_memory_add_mapping(const struct shared_mapping *mapping)
         return;
     object->pin_stack = object->pinner ? object->pin_stack : mapping->stack;
     object->pinner = object->pinner ? object->pinner : mapping->process;
+    object->is_drivers |= mapping->is_drivers;
     struct pins *pins = &object->latest.pins;
     pins->size += mapping->size;
     pins->private_bytes += mapping->private_bytes;
@@ -169,6 +186,12 @@ static void see_segment(char *line, void *unused)
     }
 }
 
+static uint32_t site_of(const struct object *object, bool is_pinned)
+{
+    return is_pinned ? site_for(ROLE_PINNED, object->pin_stack, NULL, PIN_SITE_SHARED)
+                     : site_for(ROLE_SHARED, object->stack, tmpfs_label(object->path), NULL);
+}
+
 /* A file stays while its name leads to it. Any other object is gone once no process has it. */
 static void look_up_by_name(void)
 {
@@ -184,6 +207,11 @@ static void look_up_by_name(void)
                 *object = (struct object){object->path, object->creator, object->stack, .generation = generation};
             see_file(object, &file);
         } else if (!is_seen) {
+            uint64_t bytes = max_u64(object->file_bytes, object->most_mapped_bytes);
+            if (bytes >= NOTICEABLE_BYTES && !object->is_old)
+                vector_push(&leavers,
+                            (struct leaver){site_of(object, object->is_drivers),
+                                            object->is_drivers ? object->pinner : object->creator, bytes, now_ns()});
             free(object->path);
             vector_push(&gone, table_key(object));
         }
@@ -216,14 +244,31 @@ static void give_objects(struct share *share, bool old)
         const struct pins *pins = &object->pins;
         uint64_t bytes =
             excess(object->has_file_bytes ? object->file_bytes : object->most_mapped_bytes, pins->private_bytes);
-        uint64_t pinned_bytes = min_u64(bytes, pins->other_bytes);
+        uint64_t pinned_bytes = object->is_drivers ? bytes : min_u64(bytes, pins->other_bytes);
         if (pinned_bytes)
-            give(share, site_for(ROLE_PINNED, object->pin_stack, NULL, PIN_SITE_SHARED), object->pinner, pinned_bytes,
-                 min_u64(pinned_bytes, pins->shared_bytes));
-        if (!pins->size || (bytes > pinned_bytes && object->size > pins->size))
-            give(share, site_for(ROLE_SHARED, object->stack, tmpfs_label(object->path), NULL), object->creator,
-                 bytes - pinned_bytes, excess(object->size, pins->size));
+            give(share, site_of(object, true), object->pinner, pinned_bytes,
+                 pins->size ? min_u64(pinned_bytes, pins->shared_bytes) : pinned_bytes);
+        if (!object->is_drivers && (!pins->size || (bytes > pinned_bytes && object->size > pins->size)))
+            give(share, site_of(object, false), object->creator, bytes - pinned_bytes,
+                 excess(object->size, pins->size));
     }
+}
+
+static void give_leavers(struct share *share)
+{
+    size_t kept = 0;
+    for (size_t i = leavers.count; i--;) {
+        struct leaver *leaver = &leavers.items[i];
+        leaver->bytes = min_u64(leaver->bytes, excess(share->left_bytes, unknown_bytes));
+        if (leaver->bytes < NOTICEABLE_BYTES || now_ns() - leaver->left_ns > LEAVING_NS)
+            leaver->bytes = 0;
+        else
+            give(share, leaver->site, leaver->creator, leaver->bytes, leaver->bytes);
+    }
+    FOR_EACH (leaver, &leavers)
+        if (leaver->bytes)
+            leavers.items[kept++] = *leaver;
+    leavers.count = kept;
 }
 
 static void give_closed_file(const char *path, const struct stat *file, void *context)
@@ -255,8 +300,12 @@ uint64_t shared_memory_end(struct table *holdings, uint64_t charged_bytes)
     if (charged_bytes != UINT64_MAX && share.left_bytes >= NOTICEABLE_BYTES) {
         tmpfs_for_each_new_file(give_closed_file, &share);
         give_objects(&share, true);
+        give_leavers(&share);
+        unknown_bytes = share.left_bytes;
         if (share.left_bytes >= NOTICEABLE_BYTES)
             give(&share, site_for(ROLE_SHARED, 0, NULL, NULL), 0, share.left_bytes, 0);
+    } else {
+        unknown_bytes = leavers.count = 0;
     }
     return share.given_bytes;
 }

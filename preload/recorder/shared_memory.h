@@ -12,6 +12,7 @@ struct shared_mapping {
     uint64_t private_bytes, shared_bytes; /* resident: mapped here alone, and elsewhere too */
     bool is_pinned;                       /* its process counts the pages that it alone maps */
     bool is_locked;                       /* pinned, so that pages which are not mapped yet are pinned too */
+    bool is_drivers;                      /* pinned, and made by the driver */
 };
 
 /* Whether files on this device live in memory. */
