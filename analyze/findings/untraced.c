@@ -10,7 +10,14 @@ static const char *reason_for(const struct process *process)
                                                             : process->peak_bytes > 16 * MIB;
     if (!(process->flags & (PROCESS_TRACED | PROCESS_OUTSIDER)) && !process->is_traced_elsewhere && is_overlooked)
         return "the library did not load into it (a static or set-user-id program?)";
-    return process->has_own_malloc && process->peak_bytes > 16 * MIB ? "it has its own malloc built in" : NULL;
+    return process->has_own_malloc && process->peak_bytes > 16 * MIB ? "another malloc comes before memtrace's" : NULL;
+}
+
+static const char *remedy_for(const struct process *process)
+{
+    if (process->has_own_malloc)
+        return " For those, put libmemtrace.so first in LD_PRELOAD, or link the allocator as a shared library.";
+    return process->flags & PROCESS_TRACED ? "" : " For those, run a build that is dynamically linked with glibc.";
 }
 
 void find_untraced(struct report *report)
@@ -25,12 +32,10 @@ void find_untraced(struct report *report)
     }
     if (largest)
         finding_add(report, "untraced", largest->peak_bytes > report->peak.bytes / 4 ? RANK_CAUSE : RANK_CONTEXT, 0,
-                    "%s (pid %" PRIu64
-                    ")%s could not be traced: %s. Its memory is counted, but has no call stacks. For those, %s.",
+                    "%s (pid %" PRIu64 ")%s could not be traced: %s. Its memory is counted, but has no call stacks.%s",
                     process_program(largest), largest->pid,
                     count > 1 ? keep_format(" and %" PRIu64 " more", count - 1) : "", reason_for(largest),
-                    largest->has_own_malloc ? "link it with a shared allocator"
-                                            : "run a build that is dynamically linked with glibc");
+                    remedy_for(largest));
     FOR_EACH (process, &report->facts.processes) {
         if (process->abandoned_reason) {
             finding_add(report, "untraced", RANK_CONTEXT, 0,

@@ -51,6 +51,12 @@ static bool measure(struct process *process, uint64_t signature)
     bool is_there = result == SWEEP_DONE || (result != SWEEP_GONE && untraced_measure(process));
     if (!is_there)
         table_clear(&process->measured);
+    if (is_there && result == SWEEP_UNREADABLE && (process->flags & PROCESS_TRACED) && !process->is_explained &&
+        process->memory.anonymous_bytes > 4 * MIB) {
+        process->is_explained = true;
+        trace_note(process->id, NOTE_UNTRACED, 0,
+                   "its pages cannot be read, as it has changed its user or is not dumpable");
+    }
     process->signature = is_there ? signature : 0;
     process->is_measured = true;
     process->census_faults = process->stat.faults;
