@@ -32,11 +32,17 @@ void *heap_finish(struct call *call, void *block)
     return block;
 }
 
+static RARE_PATH void *refused(size_t size)
+{
+    if (size)
+        track_refusal(size, errno);
+    void *volatile nothing = NULL; /* a known result would be merged with the other, at the cost of a saved register */
+    return nothing;
+}
+
 static inline void *checked(void *block, size_t size)
 {
-    if (UNLIKELY(!block) && size)
-        track_refusal(size, errno);
-    return block;
+    return LIKELY(block) ? block : refused(size);
 }
 
 static SLOW_PATH void *malloc_slowly(size_t size)

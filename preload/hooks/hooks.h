@@ -7,6 +7,7 @@
 #pragma once
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -17,6 +18,7 @@
 #define EXPORT __attribute__((visibility("default")))
 #define INTERNAL __attribute__((visibility("hidden")))
 #define SLOW_PATH __attribute__((noinline))
+#define RARE_PATH __attribute__((noinline, cold))
 
 struct thread_state {
     size_t until_slow_path; /* bytes that may be allocated on the fast path; below EXACT_BLOCK_BYTES */
@@ -38,8 +40,12 @@ static inline void *map_private(size_t size)
     return address == -1 ? NULL : (void *)address;
 }
 
-/* Whether 8 bytes can be read here. The kernel copies the mask in before it rejects the first argument. */
+/* Whether the page at this address can be read. The kernel compares the word, and then wakes and moves no waiter.
+ * Every seccomp filter allows this call, and Valgrind passes it without a word. */
 static inline bool is_readable(uintptr_t address)
 {
-    return address >= 4096 && syscall(SYS_rt_sigprocmask, ~0L, address, NULL, 8L) == -1 && errno == EINVAL;
+    uint32_t elsewhere = 0;
+    return address >= 4096 &&
+           (syscall(SYS_futex, address & ~(uintptr_t)3, (long)FUTEX_CMP_REQUEUE_PRIVATE, 0L, 0L, &elsewhere, 0L) >= 0 ||
+            errno == EAGAIN);
 }

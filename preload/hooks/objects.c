@@ -78,11 +78,12 @@ static bool describe(const struct link_map *map, struct object *object)
         object->segment_count = getauxval(AT_PHNUM);
     } else {
         const ElfW(Ehdr) *header = (const ElfW(Ehdr) *)map->l_addr;
-        if (!is_readable(map->l_addr) || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
+        bool is_ours = header == &__ehdr_start;
+        if ((!is_ours && !is_readable(map->l_addr)) || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0)
             return false;
         object->segments = (const ElfW(Phdr) *)(map->l_addr + header->e_phoff);
         object->segment_count = header->e_phnum;
-        if (!is_readable((uintptr_t)(object->segments + object->segment_count) - 8))
+        if (!is_ours && !is_readable((uintptr_t)(object->segments + object->segment_count) - 1))
             return false;
     }
     for (size_t i = 0; i < object->segment_count; i++) {
@@ -137,7 +138,7 @@ size_t object_build_id(const struct object *object, const unsigned char **id)
         const ElfW(Phdr) *segment = &object->segments[i];
         uintptr_t at = object->bias + segment->p_vaddr, end = at + segment->p_memsz;
         uint64_t alignment = segment->p_align == 8 ? 8 : 4;
-        if (segment->p_type != PT_NOTE || !is_readable(at) || !is_readable(end - 8))
+        if (segment->p_type != PT_NOTE || !is_readable(at) || !is_readable(end - 1))
             continue;
         while (at + sizeof(ElfW(Nhdr)) <= end) {
             const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)at;
