@@ -57,6 +57,7 @@ static bool measure(struct process *process, uint64_t signature)
         trace_note(process->id, NOTE_UNTRACED, 0,
                    "its pages cannot be read, as it has changed its user or is not dumpable");
     }
+    space_write_blocks(&process->space, snapshot_us, false);
     process->signature = is_there ? signature : 0;
     process->is_measured = true;
     process->census_faults = process->stat.faults;
@@ -69,8 +70,11 @@ static void keep_rings_moving(void)
     static uint64_t drained_us;
     if (trace_now_us() < max_u64(drained_us, census_us) + DRAIN_EVERY_US)
         return;
-    PROCESS_FOR_EACH (process)
-        events_drain(process, false);
+    PROCESS_FOR_EACH (process) {
+        const struct ring_reader *reader = &process->reader;
+        if (reader->ring && reader->ring->head - reader->tail > reader->capacity_words / 2)
+            events_drain(process, false);
+    }
     drained_us = trace_now_us();
 }
 
@@ -152,7 +156,6 @@ static void write_process(struct process *process)
     if (memcmp(&usage, &process->written_usage, sizeof usage) != 0)
         trace_write(RECORD_USAGE, &usage);
     process->written_usage = usage;
-    space_write_blocks(&process->space, snapshot_us, false);
     write_changes(process->id, &process->measured, &process->written);
     process->is_measured = false;
 }
@@ -165,6 +168,9 @@ void census_write(const struct reading_record *reading)
     write_changes(0, &job_measured, &job_written);
     trace_write(RECORD_READING, reading);
     trace_write(RECORD_SNAPSHOT, &(struct snapshot_record){reading->time_us});
+    /* Blocks that came during the census are in no holding, and a reader takes only those after a snapshot as new. */
+    PROCESS_FOR_EACH (process)
+        space_write_blocks(&process->space, snapshot_us, false);
     snapshot_us = census_us;
 }
 
