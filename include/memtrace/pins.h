@@ -20,5 +20,4 @@ enum pin_flag {
 
 /* The symbols of sites with ROLE_PINNED whose bytes were not measured in one process. */
 #define PIN_SITE_SHARED "shared" /* pages that several processes map */
-#define PIN_SITE_DRIVER "driver" /* pages that the driver keeps, which the job's cgroup may or may not be charged for  \
-                                  */
+#define PIN_SITE_DRIVER "driver" /* pages that the driver keeps, charged to the job or not */

@@ -163,7 +163,7 @@ def test_a_static_program_is_counted_by_process(trace, build):
 def test_another_process_in_the_cgroup(jobs, tmp_path):
     path = tmp_path / "trace.zst"
     holder = (
-        f"exec 3< <(python3 -c 'x = b\"1\" * (60 << 20); print(flush=True); import time; time.sleep(20)'); read -u 3"
+        "exec 3< <(python3 -c 'x = b\"1\" * (60 << 20); print(flush=True); import time; time.sleep(20)'); read -u 3"
     )
     run(*limited(256), "bash", "-c", f"{holder}; {MEMTRACE} -o {path} {jobs} spike; kill $!")
     report = report_json(path)

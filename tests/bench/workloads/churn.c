@@ -20,7 +20,7 @@ static void *churn(void *seed)
 {
     void *live[LIVE] = {0};
     uint64_t state = (uintptr_t)seed + 1;
-    for (long i = 0; i < pairs; i++) {
+    for (long i = 0; i < pairs; i++) { /* NOLINT(clang-analyzer-unix.Malloc): freed below, by a random index */
         state = state * 6364136223846793005u + 1442695040888963407u;
         unsigned slot = (state >> 33) % LIVE;
         free(live[slot]);
