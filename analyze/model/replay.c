@@ -72,6 +72,11 @@ static void take_note(struct replay *replay, const struct record *record)
         image->has_unseen_blocks = true;
 }
 
+static uint64_t holding_key(uint64_t site, uint64_t origin)
+{
+    return site << 40 | (origin & ((UINT64_C(1) << 40) - 1));
+}
+
 static void take_holding(struct replay *replay, const struct record *record)
 {
     struct holding_record holding;
@@ -79,7 +84,7 @@ static void take_holding(struct replay *replay, const struct record *record)
     struct image *image = replay_image(replay, holding.process);
     if (!image || !catalog_site(replay->catalog, holding.site))
         return;
-    uint64_t key = holding.site << 40 | (holding.origin & ((UINT64_C(1) << 40) - 1));
+    uint64_t key = holding_key(holding.site, holding.origin);
     bool is_small = (holding.private_bytes | holding.shared_bytes | holding.requested_bytes) < 4 * MIB;
     if (replay->row_count >= (is_small ? MAX_SMALL_ROWS : MAX_ROWS) && !table_find(&image->holdings, key)) {
         image->has_unseen_blocks = true;
@@ -123,6 +128,7 @@ static void add_block(struct replay *replay, const struct record *record)
         replay->blocks.count >= MAX_LIVE_BLOCKS)
         return;
     *(struct live_block *)table_at(&replay->blocks, block.id) = (struct live_block){block, replay->snapshots};
+    replay->newest_block = block.id;
     struct change *change = change_of(replay, &block);
     change->added_bytes += block.size;
     change->added_blocks++;
@@ -146,6 +152,20 @@ static void release_block(struct replay *replay, const struct record *record)
     table_remove(&replay->blocks, block);
 }
 
+/* A block that came while the census ran is recorded before its snapshot, yet is in no holding. */
+static void keep_unmeasured_block(struct replay *replay)
+{
+    struct live_block *block = replay->newest_block ? table_find(&replay->blocks, replay->newest_block) : NULL;
+    const struct image *image = block ? replay_image(replay, block->record.process) : NULL;
+    replay->newest_block = 0;
+    if (!image || table_find(&image->holdings, holding_key(block->record.site, image->id)))
+        return;
+    block->snapshots = replay->snapshots;
+    struct change *change = change_of(replay, &block->record);
+    change->added_bytes = block->record.size;
+    change->added_blocks = 1;
+}
+
 static void take_snapshot(struct replay *replay)
 {
     replay->snapshots++;
@@ -157,6 +177,7 @@ static void take_snapshot(struct replay *replay)
     if (replay->changes.capacity > 1024)
         table_free(&replay->changes);
     table_clear(&replay->changes);
+    keep_unmeasured_block(replay);
 }
 
 bool replay_take(struct replay *replay, const struct record *record)

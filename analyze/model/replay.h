@@ -28,7 +28,8 @@ struct replay {
     struct table blocks;  /* of struct live_block */
     struct table changes; /* of struct change */
     uint64_t snapshots, block_records;
-    uint64_t row_count; /* of all images' holdings */
+    uint64_t newest_block; /* its id, if it came after the last snapshot */
+    uint64_t row_count;    /* of all images' holdings */
 
     /* The two latest points since the last snapshot: a census lies between its own and the one before. */
     uint64_t recent_bytes[2];
