@@ -81,11 +81,18 @@ void find_many_workers(struct report *report)
                 crew.count - 1);
     const char *against_cpus = keep_format("%s %" PRIu64 " CPU%s%s", crew.count > cpus ? ", on only" : ", on", cpus,
                                            cpus == 1 ? "" : "s", *report->facts.job.scheduler ? " allocated" : "");
+    bool are_ranks = false;
+    FOR_EACH (process, &report->facts.processes)
+        are_ranks |= process->rank_plus_one > 1;
     const char *remedy =
-        fitting ? keep_format("At that size %" PRIu64 " fit%s under %s: run %" PRIu64 " at a time.", fitting,
-                              fitting == 1 ? "s" : "", SIZE(limit_bytes), min_u64(fitting, max_u64(cpus, 1)))
-                : keep_format("Not even one of that size fits under %s: give each less work, or ask for more memory.",
-                              SIZE(limit_bytes));
+        fitting && are_ranks
+            ? keep_format("At that size %" PRIu64
+                          " fit%s under %s: put no more on a node (--ntasks-per-node), or ask by --mem-per-cpu.",
+                          fitting, fitting == 1 ? "s" : "", SIZE(limit_bytes))
+        : fitting ? keep_format("At that size %" PRIu64 " fit%s under %s: run %" PRIu64 " at a time.", fitting,
+                                fitting == 1 ? "s" : "", SIZE(limit_bytes), min_u64(fitting, max_u64(cpus, 1)))
+                  : keep_format("Not even one of that size fits under %s: give each less work, or ask for more memory.",
+                                SIZE(limit_bytes));
     finding_add(report, "many-workers", RANK_CAUSE, crew.bytes,
                 "%" PRIu64 " %s processes of up to %s each held %s together%s. %s", crew.count,
                 process_program(crew.member), SIZE(crew.full_bytes), SIZE(crew.bytes), against_cpus, remedy);

@@ -10,6 +10,7 @@
 #include "review.h"
 #include "trace/elsewhere.h"
 
+#define LONGEST_STALL_US (120 * SECOND_US)
 #define BRIEF_RUN_US (3 * SECOND_US) /* a job that ends well before this is loading, not leaking */
 
 /* A worker that outlived the kill for a good while and then ended well shows that the growth has an end. */
@@ -27,6 +28,22 @@ static bool has_known_end(const struct report *report, const struct steady_growt
     return false;
 }
 
+/* With next to no headroom a job stalls on page faults for its own code, and that is no end of its growth. Returns
+ * when the stall that lasts until this time began. */
+static uint64_t start_of_stall_us(const struct course *course, uint64_t until_us)
+{
+    uint64_t from_us = until_us;
+    for (size_t i = course->series.count; i--;) {
+        const struct point *point = &course->series.items[i];
+        if (point->time_us > until_us)
+            continue;
+        if (excess(point->limit_bytes, point->used_bytes) > min_u64(point->limit_bytes / 32, 64 * MIB))
+            break;
+        from_us = point->time_us;
+    }
+    return until_us - from_us <= LONGEST_STALL_US ? from_us : until_us;
+}
+
 static void find_growth(struct report *report)
 {
     const struct course *course = &report->course;
@@ -34,6 +51,8 @@ static void find_growth(struct report *report)
     uint64_t until_us = was_stopped ? report->ledger.time_us : report->facts.end.time_us;
     if (!was_stopped && course->peak.time_us >= until_us / 8 * 7 && !report->ending.is_running)
         until_us = course->peak.time_us; /* the rest is the job freeing its memory */
+    if (terms_are_cgroup(&report->terms) && report->ending.outcome != OUTCOME_COMPLETED)
+        until_us = start_of_stall_us(course, until_us);
     uint64_t held_bytes = terms_are_address_space(&report->terms) ? holders_resident_bytes(&report->ledger.shares)
                                                                   : course->peak.used_bytes;
     struct steady_growth growth = growth_find(&report->timeline, until_us, max_u64(held_bytes / 4, 16 * MIB));

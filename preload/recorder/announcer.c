@@ -111,7 +111,10 @@ static bool is_running_out(const struct monitor_summary *summary)
     uint64_t step_bytes = excess(peaks[0], peaks[oldest]) / TREND_RISES;
     if (rises < TREND_RISES || excess(peaks[0], peaks[1]) <= (oldest > TREND_RISES ? step_bytes / 2 : 0))
         return false;
-    bool is_low = headroom < summary->limit_bytes / 5 && headroom < 100 * step_bytes;
+    /* Under a small limit, a fifth of it would be gone before there is room and time to warn. */
+    uint64_t low_bytes =
+        clamp_u64(REPORT_ROOM_BYTES + 8 * MIB + 3 * step_bytes, summary->limit_bytes / 5, summary->limit_bytes / 2);
+    bool is_low = headroom < low_bytes && headroom < 100 * step_bytes;
     return is_low && headroom > (summary->is_enforced ? REPORT_ROOM_BYTES + step_bytes : 0);
 }
 

@@ -202,3 +202,11 @@ def test_untraced(read, note, words):
 def test_a_refusal_that_the_exit_status_hides(trace, jobs, pipe, fires):
     report = trace("sh", "-c", f"ulimit -v 307200; {jobs} {pipe}").report
     assert report["outcome"] == "completed" and ("refused-allocation" in report.findings) == fires
+
+
+@pytest.mark.parametrize(("stall_s", "fires"), [(30, True), (3000, False)])
+def test_a_stall_at_the_limit_is_no_end_of_growth(read, stall_s, fires):
+    forge = over_time(lambda step: {"remember": (6.35 * step, 6.35 * step, 100 * step)}, step_s=0.5)
+    for part in range(1, 11):
+        forge.snapshot(20 + stall_s * part / 10, {"remember": (254, 254, 4000)})
+    assert ("steady-growth" in read(forge.kill()).findings) == fires

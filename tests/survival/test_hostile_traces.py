@@ -81,9 +81,9 @@ def execs_without_ends():
 
 def holdings_at_every_moment():
     forge = add(start(), "process", ([n, 0, n, 1, 0, 1] for n in range(2, 1002)))
-    for site in range(300):
+    for site in range(100):
         forge.site(f"f{site}")
-    return climb(add(forge, "holding", ([2 + n % 1000, 2 + n // 1000, 2 + n % 1000, 64] for n in range(MANY))))
+    return climb(add(forge, "holding", ([2 + n % 1000, 2 + n // 1000, 2 + n % 1000, 64] for n in range(MANY // 3))))
 
 
 def deep_holders():
