@@ -10,10 +10,10 @@ enum { LIVE_FILTER_SIZE = 1 << 17 };
 
 extern INTERNAL _Atomic uint8_t live_filter[LIVE_FILTER_SIZE];
 
-/* Neighbouring blocks share a cache line of the filter, as they do of the heap. */
+/* An entry covers 256 bytes, so that the filter adds next to nothing to the cache lines that a busy heap needs. */
 static inline _Atomic uint8_t *live_filter_entry(const void *block)
 {
-    return &live_filter[((uintptr_t)block >> 4) % LIVE_FILTER_SIZE];
+    return &live_filter[((uintptr_t)block >> 8) % LIVE_FILTER_SIZE];
 }
 
 static inline bool live_filter_may_hold(const void *block)

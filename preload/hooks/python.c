@@ -213,6 +213,26 @@ static long position_of(const struct python_layout *layout, const char *frame, c
 
 /* False for a frame that Python's own tracebacks hide too. Names are hashed afresh on every walk, because a code
  * object's address is reused as soon as it is freed. */
+/* Decoding a line table takes ten times as long as hashing it. Addresses are reused, so only its content can be a key.
+ */
+static int line_at(const struct python_layout *layout, const uint8_t *table, size_t size, int first_line, long position)
+{
+    enum { LINE_BITS = 20, NEAR_START = 32 };
+    static _Atomic uint64_t known_lines[1024];
+    if (position < NEAR_START || size > 32 * (size_t)position)
+        return python_line_at(layout->lines, table, size, first_line, position);
+    uint64_t key = hash_bytes(hash_pair((uint64_t)first_line, (uint64_t)position), table, size),
+             mask = (1U << LINE_BITS) - 1;
+    _Atomic uint64_t *slot = &known_lines[key % LENGTH_OF(known_lines)];
+    uint64_t known = atomic_load_explicit(slot, memory_order_relaxed);
+    if ((known & ~mask) == (key & ~mask))
+        return (int)(known & mask);
+    int line = python_line_at(layout->lines, table, size, first_line, position);
+    if ((uint64_t)line <= mask)
+        atomic_store_explicit(slot, (key & ~mask) | (uint64_t)line, memory_order_relaxed);
+    return line;
+}
+
 static bool describe(const struct python_layout *layout, const char *frame, struct python_frame *described)
 {
     const char *code = (const char *)((uintptr_t)pointer_at(frame, layout->code) & ~(uintptr_t)3);
@@ -226,8 +246,8 @@ static bool describe(const struct python_layout *layout, const char *frame, stru
     const char *table = pointer_at(code, layout->line_table);
     int line = 0;
     if (has_type(table, python.bytes_type))
-        line = python_line_at(layout->lines, (const uint8_t *)table + python.header + BYTES_DATA, size_of(table),
-                              int_at(code, layout->first_line), position);
+        line = line_at(layout, (const uint8_t *)table + python.header + BYTES_DATA, size_of(table),
+                       int_at(code, layout->first_line), position);
     struct python_string file = string_at(layout, code, layout->filename);
     bool is_relative = file.data[0] != '/' && file.data[0] != '<';
     uint64_t key =

@@ -90,7 +90,7 @@ static bool gauge_wants_census(const struct pacing *pacing, const struct gauge *
         if ((cause >= POLL_CHECKPOINT && (is_paid || above > gauge->bytes / 100)) ||
             (is_close && has_rested(pacing, 2)) ||
             ((above > gauge->bytes / 25 || has_levelled) &&
-             has_rested(pacing, gauge->bytes < 64 * MIB && headroom > 256 * MIB ? 40 : 10)))
+             has_rested(pacing, headroom > 2 * gauge->bytes + 256 * MIB ? 100 : 25)))
             return true;
     }
     /* A job that climbs back towards an earlier peak near its limit may be killed before it passes that peak. */
@@ -151,10 +151,11 @@ void pacing_note_written(struct pacing *pacing, uint64_t trace_bytes)
 
 uint64_t pacing_finish_poll(struct pacing *pacing, uint64_t cost_us, bool took_census, enum poll_cause cause)
 {
-    /* New peaks are few, and must not use up what the next climb needs. */
+    /* New peaks are few. They use up the credit, but not the debt that the next climb may need. */
     bool is_rising = pacing->now_us - pacing->rising_us < RISING_US;
-    if (!is_rising)
-        pacing->cpu_credit_us = settle(pacing->cpu_credit_us, -(int64_t)cost_us, MOST_CPU_DEBT_US, MOST_CPU_CREDIT_US);
+    if (!is_rising || pacing->cpu_credit_us > -MOST_CPU_DEBT_US / 4)
+        pacing->cpu_credit_us = settle(pacing->cpu_credit_us, -(int64_t)cost_us,
+                                       is_rising ? MOST_CPU_DEBT_US / 4 : MOST_CPU_DEBT_US, MOST_CPU_CREDIT_US);
     if (took_census)
         pacing->census_cost_us = cost_us;
     else

@@ -15,8 +15,8 @@ CHURN = BUILD / "bench/churn"
 STEADY = BUILD / "bench/steady"
 JEMALLOC = f"LD_PRELOAD={next(Path('/usr/lib').glob('*/libjemalloc.so.2'))}"
 WORKLOADS = {
-    "churn.c, 1 thread": [CHURN, 1, 60],
-    "churn.c, 2 threads": [CHURN, 2, 60],
+    "churn.c, 1 thread": [CHURN, 1, 30],
+    "churn.c, 2 threads": [CHURN, 2, 30],
     "objects.py": [PYTHON, SOURCES / "objects.py"],
     "arrays.py": [PYTHON, SOURCES / "arrays.py"],
     "train.py": [PYTHON, SOURCES / "train.py"],
