@@ -168,6 +168,19 @@ bool report_has_hit_limit(const struct report *report)
     return report->ending.kill || report->ending.refused || report->crossing.is_found || report->course.is_over_limit;
 }
 
+uint64_t report_present_rate(const struct report *report)
+{
+    enum { TREND_PARTS = 5 };
+    if (!report->ending.is_running)
+        return 0;
+    if (report->growth.is_found)
+        return report->growth.bytes_per_second;
+    const struct point *now = &report->course.last;
+    uint64_t span_us = now->time_us / TREND_PARTS;
+    uint64_t gained_bytes = excess(now->used_bytes, course_used_at(&report->course, now->time_us - span_us));
+    return gained_bytes > now->used_bytes / 100 + MIB ? scale(gained_bytes, SECOND_US, span_us) : 0;
+}
+
 const struct process *report_process(const struct report *report, uint64_t pid)
 {
     const struct process *found = NULL;

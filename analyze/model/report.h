@@ -72,5 +72,8 @@ const char *report_host(const struct report *report);
 /* Whether memory stopped the job, or would have under the limit that the report is about. */
 bool report_has_hit_limit(const struct report *report);
 
+/* By how many bytes a second a running job's use is rising; 0 if it is not. */
+uint64_t report_present_rate(const struct report *report);
+
 /* The latest process with that pid, or NULL. */
 const struct process *report_process(const struct report *report, uint64_t pid);

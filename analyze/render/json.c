@@ -145,6 +145,9 @@ static void write_identity(struct json *json, const struct domain *domain)
     json_seconds(json, "start_unix_s", report->facts.header.start_unix_us);
     json_seconds(json, "duration_s", report->facts.end.time_us);
     json_bool(json, "running", report->ending.is_running);
+    const struct point *now = &report->course.last;
+    uint64_t rate = report_present_rate(report);
+    json_optional(json, "time_to_limit_s", rate, scale(excess(now->limit_bytes, now->used_bytes), 1, rate));
     json_text(json, "damage", report->facts.damage);
     json_open(json, "traces", '[');
     FOR_EACH (path, &domain->paths)

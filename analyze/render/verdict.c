@@ -109,13 +109,8 @@ static const char *refusal_sentence(const struct report *report)
 
 static const char *running_sentence(const struct report *report)
 {
-    enum { TREND_PARTS = 5 };
     const struct point *now = &report->course.last;
-    uint64_t span_us = now->time_us / TREND_PARTS, headroom_bytes = excess(now->limit_bytes, now->used_bytes);
-    uint64_t gained_bytes = excess(now->used_bytes, course_used_at(&report->course, now->time_us - span_us));
-    uint64_t rate = report->growth.is_found                      ? report->growth.bytes_per_second
-                    : gained_bytes > now->used_bytes / 100 + MIB ? scale(gained_bytes, SECOND_US, span_us)
-                                                                 : 0;
+    uint64_t headroom_bytes = excess(now->limit_bytes, now->used_bytes), rate = report_present_rate(report);
     return keep_format("%s is still running after %s%s. It uses %s of %s, which leaves %s of headroom. %s",
                        command_of(report->ending.command), DURATION(now->time_us), whereabouts(report),
                        SIZE(now->used_bytes), limit_phrase(&report->terms), SIZE(headroom_bytes),

@@ -37,6 +37,7 @@ def test_the_verdict_gives_the_headroom_and_the_time_left(tmp_path, rate, outloo
         text, report = words(report_text(path)), report_json(path)
     assert text.startswith("RUNNING") and outlook in text
     assert report["running"] and report["outcome"] == "unknown"
+    assert report["time_to_limit_s"] == (68 if rate else None)
     assert report_text(path).startswith("INCOMPLETE")
 
 
