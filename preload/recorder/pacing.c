@@ -182,6 +182,9 @@ struct thresholds pacing_thresholds(const struct pacing *pacing)
         uint64_t step = max_u64(4 * MIB, gauge->peak_bytes / (pacing->cpu_credit_us > 0 ? 50 : 5));
         result.wake_bytes = min_u64(result.wake_bytes, below_peak + step);
         result.spike_bytes = min_u64(result.spike_bytes, max_u64(below_peak / 2, 4 * MIB + gauge->peak_bytes / 100));
+        /* At a peak that no census has seen, the first large release may be the start of the way down. */
+        if (gauge->bytes > gauge->census_peak_bytes + 4 * MIB + gauge->bytes / 25)
+            result.spike_bytes = min_u64(result.spike_bytes, 2 * MIB);
     }
     return result;
 }

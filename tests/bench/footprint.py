@@ -53,7 +53,7 @@ def recorder(_pairs):
 def training(_pairs):
     """The steady part of a real training run gives the trace's rate, and is then repeated to make long traces."""
     table("train.py", "")
-    with start([WITH_LIMIT, "2G", *traced([PYTHON, SOURCES / "train.py", 10**9])]) as job:
+    with start([WITH_LIMIT, "2G", *traced([PYTHON, SOURCES / "train.py", 10**9])], stderr=subprocess.DEVNULL) as job:
         time.sleep(TRAINING_FROM_S)
         size = Path("trace.zst").stat().st_size
         row("recorder's share of a core", cpu_share(TRAINING_TO_S - TRAINING_FROM_S))

@@ -209,4 +209,5 @@ def test_a_stall_at_the_limit_is_no_end_of_growth(read, stall_s, fires):
     forge = over_time(lambda step: {"remember": (6.35 * step, 6.35 * step, 100 * step)}, step_s=0.5)
     for part in range(1, 11):
         forge.snapshot(20 + stall_s * part / 10, {"remember": (254, 254, 4000)})
-    assert ("steady-growth" in read(forge.kill()).findings) == fires
+    forge.kill().record("reading", used_bytes=100 * MIB)
+    assert ("steady-growth" in read(forge).findings) == fires

@@ -83,11 +83,17 @@ def test_a_signal_to_the_children_does_not_hide_a_later_one(listening):
 
 def test_a_signal_to_memtrace_and_then_to_the_group_as_timeout_sends_it(listening):
     job, _ = listening
-    witness = max(children_of(job.pid), key=lambda pid: "witness" in Path(f"/proc/{pid}/comm").read_text())
+
+    def witnesses():
+        return [pid for pid in children_of(job.pid) if "witness" in Path(f"/proc/{pid}/comm").read_text()]
+
+    wait_until(witnesses)
+    (witness,) = witnesses()
     os.kill(witness, signal.SIGSTOP)  # stretches the moment between the two
     wait_until(lambda: state_of(witness) == "T")
     job.send_signal(signal.SIGINT)
-    wait_until(lambda: "ShdPnd:\t0000000000000000" in Path(f"/proc/{job.pid}/status").read_text())
+    status = Path(f"/proc/{job.pid}/status")
+    wait_until(lambda: not int(status.read_text().split("ShdPnd:")[1].split()[0], 16) >> (signal.SIGINT - 1) & 1)
     os.killpg(job.pid, signal.SIGINT)
     os.kill(witness, signal.SIGCONT)
     assert received(job) == [signal.SIGINT]
