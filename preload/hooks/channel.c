@@ -282,10 +282,13 @@ void channel_shrink(uint64_t size)
 {
     if (!channel_is_open())
         return;
-    /* Either one large block goes, or the first of many small ones that came since the last reading. */
+    /* One large block goes, or the first of many small ones that came since the last reading, or the last of a run. */
     int64_t grown = ring->grown_bytes;
-    uint64_t unseen = max_u64(size, (uint64_t)(grown > 0 ? grown : 0));
-    if (channel_may_be_peak(unseen) && channel_can_afford_wait(unseen, 0))
+    uint64_t unseen = grown > 0 ? max_u64(size, (uint64_t)grown) : size - (uint64_t)grown;
+    /* Each way down from a new peak counts as new, since the recorder sets this threshold only until it has seen the
+     * peak. */
+    uint64_t occasion = grown < 0 && ring->spike_bytes <= UNSEEN_PEAK_SPIKE_BYTES ? ring->heartbeat_ns : 0;
+    if (channel_may_be_peak(unseen) && channel_can_afford_wait(unseen, occasion))
         channel_checkpoint();
     ring->grown_bytes -= (int64_t)size;
 }

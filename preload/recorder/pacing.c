@@ -1,5 +1,7 @@
 #include "pacing.h"
 
+#include "memtrace/ring.h"
+
 #define FASTEST_FILL_BYTES_PER_US (8 * KIB) /* 8 GB/s: several threads, or huge pages */
 #define RISING_US (50 * MILLISECOND_US)
 
@@ -86,11 +88,12 @@ static bool gauge_wants_census(const struct pacing *pacing, const struct gauge *
         return true;
     if (above > grain_of(gauge)) {
         bool has_levelled = !pacing->is_moving && above > gauge->bytes / 100;
+        bool has_settled = has_levelled && pacing->now_us - pacing->rising_us >= RISING_US / 2;
         bool is_close = headroom < gauge->limit_bytes / 4 && above > headroom / 4;
         if ((cause >= POLL_CHECKPOINT && (is_paid || above > gauge->bytes / 100)) ||
-            (is_close && has_rested(pacing, 2)) ||
+            (is_close && has_rested(pacing, 2)) || (has_settled && has_rested(pacing, 10)) ||
             ((above > gauge->bytes / 25 || has_levelled) &&
-             has_rested(pacing, headroom > 2 * gauge->bytes + 256 * MIB ? 100 : 25)))
+             has_rested(pacing, headroom > 2 * gauge->bytes + 256 * MIB && above < gauge->bytes / 5 ? 100 : 25)))
             return true;
     }
     /* A job that climbs back towards an earlier peak near its limit may be killed before it passes that peak. */
@@ -183,8 +186,8 @@ struct thresholds pacing_thresholds(const struct pacing *pacing)
         result.wake_bytes = min_u64(result.wake_bytes, below_peak + step);
         result.spike_bytes = min_u64(result.spike_bytes, max_u64(below_peak / 2, 4 * MIB + gauge->peak_bytes / 100));
         /* At a peak that no census has seen, the first large release may be the start of the way down. */
-        if (gauge->bytes > gauge->census_peak_bytes + 4 * MIB + gauge->bytes / 25)
-            result.spike_bytes = min_u64(result.spike_bytes, 2 * MIB);
+        if (gauge->bytes > gauge->census_peak_bytes + 2 * MIB + gauge->bytes / 50)
+            result.spike_bytes = min_u64(result.spike_bytes, UNSEEN_PEAK_SPIKE_BYTES);
     }
     return result;
 }

@@ -75,6 +75,7 @@ def test_follow_redraws_a_terminal_and_rewrites_a_page(running, tmp_path):
         assert 'http-equiv="refresh"' in page.read_text()
         running.stdin.close()
         assert terminal.finish() == 0 and b"COMPLETED" in terminal.screen.split(b"\x1b[2J")[-1]
+        writer.wait(60)
     assert writer.returncode == 0 and "<h1>COMPLETED" in page.read_text() and '"refresh"' not in page.read_text()
 
 
