@@ -35,7 +35,8 @@ static uint64_t start_of_stall_us(const struct course *course, uint64_t until_us
     uint64_t from_us = until_us;
     for (size_t i = course->series.count; i--;) {
         const struct point *point = &course->series.items[i];
-        if (point->time_us >= until_us) continue;
+        if (point->time_us >= until_us)
+            continue;
         if (excess(point->limit_bytes, point->used_bytes) > min_u64(point->limit_bytes / 32, 64 * MIB))
             break;
         from_us = point->time_us;

@@ -3,6 +3,7 @@
 #include "memtrace/ring.h"
 
 #define FASTEST_FILL_BYTES_PER_US (8 * KIB) /* 8 GB/s: several threads, or huge pages */
+#define YOUNG_US (10 * SECOND_US)
 #define RISING_US (50 * MILLISECOND_US)
 
 enum {
@@ -107,8 +108,13 @@ bool pacing_wants_census(const struct pacing *pacing, enum poll_cause cause)
 {
     bool is_overdue =
         pacing->now_us - pacing->census_us > clamp_u64(pacing->now_us / 32, 50 * MILLISECOND_US, 10 * SECOND_US);
+    /* A large request may be the last, and blocks can have been freed with no change in use. A young job has earned no
+     * credit yet. */
+    bool is_last_chance = cause == POLL_URGENT && pacing->trace_credit_bytes > 0 &&
+                          has_rested(pacing, pacing->now_us < YOUNG_US ? 3 : CPU_SHARE);
     bool wanted =
-        !pacing->census_us || (is_overdue && pacing->cpu_credit_us > 0 && pacing->trace_credit_bytes > 0) ||
+        !pacing->census_us || is_last_chance ||
+        (is_overdue && pacing->cpu_credit_us > 0 && pacing->trace_credit_bytes > 0) ||
         (cause == POLL_URGENT && pacing->cpu_credit_us > -MOST_CPU_DEBT_US / 2 && pacing->trace_credit_bytes > 0) ||
         (pacing->now_us - pacing->census_us > 30 * SECOND_US && has_rested(pacing, CPU_SHARE));
     GAUGE_FOR_EACH (gauge, pacing)
