@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from support.cuda import link_to, pinned, toolkit
-from support.paths import PROGRAMS
+from support.cuda import link_to, pinned, runtime_folder
+from support.paths import PROGRAMS, need
 from support.runs import can_make_limits, run
 
 IS_REAL = "MEMTRACE_TEST_GPU" in os.environ
@@ -25,11 +25,11 @@ def program(request, tmp_path_factory, stand_ins):
     path = tmp_path_factory.mktemp("real") / "real_pinning"
     source = PROGRAMS / "gpu/real_pinning.cu"
     if IS_REAL:
-        flags = [source, "-cudart", request.param, "-Xlinker", f"-rpath={toolkit() / 'lib64'}"]
+        flags = [source, "-cudart", request.param, "-Xlinker", f"-rpath={runtime_folder()}"]
     else:
         runtime = link_to(stand_ins("libcudart.so.13"))[0]
         flags = ["-x", "c++", source, "-cudart", "none", "-Xlinker", f"{runtime},-rpath={runtime.parent}"]
-    result = run(toolkit() / "bin/nvcc", "-g", "-o", path, *flags)
+    result = run(need("nvcc"), "-g", "-o", path, *flags)
     assert result.returncode == 0, result.stderr
     return path
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from support.cuda import about, assert_counted_once, link_to, pinned, toolkit
+from support.cuda import about, assert_counted_once, link_to, pinned, runtime_folder
 from support.paths import LIBRARY
 from support.runs import run
 
@@ -84,7 +84,7 @@ for library in [ctypes.CDLL(sys.argv[1], ctypes.{first_scope}), ctypes.CDLL(sys.
 
 @pytest.fixture(params=["static", "shared"])
 def real_runtime(request, build):
-    folder = toolkit() / "lib64"
+    folder = runtime_folder()
     flags = {"static": ("-lcudart_static", "-ldl", "-lrt"), "shared": ("-lcudart", f"-Wl,-rpath,{folder}")}
     return build("gpu/real_runtime.c", f"-L{folder}", *flags[request.param])
 

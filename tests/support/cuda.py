@@ -1,20 +1,27 @@
 """What the tests of pinned memory share."""
 
+import re
 from pathlib import Path
 
 import pytest
 
 from support.paths import need
-from support.runs import MIB
+from support.runs import MIB, run
 
 
 def link_to(library):
     return (library, f"-Wl,-rpath,{library.parent}")
 
 
-def toolkit():
-    """The folder of the CUDA toolkit, or a skipped test."""
-    return Path(need("nvcc")).resolve().parents[1]
+def runtime_folder():
+    """The folder of the toolkit's cudart, or a skipped test.
+
+    nvcc is asked, since the one on PATH may be a wrapper, and each way of installing it has another layout.
+    """
+    plan = run(need("nvcc"), "--dryrun", "-x", "cu", "/dev/null").stderr
+    folders = (Path(folder).resolve() for folder in re.findall(r'[ "]-L([^ "\n]+)', plan))
+    found = (folder for folder in folders if (folder / "libcudart_static.a").exists())
+    return next(found, None) or pytest.skip("nvcc is installed without the CUDA runtime")
 
 
 def about(mebibytes):
