@@ -34,10 +34,10 @@ __attribute__((returns_nonnull)) void *vector_reserve(void *items, size_t *capac
     for (__typeof__ (&*(vector)->items)(item) = (vector)->items; (item) && (item) < (vector)->items + (vector)->count; \
          (item)++)
 
-/* A hash table from 64-bit keys other than 0 to values of one size. Insertion and removal move the values. */
+/* A hash table from 64-bit keys other than 0 to values of one size. Insertion moves the values. */
 struct table {
     size_t value_size;
-    size_t count, capacity;
+    size_t count, capacity, removed;
     unsigned char *slots;
 };
 
