@@ -244,10 +244,11 @@ uintptr_t objects_find_symbol_after_us(const char *name)
     return address;
 }
 
-uintptr_t objects_find_program_symbol(const char *name)
+uintptr_t object_variable(const struct object *object, const char *name)
 {
-    const struct link_map *map = first_map();
-    return map ? symbol_address(map, name, NULL) : 0;
+    const struct link_map *program = first_map();
+    uintptr_t copy = program ? symbol_address(program, name, NULL) : 0;
+    return copy ? copy : object_symbol(object, name, NULL);
 }
 
 bool objects_is_defined_before_us(const char *name)

@@ -29,14 +29,14 @@ uintptr_t object_segment(const struct object *object, ElfW(Word) type);
 /* The default version of a symbol that the object exports, or 0. `size` may be NULL. */
 uintptr_t object_symbol(const struct object *object, const char *name, size_t *size);
 
+/* The same for a variable, of which the program may have a copy that the object is then bound to. */
+uintptr_t object_variable(const struct object *object, const char *name);
+
 /* Returns the build id's length, 0 if there is none. */
 size_t object_build_id(const struct object *object, const unsigned char **id);
 
 /* The first definition in an object that was loaded after this library, in any scope; or 0. */
 uintptr_t objects_find_symbol_after_us(const char *name);
-
-/* The main program's definition, or 0. */
-uintptr_t objects_find_program_symbol(const char *name);
 
 /* Whether the program, or a library ahead of this one, defines the name and so hides our hook. */
 bool objects_is_defined_before_us(const char *name);

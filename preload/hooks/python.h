@@ -4,19 +4,13 @@
  */
 #pragma once
 
-#include "objects.h"
+#include "python_code.h"
 #include "unwind.h"
-
-struct python_frame {
-    const char *code; /* the code object; NULL if the frame stands for something else */
-    uint64_t key;     /* of its name and file */
-    uint64_t line;
-    uintptr_t run; /* shared by the frames that one native frame evaluates: see python_evaluates */
-};
 
 /* Called once for each module. True if it is an interpreter whose frames can be read. */
 bool python_recognise(const struct object *object);
 void python_forget(void);
+bool python_is_present(void);
 
 /* Every walk lies between these, which keep an exiting interpreter from unmapping frames under it. */
 bool python_begin_walk(void);

@@ -31,7 +31,7 @@ struct python_layout {
     /* A frame. */
     uint8_t caller, code, position, owner, is_entry, bytecode_copy;
     /* A code object. `bytecode` is 0 where a position is an offset and not a pointer. */
-    uint8_t filename, name, line_table, first_line, bytecode, first_traceable, bytecode_copies;
+    uint8_t filename, name, line_table, first_line, bytecode, first_traceable, bytecode_copies, version;
     /* A string. */
     uint8_t ascii_data, wide_data, kind_shift, compact_shift;
 };
@@ -41,3 +41,18 @@ const struct python_layout *python_layout(unsigned minor, bool is_free_threaded)
 
 /* The line of the instruction at this byte offset; 0 if it has none. */
 int python_line_at(enum line_table_format format, const uint8_t *table, size_t size, int first_line, long offset);
+
+static inline const char *pointer_at(const char *object, size_t offset)
+{
+    return *(const char *const volatile *)(const void *)(object + offset);
+}
+
+static inline int int_at(const char *object, size_t offset)
+{
+    return *(const volatile int *)(const void *)(object + offset);
+}
+
+static inline bool is_pointer(const char *pointer)
+{
+    return (uintptr_t)pointer >= 4096 && (uintptr_t)pointer % 8 == 0;
+}

@@ -45,7 +45,7 @@ def assert_same(found, names):
 
 def test_every_way_of_calling(every_way):
     found = blocks(every_way)
-    assert len(found) == 46
+    assert len(found) == 54
     assert_same(found, set(found) - {"deep", "deep-library", "undecodable"})
     assert python_frames(found["undecodable"][1])[1][1].endswith(".py")
 

@@ -122,6 +122,10 @@ recurse(60, "recursion")
 # Each code object takes the address of the one before it.
 for number in range(20):
     exec(compile("\n" * number * 500 + f"hold('exec-{number}')", f"made{number}.py", "exec"))
+# These differ in nothing but one entry in the middle of their line tables.
+for number in range(8):
+    source = "a = b = 0\n" * 200 + "\n" * (number + 5) + "hold(f'long-{number}')\n" + "a = b = 0\n" * 200
+    exec(compile(source, "long.py", "exec"))
 for name, path in ("latin", "café.py"), ("wide", "数据/𠀀.py"), ("undecodable", "\udcff.py"):
     exec(compile(f"hold('{name}')", path, "exec"))
 
