@@ -58,6 +58,12 @@ const struct record_schema *record_schema(uint64_t type)
 
 static uint8_t *put_varint(uint8_t *out, uint64_t value)
 {
+    if (LIKELY(value < 1 << 14)) { /* without a branch, as one byte and two come in no order */
+        unsigned is_long = value >= 0x80;
+        out[0] = (uint8_t)((value & 0x7f) | is_long << 7);
+        out[1] = (uint8_t)(value >> 7);
+        return out + 1 + is_long;
+    }
     for (; value >= 0x80; value >>= 7)
         *out++ = (uint8_t)(value | 0x80);
     *out++ = (uint8_t)value;
@@ -108,7 +114,24 @@ static inline enum decode_result get_varint(const uint8_t **cursor, const uint8_
     return DECODE_INVALID;
 }
 
-enum decode_result record_decode(const uint8_t **cursor, const uint8_t *end, struct record *record)
+/* Each varint has one byte with its top bit clear. */
+static enum decode_result skip_varints(const uint8_t **cursor, const uint8_t *end, uint64_t count)
+{
+    const uint64_t each_byte = UINT64_C(0x0101010101010101);
+    const uint8_t *at = *cursor, *furthest = at + min_u64((size_t)(end - at), count * MAX_VARINT_BYTES);
+    bool has_all = (size_t)(end - at) >= count * MAX_VARINT_BYTES;
+    for (uint64_t word; count >= sizeof word && (size_t)(furthest - at) >= sizeof word; at += sizeof word) {
+        memcpy(&word, at, sizeof word);
+        count -= ((~word >> 7) & each_byte) * each_byte >> 56;
+    }
+    for (; count && at < furthest; at++)
+        count -= *at < 0x80;
+    *cursor = at;
+    return !count ? DECODE_OK : has_all ? DECODE_INVALID : DECODE_INCOMPLETE;
+}
+
+static inline enum decode_result decode(const uint8_t **cursor, const uint8_t *end, struct record *record,
+                                        bool skips_calls)
 {
     const uint8_t *at = *cursor;
     uint64_t head[3];
@@ -123,6 +146,12 @@ enum decode_result record_decode(const uint8_t **cursor, const uint8_t *end, str
     record->number_count = head[1];
     record->string_count = head[2];
 
+    if (skips_calls && record->type == RECORD_CALLS) {
+        enum decode_result result = skip_varints(&at, end, head[1]);
+        if (result != DECODE_OK)
+            return result;
+        record->number_count = head[1] = 0;
+    }
     for (size_t i = 0; i < head[1]; i++) {
         enum decode_result result = get_varint(&at, end, &record->numbers[i]);
         if (result != DECODE_OK)
@@ -138,6 +167,16 @@ enum decode_result record_decode(const uint8_t **cursor, const uint8_t *end, str
     }
     *cursor = at;
     return DECODE_OK;
+}
+
+enum decode_result record_decode(const uint8_t **cursor, const uint8_t *end, struct record *record)
+{
+    return decode(cursor, end, record, false);
+}
+
+enum decode_result record_skim(const uint8_t **cursor, const uint8_t *end, struct record *record)
+{
+    return decode(cursor, end, record, true);
 }
 
 void record_unpack(const struct record *record, void *fields)

@@ -74,6 +74,7 @@ const char *render_dump(FILE *out, const char *path)
     struct reader *reader = reader_open(path, &error);
     if (!reader)
         return error;
+    reader_include_calls(reader);
     struct dumper dumper = {.out = out};
     for (const struct record *record; (record = reader_next(reader)) && !ferror(out);) {
         if (record->type == RECORD_CALLS) {

@@ -24,7 +24,7 @@ enum { FREE_PLAIN_BYTES = 64 << 20, PLAIN_BYTES_PER_BYTE = 4096, FREE_RECORDS = 
 struct reader {
     int fd;
     uid_t owner;
-    bool is_growing, is_at_end, is_within_frame;
+    bool is_growing, is_at_end, is_within_frame, wants_calls;
     off_t offset, size;
     unsigned passes;
     ZSTD_DStream *stream; /* NULL for a decompressed trace */
@@ -227,10 +227,16 @@ void reader_close(struct reader *reader)
     free(reader);
 }
 
+void reader_include_calls(struct reader *reader)
+{
+    reader->wants_calls = true;
+}
+
 const struct record *reader_next(struct reader *reader)
 {
     while (reader->count < reader->last_count) {
-        enum decode_result result = record_decode(&reader->cursor, reader->end, &reader->record);
+        enum decode_result result =
+            (reader->wants_calls ? record_decode : record_skim)(&reader->cursor, reader->end, &reader->record);
         if (result == DECODE_OK) {
             reader->count++;
             return &reader->record;

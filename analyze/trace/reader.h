@@ -14,6 +14,9 @@ void reader_close(struct reader *reader);
 /* Has `observe` called now and then by every reader, with how many passes it has finished and its place in the file. */
 void reader_observe_progress(void (*observe)(unsigned passes, uint64_t offset_bytes, uint64_t size_bytes));
 
+/* Otherwise RECORD_CALLS comes without its numbers. */
+void reader_include_calls(struct reader *reader);
+
 /* The next record, valid until the next call; NULL at the end. */
 const struct record *reader_next(struct reader *reader);
 

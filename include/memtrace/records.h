@@ -239,6 +239,9 @@ enum decode_result { DECODE_OK, DECODE_INCOMPLETE, DECODE_INVALID };
 /* Decodes the record at *cursor, and moves past it if it is whole. */
 enum decode_result record_decode(const uint8_t **cursor, const uint8_t *end, struct record *record);
 
+/* The same, but RECORD_CALLS comes without its numbers, which may be nearly all of a trace. */
+enum decode_result record_skim(const uint8_t **cursor, const uint8_t *end, struct record *record);
+
 /* Fills the struct for the record's type, which must be known. Fields that the record lacks are 0 or empty. */
 void record_unpack(const struct record *record, void *fields);
 

@@ -18,11 +18,13 @@
 
 #define UNSEEN_PEAK_SPIKE_BYTES (2 * MIB) /* spike_bytes while use is above every census */
 #define DEFAULT_SAMPLE_BYTES (512 * KIB)
-#define EXACT_BLOCK_BYTES MIB /* blocks from this size on are always recorded */
+#define FREQUENT_SAMPLE_BYTES (16 * KIB) /* with a smaller gap, it pays to spend memory on speed */
+#define EXACT_BLOCK_BYTES MIB            /* blocks from this size on are always recorded */
 
 enum {
     MAX_STACK_FRAMES = 192,
     MAX_EVENT_WORDS = 1024,
+    RING_PREFETCH_WORDS = 64,
 };
 
 enum ring_state { RING_OPEN, RING_CLOSED };
@@ -47,6 +49,16 @@ struct ring {
 
     _Alignas(64) _Atomic uint64_t words[];
 };
+
+/* The other end has written these words from its own core, so they are fetched well before they are needed. */
+static inline void ring_claim_line(const void *words)
+{
+#ifdef __x86_64__
+    __asm__("prefetchw (%0)" : : "r"(words));
+#else
+    __builtin_prefetch(words, 1);
+#endif
+}
 
 /* An event's first word: its length in words, its type and its flags. */
 #define EVENT_PENDING (UINT64_C(1) << 63)

@@ -43,7 +43,7 @@ static size_t ring_bytes(size_t words)
 
 static size_t choose_capacity(uint64_t sample_bytes)
 {
-    size_t words = (sample_bytes < 16 * KIB ? 2 * MIB : 128 * KIB) / sizeof(uint64_t);
+    size_t words = (sample_bytes < FREQUENT_SAMPLE_BYTES ? 512 * KIB : 128 * KIB) / sizeof(uint64_t);
     struct rlimit file_size; /* to pass it would raise SIGXFSZ */
     if (getrlimit(RLIMIT_FSIZE, &file_size) == 0)
         while (words && ring_bytes(words) > file_size.rlim_cur)
@@ -215,6 +215,7 @@ bool channel_send(enum event_type type, unsigned flags, const void *event, size_
         return false;
     }
     _Atomic uint64_t *first = &ring->words[position & (capacity_words - 1)];
+    ring_claim_line(&ring->words[(position + RING_PREFETCH_WORDS) & (capacity_words - 1)]);
     atomic_store_explicit(first, head | EVENT_PENDING, memory_order_relaxed);
     position = copy_in(position + 1, (const unsigned char *)event + sizeof head, size - sizeof head);
     copy_in(position, extra, extra_size);

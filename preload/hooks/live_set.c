@@ -97,9 +97,10 @@ uint64_t live_set_remove(const void *block)
     uint64_t key = key_of(block);
     for (unsigned level = 0; key && level < LEVELS && levels[level]; level++) {
         _Atomic uint64_t *bucket = bucket_of(levels[level], level, key);
+#pragma GCC unroll 8
         for (unsigned slot = 0; slot < BUCKET_SLOTS; slot++) {
             uint64_t value = atomic_load_explicit(&bucket[slot], memory_order_relaxed);
-            if ((value ^ key) << (64 - ADDRESS_BITS) == 0) {
+            if (UNLIKELY((value ^ key) << (64 - ADDRESS_BITS) == 0)) {
                 atomic_store_explicit(&bucket[slot], 0, memory_order_relaxed);
                 count_in_filter(block, -1);
                 return unpack_size(value >> ADDRESS_BITS);

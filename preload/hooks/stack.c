@@ -1,5 +1,6 @@
 #include "stack.h"
 
+#include "attach.h"
 #include "channel.h"
 #include "modules.h"
 #include "python.h"
@@ -22,6 +23,7 @@ struct workspace {
     struct native_frame native[MAX_NATIVE_FRAMES];
     struct python_frame python[MAX_STACK_FRAMES];
     char text[4096];
+    struct trails trails;
 };
 
 static struct workspace first_workspace;
@@ -41,21 +43,32 @@ static bool mark_sent(uint64_t key)
     return true;
 }
 
-static struct workspace *borrow_workspace(void)
+static SLOW_PATH struct workspace *make_workspace(size_t number)
 {
-    for (size_t i = 0; i < WORKSPACES; i++) {
-        struct workspace *workspace = workspaces[i], *other = NULL;
-        if (!workspace) {
-            if (!(workspace = map_private(sizeof *workspace)))
-                return NULL;
-            if (!atomic_compare_exchange_strong(&workspaces[i], &other, workspace)) {
-                syscall(SYS_munmap, workspace, sizeof *workspace);
-                workspace = other;
-            }
-        }
-        if (!atomic_load_explicit(&workspace->is_taken, memory_order_relaxed) &&
-            !atomic_exchange(&workspace->is_taken, true))
+    struct workspace *workspace = map_private(sizeof *workspace), *other = NULL;
+    if (!workspace || atomic_compare_exchange_strong(&workspaces[number], &other, workspace))
+        return workspace;
+    syscall(SYS_munmap, workspace, sizeof *workspace);
+    return other;
+}
+
+static inline bool take(struct workspace *workspace)
+{
+    return !atomic_load_explicit(&workspace->is_taken, memory_order_relaxed) &&
+           !atomic_exchange(&workspace->is_taken, true);
+}
+
+/* A thread goes back to the one that it had, which holds its own last stacks. */
+static inline struct workspace *borrow_workspace(void)
+{
+    if (LIKELY(take(workspaces[thread.workspace])))
+        return workspaces[thread.workspace];
+    for (uint16_t number = 0; number < WORKSPACES; number++) {
+        struct workspace *workspace = workspaces[number] ? workspaces[number] : make_workspace(number);
+        if (!workspace || take(workspace)) {
+            thread.workspace = workspace ? number : 0;
             return workspace;
+        }
     }
     return NULL;
 }
@@ -125,12 +138,10 @@ static SLOW_PATH bool announce(struct workspace *work, uint64_t key)
            mark_sent(key);
 }
 
-static uint64_t capture(size_t python_depth)
+static SLOW_PATH uint64_t walk(struct workspace *work, size_t python_depth, struct trail *trail)
 {
-    struct workspace *work = borrow_workspace();
-    if (!work)
-        return 0;
-    work->native_count = unwind_stack(work->native, MAX_NATIVE_FRAMES);
+    unwind_prefetch(work->native, work->native_count);
+    work->native_count = unwind_stack(work->native, MAX_NATIVE_FRAMES, trail);
     bool has_python = python_begin_walk();
     uintptr_t caller = work->native_count ? work->native[0].address : 0;
     work->python_count = has_python ? python_walk(work->python, MAX_STACK_FRAMES, python_depth, caller) : 0;
@@ -151,6 +162,22 @@ static uint64_t capture(size_t python_depth)
         key = 0;
     if (has_python)
         python_end_walk();
+    else if (trail)
+        trail->stack_key = key;
+    return key;
+}
+
+/* The same native frames may run other Python code, so trails serve only a process without an interpreter. */
+static uint64_t capture(size_t python_depth)
+{
+    struct workspace *work = borrow_workspace();
+    if (!work)
+        return 0;
+    uintptr_t origin = (uintptr_t)__builtin_frame_address(0);
+    uint32_t unloads = sample_bytes < FREQUENT_SAMPLE_BYTES && !python_is_present() ? unwind_unloads() : 0;
+    uint64_t key = unloads ? trails_recognise(&work->trails, origin, unloads) : 0;
+    if (!key)
+        key = walk(work, python_depth, unloads ? trails_start(&work->trails, origin, unloads) : NULL);
     atomic_store_explicit(&work->is_taken, false, memory_order_release);
     return key;
 }

@@ -81,15 +81,15 @@ bool track_is_on(void)
 struct call track_begin(uint64_t size, unsigned flags, bool fills)
 {
     struct guard guard = enter();
-    struct call call = {.size = size, .flags = flags, .stack_key = thread.pinning_stack_key};
-    if (call.stack_key && !(flags & BLOCK_ALLOCATOR) && ((flags & BLOCK_SHARED) || size >= EXACT_BLOCK_BYTES))
-        call.flags |= BLOCK_PINNED; /* what the driver may be cutting the pinned block from */
+    uint64_t stack_key = thread.pinning_stack_key;
+    if (stack_key && !(flags & BLOCK_ALLOCATOR) && ((flags & BLOCK_SHARED) || size >= EXACT_BLOCK_BYTES))
+        flags |= BLOCK_PINNED; /* what the driver may be cutting the pinned block from */
     else
-        call.stack_key = (flags & BLOCK_MAPPING) && size < 64 * KIB ? stack_capture_shallow() : stack_capture();
-    if (fills && size >= INTENT_BYTES)
-        call.has_intent = send_block(EVENT_INTENT, &call, &thread, size);
+        stack_key = (flags & BLOCK_MAPPING) && size < 64 * KIB ? stack_capture_shallow() : stack_capture();
+    bool has_intent = fills && size >= INTENT_BYTES &&
+                      send_block(EVENT_INTENT, &(struct call){size, stack_key, flags, false}, &thread, size);
     leave(guard);
-    return call;
+    return (struct call){size, stack_key, flags, has_intent};
 }
 
 void track_end(struct call *call)
@@ -104,7 +104,8 @@ void track_end(struct call *call)
 
 void track_succeed(struct call *call, enum event_type type, const void *address)
 {
-    track_end(call);
+    if (call->has_intent)
+        track_end(call);
     struct guard guard = enter();
     if (type != EVENT_ALLOCATE) {
         send_block(type, call, address, call->size);

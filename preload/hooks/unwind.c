@@ -25,13 +25,15 @@ union rule_word {
 
 struct registers {
     uintptr_t pc, stack_pointer, frame_pointer;
+    uintptr_t frame_pointer_slot; /* where that was read; 0 while it is the walk's own */
 };
 
-static struct {
+static struct cached_rule {
     _Atomic uint64_t check, word;
 } cache[CACHE_ENTRIES];
 
 static atomic_int unloads_under_way;
+static _Atomic uint32_t unloads = 1;
 
 static SLOW_PATH uint64_t look_up_rule(uintptr_t address)
 {
@@ -48,9 +50,14 @@ static SLOW_PATH uint64_t look_up_rule(uintptr_t address)
     return packed.word;
 }
 
+static inline struct cached_rule *entry_for(uintptr_t address)
+{
+    return &cache[(address ^ address >> 13) % CACHE_ENTRIES];
+}
+
 static inline struct packed_rule rule_at(uintptr_t address, bool use_cache)
 {
-    __typeof__(*cache) *entry = &cache[(address ^ address >> 13) % CACHE_ENTRIES];
+    struct cached_rule *entry = entry_for(address);
     union rule_word packed = {.word = atomic_load_explicit(&entry->word, memory_order_relaxed)};
     if (UNLIKELY((atomic_load_explicit(&entry->check, memory_order_relaxed) ^ packed.word) != address || !use_cache)) {
         packed.word = look_up_rule(address);
@@ -119,13 +126,39 @@ static inline bool step(struct registers *registers, struct packed_rule rule)
 #ifdef __aarch64__
     registers->pc &= (UINT64_C(1) << 48) - 1; /* without its authentication code */
 #endif
-    return !rule.frame_pointer_offset ||
-           load(frame_end + (uintptr_t)rule.frame_pointer_offset * 8, &registers->frame_pointer);
+    if (!rule.frame_pointer_offset)
+        return true;
+    registers->frame_pointer_slot = frame_end + (uintptr_t)rule.frame_pointer_offset * 8;
+    return load(registers->frame_pointer_slot, &registers->frame_pointer);
 }
 
-__attribute__((no_sanitize_address)) SLOW_PATH size_t unwind_stack(struct native_frame *frames, size_t capacity)
+/* Most functions keep a variable in the frame pointer's register, so a saved one counts only once it has been used. */
+__attribute__((no_sanitize_address)) static SLOW_PATH bool step_along(struct registers *registers,
+                                                                      struct packed_rule rule, struct trail *trail)
 {
-    struct registers registers;
+    if (rule.base == BASE_FRAME_POINTER)
+        trail_add(trail, registers->frame_pointer_slot, registers->frame_pointer);
+    bool has_caller = step(registers, rule);
+    uintptr_t return_slot = registers->stack_pointer + (uintptr_t)rule.return_offset * 8;
+    if (has_caller && (rule.base == BASE_STACK_POINTER || rule.base == BASE_FRAME_POINTER))
+        trail_add(trail, return_slot, *(const uintptr_t *)(return_slot & ~(uintptr_t)7));
+    else if (rule.base != BASE_NONE)
+        trail_abandon(trail);
+    return has_caller;
+}
+
+void unwind_prefetch(const struct native_frame *frames, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(entry_for(frames[i].address));
+        __builtin_prefetch((const uintptr_t *)frames[i].frame_end - 1);
+    }
+}
+
+__attribute__((no_sanitize_address)) SLOW_PATH size_t unwind_stack(struct native_frame *frames, size_t capacity,
+                                                                   struct trail *trail)
+{
+    struct registers registers = {0};
 #ifdef __x86_64__
     __asm__ volatile("mov %%rbp, %2; mov %%rsp, %1; lea 0(%%rip), %0"
                      : "=a"(registers.pc), "=c"(registers.stack_pointer), "=d"(registers.frame_pointer));
@@ -143,13 +176,18 @@ __attribute__((no_sanitize_address)) SLOW_PATH size_t unwind_stack(struct native
     for (size_t steps = 0; count < capacity && steps < 2 * capacity && registers.pc > PAGE_STEP; steps++) {
         uintptr_t address = registers.pc - 1;
         struct packed_rule rule = rule_at(address, use_cache);
-        bool has_caller = step(&registers, rule);
+        bool has_caller = trail ? step_along(&registers, rule, trail) : step(&registers, rule);
         if (modules[rule.module].role != MODULE_OURS)
             frames[count++] = (struct native_frame){address, registers.stack_pointer, rule.module};
         if (!has_caller)
             break;
     }
     return count;
+}
+
+uint32_t unwind_unloads(void)
+{
+    return unloads_under_way ? 0 : unloads;
 }
 
 void unwind_before_unload(void)
@@ -163,6 +201,7 @@ void unwind_after_unload(void)
         for (size_t i = 0; i < CACHE_ENTRIES; i++)
             if (atomic_load_explicit(&cache[i].check, memory_order_relaxed))
                 cache[i].check = cache[i].word = 0;
+    unloads += 2;
     for (int count = unloads_under_way;
          count > 0 && !atomic_compare_exchange_weak(&unloads_under_way, &count, count - 1);) {
     }
@@ -170,6 +209,7 @@ void unwind_after_unload(void)
 
 void unwind_after_fork(void)
 {
+    unloads += 2; /* another thread may have left a trail half written */
     if (unloads_under_way) {
         unloads_under_way = 1;
         unwind_after_unload();

@@ -80,7 +80,7 @@ static bool is_definition(const union event *event)
     return type == EVENT_MODULE || type == EVENT_CODE || type == EVENT_STACK;
 }
 
-static bool fits_address_space(const struct process *process)
+static inline bool fits_address_space(const struct process *process)
 {
     const struct space *space = &process->space;
     uint64_t ranges = space->placeless.count;

@@ -45,14 +45,17 @@ static _Atomic uint64_t *word_at(const struct ring_reader *reader, uint64_t posi
     return &reader->ring->words[position & (reader->capacity_words - 1)];
 }
 
-static void consume(struct ring_reader *reader, uint64_t *out, size_t words)
+static void consume(struct ring_reader *reader, uint64_t *out, size_t count)
 {
-    for (size_t i = 0; i < words; i++) {
-        _Atomic uint64_t *word = word_at(reader, reader->tail + i);
-        out[i] = atomic_load_explicit(word, memory_order_relaxed);
-        atomic_store_explicit(word, 0, memory_order_relaxed);
+    _Atomic uint64_t *words = reader->ring->words;
+    uint64_t mask = reader->capacity_words - 1, tail = reader->tail;
+    if (tail + RING_PREFETCH_WORDS < reader->head)
+        ring_claim_line(&words[(tail + RING_PREFETCH_WORDS) & mask]);
+    for (size_t i = 0; i < count; i++) {
+        out[i] = atomic_load_explicit(&words[(tail + i) & mask], memory_order_relaxed);
+        atomic_store_explicit(&words[(tail + i) & mask], 0, memory_order_relaxed);
     }
-    reader->tail += words;
+    reader->tail = tail + count;
 }
 
 static bool is_well_formed(uint64_t head)
@@ -88,8 +91,7 @@ bool ring_reader_next(struct ring_reader *reader, bool is_abandoned, union event
         consume(reader, event->words, is_valid ? words : 1);
         if (is_valid && !is_unfinished) {
             event->head = head;
-            for (size_t i = words; i < max_u64(words + 2, sizeof event->refusal / sizeof head); i++)
-                event->words[i] = 0;
+            memset(&event->words[words], 0, EVENT_PADDING_WORDS * sizeof head);
             return true;
         }
         reader->damaged_events += !is_unfinished;

@@ -14,6 +14,9 @@ struct ring_reader {
     ino_t inode;
 };
 
+/* Zeroes follow an event, so that its strings end, and one that is too short for its type has every field. */
+enum { EVENT_PADDING_WORDS = sizeof(struct refusal_event) / sizeof(uint64_t) - 1 };
+
 union event {
     uint64_t head;
     struct range_event range;
@@ -21,7 +24,7 @@ union event {
     struct refusal_event refusal;
     struct definition_event definition;
     struct process_event process;
-    uint64_t words[MAX_EVENT_WORDS + 2]; /* at least two words of zeroes follow the event, so its strings end */
+    uint64_t words[MAX_EVENT_WORDS + EVENT_PADDING_WORDS];
 };
 
 /* Maps the ring if the file is one, and is sealed so that it cannot shrink under the reader. */

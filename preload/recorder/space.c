@@ -146,15 +146,27 @@ static bool remove_sample(struct space *space, uint64_t address, uint64_t time_u
     return true;
 }
 
-static struct sample *add_sample(struct space *space, uint64_t address, struct sample sample)
+/* The caller fills in the rest. */
+static struct sample *place_sample(struct space *space, uint64_t address, uint32_t size)
 {
-    struct sample *entry = table_at(&space->samples, address);
+    struct sample *sample = table_at(&space->samples, address);
     /* One that is still here was freed unseen. */
-    space->sampled_bytes =
-        excess(space->sampled_bytes, weighed_size(space, entry->size)) + weighed_size(space, sample.size);
+    space->sampled_bytes = excess(space->sampled_bytes, weighed_size(space, sample->size)) + weighed_size(space, size);
     space->most_sampled_bytes = max_u64(space->most_sampled_bytes, space->sampled_bytes);
-    *entry = sample;
-    return entry;
+    sample->size = size;
+    return sample;
+}
+
+static void add_sample(struct space *space, const struct block_event *event, uint64_t time_us)
+{
+    uint32_t site = site_for_key(ROLE_SAMPLED, event->stack_key), size = (uint32_t)event->size;
+    site_count_calls(site, space_sample_weight(space, size), size);
+    uint64_t id = space->sample_bytes ? 0 : calls_allocate(space->process, time_us, site, size);
+    struct sample *sample = place_sample(space, event->address, size);
+    sample->block = (struct block){id, time_us, site, space->process};
+    sample->footprint = (uint32_t)clamp_u64(event->footprint, size, 2 * EXACT_BLOCK_BYTES);
+    if (space->sample_bytes && (event_flags(event->head) & BLOCK_URGENT))
+        write_block(space, &sample->block, weighed_size(space, size));
 }
 
 static void add_range(struct space *space, enum layer layer, const struct range *range, bool is_urgent)
@@ -243,25 +255,18 @@ static void add_memory(struct space *space, enum layer layer, const struct range
             entry->has_private_blocks |= entry->block.site == range->block.site;
 }
 
-static void add_block(struct space *space, const struct block_event *event)
+static void add_block(struct space *space, const struct block_event *event, uint64_t time_us)
 {
     unsigned type = event_type(event->head), flags = event_flags(event->head) | (type == EVENT_PIN ? BLOCK_PINNED : 0U);
     uint64_t address = event->address, size = event->size;
     enum layer layer = type == EVENT_PIN ? LAYER_PINS : type == EVENT_MAP ? LAYER_MAPPINGS : LAYER_BLOCKS;
     enum site_role role = space_role_of(type == EVENT_ALLOCATE ? flags & BLOCK_PINNED : flags, size);
-    struct block block = {0, trace_time_us(event->time_ns), site_for_key(role, event->stack_key), space->process};
+    struct block block = {0, time_us, site_for_key(role, event->stack_key), space->process};
     if (type != EVENT_INTENT && is_new_request(layer, flags & ~(unsigned)PIN_IN_PLACE))
-        site_count_calls(block.site, role == ROLE_SAMPLED ? space_sample_weight(space, size) : 1, size);
+        site_count_calls(block.site, 1, size);
 
     if (type == EVENT_INTENT || (flags & BLOCK_NO_ADDRESS)) {
         add_placeless(space, address, (struct placeless_block){block, size, .is_intent = type == EVENT_INTENT}, flags);
-    } else if (role == ROLE_SAMPLED) {
-        uint32_t footprint = (uint32_t)clamp_u64(event->footprint, size, 2 * EXACT_BLOCK_BYTES);
-        struct sample *sample = add_sample(space, address, (struct sample){block, (uint32_t)size, footprint});
-        if (!space->sample_bytes)
-            sample->block.id = calls_allocate(space->process, block.born_us, block.site, size);
-        else if (flags & BLOCK_URGENT)
-            write_block(space, &sample->block, weighed_size(space, size));
     } else if (size) {
         uint64_t end = type == EVENT_MAP && !(flags & BLOCK_BREAK) ? page_end(address, size) : address + size;
         struct range range = {address, end, block, .flags = (uint16_t)flags};
@@ -285,7 +290,7 @@ static void restore(struct space *space, uint64_t address)
         entry->address = 0;
         entry->sample.block.id = entry->range.block.id = 0;
         if (entry->layer == LAYER_COUNT) {
-            add_sample(space, address, entry->sample);
+            *place_sample(space, address, entry->sample.size) = entry->sample;
         } else {
             range_map_remove(&space->layers[entry->layer], entry->range.start, entry->range.end, NULL, NULL);
             range_map_insert(&space->layers[entry->layer], &entry->range);
@@ -327,7 +332,11 @@ void space_apply(struct space *space, const union event *event)
         restore(space, address);
         break;
     default:
-        add_block(space, &event->block);
+        if (event_type(event->head) == EVENT_ALLOCATE && size < EXACT_BLOCK_BYTES &&
+            !(event_flags(event->head) & BLOCK_PINNED))
+            add_sample(space, &event->block, time_us);
+        else
+            add_block(space, &event->block, time_us);
     }
 }
 

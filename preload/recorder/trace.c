@@ -9,6 +9,7 @@
 #include <zstd.h>
 
 #include "memtrace/containers.h"
+#include "memtrace/session.h"
 #include "output.h"
 
 #define FRAME_BYTES (128 * KIB)
@@ -16,7 +17,11 @@
 #define MOST_PENDING_BYTES (2 * MIB)
 #define FINISH_WAIT_NS (60 * SECOND_NS)
 
-enum { COMPRESSION_LEVEL = 1, THREAD_STACK_BYTES = 256 << 10 };
+enum {
+    COMPRESSION_LEVEL = 1,
+    EVERY_CALL_LEVEL = -1, /* calls are packed already, and entropy coding would take long to save a fifth */
+    THREAD_STACK_BYTES = 256 << 10,
+};
 
 struct buffer {
     uint8_t *bytes;
@@ -121,7 +126,8 @@ int trace_start(void)
         failure = "out of memory";
         return done_fd;
     }
-    ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel,
+                           environment_sample_bytes() ? COMPRESSION_LEVEL : EVERY_CALL_LEVEL);
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_checksumFlag, 1);
 
     memcpy(filling.bytes, TRACE_MAGIC, TRACE_MAGIC_SIZE);

@@ -35,6 +35,7 @@ static bool reads_differently(bool is_cut)
     struct reader *reader = reader_open(path, &error);
     if (!reader)
         return true;
+    reader_include_calls(reader);
     bool is_original = !true_hashes.count;
     uint64_t hash = 0;
     for (const struct record *record; (record = reader_next(reader));) {

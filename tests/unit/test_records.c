@@ -98,6 +98,27 @@ TEST(the_limits_of_a_record)
     assert_int_equal(decode(bytes, size + 1), DECODE_INVALID);
 }
 
+TEST(skimming_passes_over_exactly_the_calls)
+{
+    for (size_t count = 0; count < 200; count++) {
+        uint64_t numbers[200];
+        for (size_t i = 0; i < count; i++)
+            numbers[i] = random_word() >> (random_below(4) ? 50 + random_below(14) : random_below(64));
+        size_t size = record_encode_numbers(bytes, RECORD_CALLS, numbers, count);
+        memset(bytes + size, 1, 32);
+        for (size_t available = 0; available < size + 32; available++) {
+            const uint8_t *at = bytes;
+            assert_int_equal(record_skim(&at, bytes + available, &record),
+                             available < size ? DECODE_INCOMPLETE : DECODE_OK);
+            assert_ptr_equal(at, available < size ? bytes : bytes + size);
+        }
+        assert_int_equal(record.number_count, 0);
+    }
+    record_encode_numbers(bytes, RECORD_CALLS, (uint64_t[]){1, 2}, 2);
+    memset(bytes + 3, 0x80, sizeof bytes - 3);
+    assert_int_equal(record_skim(&(const uint8_t *){bytes}, bytes + sizeof bytes, &record), DECODE_INVALID);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -106,6 +127,7 @@ int main(void)
         cmocka_unit_test(the_example_of_the_specification),
         cmocka_unit_test(missing_fields_are_empty_and_extra_ones_are_ignored),
         cmocka_unit_test(the_limits_of_a_record),
+        cmocka_unit_test(skimming_passes_over_exactly_the_calls),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

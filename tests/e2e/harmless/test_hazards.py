@@ -55,8 +55,22 @@ def plugin(hazard):
     return named
 
 
-def test_a_library_that_takes_the_address_of_an_unloaded_one(trace, hazard, plugin):
-    job = trace(hazard("loading.c"), "address_reuse", plugin("first"), plugin("other", 2048), flags=["-q"])
+@pytest.mark.parametrize("option", ["-O0", "-O2", "-fno-omit-frame-pointer"])
+def test_stacks_of_the_same_depth_are_told_apart(unharmed, hazard, option):
+    holders = unharmed(hazard("lookalikes.c", option), "by_turns", flags=["--sample", "0"]).holders("leaf")
+    assert {tuple(functions(holder)[1:3]): holder["requested_bytes"] / 100 for holder in holders} == {
+        ("inner_left", "outer_left"): 1000,
+        ("inner_right", "outer_left"): 1001,
+        ("inner_left", "outer_right"): 1002,
+        ("inner_right", "outer_right"): 1003,
+        ("to_the_floor", "shallow"): 2000,
+        ("to_the_floor", "deep"): 2001,
+    }
+
+
+@pytest.mark.parametrize("flags", [[], ["--sample", "0"]], ids=["sampled", "every-call"])
+def test_a_library_that_takes_the_address_of_an_unloaded_one(trace, hazard, plugin, flags):
+    job = trace(hazard("loading.c"), "address_reuse", plugin("first"), plugin("other", 2048), flags=["-q", *flags])
     assert (job.status, job.stderr) == (0, "")
     assert (job.report.asked("first"), job.report.asked("other")) == (16, 24)
     assert functions(job.report.holders("other")[0])[:4] == ["hold", "other", "plugin_run", "address_reuse"]
