@@ -35,6 +35,7 @@ static atomic_bool has_stalled;
 static _Atomic int64_t credit_ns;
 static _Atomic uint64_t credited_at_ns;
 static _Atomic uint64_t recent_waits[RECENT_WAITS];
+static _Atomic uint64_t fallen_bytes; /* released, less what has been allocated since; roughly */
 
 static size_t ring_bytes(size_t words)
 {
@@ -269,6 +270,7 @@ bool channel_is_urgent(uint64_t size, uint64_t stack_key)
 
 void channel_grow(uint64_t size)
 {
+    atomic_store_explicit(&fallen_bytes, excess(fallen_bytes, size), memory_order_relaxed);
     if (channel_is_open() &&
         atomic_fetch_add(&ring->grown_bytes, (int64_t)size) + (int64_t)size >= (int64_t)ring->wake_bytes)
         ring_doorbell();
@@ -289,7 +291,10 @@ void channel_shrink(uint64_t size)
     /* Each way down from a new peak counts as new, since the recorder sets this threshold only until it has seen the
      * peak. */
     uint64_t occasion = grown < 0 && ring->spike_bytes <= UNSEEN_PEAK_SPIKE_BYTES ? ring->heartbeat_ns : 0;
-    if (channel_may_be_peak(unseen) && channel_can_afford_wait(unseen, occasion))
+    /* A growing job releases a little all the time. */
+    uint64_t fallen = min_u64(fallen_bytes + size, ring->spike_bytes / 2);
+    atomic_store_explicit(&fallen_bytes, fallen, memory_order_relaxed);
+    if (fallen >= ring->spike_bytes / 2 && channel_may_be_peak(unseen) && channel_can_afford_wait(unseen, occasion))
         channel_checkpoint();
     ring->grown_bytes -= (int64_t)size;
 }

@@ -8,6 +8,7 @@
 
 enum {
     CPU_SHARE = 250, /* one part in this many */
+    SETTLING_COSTS = 50, /* far from a limit, a level counts as settled after as long as this many censuses take */
     MOST_CPU_CREDIT_US = 10000,
     MOST_CPU_DEBT_US = 20000,
     TRACE_BYTES_PER_SECOND = 1000, /* before compression */
@@ -79,46 +80,77 @@ static bool has_rested(const struct pacing *pacing, uint64_t share)
     return pacing->now_us - pacing->census_us >= pacing->census_cost_us * (share - 1);
 }
 
-static bool gauge_wants_census(const struct pacing *pacing, const struct gauge *gauge, enum poll_cause cause)
+static bool is_paid(const struct pacing *pacing)
 {
-    uint64_t most = gauge->bytes + gauge->doubt_bytes, above = excess(most, gauge->census_peak_bytes);
-    uint64_t moved = distance(gauge->bytes, gauge->census_bytes) + gauge->doubt_bytes,
+    return pacing->cpu_credit_us > 0 && pacing->trace_credit_bytes > 0;
+}
+
+/* Whether the job may reach this limit before much time has passed. */
+static bool is_within_reach(const struct gauge *gauge)
+{
+    return headroom_of(gauge) < 2 * gauge->bytes + 256 * MIB;
+}
+
+/* A peak that no census has seen gets a larger share of the time the likelier it is to be the job's last. */
+static bool has_unseen_peak(const struct pacing *pacing, const struct gauge *gauge, enum poll_cause cause)
+{
+    uint64_t above = excess(gauge->bytes + gauge->doubt_bytes, gauge->census_peak_bytes),
              headroom = excess(headroom_of(gauge), gauge->doubt_bytes);
-    bool is_paid = pacing->cpu_credit_us > 0, has_room = pacing->trace_credit_bytes > 0;
-    if (gauge->is_what_if && gauge->bytes > gauge->limit_bytes && gauge->census_peak_bytes <= gauge->limit_bytes)
+    bool matters = above > gauge->bytes / 100, has_levelled = matters && !pacing->is_moving;
+    uint64_t settling_us = is_within_reach(gauge) ? 0 : SETTLING_COSTS * pacing->census_cost_us;
+    if (above <= grain_of(gauge))
+        return false;
+    if (cause >= POLL_CHECKPOINT && (matters || pacing->cpu_credit_us > 0)) /* memory is about to be released */
         return true;
-    if (above > grain_of(gauge)) {
-        bool has_levelled = !pacing->is_moving && above > gauge->bytes / 100;
-        bool has_settled = has_levelled && pacing->now_us - pacing->rising_us >= RISING_US / 2;
-        bool is_close = headroom < gauge->limit_bytes / 4 && above > headroom / 4;
-        if ((cause >= POLL_CHECKPOINT && (is_paid || above > gauge->bytes / 100)) ||
-            (is_close && has_rested(pacing, 2)) || (has_settled && has_rested(pacing, 10)) ||
-            ((above > gauge->bytes / 25 || has_levelled) &&
-             has_rested(pacing, headroom > 2 * gauge->bytes + 256 * MIB && above < gauge->bytes / 5 ? 100 : 25)))
-            return true;
-    }
-    /* A job that climbs back towards an earlier peak near its limit may be killed before it passes that peak. */
-    if (most > gauge->trough_bytes + gauge->limit_bytes / 32 + headroom &&
-        pacing->cpu_credit_us > -MOST_CPU_DEBT_US / 2 && pacing->trace_credit_bytes > -MOST_TRACE_DEBT_BYTES / 2)
-        return true;
-    return is_paid && has_room && moved > 4 * grain_of(gauge) + gauge->bytes / 25;
+    if (headroom < gauge->limit_bytes / 4 && above > headroom / 4)
+        return has_rested(pacing, 2);
+    if (has_levelled && pacing->now_us - pacing->rising_us >= clamp_u64(settling_us, RISING_US / 2, 4 * RISING_US))
+        return has_rested(pacing, 10);
+    if (!has_levelled && above <= gauge->bytes / 25)
+        return false;
+    return has_rested(pacing, is_within_reach(gauge) || above > gauge->bytes / 3 ? 25 : 200);
+}
+
+static bool has_crossed_what_if(const struct gauge *gauge)
+{
+    return gauge->is_what_if && gauge->bytes > gauge->limit_bytes && gauge->census_peak_bytes <= gauge->limit_bytes;
+}
+
+/* A job that climbs back towards an earlier peak near its limit may be killed before it passes that peak. */
+static bool is_climbing_back(const struct pacing *pacing, const struct gauge *gauge)
+{
+    uint64_t headroom = excess(headroom_of(gauge), gauge->doubt_bytes);
+    return gauge->bytes + gauge->doubt_bytes > gauge->trough_bytes + gauge->limit_bytes / 32 + headroom &&
+           pacing->cpu_credit_us > -MOST_CPU_DEBT_US / 2 && pacing->trace_credit_bytes > -MOST_TRACE_DEBT_BYTES / 2;
+}
+
+static bool has_moved(const struct gauge *gauge)
+{
+    return distance(gauge->bytes, gauge->census_bytes) + gauge->doubt_bytes > 4 * grain_of(gauge) + gauge->bytes / 25;
+}
+
+/* A large request may be the last, and blocks can have been freed with no change in use. A young job has earned no
+ * credit yet. */
+static bool can_afford_last_look(const struct pacing *pacing)
+{
+    return pacing->trace_credit_bytes > 0 && (pacing->cpu_credit_us > -MOST_CPU_DEBT_US / 2 ||
+                                              has_rested(pacing, pacing->now_us < YOUNG_US ? 3 : CPU_SHARE));
+}
+
+static bool is_overdue(const struct pacing *pacing)
+{
+    uint64_t since_us = pacing->now_us - pacing->census_us;
+    if (is_paid(pacing))
+        return since_us > clamp_u64(pacing->now_us / 32, 50 * MILLISECOND_US, 10 * SECOND_US);
+    return since_us > 30 * SECOND_US && has_rested(pacing, CPU_SHARE);
 }
 
 bool pacing_wants_census(const struct pacing *pacing, enum poll_cause cause)
 {
-    bool is_overdue =
-        pacing->now_us - pacing->census_us > clamp_u64(pacing->now_us / 32, 50 * MILLISECOND_US, 10 * SECOND_US);
-    /* A large request may be the last, and blocks can have been freed with no change in use. A young job has earned no
-     * credit yet. */
-    bool is_last_chance = cause == POLL_URGENT && pacing->trace_credit_bytes > 0 &&
-                          has_rested(pacing, pacing->now_us < YOUNG_US ? 3 : CPU_SHARE);
-    bool wanted =
-        !pacing->census_us || is_last_chance ||
-        (is_overdue && pacing->cpu_credit_us > 0 && pacing->trace_credit_bytes > 0) ||
-        (cause == POLL_URGENT && pacing->cpu_credit_us > -MOST_CPU_DEBT_US / 2 && pacing->trace_credit_bytes > 0) ||
-        (pacing->now_us - pacing->census_us > 30 * SECOND_US && has_rested(pacing, CPU_SHARE));
+    bool wanted = !pacing->census_us || is_overdue(pacing) || (cause == POLL_URGENT && can_afford_last_look(pacing));
     GAUGE_FOR_EACH (gauge, pacing)
-        wanted |= gauge_wants_census(pacing, gauge, cause);
+        wanted |= has_crossed_what_if(gauge) || has_unseen_peak(pacing, gauge, cause) ||
+                  is_climbing_back(pacing, gauge) || (is_paid(pacing) && has_moved(gauge));
     return wanted;
 }
 
@@ -171,8 +203,9 @@ uint64_t pacing_finish_poll(struct pacing *pacing, uint64_t cost_us, bool took_c
         pacing->reading_cost_us = (3 * pacing->reading_cost_us + cost_us) / 4;
 
     uint64_t time_to_fill_us = least_headroom(pacing) / FASTEST_FILL_BYTES_PER_US;
+    uint64_t resolution_us = clamp_u64(pacing->now_us / 32, 10 * MILLISECOND_US, 40 * MILLISECOND_US);
     uint64_t fast_us =
-        max_u64(clamp_u64(time_to_fill_us / 4, MILLISECOND_US / 2, 10 * MILLISECOND_US), 4 * pacing->reading_cost_us);
+        max_u64(clamp_u64(time_to_fill_us / 4, MILLISECOND_US / 2, resolution_us), 4 * pacing->reading_cost_us);
     uint64_t slow_us = max_u64(clamp_u64(time_to_fill_us, 10 * MILLISECOND_US, 100 * MILLISECOND_US),
                                2 * pacing->reading_cost_us * CPU_SHARE);
     bool is_lively = (pacing->is_moving || cause != POLL_DUE) &&

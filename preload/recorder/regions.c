@@ -31,6 +31,19 @@ static struct region *neighbour_below(const struct region_list *list, const stru
     return last && last->end == region->start ? last : NULL;
 }
 
+/* A module's relocated data, data and bss become one region, which takes one read to measure. */
+static void add_region(struct region_list *list, const struct region *region)
+{
+    struct region *below = neighbour_below(list, region);
+    if (region->use == REGION_STATIC && below && below->use == REGION_STATIC && below->inode == region->inode &&
+        below->module_start == region->module_start) {
+        below->end = region->end;
+        memcpy(below->access, region->access, sizeof below->access);
+    } else {
+        vector_push(&list->regions, *region);
+    }
+}
+
 static void classify_file(struct parser *parser, struct region *region, const char *path, uint64_t offset)
 {
     if (region->inode != parser->module_inode || (offset == 0 && region->access[1] != 'w'))
@@ -64,7 +77,7 @@ static bool split_off_bss(struct region_list *list, struct region *region, const
         bss.end = size ? clamp_u64(data->module_start + size, region->start, region->end) : region->end;
     }
     if (bss.end > bss.start)
-        vector_push(&list->regions, bss);
+        add_region(list, &bss);
     region->start = bss.end;
     return region->start < region->end;
 }
@@ -88,18 +101,30 @@ static void recognise_arena(struct region *below, const struct region *reserve)
         below->use = REGION_HEAP;
 }
 
+/* Moves past the digits and the character after them. strtoull would take a tenth of a census's time. */
+static uint64_t take_number(char **text, unsigned base)
+{
+    uint64_t value = 0;
+    char *at = *text;
+    for (; (*at >= '0' && *at <= '9') || (base == 16 && *at >= 'a' && *at <= 'f'); at++)
+        value = value * base + (uint64_t)(*at <= '9' ? *at - '0' : *at - 'a' + 10);
+    *text = at + (*at != '\0');
+    return value;
+}
+
 static void parse_line(char *line, void *context)
 {
     struct parser *parser = context;
-    struct region region = {.start = strtoull(line, &line, 16)};
-    region.end = *line ? strtoull(line + 1, &line, 16) : 0;
-    if (region.end <= region.start || strnlen(line, 6) < 6)
+    struct region region = {.start = take_number(&line, 16)};
+    region.end = take_number(&line, 16);
+    if (region.end <= region.start || strnlen(line, sizeof region.access + 1) <= sizeof region.access)
         return;
-    memcpy(region.access, line + 1, sizeof region.access);
-    uint64_t offset = strtoull(line + 6, &line, 16);
-    unsigned major = (unsigned)strtoul(line, &line, 16);
-    region.device = makedev(major, *line ? (unsigned)strtoul(line + 1, &line, 16) : 0);
-    region.inode = strtoull(line, &line, 10);
+    memcpy(region.access, line, sizeof region.access);
+    line += sizeof region.access + 1;
+    uint64_t offset = take_number(&line, 16);
+    unsigned major = (unsigned)take_number(&line, 16), minor = (unsigned)take_number(&line, 16);
+    region.device = makedev(major, minor);
+    region.inode = take_number(&line, 10);
     const char *name = line + strspn(line, " ");
 
     struct region *below = neighbour_below(parser->list, &region);
@@ -113,7 +138,7 @@ static void parse_line(char *line, void *context)
             !split_off_bss(parser->list, &region, below))
             return;
     }
-    vector_push(&parser->list->regions, region);
+    add_region(parser->list, &region);
 }
 
 bool regions_read(struct region_list *list, int maps_fd)
