@@ -13,8 +13,6 @@
 #include "memtrace/session.h"
 #include "next.h"
 #include "objects.h"
-#include "operators.h"
-#include "process.h"
 
 enum attach_state { UNTRIED, ATTACHING, SETTLED };
 
@@ -26,21 +24,34 @@ static char recorder_name[SESSION_NAME_SIZE];
 static bool is_unattended;
 static struct hello hello; /* static, as the first hook may run on a small stack */
 static size_t hello_size;
+static char *const *known_arguments;
 
-static void describe_command(void)
+void attach_note_arguments(char *const arguments[])
 {
-    char *out = hello.text, *end = hello.text + sizeof hello.text;
-    if (syscall(SYS_getcwd, out, sizeof hello.text / 2) <= 0)
-        *out = '\0';
-    out += strlen(out) + 1;
-    /* The arguments' text lies just below the environment's, but only /proc says so for certain. */
-    int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+    known_arguments = arguments;
+}
+
+/* Writes as much as fits of the arguments, each with its NUL, and returns the end. */
+static char *write_arguments(char *out, const char *end)
+{
+    for (char *const *argument = known_arguments; argument && *argument && out < end; argument++)
+        out = mempcpy(out, *argument, min_u64(strlen(*argument) + 1, (size_t)(end - out)));
+    /* A hook has run before the constructor. */
+    long fd = known_arguments ? -1 : syscall(SYS_openat, AT_FDCWD, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
     if (fd >= 0) {
         long length = syscall(SYS_read, fd, out, end - out);
         out += length > 0 ? length : 0;
         syscall(SYS_close, fd);
     }
-    hello_size = (size_t)(out - (char *)&hello);
+    return out;
+}
+
+static void describe_command(void)
+{
+    if (syscall(SYS_getcwd, hello.text, sizeof hello.text / 2) <= 0)
+        hello.text[0] = '\0';
+    char *end = write_arguments(hello.text + strlen(hello.text) + 1, hello.text + sizeof hello.text);
+    hello_size = (size_t)(end - (char *)&hello);
 }
 
 static uint32_t rank_plus_one(void)
@@ -108,7 +119,6 @@ static void attach(void)
     /* A set-user-id program takes no instructions from its environment. */
     if (environment_flag(ENV_DISABLE) || getauxval(AT_SECURE))
         return;
-    objects_prepare();
     sample_bytes = environment_sample_bytes();
     bool started = false;
     int socket = connect_to_recorder(&started);
@@ -165,25 +175,4 @@ void attach_child(uint64_t fork_token)
 bool attach_is_unattended(void)
 {
     return is_unattended;
-}
-
-/* What may allocate or take the C library's locks waits for the constructor. */
-__attribute__((constructor)) static void start(void)
-{
-    int saved_errno = errno;
-    next_resolve();
-    operators_prepare();
-    bool is_recording = attach_is_recording();
-    environment_settle(is_recording);
-    if (is_recording)
-        process_install_handlers();
-    errno = saved_errno;
-}
-
-/* AddressSanitizer refuses to start behind a preloaded library unless it is told that this is meant. */
-EXPORT const char *asan_default_options(void) __asm__("__asan_default_options");
-
-const char *asan_default_options(void)
-{
-    return "verify_asan_link_order=0";
 }

@@ -5,6 +5,9 @@
 
 extern INTERNAL uint64_t sample_bytes;
 
+/* Saves asking the kernel for them, which is a noticeable part of a short command's life. */
+void attach_note_arguments(char *const arguments[]);
+
 /* Whether this process is being recorded. Attaches on the first call after the C library is ready. */
 bool attach_is_recording(void);
 

@@ -65,8 +65,8 @@ static void prepare_flag(void)
 int channel_create(uint64_t sample_bytes)
 {
     prepare_flag();
-    size_t words = ring ? capacity_words : choose_capacity(sample_bytes);
-    if (!words || words > choose_capacity(sample_bytes) || is_open == &never_open)
+    size_t most_words = choose_capacity(sample_bytes), words = ring ? capacity_words : most_words;
+    if (!words || words > most_words || is_open == &never_open)
         return -1;
     int fd = (int)syscall(SYS_memfd_create, RING_FILE_NAME, LINUX_MFD_CLOEXEC | LINUX_MFD_ALLOW_SEALING);
     if (fd < 0)

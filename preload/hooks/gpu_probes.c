@@ -3,33 +3,11 @@
  * References that were bound before this library's constructor are unbound again. For libraries that come later, the
  * exports become indirect functions, which yield nothing while no real definition is loaded. They cannot be that from
  * the start: the dynamic linker complains of one whose library it has yet to relocate. */
+#include "gpu_probes.h"
+
+#include "dynamic.h"
 #include "gpu_routes.h"
 #include "loader.h"
-#include "objects.h"
-
-struct dynamic_tables {
-    const ElfW(Sym) * symbols;
-    const char *names;
-    const uint32_t *gnu_hash, *classic_hash;
-    const ElfW(Rela) * relocations;
-    size_t relocation_count;
-};
-
-static struct dynamic_tables tables_of(const struct link_map *map)
-{
-    uintptr_t values[DT_RELASZ + 1] = {0}, gnu_hash = 0;
-    for (const ElfW(Dyn) *entry = map->l_ld; entry && entry->d_tag; entry++) {
-        bool is_offset = entry->d_tag != DT_RELASZ && entry->d_un.d_ptr < map->l_addr;
-        uintptr_t value = entry->d_un.d_ptr + (is_offset ? map->l_addr : 0);
-        if (entry->d_tag == DT_GNU_HASH)
-            gnu_hash = value;
-        else if (entry->d_tag > 0 && entry->d_tag <= DT_RELASZ)
-            values[entry->d_tag] = value;
-    }
-    return (struct dynamic_tables){(ElfW(Sym) *)values[DT_SYMTAB],      (const char *)values[DT_STRTAB],
-                                   (const uint32_t *)gnu_hash,          (const uint32_t *)values[DT_HASH],
-                                   (const ElfW(Rela) *)values[DT_RELA], values[DT_RELASZ] / sizeof(ElfW(Rela))};
-}
 
 static bool is_weak_gpu_reference(const struct dynamic_tables *tables, size_t index)
 {
@@ -49,24 +27,16 @@ static bool has_weak_gpu_reference(const struct dynamic_tables *tables)
     return !is_counted;
 }
 
-static const ElfW(Phdr) * segment_at(const struct object *object, ElfW(Word) type, uintptr_t address)
-{
-    for (const ElfW(Phdr) *segment = object->segments; segment < object->segments + object->segment_count; segment++)
-        if (segment->p_type == type && address - object->bias - segment->p_vaddr < segment->p_memsz)
-            return segment;
-    return NULL;
-}
-
 static void clear_slot(const struct link_map *map, void **slot)
 {
     struct object object;
     const ElfW(Phdr) *segment =
-        object_at((uintptr_t)map->l_ld - 1, &object) ? segment_at(&object, PT_LOAD, (uintptr_t)slot) : NULL;
+        object_at((uintptr_t)map->l_ld - 1, &object) ? object_segment_at(&object, PT_LOAD, (uintptr_t)slot) : NULL;
     if (!segment || !(segment->p_flags & PF_W))
         return;
     /* The dynamic linker has protected the pages of the relocated data, but for the last if that is not full. */
     uintptr_t page_size = (uintptr_t)getpagesize(), page = (uintptr_t)slot / page_size * page_size;
-    bool is_protected = segment_at(&object, PT_GNU_RELRO, page + page_size - 1);
+    bool is_protected = object_segment_at(&object, PT_GNU_RELRO, page + page_size - 1);
     if (is_protected && mprotect((void *)page, page_size, PROT_READ | PROT_WRITE) != 0)
         return;
     *slot = NULL;
@@ -76,7 +46,7 @@ static void clear_slot(const struct link_map *map, void **slot)
 
 static void unbind_weak_references(const struct link_map *map)
 {
-    struct dynamic_tables tables = tables_of(map);
+    struct dynamic_tables tables = dynamic_tables_of(map);
     if (!tables.symbols || !tables.names || !tables.relocations || !has_weak_gpu_reference(&tables))
         return;
     for (size_t i = 0; i < tables.relocation_count; i++) {
@@ -114,7 +84,7 @@ static uintptr_t resolver_of(const struct gpu_function *function)
     }
 }
 
-static void make_indirect(ElfW(Sym) * symbol, const char *name)
+void gpu_probes_make_indirect(ElfW(Sym) * symbol, const char *name)
 {
     const struct gpu_function *function = gpu_function_named(name);
     if (function) {
@@ -123,19 +93,12 @@ static void make_indirect(ElfW(Sym) * symbol, const char *name)
     }
 }
 
-__attribute__((constructor)) static void answer_probes_truly(void)
+void gpu_probes_unbind(const struct object *ours)
 {
-    int saved_errno = errno;
-    struct object ours;
-    objects_prepare();
-    if (object_at((uintptr_t)answer_probes_truly, &ours)) {
-        const struct link_map *map = ours.map;
-        while (map->l_prev)
-            map = map->l_prev;
-        for (; map; map = map->l_next)
-            if (map != ours.map)
-                unbind_weak_references(map);
-        objects_edit_our_exports(make_indirect);
-    }
-    errno = saved_errno;
+    const struct link_map *map = ours->map;
+    while (map->l_prev)
+        map = map->l_prev;
+    for (; map; map = map->l_next)
+        if (map != ours->map)
+            unbind_weak_references(map);
 }

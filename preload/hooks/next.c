@@ -79,6 +79,7 @@ bool next_resolve_slowly(void)
         return false;
     resolving = true;
     int saved_errno = errno;
+    objects_prepare();
     next.dlsym = (__typeof__(next.dlsym))objects_find_libc_symbol("dlsym");
     RESOLVE(malloc);
     RESOLVE(calloc);

@@ -2,9 +2,9 @@
 
 #include <sys/auxv.h>
 
-#include "names.h"
+#include "dynamic.h"
 
-enum { MAX_OBJECTS = 8192, VERSION_HIDDEN = 0x8000 };
+enum { MAX_OBJECTS = 8192 };
 
 extern INTERNAL const ElfW(Ehdr) __ehdr_start; /* NOLINT(bugprone-reserved-identifier): the linker's name */
 
@@ -17,13 +17,6 @@ struct found_object {
 };
 
 static int (*find_object)(void *, struct found_object *);
-
-struct symbol_tables {
-    ElfW(Sym) * symbols;
-    const char *names;
-    const uint32_t *gnu_hash, *classic_hash;
-    const uint16_t *versions;
-};
 
 static const ElfW(Phdr) * find_segment(const ElfW(Phdr) * segments, size_t count, ElfW(Word) type)
 {
@@ -132,6 +125,14 @@ uintptr_t object_segment(const struct object *object, ElfW(Word) type)
     return segment ? object->bias + segment->p_vaddr : 0;
 }
 
+const ElfW(Phdr) * object_segment_at(const struct object *object, ElfW(Word) type, uintptr_t address)
+{
+    for (const ElfW(Phdr) *segment = object->segments; segment < object->segments + object->segment_count; segment++)
+        if (segment->p_type == type && address - object->bias - segment->p_vaddr < segment->p_memsz)
+            return segment;
+    return NULL;
+}
+
 size_t object_build_id(const struct object *object, const unsigned char **id)
 {
     for (size_t i = 0; i < object->segment_count; i++) {
@@ -154,74 +155,9 @@ size_t object_build_id(const struct object *object, const unsigned char **id)
     return 0;
 }
 
-static struct symbol_tables tables_of(const struct link_map *map)
-{
-    struct symbol_tables tables = {0};
-    for (const ElfW(Dyn) *entry = map->l_ld; entry && entry->d_tag; entry++) {
-        /* glibc relocates most dynamic sections in place; musl relocates none. Old kernels link the vDSO at the top of
-         * the address space. */
-        bool is_offset = entry->d_un.d_ptr < map->l_addr || (intptr_t)entry->d_un.d_ptr < 0;
-        void *address = (void *)(entry->d_un.d_ptr + (is_offset ? map->l_addr : 0));
-        if (entry->d_tag == DT_SYMTAB)
-            tables.symbols = address;
-        else if (entry->d_tag == DT_STRTAB)
-            tables.names = address;
-        else if (entry->d_tag == DT_GNU_HASH)
-            tables.gnu_hash = address;
-        else if (entry->d_tag == DT_HASH)
-            tables.classic_hash = address;
-        else if (entry->d_tag == DT_VERSYM)
-            tables.versions = address;
-    }
-    return tables;
-}
-
-static bool defines(const struct symbol_tables *tables, uint32_t index, const char *name)
-{
-    const ElfW(Sym) *symbol = &tables->symbols[index];
-    return symbol->st_shndx != SHN_UNDEF && !(tables->versions && (tables->versions[index] & VERSION_HIDDEN)) &&
-           is_same_name(tables->names + symbol->st_name, name);
-}
-
-/* The GNU table is four words (buckets, first symbol, filter words, filter shift), the filter, buckets and chains. */
-static const uint32_t *gnu_buckets(const uint32_t *table)
-{
-    return table + 4 + table[2] * (sizeof(ElfW(Addr)) / sizeof *table);
-}
-
-static uint32_t gnu_chain(const uint32_t *table, uint32_t index)
-{
-    return (gnu_buckets(table) + table[0])[index - table[1]];
-}
-
-static const ElfW(Sym) * find_symbol(const struct link_map *map, const char *name)
-{
-    struct symbol_tables tables = tables_of(map);
-    if (!tables.symbols || !tables.names)
-        return NULL;
-    if (!tables.gnu_hash) {
-        for (uint32_t index = 1; tables.classic_hash && index < tables.classic_hash[1]; index++)
-            if (defines(&tables, index, name))
-                return &tables.symbols[index];
-        return NULL;
-    }
-    uint32_t hash = 5381;
-    for (const char *at = name; *at; at++)
-        hash = hash * 33 + (unsigned char)*at;
-    for (uint32_t index = tables.gnu_hash[0] ? gnu_buckets(tables.gnu_hash)[hash % tables.gnu_hash[0]] : 0; index;
-         index++) {
-        uint32_t chain = gnu_chain(tables.gnu_hash, index);
-        if ((chain | 1) == (hash | 1) && defines(&tables, index, name))
-            return &tables.symbols[index];
-        if (chain & 1)
-            break;
-    }
-    return NULL;
-}
-
 static uintptr_t symbol_address(const struct link_map *map, const char *name, size_t *size)
 {
-    const ElfW(Sym) *symbol = find_symbol(map, name);
+    const ElfW(Sym) *symbol = dynamic_find_symbol(map, name);
     if (symbol && size)
         *size = symbol->st_size;
     uintptr_t address = symbol ? map->l_addr + symbol->st_value : 0;
@@ -254,7 +190,7 @@ uintptr_t object_variable(const struct object *object, const char *name)
 bool objects_is_defined_before_us(const char *name)
 {
     for (const struct link_map *map = first_map(), *ours = our_map(); map && map != ours; map = map->l_next)
-        if (find_symbol(map, name))
+        if (dynamic_find_symbol(map, name))
             return true;
     return false;
 }
@@ -262,7 +198,7 @@ bool objects_is_defined_before_us(const char *name)
 uintptr_t objects_find_libc_symbol(const char *name)
 {
     for (const struct link_map *map = first_map(); map; map = map->l_next) {
-        bool is_libc = find_symbol(map, "__libc_start_main") || starts_with(base_name(map->l_name), "libdl");
+        bool is_libc = dynamic_find_symbol(map, "__libc_start_main") || starts_with(base_name(map->l_name), "libdl");
         uintptr_t address = is_libc ? symbol_address(map, name, NULL) : 0;
         if (address)
             return address;
@@ -270,43 +206,10 @@ uintptr_t objects_find_libc_symbol(const char *name)
     return objects_find_symbol_after_us(name);
 }
 
-/* The symbols that a GNU table finds lie at the end, and the last chain ends with the last of them. */
-static uint32_t count_symbols(const uint32_t *table)
-{
-    uint32_t last = 0;
-    for (uint32_t bucket = 0; bucket < table[0]; bucket++)
-        last = (uint32_t)max_u64(last, gnu_buckets(table)[bucket]);
-    while (last && !(gnu_chain(table, last) & 1))
-        last++;
-    return last + 1;
-}
-
-static int protection_at(const struct object *object, uintptr_t address)
-{
-    for (size_t i = 0; i < object->segment_count; i++) {
-        const ElfW(Phdr) *segment = &object->segments[i];
-        if (segment->p_type == PT_LOAD && address - object->bias - segment->p_vaddr < segment->p_memsz)
-            return PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) | (segment->p_flags & PF_X ? PROT_EXEC : 0);
-    }
-    return PROT_READ;
-}
-
-void objects_edit_our_exports(void (*edit)(ElfW(Sym) * symbol, const char *name))
+bool objects_describe_us(struct object *ours)
 {
     const struct link_map *map = our_map();
-    struct symbol_tables tables = map ? tables_of(map) : (struct symbol_tables){0};
-    struct object ours;
-    if (!tables.gnu_hash || !describe(map, &ours))
-        return;
-    /* Linkers differ in what shares these pages, and in what follows the table. */
-    ElfW(Sym) *end = tables.symbols + count_symbols(tables.gnu_hash);
-    char *start = (char *)tables.symbols - (uintptr_t)tables.symbols % (uintptr_t)getpagesize();
-    int protection = protection_at(&ours, (uintptr_t)tables.symbols);
-    if (mprotect(start, (size_t)((char *)end - start), protection | PROT_WRITE) != 0)
-        return;
-    for (ElfW(Sym) *symbol = tables.symbols + tables.gnu_hash[1]; symbol < end; symbol++)
-        edit(symbol, tables.names + symbol->st_name);
-    mprotect(start, (size_t)((char *)end - start), protection);
+    return map && describe(map, ours);
 }
 
 void objects_prepare(void)

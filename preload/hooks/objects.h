@@ -26,6 +26,9 @@ bool object_is_loaded(const struct object *object);
 /* The address of the first segment of this type, or 0. */
 uintptr_t object_segment(const struct object *object, ElfW(Word) type);
 
+/* The segment of this type that holds the address, or NULL. */
+const ElfW(Phdr) * object_segment_at(const struct object *object, ElfW(Word) type, uintptr_t address);
+
 /* The default version of a symbol that the object exports, or 0. `size` may be NULL. */
 uintptr_t object_symbol(const struct object *object, const char *name, size_t *size);
 
@@ -44,8 +47,7 @@ bool objects_is_defined_before_us(const char *name);
 /* The C library's own definition, whoever else defines the name; or 0. */
 uintptr_t objects_find_libc_symbol(const char *name);
 
-/* Lets `edit` change each entry of this library's table of exports, for all lookups to come. */
-void objects_edit_our_exports(void (*edit)(ElfW(Sym) * symbol, const char *name));
+bool objects_describe_us(struct object *ours);
 
 /* This library's own path, as the dynamic linker has it. */
 const char *objects_our_path(void);

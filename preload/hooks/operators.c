@@ -87,14 +87,13 @@ OPERATOR(_ZdaPvmSt11align_val_t, delete_body)
 OPERATOR(_ZdlPvSt11align_val_tRKSt9nothrow_t, delete_body)
 OPERATOR(_ZdaPvSt11align_val_tRKSt9nothrow_t, delete_body)
 
-static void withdraw_operator(ElfW(Sym) * symbol, const char *name)
+bool operators_are_needed(void)
+{
+    return next_is_allocator_code((const void *)objects_find_symbol_after_us("_Znwm"));
+}
+
+void operators_withdraw(ElfW(Sym) * symbol, const char *name)
 {
     if (starts_with(name, "_Zn") || starts_with(name, "_Zd"))
         *symbol = (ElfW(Sym)){.st_name = symbol->st_name, .st_info = symbol->st_info};
-}
-
-void operators_prepare(void)
-{
-    if (!next_is_allocator_code((const void *)objects_find_symbol_after_us("_Znwm")))
-        objects_edit_our_exports(withdraw_operator);
 }

@@ -1,5 +1,11 @@
 /* C++'s operator new and delete. */
 #pragma once
 
-/* Decides, once and before the program's own code runs, whether these hooks stay exported. */
-void operators_prepare(void);
+#include <link.h>
+#include <stdbool.h>
+
+/* Whether the process's allocator has operators of its own. */
+bool operators_are_needed(void);
+
+/* Takes one of our exports away, if it is an operator. */
+void operators_withdraw(ElfW(Sym) * symbol, const char *name);

@@ -124,12 +124,12 @@ NUMPY_CALLS = {
     "d = np.exp(a)  # not np.log(a) + 1": "numpy.exp",
     "e = np.sort(a)": "numpy.sort",
     "f = np.asarray(a) * a": r"numpy(\.multiply)?",
-    "g = json.dumps('x' * 8 * n)": "json.dumps",
+    "g = json.dumps(text)": "json.dumps",
 }
 
 
 def test_library_calls(trace, script):
-    assert_calls(trace, script, sys.executable, "import json, numpy as np; n = 1 << 20", NUMPY_CALLS)
+    assert_calls(trace, script, sys.executable, "import json, numpy as np; n = 1 << 20; text = 'x' * 8 * n", NUMPY_CALLS)
 
 
 def test_a_call_through_ctypes_is_named_after_its_target(trace, script, build):
