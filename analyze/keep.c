@@ -1,8 +1,5 @@
 #include "keep.h"
 
-#include <stdarg.h>
-#include <stdio.h>
-
 #include "memtrace/containers.h"
 
 static struct table texts = {.value_size = sizeof(const char *)};
@@ -44,13 +41,10 @@ const char *keep_nonempty(const char *text)
 
 const char *keep_format(const char *format, ...)
 {
-    char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = format_text_list(format, arguments);
     va_end(arguments);
-    if (length < 0)
-        return keep_text(format);
     const char *kept = keep_text(text);
     free(text);
     return kept;

@@ -1,7 +1,6 @@
 #include "memtrace/containers.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 
 __attribute__((returns_nonnull)) static void *or_exit(void *memory)
@@ -28,14 +27,19 @@ char *copy_span(const char *text, size_t length)
     return or_exit(strndup(text, length));
 }
 
-char *format_text(const char *format, ...)
+char *format_text_list(const char *format, va_list arguments)
 {
     char *text = NULL;
+    return or_exit(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *format_text(const char *format, ...)
+{
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = format_text_list(format, arguments);
     va_end(arguments);
-    return or_exit(length < 0 ? NULL : text);
+    return text;
 }
 
 void *vector_reserve(void *items, size_t *capacity, size_t count, size_t item_size)

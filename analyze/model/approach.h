@@ -8,7 +8,8 @@ enum { APPROACH_SNAPSHOTS = 12 };
 struct approach {
     struct ledger history[APPROACH_SNAPSHOTS]; /* the last snapshots, oldest first */
     size_t count;
-    struct ledger ledger; /* at the moment itself */
+    struct ledger ledger;       /* at the moment itself */
+    struct table newest_blocks; /* then: a struct block_record for each share_key */
 };
 
 /* The share that was growing, and whether that was seen or only follows from its request. */

@@ -121,7 +121,7 @@ struct report *report_read(const char *path, const struct question *question, co
         report->ending = ending_find(&report->facts);
         report->terms = terms_choose(&report->facts, &report->ending, question->limit_bytes);
         struct course_plan plan = {&report->terms, report->facts.end.time_us, question->time_us,
-                                   review_kill_is_at_limit(report) ? report->ending.kill : NULL};
+                                   report_kill_is_at_limit(report) ? report->ending.kill : NULL};
         report->course = course_follow(reader, &plan);
         review(report, reader, &catalog);
         raise_process_peaks(report);
@@ -161,6 +161,21 @@ void reports_release(void)
 const char *report_host(const struct report *report)
 {
     return *report->facts.job.node ? report->facts.job.node : report->facts.header.host;
+}
+
+bool report_kill_is_at_limit(const struct report *report)
+{
+    const struct kill *kill = report->ending.kill;
+    return kill && terms_are_cgroup(&report->terms) && kill->record.limit_hit && !kill->record.kernel_limit_hit;
+}
+
+uint64_t report_focus_us(const struct report *report)
+{
+    if (report->focus == FOCUS_KILL)
+        return report->ending.kill->mark.time_us;
+    if (report->focus == FOCUS_REFUSAL)
+        return report->ending.refused->refusal.time_us;
+    return report->focus == FOCUS_END ? report->course.last.time_us : report->ledger.time_us;
 }
 
 bool report_has_hit_limit(const struct report *report)

@@ -72,6 +72,12 @@ const char *report_host(const struct report *report);
 /* Whether memory stopped the job, or would have under the limit that the report is about. */
 bool report_has_hit_limit(const struct report *report);
 
+/* Whether the kill is one at which use had reached the limit of the report's terms. */
+bool report_kill_is_at_limit(const struct report *report);
+
+/* The time of the focus. Its ledger, if it is as large as the peak's, carries the peak's time, which may be earlier. */
+uint64_t report_focus_us(const struct report *report);
+
 /* By how many bytes a second a running job's use is rising; 0 if it is not. */
 uint64_t report_present_rate(const struct report *report);
 

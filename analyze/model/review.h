@@ -1,4 +1,4 @@
-/* The third pass over a trace: the ledgers at the moments of note, the crossing, and the timeline. */
+/* The third pass over a trace: the ledgers at the moments of note, the timeline, and from them the crossing. */
 #pragma once
 
 #include "report.h"
@@ -9,6 +9,3 @@ void review(struct report *report, struct reader *reader, struct catalog *catalo
 /* The ledger at the snapshot that this mark follows. */
 struct ledger review_moment(struct reader *reader, struct catalog *catalog, const struct terms *terms,
                             struct mark mark);
-
-/* Whether the kill is one at which use had reached the limit of the report's terms. */
-bool review_kill_is_at_limit(const struct report *report);

@@ -43,15 +43,6 @@ static int largest_row_first(const void *a, const void *b, void *rows)
     return order ? order : compare_u64(first, second);
 }
 
-uint64_t focus_time_us(const struct report *report)
-{
-    if (report->focus == FOCUS_KILL)
-        return report->ending.kill->mark.time_us;
-    if (report->focus == FOCUS_REFUSAL)
-        return report->ending.refused->refusal.time_us;
-    return report->focus == FOCUS_END ? report->course.last.time_us : report->ledger.time_us;
-}
-
 struct layers layers_of(const struct report *report)
 {
     struct layers layers = {.timeline = copy_timeline(&report->timeline)};
@@ -59,7 +50,7 @@ struct layers layers_of(const struct report *report)
     if (!terms_are_address_space(&report->terms))
         insert_ledger(&layers.timeline, &report->peak, report->peak.time_us);
     if (!report->question.pid)
-        insert_ledger(&layers.timeline, &report->ledger, focus_time_us(report));
+        insert_ledger(&layers.timeline, &report->ledger, report_focus_us(report));
     for (uint32_t row = 0; row < layers.timeline.rows.count; row++)
         vector_push(&layers.ranking, row);
     if (layers.ranking.count)

@@ -8,9 +8,6 @@ struct layers {
     VECTOR(uint32_t) ranking; /* indexes of rows; the one that held most at any moment comes first */
 };
 
-/* The time of the report's ledger. One that is as large as the peak carries the peak's time, which may be earlier. */
-uint64_t focus_time_us(const struct report *report);
-
 struct layers layers_of(const struct report *report);
 void layers_free(struct layers *layers);
 

@@ -94,7 +94,7 @@ static void write_focus(struct json *json, const struct report *report, const st
     json_open(json, "focus", '{');
     page_text(json, "heading", holders_heading(report));
     json_number(json, "pid", report->question.pid);
-    json_seconds(json, "time_s", focus_time_us(report));
+    json_seconds(json, "time_s", report_focus_us(report));
     json_number(json, "used_bytes", ledger->bytes);
     json_signed(json, "unexplained_bytes", ledger->unexplained_bytes);
     json_open(json, "rows", '[');

@@ -1,11 +1,11 @@
 #include "terminal.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "keep.h"
+#include "memtrace/containers.h"
 #include "memtrace/text.h"
 
 enum { NARROWEST = 60, WIDEST = 120, LOG_WIDTH = 110 };
@@ -74,13 +74,10 @@ void terminal_print(struct terminal *terminal, enum style style, const char *for
 {
     static const char *const codes[] = {
         [STYLE_BOLD] = "1", [STYLE_DIM] = "2", [STYLE_BAD] = "1;31", [STYLE_WARNING] = "1;33", [STYLE_GOOD] = "1;32"};
-    char *text = NULL;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = format_text_list(format, arguments);
     va_end(arguments);
-    if (length < 0)
-        return;
     char *safe = terminal_safe(text);
     if (terminal->has_colour && style != STYLE_PLAIN)
         fprintf(terminal->out, "\033[%sm%s\033[0m", codes[style], safe);

@@ -1,6 +1,7 @@
 /* Allocation that cannot fail, growing arrays and a hash table. Not for hooks. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdlib.h>
 
 #include "memtrace/base.h"
@@ -10,6 +11,7 @@ __attribute__((returns_nonnull)) void *allocate_zeroed(size_t count, size_t size
 __attribute__((returns_nonnull)) char *copy_text(const char *text);
 __attribute__((returns_nonnull)) char *copy_span(const char *text, size_t length);
 __attribute__((returns_nonnull)) PRINTF_LIKE(1) char *format_text(const char *format, ...);
+__attribute__((returns_nonnull, format(printf, 1, 0))) char *format_text_list(const char *format, va_list arguments);
 
 /* A growing array. All zeroes is an empty one; growth moves the items. */
 #define VECTOR(type)                                                                                                   \

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "block_records.h"
 #include "events.h"
 #include "processes.h"
 #include "shared_memory.h"
@@ -57,7 +58,7 @@ static bool measure(struct process *process, uint64_t signature)
         trace_note(process->id, NOTE_UNTRACED, 0,
                    "its pages cannot be read, as it has changed its user or is not dumpable");
     }
-    space_write_blocks(&process->space, snapshot_us, false);
+    blocks_write_new(&process->space, snapshot_us, false);
     process->signature = is_there ? signature : 0;
     process->is_measured = true;
     process->census_faults = process->stat.faults;
@@ -170,14 +171,14 @@ void census_write(const struct reading_record *reading)
     trace_write(RECORD_SNAPSHOT, &(struct snapshot_record){reading->time_us});
     /* Blocks that came during the census are in no holding, and a reader takes only those after a snapshot as new. */
     PROCESS_FOR_EACH (process)
-        space_write_blocks(&process->space, snapshot_us, false);
+        blocks_write_new(&process->space, snapshot_us, false);
     snapshot_us = census_us;
 }
 
 void census_write_late_blocks(void)
 {
     PROCESS_FOR_EACH (process)
-        space_write_blocks(&process->space, snapshot_us, true);
+        blocks_write_new(&process->space, snapshot_us, true);
 }
 
 struct family_pages {

@@ -4,16 +4,14 @@
 #include <unistd.h>
 
 #include "backing.h"
+#include "block_records.h"
 #include "calls.h"
 #include "memtrace/pins.h"
+#include "placeless.h"
 #include "sites.h"
 #include "trace.h"
 
 #define LARGEST_BLOCK_BYTES (UINT64_C(1) << 57)
-
-enum { MOST_SAMPLES_WRITTEN = 4096 };
-
-static uint64_t block_count;
 
 struct space space_new(uint32_t process, uint64_t sample_bytes)
 {
@@ -53,7 +51,7 @@ double space_sample_weight(const struct space *space, uint64_t size)
     return -1 / expm1(-(double)size / (double)space->sample_bytes);
 }
 
-static uint64_t weighed_size(const struct space *space, uint64_t size)
+uint64_t space_weighed_size(const struct space *space, uint64_t size)
 {
     return space->sample_bytes ? (uint64_t)(space_sample_weight(space, size) * (double)size) : size;
 }
@@ -69,26 +67,13 @@ enum site_role space_role_of(unsigned flags, uint64_t size)
     return size < EXACT_BLOCK_BYTES ? ROLE_SAMPLED : ROLE_BLOCK;
 }
 
-static void write_block(const struct space *space, struct block *block, uint64_t size)
-{
-    block->id = ++block_count;
-    trace_write(RECORD_BLOCK, &(struct block_record){block->id, block->born_us, space->process, block->site, size});
-}
-
-static void write_release(const struct block *block, uint64_t time_us)
-{
-    if (block->id)
-        trace_write(RECORD_RELEASE, &(struct release_record){block->id, time_us});
-}
-
 /* Address space, files and the allocator's own regions are not requests for memory. */
 static bool is_request(unsigned flags)
 {
     return !(flags & (BLOCK_RESERVED | BLOCK_ALLOCATOR | BLOCK_FILE));
 }
 
-/* Of all that concerns one pinned block, only the call that made it asks for more memory. */
-static bool is_new_request(enum layer layer, unsigned flags)
+bool space_is_new_request(enum layer layer, unsigned flags)
 {
     return is_request(flags) && !(flags & (layer == LAYER_PINS ? PIN_IN_PLACE | PIN_VIEW : BLOCK_PINNED));
 }
@@ -112,7 +97,7 @@ static struct released *remember(const struct release *release)
 static void range_removed(const struct range *range, void *context)
 {
     const struct release *release = context;
-    write_release(&range->block, release->time_us);
+    block_write_release(&range->block, release->time_us);
     remember(release)->range = *range;
 }
 
@@ -137,11 +122,11 @@ static bool remove_sample(struct space *space, uint64_t address, uint64_t time_u
     if (!sample)
         return false;
     if (space->sample_bytes)
-        write_release(&sample->block, time_us);
+        block_write_release(&sample->block, time_us);
     else if (sample->block.id)
         calls_free(space->process, time_us, sample->block.id);
     remember(&(struct release){space, LAYER_COUNT, address, time_us})->sample = *sample;
-    space->sampled_bytes = excess(space->sampled_bytes, weighed_size(space, sample->size));
+    space->sampled_bytes = excess(space->sampled_bytes, space_weighed_size(space, sample->size));
     table_remove(&space->samples, sample);
     return true;
 }
@@ -151,7 +136,8 @@ static struct sample *place_sample(struct space *space, uint64_t address, uint32
 {
     struct sample *sample = table_at(&space->samples, address);
     /* One that is still here was freed unseen. */
-    space->sampled_bytes = excess(space->sampled_bytes, weighed_size(space, sample->size)) + weighed_size(space, size);
+    space->sampled_bytes =
+        excess(space->sampled_bytes, space_weighed_size(space, sample->size)) + space_weighed_size(space, size);
     space->most_sampled_bytes = max_u64(space->most_sampled_bytes, space->sampled_bytes);
     sample->size = size;
     return sample;
@@ -166,7 +152,7 @@ static void add_sample(struct space *space, const struct block_event *event, uin
     sample->block = (struct block){id, time_us, site, space->process};
     sample->footprint = (uint32_t)clamp_u64(event->footprint, size, 2 * EXACT_BLOCK_BYTES);
     if (space->sample_bytes && (event_flags(event->head) & BLOCK_URGENT))
-        write_block(space, &sample->block, weighed_size(space, size));
+        block_write(space, &sample->block, space_weighed_size(space, size));
 }
 
 static void add_range(struct space *space, enum layer layer, const struct range *range, bool is_urgent)
@@ -174,54 +160,13 @@ static void add_range(struct space *space, enum layer layer, const struct range 
     remove_ranges(space, layer, range->start, range->end, range->block.born_us);
     struct range *added = range_map_insert(&space->layers[layer], range);
     added->block.id = 0;
-    if (is_new_request(layer, range->flags) && (is_urgent || !space->sample_bytes))
-        write_block(space, &added->block, range->end - range->start);
-}
-
-static void remove_placeless(struct space *space, uint64_t key, uint64_t time_us)
-{
-    struct placeless_block *entry = table_find(&space->placeless, key);
-    if (entry) {
-        write_release(&entry->block, time_us);
-        table_remove(&space->placeless, entry);
-    }
+    if (space_is_new_request(layer, range->flags) && (is_urgent || !space->sample_bytes))
+        block_write(space, &added->block, range->end - range->start);
 }
 
 static uint64_t page_end(uint64_t address, uint64_t size)
 {
     return round_up(address + size, (uint64_t)getpagesize());
-}
-
-static bool is_pinning(const struct placeless_block *entry)
-{
-    return entry && entry->is_intent && site_role(entry->block.site) == ROLE_PINNED;
-}
-
-static void add_placeless(struct space *space, uint64_t key, struct placeless_block placeless, unsigned flags)
-{
-    struct placeless_block *entry = table_find(&space->placeless, key);
-    if (is_pinning(entry) && is_pinning(&placeless) && entry->block.site == placeless.block.site) {
-        entry->inner_intents++;
-        entry->size = max_u64(entry->size, placeless.size);
-        return;
-    }
-    remove_placeless(space, key, placeless.block.born_us);
-    entry = table_at(&space->placeless, key);
-    *entry = placeless;
-    if (flags & BLOCK_URGENT)
-        write_block(space, &entry->block, entry->size);
-}
-
-static void end_intent(struct space *space, uint64_t key, uint64_t time_us)
-{
-    struct placeless_block *entry = table_find(&space->placeless, key);
-    if (entry && entry->inner_intents) {
-        entry->inner_intents--;
-        return;
-    }
-    if (entry && entry->has_private_blocks)
-        backing_disown(space, &entry->block);
-    remove_placeless(space, key, time_us);
 }
 
 static void add_pin(struct space *space, const struct range *pin)
@@ -239,7 +184,7 @@ static void unpin(struct space *space, uint64_t address, bool is_handle, uint64_
     const struct placeless_block *handle = is_handle ? table_find(&space->placeless, address) : NULL;
     const struct range *pin = is_handle ? NULL : range_map_next(&space->layers[LAYER_PINS], address);
     if (handle && handle->block.born_us <= time_us)
-        remove_placeless(space, address, time_us);
+        placeless_remove(space, address, time_us);
     if (pin && pin->start == address && pin->block.born_us <= time_us)
         remove_ranges(space, LAYER_PINS, address, pin->end, time_us);
 }
@@ -262,11 +207,11 @@ static void add_block(struct space *space, const struct block_event *event, uint
     enum layer layer = type == EVENT_PIN ? LAYER_PINS : type == EVENT_MAP ? LAYER_MAPPINGS : LAYER_BLOCKS;
     enum site_role role = space_role_of(type == EVENT_ALLOCATE ? flags & BLOCK_PINNED : flags, size);
     struct block block = {0, time_us, site_for_key(role, event->stack_key), space->process};
-    if (type != EVENT_INTENT && is_new_request(layer, flags & ~(unsigned)PIN_IN_PLACE))
+    if (type != EVENT_INTENT && space_is_new_request(layer, flags & ~(unsigned)PIN_IN_PLACE))
         site_count_calls(block.site, 1, size);
 
     if (type == EVENT_INTENT || (flags & BLOCK_NO_ADDRESS)) {
-        add_placeless(space, address, (struct placeless_block){block, size, .is_intent = type == EVENT_INTENT}, flags);
+        placeless_add(space, address, (struct placeless_block){block, size, .is_intent = type == EVENT_INTENT}, flags);
     } else if (size) {
         uint64_t end = type == EVENT_MAP && !(flags & BLOCK_BREAK) ? page_end(address, size) : address + size;
         struct range range = {address, end, block, .flags = (uint16_t)flags};
@@ -326,7 +271,7 @@ void space_apply(struct space *space, const union event *event)
         unpin(space, address, is_handle, time_us);
         break;
     case EVENT_INTENT_END:
-        end_intent(space, address, time_us);
+        placeless_end_intent(space, address, time_us);
         break;
     case EVENT_RESTORE:
         restore(space, address);
@@ -338,30 +283,4 @@ void space_apply(struct space *space, const union event *event)
         else
             add_block(space, &event->block, time_us);
     }
-}
-
-static bool is_unwritten(const struct space *space, const struct block *block, uint64_t since_us)
-{
-    return !block->id && block->origin == space->process && block->born_us >= since_us && !trace_is_congested();
-}
-
-void space_write_blocks(struct space *space, uint64_t since_us, bool with_samples)
-{
-    for (size_t layer = 0; layer < LAYER_COUNT; layer++) {
-        RANGE_MAP_FOR_EACH (range, &space->layers[layer]) {
-            uint64_t size = range->end - range->start;
-            if (is_unwritten(space, &range->block, since_us) && is_new_request((enum layer)layer, range->flags) &&
-                (with_samples || size >= EXACT_BLOCK_BYTES))
-                write_block(space, &range->block, size);
-        }
-    }
-    TABLE_FOR_EACH (struct placeless_block, entry, &space->placeless)
-        if (is_unwritten(space, &entry->block, since_us))
-            write_block(space, &entry->block, entry->size);
-    if (!with_samples || !space->sample_bytes)
-        return;
-    uint64_t last_id = block_count + MOST_SAMPLES_WRITTEN;
-    TABLE_FOR_EACH (struct sample, sample, &space->samples)
-        if (is_unwritten(space, &sample->block, since_us) && block_count < last_id)
-            write_block(space, &sample->block, weighed_size(space, sample->size));
 }

@@ -58,5 +58,8 @@ enum site_role space_role_of(unsigned flags, uint64_t size);
 /* How many blocks of its size a sample stands for. */
 double space_sample_weight(const struct space *space, uint64_t size);
 
-/* Writes a record for each large block born after this time that has none yet; if asked, for the samples too. */
-void space_write_blocks(struct space *space, uint64_t since_us, bool with_samples);
+/* The bytes that a sample of this size stands for. */
+uint64_t space_weighed_size(const struct space *space, uint64_t size);
+
+/* Whether a block asks for more memory. Of all that concerns one pinned block, only the call that made it does. */
+bool space_is_new_request(enum layer layer, unsigned flags);

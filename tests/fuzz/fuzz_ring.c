@@ -6,6 +6,7 @@
 
 #include "fuzz.h"
 #include "memtrace/linux.h"
+#include "recorder/block_records.h"
 #include "recorder/events.h"
 #include "recorder/sites.h"
 
@@ -70,7 +71,7 @@ static void step(struct process *process)
     } else if (action < 240) {
         events_drain(process, action < 205);
     } else if (action < 245) {
-        space_write_blocks(&process->space, 0, true);
+        blocks_write_new(&process->space, 0, true);
         sites_write_totals();
     } else if (action < 250) {
         struct space copy = space_copy(&process->space);

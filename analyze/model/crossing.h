@@ -1,0 +1,17 @@
+/* What crossed the limit, for each way in which a run can meet one. The report has its ending, terms and course. */
+#pragma once
+
+#include "approach.h"
+#include "report.h"
+
+/* Also brings the approach's ledger up to the limit. */
+struct crossing crossing_at_kill(const struct report *report, struct approach *approach);
+
+/* Under an rlimit, also makes `ledger` add up to the figure that the limit is on. */
+struct crossing crossing_at_refusal(const struct report *report, struct ledger *ledger, struct catalog *catalog);
+
+/* For a trace that just ends, whose recorder may have been killed with the job. */
+struct crossing crossing_at_sudden_end(const struct report *report, const struct approach *approach);
+
+/* For a limit that nothing enforces: where use first passed it. */
+struct crossing crossing_at_excess(const struct report *report, struct approach *approach);
