@@ -8,6 +8,7 @@ from bench import footprint, overhead
 
 PARTS = {
     "overhead": overhead.overhead,
+    "cpu-time": overhead.cpu_time,
     "near-limit": overhead.near_limit,
     "peers": overhead.peers,
     "instructions": overhead.instructions,

@@ -12,8 +12,10 @@ from support.runs import environment
 SOURCES = Path(__file__).parent / "workloads"
 PYTHON = TOOLS / "torch/bin/python"
 CHURN = BUILD / "bench/churn"
+CPU_TIME = BUILD / "bench/cpu_time"
 STEADY = BUILD / "bench/steady"
 JEMALLOC = f"LD_PRELOAD={next(Path('/usr/lib').glob('*/libjemalloc.so.2'))}"
+ONE_CPU = ["taskset", "-c", "0"]
 WORKLOADS = {
     "churn.c, 1 thread": [CHURN, 1, 30],
     "churn.c, 2 threads": [CHURN, 2, 30],
@@ -52,16 +54,32 @@ def seconds(command):
     return seconds_and_peak(command)[0]
 
 
+def spread(ratios, digits=2):
+    """The median, with the middle half."""
+    if len(ratios) < 4:
+        return f"{statistics.median(ratios):.{digits}f}"
+    low, median, high = statistics.quantiles(ratios, n=4)
+    return f"{median:.{digits}f} ({low:.{digits}f}-{high:.{digits}f})"
+
+
+def cpu_ratio(command, baseline, pairs):
+    """The two share one CPU at the same time, so that whatever slows the machine slows both alike."""
+    ratios = []
+    for _ in range(pairs):
+        both = [start([*ONE_CPU, CPU_TIME, *one], stdout=subprocess.PIPE) for one in (command, baseline)]
+        first, second = (float(process.communicate()[0]) for process in both)
+        assert not any(process.returncode for process in both), command
+        ratios.append(first / second)
+    return spread(ratios, 3)
+
+
 def ratio(command, baseline, pairs, timer=seconds):
-    """The median of the pairs' ratios, with the middle half of them. The two take turns at going first."""
+    """The two take turns at going first."""
     ratios = []
     for pair in range(pairs):
         first, second = (timer(one) for one in ((baseline, command) if pair % 2 else (command, baseline)))
         ratios.append(second / first if pair % 2 else first / second)
-    if pairs < 4:
-        return f"{statistics.median(ratios):.2f}"
-    low, median, high = statistics.quantiles(ratios, n=4)
-    return f"{median:.2f} ({low:.2f}-{high:.2f})"
+    return spread(ratios)
 
 
 def table(*headings):

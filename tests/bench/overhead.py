@@ -3,7 +3,21 @@
 import re
 from pathlib import Path
 
-from bench.measure import CHURN, JEMALLOC, PYTHON, STEADY, WORKLOADS, output_of, ratio, row, seconds, table, traced
+from bench.measure import (
+    CHURN,
+    JEMALLOC,
+    ONE_CPU,
+    PYTHON,
+    STEADY,
+    WORKLOADS,
+    cpu_ratio,
+    output_of,
+    ratio,
+    row,
+    seconds,
+    table,
+    traced,
+)
 from support.paths import WITH_LIMIT
 from support.runs import report_json
 
@@ -13,9 +27,16 @@ LIMIT_MIB = 1024
 def overhead(pairs):
     table("Workload", "plain", "memtrace", "on one CPU")
     for name, command in WORKLOADS.items():
-        pin = ["taskset", "-c", "0"]
         plain = f"{seconds(command):.2f} s"
-        row(name, plain, ratio(traced(command), command, pairs), ratio(pin + traced(command), pin + command, pairs))
+        pinned = ratio(ONE_CPU + traced(command), ONE_CPU + command, pairs)
+        row(name, plain, ratio(traced(command), command, pairs), pinned)
+
+
+def cpu_time(pairs):
+    """Of job, launcher, recorder and report together. The first column shows the method's own error."""
+    table("Workload", "plain against plain", "CPU time, traced over plain")
+    for name, command in WORKLOADS.items():
+        row(name, cpu_ratio(command, command, 1), cpu_ratio(traced(command), command, pairs))
 
 
 def near_limit(pairs):

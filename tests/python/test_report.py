@@ -129,7 +129,9 @@ NUMPY_CALLS = {
 
 
 def test_library_calls(trace, script):
-    assert_calls(trace, script, sys.executable, "import json, numpy as np; n = 1 << 20; text = 'x' * 8 * n", NUMPY_CALLS)
+    assert_calls(
+        trace, script, sys.executable, "import json, numpy as np; n = 1 << 20; text = 'x' * 8 * n", NUMPY_CALLS
+    )
 
 
 def test_a_call_through_ctypes_is_named_after_its_target(trace, script, build):
