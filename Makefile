@@ -1,4 +1,4 @@
-# make, make test, make lint, make install PREFIX=DIR. docs/development.md describes every target.
+# make, make test, make install PREFIX=DIR. docs/development.md and docs/install.md describe the other targets.
 
 PREFIX ?= /usr/local
 BUILD ?= build

@@ -67,8 +67,8 @@ void session_choose_name(char name[SESSION_NAME_SIZE])
 {
     struct job_identity job = job_identity();
     put_hex(name, scope_of(&job));
-    put_hex(name + HEX_DIGITS,
-            job.is_batch_job ? hash_text(geteuid(), getenv(ENV_OUTPUT)) : hash_pair((uint64_t)getpid(), now_ns()));
+    uint64_t settings = hash_text(hash_text(geteuid(), getenv(ENV_OUTPUT)), getenv(ENV_LIMIT)); /* a recorder's own */
+    put_hex(name + HEX_DIGITS, job.is_batch_job ? settings : hash_pair((uint64_t)getpid(), now_ns()));
     name[SESSION_NAME_SIZE - 1] = '\0';
 }
 

@@ -21,12 +21,22 @@ static word_list split(const char *command)
     return words;
 }
 
+/* What follows the option in this word, or NULL. A letter may come after others that take no value, as in `sort -nS`.
+ */
+static const char *after_option(const char *word, const char *option)
+{
+    if (starts_with(word, option))
+        return word + strlen(option);
+    const char *letter = word[0] == '-' && strlen(option) == 2 ? word + 1 + strspn(word + 1, "bdfghiMnNrRsuVz") : "";
+    return *letter == option[1] ? letter + 1 : NULL;
+}
+
 /* The last value of an option, whether it is attached or the next word; or NULL. */
 static const char *value_of(const word_list *words, const char *option)
 {
     const char *value = NULL;
     for (size_t i = 1; i < words->count; i++) {
-        const char *rest = starts_with(words->items[i], option) ? words->items[i] + strlen(option) : NULL;
+        const char *rest = after_option(words->items[i], option);
         if (rest && (*rest || i + 1 < words->count))
             value = *rest ? rest + (*rest == '=') : words->items[i + 1];
     }
@@ -98,6 +108,24 @@ static bool find_flag(struct report *report, const struct process *process)
     return true;
 }
 
+/* A heap that is a share of the memory grows with the limit, so more memory is no cure. -Xmx overrides it. */
+static bool find_share(struct report *report, const struct process *process)
+{
+    if (!process->is_victim || strcmp(process_program(process), "java") != 0 || setting_of(process, 0).text)
+        return false;
+    word_list words = split(process->command);
+    const char *value = value_of(&words, "-XX:MaxRAMPercentage");
+    vector_free(&words);
+    if (!value || strtoull(value, NULL, 10) < 70)
+        return false;
+    finding_add(report, "runtime-heap", RANK_SETUP, 0,
+                "java -XX:MaxRAMPercentage=%s leaves no room under the %s limit for the rest of the job. Try -Xmx%s, "
+                "and raise that and --mem together if Java then runs out of heap.",
+                value, SIZE(report->terms.limit_bytes),
+                format_mem_option(scale(report->terms.limit_bytes, 60, 100) / MIB * MIB).text);
+    return true;
+}
+
 /* These size themselves from the node's RAM when they are told nothing and do not see the limit. */
 static void find_default(struct report *report)
 {
@@ -124,7 +152,7 @@ void find_runtime_heap(struct report *report)
     if (terms_are_address_space(&report->terms))
         return;
     FOR_EACH (process, &report->facts.processes)
-        if (process_is_of_job(process) && find_flag(report, process))
+        if (process_is_of_job(process) && (find_flag(report, process) || find_share(report, process)))
             return;
     find_default(report);
 }

@@ -39,6 +39,6 @@ void find_steady_growth(struct report *report)
               "or use torch.no_grad()."
             : "Free or write out what it allocates as the job goes; if it is loading its input, split that.";
     finding_add(report, "steady-growth", RANK_CAUSE, growth->gained_bytes,
-                "%s grew by %s for %s, and was still growing. %s %s", holder_label(&growth->row),
+                "%s grew by %s for %s, and was still growing. %s %s", growth_label(growth),
                 rate_of(growth->bytes_per_second), DURATION(growth->to_us - growth->from_us), outlook(report), remedy);
 }

@@ -41,13 +41,14 @@ struct advice advice_derive(const struct report *report)
 {
     bool is_complete = report->ending.outcome == OUTCOME_COMPLETED;
     if (report->growth.is_found && !is_complete)
-        return (struct advice){0};
+        return (struct advice){.endless = growth_label(&report->growth)};
+    const struct crossing *crossing = report->terms.source == SOURCE_OPTION ? &report->stop : &report->crossing;
     bool is_address_space = terms_are_address_space(&report->terms),
-         was_stopped = report->focus != FOCUS_PEAK && report->crossing.is_found;
+         was_stopped = report->focus != FOCUS_PEAK && crossing->is_found;
     uint64_t need_bytes = is_address_space ? holders_resident_bytes(&report->peak.shares) : report->peak.bytes;
-    if (was_stopped && report->terms.source != SOURCE_OPTION)
-        need_bytes = max_u64(need_bytes, (is_address_space ? need_bytes : report->ledger.bytes) +
-                                             outstanding_bytes(&report->crossing));
+    if (was_stopped)
+        need_bytes =
+            max_u64(need_bytes, (is_address_space ? need_bytes : report->ledger.bytes) + outstanding_bytes(crossing));
     need_bytes += report->peak.swap_bytes;
     if (!need_bytes)
         return (struct advice){0};
@@ -55,5 +56,5 @@ struct advice advice_derive(const struct report *report)
     bool was_killed =
         report->ending.kill || (was_stopped && report->ending.outcome == OUTCOME_UNKNOWN && !report->ending.is_running);
     uint64_t least_bytes = was_killed ? rounded(report->peak.bytes + report->peak.bytes / 4) : 0;
-    return (struct advice){max_u64(advice_with_margin(need_bytes), least_bytes), need_bytes, !is_complete};
+    return (struct advice){max_u64(advice_with_margin(need_bytes), least_bytes), need_bytes, !is_complete, NULL};
 }

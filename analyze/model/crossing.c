@@ -43,8 +43,8 @@ static uint64_t stuck_dirty_bytes(const struct report *report)
 struct crossing crossing_at_kill(const struct report *report, struct approach *approach)
 {
     if (!report_kill_is_at_limit(report)) {
-        bool is_likely_cause =
-            approach->ledger.bytes > report->terms.limit_bytes / 2 && !terms_are_unenforced(&report->terms);
+        bool is_likely_cause = approach->ledger.bytes > report->terms.limit_bytes / 2 &&
+                               (!terms_are_unenforced(&report->terms) || report->ending.kill->record.limit_hit);
         return crossing_of(approach, is_likely_cause ? approach_find_next(approach, 0) : (struct grower){0});
     }
     struct holder dirty = {KIND_DIRTY_CACHE, NULL, keep_text("file cache not yet written out"),

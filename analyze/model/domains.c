@@ -1,6 +1,7 @@
 #include "domains.h"
 
 #include "findings/findings.h"
+#include "keep.h"
 
 enum { SUMMARY_MOMENTS = 24 };
 
@@ -134,13 +135,27 @@ static void add_processes(struct report *report, const struct report *other)
 }
 
 /* Growth without end in one part leaves no figure for the whole. */
-static void raise_advice(struct advice *advice, bool *is_endless, const struct report *part)
+static void raise_advice(struct advice *advice, const struct report *part, const struct report *shown)
 {
-    *is_endless |= part->growth.is_found && !part->advice.mem_bytes;
-    *advice = *is_endless ? (struct advice){0}
-                          : (struct advice){max_u64(advice->mem_bytes, part->advice.mem_bytes),
-                                            max_u64(advice->need_bytes, part->advice.need_bytes),
-                                            advice->is_lower_bound || part->advice.is_lower_bound};
+    const struct advice *more = &part->advice;
+    if (advice->endless)
+        return;
+    if (more->endless)
+        *advice = (struct advice){.endless = part == shown ? more->endless
+                                                           : keep_format("In %s, %s", part->facts.path, more->endless)};
+    else
+        *advice =
+            (struct advice){max_u64(advice->mem_bytes, more->mem_bytes), max_u64(advice->need_bytes, more->need_bytes),
+                            advice->is_lower_bound || more->is_lower_bound, NULL};
+}
+
+/* The reason why the whole has no figure belongs among its findings. */
+static void take_growth(struct report *report, const struct report *other)
+{
+    FOR_EACH (finding, &other->findings)
+        if (other->advice.endless && strcmp(finding->id, "steady-growth") == 0 &&
+            !report_has_finding(report, finding->id))
+            finding_add(report, finding->id, RANK_CAUSE, 0, "In %s, %s", other->facts.path, finding->message);
 }
 
 static void drop_findings(struct report *report, const char *id)
@@ -168,8 +183,7 @@ static void absorb(struct domain *domain, struct report *other)
     name_outsiders(&report->peak, report, other);
     name_outsiders(&report->ledger, report, other);
     add_processes(report, other);
-    bool is_endless = report->growth.is_found && !report->advice.mem_bytes;
-    raise_advice(&report->advice, &is_endless, other);
+    raise_advice(&report->advice, other, report);
     vector_push(&domain->paths, other->facts.path);
     report_free(other);
 }
@@ -205,9 +219,9 @@ struct domains domains_read(const path_list *paths, const struct question *quest
 {
     struct domains domains = {0};
     read_all(&domains, paths, question);
-    bool is_endless = false;
     FOR_EACH (domain, &domains.list) {
-        raise_advice(&domains.advice, &is_endless, domain->report);
+        raise_advice(&domains.advice, domain->report, domains.list.items->report);
+        take_growth(domains.list.items->report, domain->report);
         take_directives(domains.list.items->report, domain->report);
     }
     size_t kept = 0;

@@ -1,10 +1,13 @@
 #include "growth.h"
 
+#include "keep.h"
+
 enum {
     PARTS = 4,
     LEAST_RISES = 6,
     LEAST_NEW_BLOCKS = 12,
     MOST_MOMENTS = 1024,
+    PARTS_OF_LEAST = 8, /* a row that gained less than one of these counts for nothing */
 };
 
 /* One row over the moments, in each of the processes that hold it: workers that start add nothing to that. */
@@ -69,31 +72,49 @@ static bool is_steady(const struct track *track)
 
 struct steady_growth growth_find(const struct timeline *timeline, uint64_t until_us, uint64_t least_bytes)
 {
-    struct steady_growth best = {0};
+    struct steady_growth growth = {0};
     size_t count = 0;
     while (count < timeline->moments.count && count < MOST_MOMENTS &&
            timeline->moments.items[count].time_us <= until_us)
         count++;
     if (count <= LEAST_RISES)
-        return best;
+        return growth;
     struct track *track = allocate_zeroed(1, sizeof *track);
     track->moments = timeline->moments.items;
     track->last = count - 1;
+    uint64_t most_bytes = 0, enough_bytes = 0;
     FOR_EACH (entry, &track->moments[track->last].entries) {
-        if (entry->resident_bytes < least_bytes)
+        if (entry->resident_bytes < least_bytes / PARTS_OF_LEAST)
             break;
+        const struct holder *row = &timeline->rows.items[entry->row];
         follow(track, entry->row);
         uint64_t gained_bytes = excess(entry->resident_bytes, track->entries[track->first].resident_bytes);
         uint64_t from_us = track->moments[track->first].time_us, to_us = track->moments[track->last].time_us;
-        /* A runtime's heap grows in steps up to a size that was set beforehand. */
-        bool is_runtime = timeline->rows.items[entry->row].kind == KIND_MMAP && timeline->rows.items[entry->row].name;
-        /* Workers that each load their input grow too, and there the cure is to run fewer. */
-        uint64_t enough_bytes = entry->processes > 1 ? 2 * least_bytes : least_bytes;
-        if (!is_runtime && gained_bytes >= enough_bytes && gained_bytes > best.gained_bytes && is_steady(track))
-            best = (struct steady_growth){true,         timeline->rows.items[entry->row],
-                                          from_us,      to_us,
-                                          gained_bytes, scale(gained_bytes, SECOND_US, to_us - from_us)};
+        /* A runtime's heap grows in steps up to a size that was set beforehand, with garbage as well as with data. */
+        bool is_runtime = row->kind == KIND_MMAP && row->name;
+        if (is_runtime || gained_bytes < least_bytes / PARTS_OF_LEAST || !is_steady(track))
+            continue;
+        growth.rows++;
+        growth.gained_bytes += gained_bytes;
+        growth.bytes_per_second += scale(gained_bytes, SECOND_US, to_us - from_us);
+        if (gained_bytes > most_bytes) {
+            most_bytes = gained_bytes;
+            growth.row = *row;
+            growth.from_us = from_us;
+            growth.to_us = to_us;
+            /* Workers that each load their input grow too, and there the cure is to run fewer. */
+            enough_bytes = entry->processes > 1 ? 2 * least_bytes : least_bytes;
+        }
     }
+    growth.is_found = growth.rows && (most_bytes >= enough_bytes || growth.gained_bytes >= enough_bytes + least_bytes);
     free(track);
-    return best;
+    return growth.is_found ? growth : (struct steady_growth){0};
+}
+
+const char *growth_label(const struct steady_growth *growth)
+{
+    const char *label = holder_label(&growth->row);
+    return growth->rows > 1
+               ? keep_format("%s with %zu other holder%s", label, growth->rows - 1, growth->rows > 2 ? "s" : "")
+               : label;
 }

@@ -1,15 +1,19 @@
-/* Finds a holder that grows with no known end. */
+/* Finds the holders that grow with no known end. */
 #pragma once
 
 #include "timeline.h"
 
 struct steady_growth {
     bool is_found;
-    struct holder row;
-    uint64_t from_us, to_us, gained_bytes;
-    uint64_t bytes_per_second;
+    struct holder row; /* the one that gained most, and its times */
+    uint64_t from_us, to_us;
+    size_t rows;
+    uint64_t gained_bytes, bytes_per_second; /* of all the rows */
 };
 
-/* The row that gained most, and at least `least_bytes`, by asking again and again until `until_us`. One block that
- * fills is not such growth, nor are workers that start. */
+/* The rows that gained by asking again and again until `until_us`: one of them `least_bytes`, or all together twice
+ * that. One block that fills is not such growth, nor are workers that start. */
 struct steady_growth growth_find(const struct timeline *timeline, uint64_t until_us, uint64_t least_bytes);
+
+/* Kept: "train.py:11 load", "train.py:11 load with 2 other holders". */
+const char *growth_label(const struct steady_growth *growth);

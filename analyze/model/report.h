@@ -29,6 +29,7 @@ struct advice {
     uint64_t mem_bytes;  /* 0 where no figure can be derived */
     uint64_t need_bytes; /* before the margin */
     bool is_lower_bound;
+    const char *endless; /* kept: what grew with no known end, if that is why there is no figure */
 };
 
 struct finding {
@@ -50,6 +51,7 @@ struct report {
     enum focus focus;
     struct ledger ledger; /* at the focus; with --pid, of that process alone */
     struct crossing crossing;
+    struct crossing stop; /* at the kill or the refusal; the crossing differs if it is that of a what-if limit */
     struct timeline timeline;
     struct steady_growth growth;
     uint64_t spike_us;       /* how long use stayed above four fifths of the peak, around it */

@@ -141,10 +141,11 @@ static void choose_crossing_and_focus(struct reviewer *reviewer)
     const struct ending *ending = &report->ending;
     struct approach *final = &reviewer->approaches[STOP_FINAL];
     if (ending->kill) {
-        report->crossing = crossing_at_kill(report, final);
+        report->stop = crossing_at_kill(report, final);
+        report->crossing = terms_are_unenforced(&report->terms) ? (struct crossing){0} : report->stop;
         report->focus = FOCUS_KILL;
     } else if (ending->refused) {
-        report->crossing = crossing_at_refusal(report, &final->ledger, reviewer->replay.catalog);
+        report->crossing = report->stop = crossing_at_refusal(report, &final->ledger, reviewer->replay.catalog);
         report->focus = FOCUS_REFUSAL;
     } else if (ending->is_running) {
         report->focus = FOCUS_END;

@@ -48,6 +48,8 @@ static const char *limit_phrase(const struct terms *terms)
 
 static const char *peak_phrase(const struct report *report)
 {
+    if (!report->peak.bytes)
+        return report->ending.outcome == OUTCOME_UNKNOWN ? "not recorded" : "too brief to be measured";
     return keep_format("%s, %s of %s", SIZE(report->peak.bytes),
                        format_percent(report->peak.bytes, report->terms.limit_bytes).text,
                        limit_phrase(&report->terms));
@@ -161,9 +163,7 @@ static const char *advice_sentence(const struct report *report, const struct adv
     if (report_has_finding(report, "runtime-heap") && report_has_hit_limit(report))
         return "It was set to use more than its limit allows.";
     if (!advice->mem_bytes)
-        return report->growth.is_found
-                   ? keep_format("%s kept growing, so no --mem can be derived.", holder_label(&report->growth.row))
-                   : NULL;
+        return advice->endless ? keep_format("%s kept growing, so no --mem can be derived.", advice->endless) : NULL;
     if (!advice->is_lower_bound)
         return keep_format("For the same work, ask for %s.", mem_option(report, advice->mem_bytes));
     bool is_not_own_limit = report->ending.kill && (report->ending.kill->record.kernel_limit_hit ||

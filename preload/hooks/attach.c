@@ -31,13 +31,31 @@ void attach_note_arguments(char *const arguments[])
     known_arguments = arguments;
 }
 
+/* Long arguments give way, or a class path would hide the options that follow it. */
+static char *copy_arguments(char *out, const char *end)
+{
+    enum { SHORTENED_BYTES = 256 };
+    size_t total = 0;
+    for (char *const *argument = known_arguments; *argument; argument++)
+        total += strlen(*argument) + 1;
+    bool fits = total <= (size_t)(end - out);
+    for (char *const *argument = known_arguments; *argument && out < end; argument++) {
+        size_t size = strlen(*argument) + 1, room = (size_t)(end - out);
+        if (!fits && size > SHORTENED_BYTES && room >= SHORTENED_BYTES)
+            out = mempcpy(mempcpy(out, *argument, SHORTENED_BYTES - sizeof "..."), "...", sizeof "...");
+        else
+            out = mempcpy(out, *argument, min_u64(size, room));
+    }
+    return out;
+}
+
 /* Writes as much as fits of the arguments, each with its NUL, and returns the end. */
 static char *write_arguments(char *out, const char *end)
 {
-    for (char *const *argument = known_arguments; argument && *argument && out < end; argument++)
-        out = mempcpy(out, *argument, min_u64(strlen(*argument) + 1, (size_t)(end - out)));
+    if (known_arguments)
+        return copy_arguments(out, end);
     /* A hook has run before the constructor. */
-    long fd = known_arguments ? -1 : syscall(SYS_openat, AT_FDCWD, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
+    long fd = syscall(SYS_openat, AT_FDCWD, "/proc/self/cmdline", O_RDONLY | O_CLOEXEC);
     if (fd >= 0) {
         long length = syscall(SYS_read, fd, out, end - out);
         out += length > 0 ? length : 0;

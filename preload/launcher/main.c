@@ -20,6 +20,20 @@ struct inheritance {
     struct sigaction on_child;
 };
 
+/* execvp also says EACCES where it has merely met a folder that cannot be searched. */
+static bool is_on_path(const char *name)
+{
+    char *list = copy_text(getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin"), *rest = list;
+    bool is_found = false;
+    for (const char *folder; !is_found && (folder = strsep(&rest, ":"));) {
+        char *path = format_text("%s/%s", *folder ? folder : ".", name);
+        is_found = access(path, F_OK) == 0;
+        free(path);
+    }
+    free(list);
+    return is_found;
+}
+
 /* Exits as a shell does if the command cannot be run. Sets *has_failed then, which may be NULL. */
 static _Noreturn void become_command(char **command, const struct inheritance *inheritance, bool *has_failed)
 {
@@ -27,6 +41,8 @@ static _Noreturn void become_command(char **command, const struct inheritance *i
     sigprocmask(SIG_SETMASK, &inheritance->mask, NULL);
     execvp(command[0], command);
     int error = errno;
+    if (error == EACCES && !strchr(command[0], '/') && !is_on_path(command[0]))
+        error = ENOENT;
     if (has_failed)
         *has_failed = true;
     complain("memtrace", "%s: %s", command[0],

@@ -150,10 +150,12 @@ static char *summary_line(const struct monitor_summary *summary)
                         : summary->limit_bytes < read_node_memory("MemTotal") ? "request"
                                                                               : "available";
     char *quoted = typed_path();
-    char *line =
-        format_text("peak %s, %s of the %s %s. Details: memtrace-report %s", format_size(summary->peak_bytes).text,
-                    format_percent(summary->peak_bytes, summary->limit_bytes).text,
-                    format_size(summary->limit_bytes).text, limit, quoted);
+    char *line = !summary->peak_bytes
+                     ? format_text("peak too brief to be measured. Details: memtrace-report %s", quoted)
+                     : format_text("peak %s, %s of the %s %s. Details: memtrace-report %s",
+                                   format_size(summary->peak_bytes).text,
+                                   format_percent(summary->peak_bytes, summary->limit_bytes).text,
+                                   format_size(summary->limit_bytes).text, limit, quoted);
     free(quoted);
     return line;
 }

@@ -1,5 +1,5 @@
-/* memtrace-recorder: one for each job step, node and output name. A launcher or the first traced process starts it,
- * with its listening socket as descriptor 3 and its settings in the environment. */
+/* memtrace-recorder: one for each job step, node, output name and --limit. A launcher or the first traced process
+ * starts it, with its listening socket as descriptor 3 and its settings in the environment. */
 #include <fcntl.h>
 #include <malloc.h>
 #include <poll.h>

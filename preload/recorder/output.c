@@ -250,7 +250,9 @@ struct output output_open(const void *first_frame, size_t size)
     strftime(unique, sizeof unique, "%Y%m%d-%H%M%S", localtime_r(&now, &(struct tm){0}));
     struct output_facts facts = {.job = job_identity(), .user = getenv("USER"), .unique = unique};
     facts.host = *facts.job.node ? facts.job.node : host.nodename;
-    facts.user = facts.user ? facts.user : "user";
+    char user_id[24];
+    snprintf(user_id, sizeof user_id, "%u", geteuid());
+    facts.user = facts.user ? facts.user : getenv("SLURM_JOB_USER") ? getenv("SLURM_JOB_USER") : user_id;
     facts.has_many_nodes = spans_nodes();
     facts.node_index = getenv("SLURM_NODEID");
     const char *ranks = getenv("SLURM_GTIDS");

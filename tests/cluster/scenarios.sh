@@ -171,7 +171,12 @@ group_kill() {
     done
 }
 
-polling_kill() { srun --mem=100M memtrace hold 150; }
+polling_kill() {
+    for ((run = 0; run < ${REPEATS:-1}; run++)); do
+        srun --mem=100M memtrace hold 150
+    done
+}
+
 within_request() { srun --mem=100M memtrace hold 40 1; }
 node_kill() { srun -n2 --mem=1800M memtrace hold 500 20; }
 

@@ -1,4 +1,4 @@
-# Every scenario on the real Slurm. `make test-slurm REPEATS=100` repeats the kill of a whole step.
+# Every scenario on the real Slurm. `make test-slurm REPEATS=100` repeats the kills of a whole step.
 .PHONY: test-slurm
 test-slurm: stage
 	MEMTRACE_BUILD="$(abspath $(BUILD))" MEMTRACE_SLURM_ALL=1 MEMTRACE_SLURM_REPEATS=$(or $(REPEATS),1) \

@@ -44,6 +44,15 @@ def test_the_advice_covers_a_later_step_that_needs_more(tmp_path):
     assert len(report["domains"]) == 1 and report["advice"]["mem_bytes"] > 4500 * MIB
 
 
+def test_a_leak_in_another_task_is_given_as_the_reason_for_no_advice(tmp_path):
+    leak = step(1, 60, job_id="8")
+    for second in range(11, 51):
+        leak.snapshot(second, {"remember": (25 * (second - 10),) * 2 + (100 * second,)})
+    report = report_on(tmp_path, step(1020).kill(), leak.kill())
+    assert report["advice"] is None and "1.zst, " in report.findings["steady-growth"]
+    assert re.search(r"In \S*1.zst, .{,30}remember kept growing", " ".join(report_text(tmp_path).split()))
+
+
 def test_the_step_speaks_before_the_srun_that_started_it(tmp_path):
     batch = step(105, step="batch", command="srun python job.py")
     batch.record("directive", line=2, state=1, text="# SBATCH --mem=9G", correction="#SBATCH --mem=9G")

@@ -72,6 +72,8 @@ def boot(request, tmp_path_factory, build):
     need("qemu-system-x86_64")
     if platform.machine() != "x86_64" or run(need("dpkg"), "-s", "slurm-wlm-basic-plugins").returncode:
         pytest.skip("the guest needs Debian on x86-64, and scripts/setup test")
+    if platform.freedesktop_os_release()["ID"] != "debian":
+        pytest.skip("the guest boots Debian's kernel package")
 
     @cache
     def run_guest(guest):
@@ -250,15 +252,16 @@ def test_a_kill_of_the_whole_step_with_the_recorder(job):
     reports = [report_json(job.folder / name) for name in job.traces]
     named = sum(report.crossed("format_report") for report in reports)
     print(f"{named} of {REPEATS} reports name the block that was being filled")
-    assert len(reports) == REPEATS and named >= 0.95 * REPEATS
+    assert len(reports) == REPEATS and named == REPEATS
 
 
 @scenario("polling/polling_kill")
 def test_slurms_polling_kills_the_step(job):
-    report = job.report
-    assert "exceeded memory limit" in job.err.lower() and report["findings"][0]["id"] == "scheduler-kill"
-    assert (report["limit"]["source"], report["limit"]["bytes"]) == ("slurm-request", 100 * MIB)
-    assert report.crossed("fill_block") and report["advice"]["mem_bytes"] > 150 * MIB
+    assert "exceeded memory limit" in job.err.lower() and len(job.traces) == REPEATS
+    for report in (report_json(job.folder / name) for name in job.traces):
+        assert report["findings"][0]["id"] == "scheduler-kill"
+        assert (report["limit"]["source"], report["limit"]["bytes"]) == ("slurm-request", 100 * MIB)
+        assert report.crossed("fill_block") and report["advice"]["mem_bytes"] > 150 * MIB
 
 
 @scenario("polling/within_request")

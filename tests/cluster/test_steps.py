@@ -64,6 +64,13 @@ def test_nodes_that_race_for_one_name_lose_no_trace(tmp_path):
     assert {domain["host"] for domain in report_json(tmp_path)["domains"]} >= set("01234567")
 
 
+def test_a_command_keeps_its_own_limit_beside_another(tmp_path, jobs):
+    script = 'mkfifo up; "$0" sh -c "echo >up; cat up" & cat up; "$0" --limit 100M "$1" fits; echo >up; wait'
+    run("sh", "-c", script, MEMTRACE, jobs, env=slurm_job(), cwd=tmp_path)
+    limits = [report_json(path)["limit"] for path in tmp_path.glob("*.zst")]
+    assert len(limits) == 2 and {"bytes": 100 * MIB, "source": "option"} in limits
+
+
 def test_the_ranks_of_a_node_share_one_trace(tmp_path, build):
     job = slurm_job(SLURM_STEP_ID=0, SLURM_STEP_NUM_TASKS=16)
     barrier = "touch here.$SLURM_PROCID; until set -- here.*; [ $# = 16 ]; do sleep 0.2; done"

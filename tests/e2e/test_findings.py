@@ -37,6 +37,12 @@ def test_steady_growth_under_a_cycle(read):
     assert "train" in report.findings["steady-growth"]
 
 
+def test_steady_growth_over_several_lines(read):
+    report = read(over_time(lambda step: {f"keep_{n}": (step, step, 50 * step) for n in range(6)}).kill())
+    assert "with 5 other holders grew by 36 MiB a minute" in report.findings["steady-growth"]
+    assert report["advice"] is None
+
+
 def test_steady_growth_gives_the_time_left(read):
     report = read(over_time(lambda step: {"remember": (3.2 * step, 3.2 * step, 100 * step)}).exit(signal=15))
     assert "would have reached the 256 MiB limit in 6 min" in report.findings["steady-growth"]
@@ -50,6 +56,18 @@ def test_steady_growth_gives_the_time_left(read):
         pytest.param(lambda step: {"batch": (50 * (step % 5 + 1),) * 2 + (100 * (step % 5 + 1),)}, id="a cycle"),
         pytest.param(lambda step: {"shard": (50 * (step // 8),) * 2 + (step // 8,)}, id="a few large blocks"),
         pytest.param(lambda step: {"table": 220, "log": (0.8 * step, 0.8 * step, 50 * step)}, id="a small leak"),
+        pytest.param(
+            lambda step: {"table": 160} | {f"log_{n}": (0.7 * step, 0.7 * step, 50 * step) for n in range(3)},
+            id="several small leaks",
+        ),
+        pytest.param(
+            lambda step: {
+                f"load_{n}": (6 * min(step - 8 * n, 8),) * 2 + (50 * min(step - 8 * n, 8),)
+                for n in range(5)
+                if step > 8 * n
+            },
+            id="one input after another",
+        ),
     ],
 )
 def test_what_is_not_steady_growth(read, sizes_at):
@@ -155,6 +173,12 @@ def test_swap_stands_beside_the_holders_and_counts_in_the_advice(read):
     [
         ("java -Xmx1g -jar tool.jar", "-Xmx614M"),
         ("/usr/bin/sort -S 80% big.txt", "-S 614M"),
+        ("sort -nS 1G big.txt", "-S 614M"),
+        ("sort -rS1G big.txt", "-S 614M"),
+        ("java -XX:MaxRAMPercentage=90.0 -jar tool.jar", "-Xmx614M"),
+        ("java -XX:MaxRAMPercentage=50 -jar tool.jar", None),
+        ("java -XX:MaxRAMPercentage=90 -Xmx300m -jar tool.jar", None),
+        ("sort -tS 2000000000", None),
         ("sort --buffer-size=2G big.txt", "--buffer-size=614M"),
         ("samtools sort -@ 8 -m 200M in.bam", "-m 76M"),
         ("samtools sort -@4 in.bam", "-m 153M"),
@@ -183,7 +207,7 @@ def test_a_real_java_heap(trace, tmp_path):
         "class Fill { public static void main(String[] a) {"
         " var kept = new java.util.ArrayList<byte[]>(); for (;;) kept.add(new byte[100000]); } }"
     )
-    job = trace(need("java"), "-Xmx2g", source, limit=400)
+    job = trace(need("java"), "-cp", ":".join(f"library-{n}.jar" for n in range(400)), "-Xmx2g", source, limit=400)
     assert job.report["outcome"] == "oom_killed" and job.report.explained > 0.95
     assert "-Xmx2g" in job.report.findings["runtime-heap"] and "the Java heap and runtime" in job.text
 

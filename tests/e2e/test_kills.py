@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.runs import MIB
+from support.runs import MIB, need_disk
 
 CAUSES = {"steady-growth", "many-workers", "copy-on-write", "shared-memory", "allocator-retention", "not-memory"}
 
@@ -117,6 +117,7 @@ def test_jobs_that_fit(trace, jobs, name, peak, holders):
 
 
 def test_file_cache_is_not_use(trace, jobs):
+    need_disk()
     report = trace(jobs, "page-cache", limit=256).report
     assert report["outcome"] == "completed" and 20 < report.peak < 55
     assert "cache-not-usage" in report.findings

@@ -1,12 +1,13 @@
 """Every kind of holder, under a real limit of 256 MiB. The rows must explain what the kernel charged."""
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
 
 from support.paths import MEMTRACE, need_library
-from support.runs import MIB, limited, report_json, run
+from support.runs import MIB, limited, need_disk, report_json, run
 
 CAUSES = {"steady-growth", "many-workers", "copy-on-write", "shared-memory", "allocator-retention", "kernel-memory"}
 
@@ -75,6 +76,7 @@ def test_a_tmpfs_file_that_was_closed(hold):
 
 @pytest.fixture
 def disk_file():
+    need_disk()
     return f"/var/tmp/memtrace-test-{os.getpid()}"
 
 
@@ -162,10 +164,9 @@ def test_a_static_program_is_counted_by_process(trace, build):
 
 def test_another_process_in_the_cgroup(jobs, tmp_path):
     path = tmp_path / "trace.zst"
-    holder = (
-        "exec 3< <(python3 -c 'x = b\"1\" * (60 << 20); print(flush=True); import time; time.sleep(20)'); read -u 3"
-    )
-    run(*limited(256), "bash", "-c", f"{holder}; {MEMTRACE} -o {path} {jobs} spike; kill $!")
+    code = 'x = b"1" * (60 << 20); print(flush=True); import time; time.sleep(120)'
+    holder = f"exec 3< <(exec '{sys.executable}' -c '{code}'); read -u 3"
+    run(*limited(256), "bash", "-c", f"{holder}; '{MEMTRACE}' -o {path} {jobs} spike; kill $!")
     report = report_json(path)
     assert report.crossed("build_index") and 0.95 <= report.explained <= 1.05
     assert 60 < report.held("kind=other_processes") < 75 and len(report["processes"]) == 1

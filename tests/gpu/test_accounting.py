@@ -5,7 +5,7 @@ import tempfile
 import pytest
 
 from support.cuda import about, assert_counted_once, pinned
-from support.runs import MIB
+from support.runs import MIB, need_disk
 
 ROUTES = ["static", "shared", "driver", "hip"]
 BACKINGS = ["shared", "populated", "private", "raw-shared", "raw-private", "malloc", "memfd"]
@@ -192,8 +192,7 @@ def test_a_kill_while_the_driver_takes_kernel_memory(steps):
 
 
 def test_a_mapped_device_adds_nothing_that_the_job_is_not_charged_for(steps):
+    need_disk()
     job = steps("pin_batch:32 build_index:32", backing="file")
-    if job.report.peak > 64:
-        pytest.skip("/var/tmp is in memory here")
     assert (pinned(job.report), pinned(job.report, "pin_batch", "requested_bytes")) == (about(0), 32)
     assert_counted_once(job)

@@ -17,6 +17,11 @@ def diff(*arguments):
     return json.loads(report_text("--json", "--diff", *arguments))
 
 
+def test_a_smaller_limit_leaves_the_advice_of_a_kill_as_it_is(trace, jobs):
+    job = trace(jobs, "spike", limit=256)
+    assert report_json("--limit", "200M", job.trace)["advice"] == pytest.approx(job.report["advice"], rel=0.02)
+
+
 def test_limit_finds_what_would_have_crossed_and_when(staged):
     report = report_json("--limit", "150M", staged)
     assert report["limit"] == {"bytes": 150 * MIB, "source": "option"}

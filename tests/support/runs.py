@@ -49,6 +49,12 @@ def limited(mebibytes):
     return [WITH_LIMIT, f"{mebibytes}M"]
 
 
+def need_disk():
+    """Skips a test whose files in /var/tmp must be cache, where they would be memory."""
+    if run("stat", "-fc%T", "/var/tmp").stdout.strip() in ("tmpfs", "ramfs"):
+        pytest.skip("/var/tmp is in memory here")
+
+
 def report_text(*arguments, **options):
     result = run(REPORT, *arguments, **options)
     assert result.returncode == 0, result.stderr

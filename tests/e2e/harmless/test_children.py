@@ -68,7 +68,7 @@ def test_a_daemon_holds_up_nothing_and_stays_traced(trace, children, tmp_path):
 
 
 def test_memtrace_inside_memtrace(trace, children, tmp_path):
-    script = f"{MEMTRACE} -o inner.zst {children} has_no_children && {MEMTRACE} -o failed.zst sh -c 'exit 6'"
+    script = f"'{MEMTRACE}' -o inner.zst {children} has_no_children && '{MEMTRACE}' -o failed.zst sh -c 'exit 6'"
     outer = trace("sh", "-c", script)
     assert (outer.status, outer.stdout, outer.report["outcome"]) == (6, "done\n", "failed")
     assert "untraced" not in outer.report.findings

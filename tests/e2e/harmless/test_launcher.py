@@ -7,9 +7,10 @@ import stat
 
 import pytest
 
+from support.forge import Forge
 from support.live import PATIENCE_S, read_line, started, state_of, wait_until
 from support.paths import MEMTRACE, need
-from support.runs import MIB, report_json, run
+from support.runs import MIB, report_json, report_text, run
 
 
 @pytest.fixture(autouse=True)
@@ -30,7 +31,8 @@ def test_options_end_at_the_command():
 
 def test_only_the_variables_of_tracing_are_added(trace):
     plain, traced = (set(job.stdout.split("\0")) for job in (run("env", "-0"), trace("env", "-0")))
-    assert {entry.partition("=")[0] for entry in plain ^ traced} == {
+    search_path = {"LD_LIBRARY_PATH"} if " " in str(MEMTRACE) else set()
+    assert {entry.partition("=")[0] for entry in plain ^ traced} == search_path | {
         "LD_PRELOAD",
         "MEMTRACE_OUTPUT",
         "MEMTRACE_RECORDER",
@@ -42,7 +44,7 @@ def test_only_the_variables_of_tracing_are_added(trace):
     [("", "0 1 2 7 "), ("<&-", "1 2 7 "), (">&-", "0 2 7 "), ("2>&-", "0 1 7 "), ("<&- >&- 2>&-", "7 ")],
 )
 def test_descriptors_are_open_or_closed_as_they_were(hazard, tmp_path, closing, expected):
-    result = run("sh", "-c", f"{MEMTRACE} -o trace.zst {hazard('descriptors.c')} list_open 7 7>list {closing}")
+    result = run("sh", "-c", f"'{MEMTRACE}' -o trace.zst {hazard('descriptors.c')} list_open 7 7>list {closing}")
     assert (result.returncode, result.stdout, (tmp_path / "list").read_text()) == (0, "", expected)
     assert report_json("trace.zst")["outcome"] == "completed"
 
@@ -68,7 +70,7 @@ def test_a_writer_learns_that_the_job_has_closed_its_input():
 
 
 def test_a_reader_that_leaves_ends_the_job_quietly():
-    result = run("bash", "-c", f"{MEMTRACE} yes 2>&1 | head -n 1; echo ${{PIPESTATUS[0]}}")
+    result = run("bash", "-c", f"'{MEMTRACE}' yes 2>&1 | head -n 1; echo ${{PIPESTATUS[0]}}")
     assert (result.stdout, result.stderr) == ("y\n141\n", "")
 
 
@@ -112,6 +114,20 @@ def test_a_command_that_cannot_run(tmp_path, command, code, cause):
     assert result.stderr.startswith(f"memtrace: {command}: {cause}") and result.stderr.count("\n") == 1
 
 
+def test_a_closed_folder_on_the_path_does_not_make_a_command_exist(tmp_path):
+    (tmp_path / "closed").mkdir(mode=0)
+    as_a_user = [need("setpriv"), "--bounding-set=-all"] if os.geteuid() == 0 else []
+    result = run(*as_a_user, MEMTRACE, "no-such-command", env={"PATH": tmp_path / "closed"})
+    (tmp_path / "closed").rmdir()
+    assert (result.returncode, result.stderr) == (127, "memtrace: no-such-command: command not found\n")
+
+
+def test_a_run_that_no_reading_saw_is_not_said_to_have_used_nothing(tmp_path):
+    path = Forge(limit=None).exit().save(tmp_path / "trace")
+    assert "Its peak was too brief to be measured" in " ".join(report_text(path).split())
+    assert "peak 0 B" not in run(MEMTRACE, "true").stderr
+
+
 def test_a_script_without_a_first_line_runs_in_the_shell(tmp_path):
     (tmp_path / "script").write_text("exit 9")
     (tmp_path / "script").chmod(0o700)
@@ -130,7 +146,8 @@ def test_killing_memtrace_kills_the_command():
     [("2G", 2048), ("2GB", 2048), ("2GiB", 2048), ("2g", 2048), ("1.5G", 1536), ("300", 300), ("65536K", 64)],
 )
 def test_sizes_as_people_type_them(trace, size, mebibytes):
-    assert trace("true", flags=["--limit", size]).report["limit"] == {"bytes": mebibytes * MIB, "source": "option"}
+    job = trace("true", flags=["--limit", size])  # the report would name a tighter limit around the tests
+    assert f"option_limit_bytes={mebibytes * MIB} " in report_text("--dump", job.trace)
 
 
 @pytest.mark.parametrize(
@@ -155,7 +172,7 @@ def test_usage_errors(tmp_path, words, hint):
 
 
 def test_default_names_are_private_and_never_overwrite(tmp_path):
-    run("sh", "-c", f"umask 0; for n in 1 2 3 4; do {MEMTRACE} echo $n & done; wait; {MEMTRACE} echo 5")
+    run("sh", "-c", f"umask 0; for n in 1 2 3 4; do '{MEMTRACE}' echo $n & done; wait; '{MEMTRACE}' echo 5")
     traces = list(tmp_path.iterdir())
     assert sorted(report_json(path)["processes"][0]["command"] for path in traces) == [f"echo {n}" for n in range(1, 6)]
     assert {stat.S_IMODE(path.stat().st_mode) for path in traces} == {0o600}
@@ -168,7 +185,7 @@ def test_the_trace_holds_no_environment(trace):
 
 
 def test_a_second_run_replaces_the_trace_of_the_first(tmp_path):
-    run("sh", "-c", f"for n in $(seq 10); do {MEMTRACE} -o trace.zst echo $n; done")
+    run("sh", "-c", f"for n in $(seq 10); do '{MEMTRACE}' -o trace.zst echo $n; done")
     assert [path.name for path in tmp_path.iterdir()] == ["trace.zst"]
     assert report_json("trace.zst")["command"] == "echo 10"
 

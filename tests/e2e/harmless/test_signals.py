@@ -148,7 +148,7 @@ def test_ctrl_c_and_ctrl_z_in_a_shell(hazard, tmp_path):
     with on_a_terminal(*bash, cwd=tmp_path, env={"PS1": "", "HISTFILE": ""}) as (shell, terminal):
         terminal.write(b"stty -echo; echo re''ady\n")
         read_until(terminal, "ready")
-        terminal.write(f"{MEMTRACE} {hazard('signals.c')}\n".encode())
+        terminal.write(f"'{MEMTRACE}' {hazard('signals.c')}\n".encode())
         command = int(read_line(terminal))
         launcher = os.getpgid(command)
         wait_until(lambda: len(children_of(launcher)) == 2)
@@ -165,7 +165,7 @@ def test_ctrl_c_and_ctrl_z_in_a_shell(hazard, tmp_path):
         lines = read_until(terminal, "status 0")
         assert lines[0] == "15 0" and lines[1].startswith("memtrace: peak")
 
-        terminal.write(f"{MEMTRACE} -q sh -c 'echo asking; read word; echo got $word; exec cat'\n".encode())
+        terminal.write(f"'{MEMTRACE}' -q sh -c 'echo asking; read word; echo got $word; exec cat'\n".encode())
         read_until(terminal, "asking")
         terminal.write(b"typed\nagain\n")
         assert read_until(terminal, "again") == ["got typed"]
