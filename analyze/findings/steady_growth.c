@@ -13,7 +13,7 @@ static const char *outlook(const struct report *report)
     uint64_t rate = max_u64(report->growth.bytes_per_second, 1), limit_bytes = report->terms.limit_bytes;
     uint64_t used_bytes = report->ending.is_running ? report->course.last.used_bytes : report->peak.bytes;
     if (report_has_hit_limit(report) || used_bytes >= limit_bytes)
-        return keep_format("More memory only delays the end: twice the limit buys %s.",
+        return keep_format("If that has no end, more memory only delays the kill: twice the limit buys %s.",
                            DURATION(scale(limit_bytes, SECOND_US, rate)));
     return keep_format("At that rate it %s the %s limit in %s, and more memory only delays that.",
                        report->ending.is_running ? "reaches" : "would have reached", SIZE(limit_bytes),

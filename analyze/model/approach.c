@@ -18,6 +18,16 @@ static bool is_derived(const struct holder *share)
            (share->kind == KIND_HEAP && share->name && !share->stack);
 }
 
+/* What no request bounds would take any step, however small it is itself. So it may grow only to a few times its
+ * measured size; and the kernel's memory, which follows the rest, to twice that size. */
+static uint64_t likely_room(const struct holder *share)
+{
+    if (share->room_bytes < UNBOUNDED_ROOM_BYTES || share->kind == KIND_SHARED_MEMORY)
+        return share->room_bytes;
+    uint64_t measured_bytes = excess(share->resident_bytes, share->inferred_bytes);
+    return excess(measured_bytes * (share->kind == KIND_KERNEL ? 1 : 4), share->inferred_bytes);
+}
+
 /* `earlier` is NULL for the start of the trace. */
 static growth_list compare(const struct ledger *ledger, const struct ledger *earlier)
 {
@@ -58,7 +68,7 @@ static bool weigh(const struct ledger *ledger, growth_list *list, uint64_t step_
     }
     FOR_EACH (growth, list) {
         growth->weight = growth->weight >= most_seen / 8 ? growth->weight : 0;
-        room_bytes += growth->weight ? ledger->shares.items[growth->index].room_bytes : 0;
+        room_bytes += growth->weight ? likely_room(&ledger->shares.items[growth->index]) : 0;
     }
     bool is_request_enough = most_asked >= max_u64(step_bytes / 2, NOTICEABLE_BYTES);
     if (most_seen >= NOTICEABLE_BYTES && (room_bytes >= step_bytes / 2 || !is_request_enough))
@@ -147,10 +157,10 @@ static uint64_t give(struct ledger *ledger, const growth_list *list, uint64_t by
     for (unsigned round = 0; round < ROUNDS && bytes; round++) {
         uint64_t weights = 0, offered_bytes = bytes;
         FOR_EACH (growth, list)
-            weights += ledger->shares.items[growth->index].room_bytes ? growth->weight : 0;
+            weights += likely_room(&ledger->shares.items[growth->index]) ? growth->weight : 0;
         FOR_EACH (growth, list) {
             struct holder *share = &ledger->shares.items[growth->index];
-            uint64_t part = min_u64(min_u64(scale(offered_bytes, growth->weight, weights), share->room_bytes), bytes);
+            uint64_t part = min_u64(min_u64(scale(offered_bytes, growth->weight, weights), likely_room(share)), bytes);
             share->resident_bytes += part;
             share->inferred_bytes += part;
             share->room_bytes -= share->room_bytes == UNBOUNDED_ROOM_BYTES ? 0 : part;

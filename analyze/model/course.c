@@ -7,7 +7,7 @@ struct follower {
     struct mark here;
     uint64_t stretch_us, asked_us, best_snapshot_bytes;
     struct mark best_snapshot;
-    bool has_points, has_stretch, has_snapshot_over;
+    bool has_points, has_stretch, has_snapshot_over, is_after_peak;
     bool is_rising; /* the stretch's highest point came after its lowest */
     struct point lowest, highest;
 };
@@ -56,6 +56,7 @@ static void take_point(struct follower *follower, struct point point)
     if (!follower->has_points || point.used_bytes > course->peak.used_bytes) {
         course->peak = point;
         course->peak_mark = follower->here;
+        follower->is_after_peak = true;
     }
     if (point.used_bytes + point.cache_bytes > course->fullest.used_bytes + course->fullest.cache_bytes)
         course->fullest = point;
@@ -85,11 +86,24 @@ static void take_snapshot(struct follower *follower)
         course->asked_mark = follower->here;
 }
 
-/* A peak that lies between snapshots is built on the one before it only if no other came closer. */
+/* A job that dies at its peak has the blocks that it made last written after that reading. */
+static void follow_late_blocks(struct follower *follower, const struct record *record)
+{
+    if (record->type == RECORD_BLOCK && follower->is_after_peak)
+        follower->course.peak_mark.records = follower->here.records;
+    else if (record->type == RECORD_RELEASE || record->type == RECORD_END || record->type == RECORD_USAGE ||
+             record->type == RECORD_HOLDING || record->type == RECORD_SNAPSHOT)
+        follower->is_after_peak = false;
+}
+
+/* A peak that lies between snapshots is built on the one before it only if no other came closer, and if that one does
+ * not stand for it as it is. */
 static void choose_peak_mark(struct follower *follower)
 {
     struct course *course = &follower->course;
-    if (follower->best_snapshot.snapshots && follower->best_snapshot.snapshots != course->peak_mark.snapshots)
+    bool is_close = follower->best_snapshot_bytes + course->peak.used_bytes / 50 >= course->peak.used_bytes;
+    if (follower->best_snapshot.snapshots &&
+        (is_close || follower->best_snapshot.snapshots != course->peak_mark.snapshots))
         course->peak_mark = follower->best_snapshot;
 }
 
@@ -112,6 +126,7 @@ struct course course_follow(struct reader *reader, const struct course_plan *pla
         } else if (record->type == RECORD_SNAPSHOT) {
             take_snapshot(&follower);
         }
+        follow_late_blocks(&follower, record);
         if (plan->kill && follower.here.records == plan->kill->mark.records)
             take_point(&follower, (struct point){plan->kill->mark.time_us, terms->limit_bytes, terms->limit_bytes,
                                                  .swap_bytes = meter.point.swap_bytes});

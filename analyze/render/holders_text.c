@@ -39,19 +39,28 @@ static const char *label_of(const struct layout *layout, const struct holder *ro
                        row->stack->lead->function);
 }
 
+/* Under a limit on address space, what was asked for counts, touched or not. */
+static uint64_t weight_of(const struct report *report, const struct holder *row)
+{
+    return terms_are_address_space(&report->terms) ? max_u64(row->resident_bytes, row->requested_bytes)
+                                                   : row->resident_bytes;
+}
+
+/* `weight` is what counts against the limit. */
 static void print_figures(struct terminal *terminal, const struct layout *layout, enum style style, const char *label,
-                          uint64_t bytes)
+                          uint64_t bytes, uint64_t weight)
 {
     terminal_move_to(terminal, INDENT);
     terminal_cell(terminal, style, label, layout->label_columns, ALIGN_LEFT);
     terminal_cell(terminal, style, SIZE(bytes), SIZE_COLUMNS, ALIGN_RIGHT);
-    terminal_cell(terminal, style, format_percent(bytes, layout->whole_bytes).text, SHARE_COLUMNS, ALIGN_RIGHT);
+    terminal_cell(terminal, style, format_percent(weight, layout->whole_bytes).text, SHARE_COLUMNS, ALIGN_RIGHT);
 }
 
 static void print_row(struct terminal *terminal, const struct layout *layout, const struct holder *row)
 {
     const char *remarks = row_remarks(layout->report, row, terminal->has_unicode);
-    print_figures(terminal, layout, STYLE_PLAIN, label_of(layout, row), row->resident_bytes);
+    print_figures(terminal, layout, STYLE_PLAIN, label_of(layout, row), row->resident_bytes,
+                  weight_of(layout->report, row));
     if (row->requested_bytes || *remarks)
         terminal_cell(terminal, STYLE_PLAIN,
                       row->requested_bytes ? SIZE(row->is_sampled ? max_u64(row->requested_bytes, row->resident_bytes)
@@ -64,11 +73,19 @@ static void print_row(struct terminal *terminal, const struct layout *layout, co
     terminal_end_line(terminal);
 }
 
-/* Under a limit on address space, what was asked for counts, touched or not. */
-static uint64_t weight_of(const struct report *report, const struct holder *row)
+static uint64_t total_weight(const struct report *report, const holder_list *rows)
 {
-    return terms_are_address_space(&report->terms) ? max_u64(row->resident_bytes, row->requested_bytes)
-                                                   : row->resident_bytes;
+    uint64_t bytes = 0;
+    FOR_EACH (row, rows)
+        bytes += weight_of(report, row);
+    return bytes;
+}
+
+static int most_asked_first(const void *a, const void *b)
+{
+    const struct holder *first = a, *second = b;
+    return compare_u64(max_u64(second->resident_bytes, second->requested_bytes),
+                       max_u64(first->resident_bytes, first->requested_bytes));
 }
 
 static holder_list choose_rows(const struct report *report, const holder_list *rows, size_t top)
@@ -83,26 +100,35 @@ static holder_list choose_rows(const struct report *report, const holder_list *r
         if (has_place || (!top && row_has_crossed(report, row)))
             vector_push(&chosen, *row);
     }
+    if (terms_are_address_space(&report->terms))
+        vector_sort(&chosen, most_asked_first);
     return chosen;
 }
 
-static void print_remainder(struct terminal *terminal, const struct layout *layout, size_t count, uint64_t bytes)
+static void print_remainder(struct terminal *terminal, const struct layout *layout, const holder_list *all,
+                            const holder_list *shown)
 {
-    const struct ledger *ledger = &layout->report->ledger;
+    const struct report *report = layout->report;
+    const struct ledger *ledger = &report->ledger;
+    size_t count = all->count - shown->count;
     if (count) {
         print_figures(terminal, layout, STYLE_DIM, keep_format("%zu smaller holder%s", count, count == 1 ? "" : "s"),
-                      bytes);
+                      holders_resident_bytes(all) - holders_resident_bytes(shown),
+                      total_weight(report, all) - total_weight(report, shown));
         terminal_end_line(terminal);
     }
-    uint64_t unexplained_bytes =
-        ledger->unexplained_bytes < 0 ? -(uint64_t)ledger->unexplained_bytes : (uint64_t)ledger->unexplained_bytes;
-    if (unexplained_bytes >= max_u64(ledger->bytes / 200, 512 * KIB)) {
-        bool is_address_space = terms_are_address_space(&layout->report->terms);
+    bool is_address_space = terms_are_address_space(&report->terms);
+    uint64_t rest_bytes = is_address_space                ? excess(ledger->bytes, total_weight(report, all))
+                          : ledger->unexplained_bytes < 0 ? -(uint64_t)ledger->unexplained_bytes
+                                                          : (uint64_t)ledger->unexplained_bytes;
+    if (rest_bytes >= max_u64(ledger->bytes / 200, 512 * KIB)) {
         print_figures(terminal, layout, STYLE_DIM,
-                      ledger->unexplained_bytes < 0 ? "less the error of measuring"
-                      : is_address_space            ? "mapped, not in RAM"
-                                                    : "unexplained",
-                      unexplained_bytes);
+                      is_address_space                ? "code, files and reserves"
+                      : ledger->unexplained_bytes < 0 ? "less the error of measuring"
+                                                      : "unexplained",
+                      is_address_space ? 0 : rest_bytes, rest_bytes);
+        if (is_address_space)
+            terminal_cell(terminal, STYLE_DIM, SIZE(rest_bytes), ASKED_COLUMNS, ALIGN_RIGHT);
         terminal_end_line(terminal);
     }
     if (ledger->swap_bytes >= MIB)
@@ -151,8 +177,7 @@ void render_holders(struct terminal *terminal, const struct report *report, size
         if (full_stacks && row->stack)
             render_all_frames(terminal, row->stack, UINT64_C(3) * INDENT);
     }
-    print_remainder(terminal, &layout, all->count - rows.count,
-                    holders_resident_bytes(all) - holders_resident_bytes(&rows));
+    print_remainder(terminal, &layout, all, &rows);
     if (!terms_are_address_space(&report->terms))
         print_decoys(terminal, report);
     vector_free(&rows);

@@ -1,6 +1,6 @@
 /* Waiting is what can slow a job, so it is rationed. A process earns 1/200 of the time that passes as credit. What it
- * has not done before (a new stack, a new order of size) may overdraw that credit; repeats may not. A wait that times
- * out stops all waiting until the recorder has caught up. */
+ * has not done before (a new stack, a new order of size) may overdraw that credit; repeats may not. A new high of its
+ * resident size is always waited for. A wait that times out stops all waiting until the recorder has caught up. */
 #include "channel.h"
 
 #include <fcntl.h>
@@ -36,6 +36,7 @@ static _Atomic int64_t credit_ns;
 static _Atomic uint64_t credited_at_ns;
 static _Atomic uint64_t recent_waits[RECENT_WAITS];
 static _Atomic uint64_t fallen_bytes; /* released, less what has been allocated since; roughly */
+static _Atomic uint64_t measured_high_bytes;
 
 static size_t ring_bytes(size_t words)
 {
@@ -57,7 +58,7 @@ static void prepare_flag(void)
     size_t page_size = (size_t)getpagesize();
     atomic_bool *page = is_open == &never_open ? map_private(page_size) : NULL;
     if (page) {
-        is_wiped_on_fork = madvise(page, page_size, LINUX_MADV_WIPEONFORK) == 0;
+        is_wiped_on_fork = syscall(SYS_madvise, page, page_size, (long)LINUX_MADV_WIPEONFORK) == 0;
         is_open = page;
     }
 }
@@ -85,7 +86,7 @@ int channel_create(uint64_t sample_bytes)
     ring->wake_bytes = ring->urgent_bytes = ring->spike_bytes = UNADOPTED_BYTES;
     credited_at_ns = now_ns();
     credit_ns = MOST_CREDIT_NS;
-    stalled_tail = 0;
+    stalled_tail = measured_high_bytes = 0;
     has_stalled = false;
     return fd;
 }
@@ -281,6 +282,32 @@ bool channel_may_be_peak(uint64_t size)
     return channel_is_open() && size >= ring->spike_bytes;
 }
 
+/* A growing job releases a little all the time, so only a fall that adds up to something may follow a peak. */
+static bool has_fallen(uint64_t size)
+{
+    uint64_t enough_bytes = ring->spike_bytes / 2, fallen = min_u64(fallen_bytes + size, enough_bytes);
+    atomic_store_explicit(&fallen_bytes, fallen, memory_order_relaxed);
+    return fallen == enough_bytes;
+}
+
+/* The kernel's high-water mark shows a new peak for certain, so that wait needs no credit. Such peaks are few, but a
+ * huge job's census is slow, so small steps get at most a tenth of the time. */
+static bool wait_at_new_high(void)
+{
+    static _Atomic uint64_t rested_at_ns;
+    struct rusage usage;
+    if (getrusage(RUSAGE_THREAD, &usage) != 0)
+        return false;
+    uint64_t high_bytes = (uint64_t)usage.ru_maxrss * KIB, rise = excess(high_bytes, measured_high_bytes),
+             start = now_ns();
+    if (rise < UNADOPTED_BYTES + high_bytes / 50 || (start < rested_at_ns && rise < high_bytes / 10))
+        return false;
+    measured_high_bytes = high_bytes;
+    channel_checkpoint();
+    rested_at_ns = start + 10 * (now_ns() - start);
+    return true;
+}
+
 void channel_shrink(uint64_t size)
 {
     if (!channel_is_open())
@@ -291,10 +318,16 @@ void channel_shrink(uint64_t size)
     /* Each way down from a new peak counts as new, since the recorder sets this threshold only until it has seen the
      * peak. */
     uint64_t occasion = grown < 0 && ring->spike_bytes <= UNSEEN_PEAK_SPIKE_BYTES ? ring->heartbeat_ns : 0;
-    /* A growing job releases a little all the time. */
-    uint64_t fallen = min_u64(fallen_bytes + size, ring->spike_bytes / 2);
-    atomic_store_explicit(&fallen_bytes, fallen, memory_order_relaxed);
-    if (fallen >= ring->spike_bytes / 2 && channel_may_be_peak(unseen) && channel_can_afford_wait(unseen, occasion))
+    if (has_fallen(size) && channel_may_be_peak(unseen) && !wait_at_new_high() &&
+        channel_can_afford_wait(unseen, occasion))
         channel_checkpoint();
     ring->grown_bytes -= (int64_t)size;
+}
+
+void channel_discard(uint64_t size)
+{
+    if (channel_is_open() && has_fallen(size)) {
+        fallen_bytes = 0;
+        wait_at_new_high();
+    }
 }

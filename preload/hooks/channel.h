@@ -38,6 +38,9 @@ void channel_grow(uint64_t size);
 /* Call before memory is released: it counts the bytes, and lets the recorder first measure what may be a peak. */
 void channel_shrink(uint64_t size);
 
+/* Call before pages are given back that stay mapped. */
+void channel_discard(uint64_t size);
+
 /* Whether this much memory may amount to a peak that no reading saw. */
 bool channel_may_be_peak(uint64_t size);
 

@@ -174,7 +174,7 @@ static SLOW_PATH bool needs_our_answer(void *handle, const char *name, const voi
 
 static bool is_mapping_function(const char *name)
 {
-    static const char names[][8] = {"mmap", "mmap64", "munmap", "mremap", "brk", "sbrk"};
+    static const char names[][8] = {"mmap", "mmap64", "munmap", "madvise", "mremap", "brk", "sbrk"};
     for (size_t i = 0; i < LENGTH_OF(names); i++)
         if (is_same_name(name, names[i]))
             return true;

@@ -1,6 +1,7 @@
 /* mmap and its relatives, and the program break. */
 #include <stdarg.h>
 
+#include "memtrace/linux.h"
 #include "next.h"
 #include "track.h"
 
@@ -58,6 +59,15 @@ EXPORT int munmap(void *address, size_t size)
     if (result != 0 && recorded)
         track_restore(address, 0);
     return result;
+}
+
+EXPORT int madvise(void *address, size_t size, int advice)
+{
+    if (!next_resolve())
+        return (int)syscall(SYS_madvise, address, size, (long)advice);
+    if (advice == MADV_DONTNEED || advice == LINUX_MADV_FREE || advice == MADV_REMOVE)
+        track_discard(size);
+    return next.madvise(address, size, advice);
 }
 
 EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)

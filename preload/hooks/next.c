@@ -90,6 +90,7 @@ bool next_resolve_slowly(void)
     RESOLVE(posix_memalign);
     RESOLVE(mmap);
     RESOLVE(munmap);
+    RESOLVE(madvise);
     RESOLVE(mremap);
     RESOLVE(brk);
     RESOLVE(sbrk);

@@ -20,6 +20,7 @@ struct next_functions {
     size_t (*malloc_usable_size)(void *); /* NULL unless it comes from the module that malloc comes from */
     void *(*mmap)(void *, size_t, int, int, int, off_t);
     int (*munmap)(void *, size_t);
+    int (*madvise)(void *, size_t, int);
     void *(*mremap)(void *, size_t, size_t, int, ...);
     int (*brk)(void *);
     void *(*sbrk)(intptr_t);

@@ -177,6 +177,15 @@ void track_release(enum event_type type, const void *address, uint64_t size)
     leave(guard);
 }
 
+void track_discard(uint64_t size)
+{
+    if (thread.in_hook)
+        return;
+    struct guard guard = enter();
+    channel_discard(size);
+    leave(guard);
+}
+
 void track_restore(const void *address, uint64_t heap_size)
 {
     struct guard guard = enter();

@@ -39,5 +39,8 @@ uint64_t track_free(const void *block);
 /* Before a range is released. `type` is EVENT_UNMAP or EVENT_UNPIN. */
 void track_release(enum event_type type, const void *address, uint64_t size);
 
+/* Before madvise drops pages. A census sees that by itself, so nothing is sent. */
+void track_discard(uint64_t size);
+
 /* The call that was to release this address has failed. `heap_size` is what track_free returned, or 0 for a mapping. */
 void track_restore(const void *address, uint64_t heap_size);

@@ -170,15 +170,14 @@ void census_write(const struct reading_record *reading)
     trace_write(RECORD_READING, reading);
     trace_write(RECORD_SNAPSHOT, &(struct snapshot_record){reading->time_us});
     /* Blocks that came during the census are in no holding, and a reader takes only those after a snapshot as new. */
-    PROCESS_FOR_EACH (process)
-        blocks_write_new(&process->space, snapshot_us, false);
+    census_write_late_blocks(false);
     snapshot_us = census_us;
 }
 
-void census_write_late_blocks(void)
+void census_write_late_blocks(bool with_samples)
 {
     PROCESS_FOR_EACH (process)
-        blocks_write_new(&process->space, snapshot_us, true);
+        blocks_write_new(&process->space, snapshot_us, with_samples);
 }
 
 struct family_pages {

@@ -10,8 +10,8 @@ bool census_take(const struct reading_record *cgroup);
 /* Writes what has changed since the last snapshot, the reading that goes with it, and the snapshot record. */
 void census_write(const struct reading_record *reading);
 
-/* Writes the blocks that no snapshot has seen. */
-void census_write_late_blocks(void);
+/* Writes the large blocks that no snapshot has seen; if asked, the samples too. */
+void census_write_late_blocks(bool with_samples);
 
 /* The job's own memory, shared pages counted once. With `refresh`, each process's size is read anew. */
 uint64_t census_own_bytes(bool refresh);

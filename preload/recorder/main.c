@@ -77,7 +77,7 @@ static void handle_ends(bool is_signalled)
         }
     }
     if (is_unexplained)
-        monitor_check_kills();
+        monitor_check_sudden_end();
     processes_remove_gone();
     if (is_command)
         trace_flush();

@@ -59,9 +59,16 @@ void monitor_check_kills(void)
                                      stat.is_exiting || stat.is_killed))
             trace_note(process->id, NOTE_DYING, 0, NULL);
     }
-    census_write_late_blocks();
+    census_write_late_blocks(true);
     trace_write(RECORD_KILL, &kill);
     flush();
+}
+
+void monitor_check_sudden_end(void)
+{
+    monitor_check_kills();
+    if (pacing_is_above_censuses(&pacing))
+        census_write_late_blocks(true);
 }
 
 /* The job's own memory costs a read for each process, so beside a cgroup it is only estimated between censuses. */
@@ -198,6 +205,9 @@ static void poll_job(enum poll_cause cause)
     if (trace_is_congested()) {
         skipped_records += wants_census || wants_reading;
     } else {
+        /* Releases are written at once, so the blocks that took their place must be too. */
+        if (wants_reading && pacing_is_at_new_peak(&pacing) && pacing_is_above_censuses(&pacing))
+            census_write_late_blocks(false);
         if (wants_reading)
             write_reading(&reading);
         if (wants_census)

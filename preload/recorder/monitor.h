@@ -15,6 +15,9 @@ void monitor_welcome(struct ring *ring);
 /* Reads the kernel's kill counters. Call it before the end of a process that may be a victim is written. */
 void monitor_check_kills(void);
 
+/* The same for a process that left no exit mark. A signal may have ended it at a peak that no census has seen. */
+void monitor_check_sudden_end(void);
+
 /* Takes and writes a reading now. */
 void monitor_write_reading(void);
 

@@ -4,10 +4,11 @@
 
 #define FASTEST_FILL_BYTES_PER_US (8 * KIB) /* 8 GB/s: several threads, or huge pages */
 #define YOUNG_US (10 * SECOND_US)
+#define SHORTEST_RATE_US (2 * MILLISECOND_US)
 #define RISING_US (50 * MILLISECOND_US)
 
 enum {
-    CPU_SHARE = 250, /* one part in this many */
+    CPU_SHARE = 250,     /* one part in this many */
     SETTLING_COSTS = 50, /* far from a limit, a level counts as settled after as long as this many censuses take */
     MOST_CPU_CREDIT_US = 10000,
     MOST_CPU_DEBT_US = 20000,
@@ -61,11 +62,14 @@ void pacing_observe(struct pacing *pacing, uint64_t now_us, const uint64_t bytes
     pacing->cpu_credit_us = settle(pacing->cpu_credit_us, earned_us, MOST_CPU_DEBT_US, MOST_CPU_CREDIT_US);
     pacing->trace_credit_bytes =
         settle(pacing->trace_credit_bytes, earned_bytes, MOST_TRACE_DEBT_BYTES, MOST_TRACE_CREDIT_BYTES);
+    uint64_t since_us = now_us - pacing->now_us;
     pacing->now_us = now_us;
     pacing->is_moving = false;
     GAUGE_FOR_EACH (gauge, pacing) {
         uint64_t value = bytes[gauge - pacing->gauges];
         pacing->is_moving |= distance(value, gauge->bytes) > grain_of(gauge);
+        if (since_us >= SHORTEST_RATE_US) /* the readings around a census are too close to tell */
+            gauge->step_us = scale(since_us, 2 * MIB + value / 50, max_u64(excess(value, gauge->bytes), 1));
         if (value + gauge->doubt_bytes > gauge->written_peak_bytes + grain_of(gauge))
             pacing->rising_us = now_us;
         gauge->bytes = value;
@@ -108,7 +112,7 @@ static bool has_unseen_peak(const struct pacing *pacing, const struct gauge *gau
         return has_rested(pacing, 10);
     if (!has_levelled && above <= gauge->bytes / 25)
         return false;
-    return has_rested(pacing, is_within_reach(gauge) || above > gauge->bytes / 3 ? 25 : 200);
+    return has_rested(pacing, is_within_reach(gauge) || above > gauge->bytes / 5 ? 25 : 200);
 }
 
 static bool has_crossed_what_if(const struct gauge *gauge)
@@ -164,6 +168,19 @@ void pacing_note_census(struct pacing *pacing)
     }
 }
 
+bool pacing_is_above_censuses(const struct pacing *pacing)
+{
+    bool is_above = false;
+    GAUGE_FOR_EACH (gauge, pacing)
+        is_above |= gauge->peak_bytes > gauge->census_peak_bytes + 2 * grain_of(gauge) + gauge->peak_bytes / 100;
+    return is_above;
+}
+
+bool pacing_is_at_new_peak(const struct pacing *pacing)
+{
+    return pacing->rising_us == pacing->now_us;
+}
+
 bool pacing_wants_reading_written(const struct pacing *pacing)
 {
     uint64_t since_us = pacing->now_us - pacing->written_us;
@@ -204,6 +221,9 @@ uint64_t pacing_finish_poll(struct pacing *pacing, uint64_t cost_us, bool took_c
 
     uint64_t time_to_fill_us = least_headroom(pacing) / FASTEST_FILL_BYTES_PER_US;
     uint64_t resolution_us = clamp_u64(pacing->now_us / 32, 10 * MILLISECOND_US, 40 * MILLISECOND_US);
+    GAUGE_FOR_EACH (gauge, pacing)
+        if (is_rising) /* a signal may end the job at any point of the rise */
+            resolution_us = clamp_u64(gauge->step_us, SHORTEST_RATE_US, resolution_us);
     uint64_t fast_us =
         max_u64(clamp_u64(time_to_fill_us / 4, MILLISECOND_US / 2, resolution_us), 4 * pacing->reading_cost_us);
     uint64_t slow_us = max_u64(clamp_u64(time_to_fill_us, 10 * MILLISECOND_US, 100 * MILLISECOND_US),

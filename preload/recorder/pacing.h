@@ -15,6 +15,7 @@ struct gauge {
     uint64_t doubt_bytes;                       /* it may be this much higher, which only a census can tell */
     uint64_t census_bytes, census_peak_bytes;   /* at the last census, and the most at any */
     uint64_t trough_bytes;                      /* the least since the last census */
+    uint64_t step_us;                           /* how long it takes, at present, to rise by a fiftieth */
     uint64_t written_bytes, written_peak_bytes; /* the same for readings in the trace */
 };
 
@@ -42,6 +43,10 @@ void pacing_observe(struct pacing *pacing, uint64_t now_us, const uint64_t bytes
 
 bool pacing_wants_census(const struct pacing *pacing, enum poll_cause cause);
 void pacing_note_census(struct pacing *pacing);
+
+/* Whether the peak so far is well above every census, and whether the last reading set it. */
+bool pacing_is_above_censuses(const struct pacing *pacing);
+bool pacing_is_at_new_peak(const struct pacing *pacing);
 
 bool pacing_wants_reading_written(const struct pacing *pacing);
 void pacing_note_written(struct pacing *pacing, uint64_t trace_bytes);
