@@ -89,9 +89,8 @@ static inline size_t free_index(const struct table *table, uint64_t hash)
 static void rebuild(struct table *table)
 {
     struct table old = *table;
-    table->capacity = !old.capacity                       ? 2 * GROUP_SLOTS
-                      : old.count * 8 >= old.capacity * 5 ? 2 * old.capacity
-                                                          : old.capacity;
+    if (old.count * 8 >= old.capacity * 5)
+        table->capacity = max_u64(old.capacity, GROUP_SLOTS) * 2;
     table->removed = 0;
     table->slots = allocate_zeroed(table->capacity, slot_size(table) + 1);
     for (size_t from = 0; from < old.capacity; from++) {

@@ -26,7 +26,7 @@ struct thread_state {
     uint64_t random;
     uintptr_t readable_start, readable_end; /* the part of this thread's stack that is known to be mapped */
     uint64_t pinning_stack_key;             /* set inside a call that pins memory */
-    uint16_t workspace;                     /* the one that stack.c last lent it */
+    unsigned workspace;                     /* the one that stack.c last lent it */
     bool in_hook;
 };
 

@@ -63,7 +63,7 @@ static inline struct workspace *borrow_workspace(void)
 {
     if (LIKELY(take(workspaces[thread.workspace])))
         return workspaces[thread.workspace];
-    for (uint16_t number = 0; number < WORKSPACES; number++) {
+    for (unsigned number = 0; number < WORKSPACES; number++) {
         struct workspace *workspace = workspaces[number] ? workspaces[number] : make_workspace(number);
         if (!workspace || take(workspace)) {
             thread.workspace = workspace ? number : 0;

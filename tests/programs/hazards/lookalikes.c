@@ -8,7 +8,7 @@ enum { ROUNDS = 100 };
 
 typedef void function(size_t size);
 
-static const volatile void *volatile kept;
+static const void *volatile kept;
 static uintptr_t floor_address;
 
 SITE void leaf(size_t size)
@@ -45,14 +45,14 @@ SITE void to_the_floor(size_t size)
 {
     char *volatile room = alloca((uintptr_t)__builtin_frame_address(0) - floor_address);
     leaf(size);
-    kept = room;
+    room[0] = 0;
 }
 
 SITE void shallow(size_t size)
 {
     volatile char untouched[256];
     to_the_floor(size);
-    kept = untouched;
+    untouched[0] = 0;
 }
 
 /* Its variable covers the return address that `shallow` left behind. */
@@ -60,7 +60,7 @@ SITE void deep(size_t size)
 {
     volatile char untouched[1024];
     to_the_floor(size);
-    kept = untouched;
+    untouched[0] = 0;
 }
 
 static void by_turns(void)
