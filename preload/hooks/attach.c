@@ -13,6 +13,7 @@
 #include "memtrace/session.h"
 #include "next.h"
 #include "objects.h"
+#include "waits.h"
 
 enum attach_state { UNTRIED, ATTACHING, SETTLED };
 
@@ -108,6 +109,7 @@ static void hand_over_ring(int socket)
     hello.parent_pid = getppid();
     hello.time_ns = now_ns();
     int ring_fd = channel_create(sample_bytes);
+    waits_start();
     /* Or each of a script's thousand processes would find that out by waiting. */
     if (ring_fd >= 0 && session_is_stopped(socket))
         channel_expect_no_answer();
@@ -155,7 +157,7 @@ static void attach(void)
     describe_command();
     hand_over_ring(socket);
     if (started) /* so that the first reading comes before the job's first kill */
-        channel_checkpoint();
+        waits_checkpoint();
 }
 
 bool attach_is_recording(void)

@@ -1,6 +1,4 @@
-/* Waiting is what can slow a job, so it is rationed. A process earns 1/200 of the time that passes as credit. What it
- * has not done before (a new stack, a new order of size) may overdraw that credit; repeats may not. A new high of its
- * resident size is always waited for. A wait that times out stops all waiting until the recorder has caught up. */
+/* No wait lasts long, and one that times out stops all waiting until the recorder has caught up. */
 #include "channel.h"
 
 #include <fcntl.h>
@@ -13,12 +11,9 @@
 
 #define WAIT_LIMIT_NS (500 * MILLISECOND_NS)
 #define SILENCE_LIMIT_NS (30 * SECOND_NS)
-#define MOST_CREDIT_NS ((int64_t)(10 * MILLISECOND_NS))
-#define OVERDRAFT_NS ((int64_t)(200 * MILLISECOND_NS))
-#define LEAST_CHARGE_NS MILLISECOND_NS /* a checkpoint also costs room in the trace */
-#define UNADOPTED_BYTES (4 * MIB)      /* every threshold, until the recorder has set them */
+#define UNADOPTED_BYTES (4 * MIB) /* every threshold, until the recorder has set them */
 
-enum { CREDIT_SHARE = 200, SMALLEST_RING_WORDS = 2 * MAX_EVENT_WORDS, RECENT_WAITS = 64 };
+enum { SMALLEST_RING_WORDS = 2 * MAX_EVENT_WORDS };
 
 static struct ring *ring;
 static size_t capacity_words;
@@ -32,11 +27,6 @@ static bool is_wiped_on_fork;
 static _Atomic uint64_t stalled_tail; /* plus one: where the reader stood when a wait for room timed out */
 static _Atomic uint32_t stalled_ticket;
 static atomic_bool has_stalled;
-static _Atomic int64_t credit_ns;
-static _Atomic uint64_t credited_at_ns;
-static _Atomic uint64_t recent_waits[RECENT_WAITS];
-static _Atomic uint64_t fallen_bytes; /* released, less what has been allocated since; roughly */
-static _Atomic uint64_t measured_high_bytes;
 
 static size_t ring_bytes(size_t words)
 {
@@ -84,9 +74,7 @@ int channel_create(uint64_t sample_bytes)
     capacity_words = words;
     owner = getpid();
     ring->wake_bytes = ring->urgent_bytes = ring->spike_bytes = UNADOPTED_BYTES;
-    credited_at_ns = now_ns();
-    credit_ns = MOST_CREDIT_NS;
-    stalled_tail = measured_high_bytes = 0;
+    stalled_tail = 0;
     has_stalled = false;
     return fd;
 }
@@ -120,6 +108,11 @@ bool channel_is_open(void)
            (is_wiped_on_fork || channel_is_owner());
 }
 
+struct ring *channel_ring(void)
+{
+    return channel_is_open() ? ring : NULL;
+}
+
 void channel_count_loss(void)
 {
     if (channel_is_open())
@@ -136,7 +129,7 @@ static void signal_recorder(int signal)
         channel_close();
 }
 
-static void ring_doorbell(void)
+void channel_wake(void)
 {
     if (!atomic_load_explicit(&ring->doorbell, memory_order_relaxed) && !atomic_exchange(&ring->doorbell, 1))
         signal_recorder(SIGURG);
@@ -152,7 +145,7 @@ static SLOW_PATH bool wait_for_reader(uint64_t tail)
 {
     if (stalled_tail == tail + 1)
         return false;
-    ring_doorbell();
+    channel_wake();
     for (uint64_t start = now_ns(), waited = 0; ring->tail == tail; waited = now_ns() - start) {
         if (waited > WAIT_LIMIT_NS || !channel_is_open()) {
             stalled_tail = tail + 1;
@@ -182,7 +175,7 @@ static bool reserve(enum event_type type, size_t words, uint64_t *position)
                 return false;
         } else if (atomic_compare_exchange_weak(&ring->head, &head, head + words)) {
             if (head - tail > capacity_words / 4)
-                ring_doorbell();
+                channel_wake();
             *position = head;
             return true;
         }
@@ -230,13 +223,13 @@ static bool is_answered(uint32_t ticket)
     return (int32_t)(ring->answered - ticket) >= 0;
 }
 
-void channel_checkpoint(void)
+uint64_t channel_checkpoint(void)
 {
     if (!channel_is_open() || (has_stalled && !is_answered(stalled_ticket)))
-        return;
+        return 0;
     uint32_t ticket = ++ring->asked;
     uint64_t start = now_ns(), waited = 0;
-    ring_doorbell();
+    channel_wake();
     for (uint32_t seen = ring->answered; !is_answered(ticket) && channel_is_open(); seen = ring->answered) {
         if (waited > WAIT_LIMIT_NS)
             break;
@@ -247,87 +240,5 @@ void channel_checkpoint(void)
     }
     stalled_ticket = ticket;
     has_stalled = !is_answered(ticket);
-    credit_ns -= (int64_t)clamp_u64(waited, LEAST_CHARGE_NS, OVERDRAFT_NS / 4);
-}
-
-bool channel_can_afford_wait(uint64_t size, uint64_t stack_key)
-{
-    uint64_t now = now_ns();
-    int64_t credit = credit_ns + (int64_t)(excess(now, atomic_exchange(&credited_at_ns, now)) / CREDIT_SHARE);
-    credit = credit < MOST_CREDIT_NS ? credit : MOST_CREDIT_NS;
-    credit_ns = credit;
-    uint64_t key = hash_pair(stack_key, (uint64_t)__builtin_clzll(size | 1));
-    bool is_new = atomic_exchange(&recent_waits[key % RECENT_WAITS], key) != key;
-    return credit > (is_new ? -OVERDRAFT_NS : 0);
-}
-
-bool channel_is_urgent(uint64_t size, uint64_t stack_key)
-{
-    if (!channel_is_open())
-        return false;
-    int64_t grown = ring->grown_bytes;
-    return size + (uint64_t)(grown > 0 ? grown : 0) >= ring->urgent_bytes && channel_can_afford_wait(size, stack_key);
-}
-
-void channel_grow(uint64_t size)
-{
-    atomic_store_explicit(&fallen_bytes, excess(fallen_bytes, size), memory_order_relaxed);
-    if (channel_is_open() &&
-        atomic_fetch_add(&ring->grown_bytes, (int64_t)size) + (int64_t)size >= (int64_t)ring->wake_bytes)
-        ring_doorbell();
-}
-
-bool channel_may_be_peak(uint64_t size)
-{
-    return channel_is_open() && size >= ring->spike_bytes;
-}
-
-/* A growing job releases a little all the time, so only a fall that adds up to something may follow a peak. */
-static bool has_fallen(uint64_t size)
-{
-    uint64_t enough_bytes = ring->spike_bytes / 2, fallen = min_u64(fallen_bytes + size, enough_bytes);
-    atomic_store_explicit(&fallen_bytes, fallen, memory_order_relaxed);
-    return fallen == enough_bytes;
-}
-
-/* The kernel's high-water mark shows a new peak for certain, so that wait needs no credit. Such peaks are few, but a
- * huge job's census is slow, so small steps get at most a tenth of the time. */
-static bool wait_at_new_high(void)
-{
-    static _Atomic uint64_t rested_at_ns;
-    struct rusage usage;
-    if (getrusage(RUSAGE_THREAD, &usage) != 0)
-        return false;
-    uint64_t high_bytes = (uint64_t)usage.ru_maxrss * KIB, rise = excess(high_bytes, measured_high_bytes),
-             start = now_ns();
-    if (rise < UNADOPTED_BYTES + high_bytes / 50 || (start < rested_at_ns && rise < high_bytes / 10))
-        return false;
-    measured_high_bytes = high_bytes;
-    channel_checkpoint();
-    rested_at_ns = start + 10 * (now_ns() - start);
-    return true;
-}
-
-void channel_shrink(uint64_t size)
-{
-    if (!channel_is_open())
-        return;
-    /* One large block goes, or the first of many small ones that came since the last reading, or the last of a run. */
-    int64_t grown = ring->grown_bytes;
-    uint64_t unseen = grown > 0 ? max_u64(size, (uint64_t)grown) : size - (uint64_t)grown;
-    /* Each way down from a new peak counts as new, since the recorder sets this threshold only until it has seen the
-     * peak. */
-    uint64_t occasion = grown < 0 && ring->spike_bytes <= UNSEEN_PEAK_SPIKE_BYTES ? ring->heartbeat_ns : 0;
-    if (has_fallen(size) && channel_may_be_peak(unseen) && !wait_at_new_high() &&
-        channel_can_afford_wait(unseen, occasion))
-        channel_checkpoint();
-    ring->grown_bytes -= (int64_t)size;
-}
-
-void channel_discard(uint64_t size)
-{
-    if (channel_is_open() && has_fallen(size)) {
-        fallen_bytes = 0;
-        wait_at_new_high();
-    }
+    return max_u64(waited, 1);
 }

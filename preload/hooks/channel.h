@@ -1,4 +1,4 @@
-/* The writing end of this process's ring, and every way in which a hook may wait for the recorder. */
+/* The writing end of this process's ring. */
 #pragma once
 
 #include "hooks.h"
@@ -25,24 +25,12 @@ bool channel_send(enum event_type type, unsigned flags, const void *event, size_
 
 void channel_count_loss(void);
 
-/* Whether a new block is so large against the headroom that it should be sent with BLOCK_URGENT and followed by a
- * checkpoint. Says no where this process has waited too much of late. */
-bool channel_is_urgent(uint64_t size, uint64_t stack_key);
+/* For its thresholds and counters; NULL unless the channel is open. */
+struct ring *channel_ring(void);
 
-/* Whether a checkpoint for a call of this size and stack is within the ration. */
-bool channel_can_afford_wait(uint64_t size, uint64_t stack_key);
+/* Has the recorder look at the ring soon. */
+void channel_wake(void);
 
-/* Counts bytes as allocated, and wakes the recorder if that is worth a reading. */
-void channel_grow(uint64_t size);
-
-/* Call before memory is released: it counts the bytes, and lets the recorder first measure what may be a peak. */
-void channel_shrink(uint64_t size);
-
-/* Call before pages are given back that stay mapped. */
-void channel_discard(uint64_t size);
-
-/* Whether this much memory may amount to a peak that no reading saw. */
-bool channel_may_be_peak(uint64_t size);
-
-/* Waits, bounded, until the recorder has read all events, taken a reading, and written any urgent event. */
-void channel_checkpoint(void);
+/* Waits, bounded, until the recorder has read all events, taken a reading, and written any urgent event. Returns
+ * the nanoseconds that it took, or 0 if nothing was asked. */
+uint64_t channel_checkpoint(void);

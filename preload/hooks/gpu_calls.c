@@ -8,6 +8,7 @@
 #include "gpu_routes.h"
 #include "memtrace/pins.h"
 #include "track.h"
+#include "waits.h"
 
 /* The same in CUDA's and HIP's headers. */
 enum {
@@ -137,7 +138,7 @@ static int release(struct gpu_call *call)
     const struct gpu_item *block = gpu_table_find(ITEM_BLOCK, call->arguments[0]);
     if (!block)
         return gpu_pass_on(call);
-    channel_shrink(block->size);
+    waits_shrink(block->size);
     int error = gpu_pass_on(call);
     if (!error)
         gpu_release_block(call->arguments[0], call);

@@ -2,6 +2,7 @@
 
 #include "channel.h"
 #include "objects.h"
+#include "waits.h"
 
 /* What a call ends. A field that is not known matches any block. */
 struct ending {
@@ -55,7 +56,7 @@ static void announce(struct ending ending)
     for (const struct gpu_item *block; (block = gpu_table_next(ITEM_BLOCK, &cursor));)
         bytes += is_owned(block, ending) ? block->size : 0;
     if (bytes)
-        channel_shrink(bytes);
+        waits_shrink(bytes);
 }
 
 static void release_blocks(struct ending ending, const struct gpu_call *call)

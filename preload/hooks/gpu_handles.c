@@ -2,6 +2,7 @@
 
 #include "channel.h"
 #include "memtrace/pins.h"
+#include "waits.h"
 
 uint64_t gpu_key_of_handle(uint64_t handle)
 {
@@ -21,7 +22,7 @@ static void announce_last_reference(uint64_t id)
 {
     const struct gpu_item *handle = gpu_table_find(ITEM_HANDLE, id);
     if (handle && handle->references == 1)
-        channel_shrink(handle->size);
+        waits_shrink(handle->size);
 }
 
 static void drop_reference(uint64_t id, const struct gpu_call *call)

@@ -8,6 +8,7 @@
 #include "objects.h"
 #include "sampler.h"
 #include "stack.h"
+#include "waits.h"
 
 /* musl has no on_exit. There the parent's wait tells how the process ended. */
 #pragma weak on_exit
@@ -66,12 +67,12 @@ static void end_image(enum event_type type, uint64_t value, int status)
         return;
     int saved_errno = errno;
     uint64_t peak = peak_rss_bytes();
-    if (channel_may_be_peak(peak))
-        channel_checkpoint();
+    if (waits_may_be_peak(peak))
+        waits_checkpoint();
     /* The kernel's figure survives exec, so it is this image's only if it has risen since. */
     bool waits = type == EVENT_EXIT && attach_is_unattended();
     if (send_event(type, waits ? BLOCK_URGENT : 0, value, status, peak > inherited_peak_rss_bytes ? peak : 0) && waits)
-        channel_checkpoint();
+        waits_checkpoint();
     errno = saved_errno;
 }
 

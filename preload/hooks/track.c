@@ -8,6 +8,7 @@
 #include "next.h"
 #include "python.h"
 #include "stack.h"
+#include "waits.h"
 
 #define INTENT_BYTES (4 * MIB)
 
@@ -61,15 +62,15 @@ static bool send_block(enum event_type type, const struct call *call, const void
 {
     bool takes_memory = !(call->flags & BLOCK_RESERVED) && (call->flags & (BLOCK_FILE | BLOCK_PINNED)) != BLOCK_FILE;
     uint64_t weight = !takes_memory ? 0 : type == EVENT_ALLOCATE ? weight_of(call->size) : call->size;
-    bool is_urgent = is_worth_counting(weight) && channel_is_urgent(weight, call->stack_key);
+    bool is_urgent = is_worth_counting(weight) && waits_is_urgent(weight, call->stack_key);
     struct block_event event = {0,          event_time_ns(call->size), (uintptr_t)address,
                                 call->size, call->stack_key,           footprint};
     if (!channel_send(type, call->flags | (is_urgent ? BLOCK_URGENT : 0), &event, sizeof event, NULL, 0))
         return false;
     if (is_urgent)
-        channel_checkpoint();
+        waits_checkpoint();
     else if (is_worth_counting(weight) && type != EVENT_INTENT)
-        channel_grow(weight);
+        waits_grow(weight);
     return true;
 }
 
@@ -134,11 +135,10 @@ void track_fail(struct call *call, uint64_t error)
     struct guard guard = enter();
     struct refusal_event event = {
         0, now_ns(), call->size, call->stack_key, error, soft_limit(RLIMIT_AS), soft_limit(RLIMIT_DATA)};
-    bool is_urgent =
-        (error == ENOMEM || (call->flags & BLOCK_PINNED)) && channel_can_afford_wait(call->size, call->stack_key);
+    bool is_urgent = (error == ENOMEM || (call->flags & BLOCK_PINNED)) && waits_can_afford(call->size, call->stack_key);
     if (channel_send(EVENT_REFUSAL, call->flags | (is_urgent ? BLOCK_URGENT : 0), &event, sizeof event, NULL, 0) &&
         is_urgent)
-        channel_checkpoint();
+        waits_checkpoint();
     leave(guard);
 }
 
@@ -158,7 +158,7 @@ uint64_t track_free(const void *block)
         return 0;
     struct guard guard = enter();
     if (is_worth_counting(weight_of(size)))
-        channel_shrink(weight_of(size));
+        waits_shrink(weight_of(size));
     send_range(EVENT_FREE, 0, block, size);
     leave(guard);
     return size ? size : 1;
@@ -172,7 +172,7 @@ void track_release(enum event_type type, const void *address, uint64_t size)
     /* A coroutine's stack goes, and a smaller one may take its place. */
     if ((uintptr_t)address < thread.readable_end && (uintptr_t)address + size > thread.readable_start)
         thread.readable_start = thread.readable_end = 0;
-    channel_shrink(size);
+    waits_shrink(size);
     send_range(type, 0, address, size);
     leave(guard);
 }
@@ -182,7 +182,7 @@ void track_discard(uint64_t size)
     if (thread.in_hook)
         return;
     struct guard guard = enter();
-    channel_discard(size);
+    waits_discard(size);
     leave(guard);
 }
 

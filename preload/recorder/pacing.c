@@ -173,7 +173,7 @@ bool pacing_is_above_censuses(const struct pacing *pacing)
     bool is_above = false;
     GAUGE_FOR_EACH (gauge, pacing)
         is_above |= gauge->peak_bytes > gauge->census_peak_bytes + 2 * grain_of(gauge) + gauge->peak_bytes / 100;
-    return is_above;
+    return is_above && pacing->now_us - pacing->rising_us < SECOND_US;
 }
 
 bool pacing_is_at_new_peak(const struct pacing *pacing)
@@ -189,9 +189,9 @@ bool pacing_wants_reading_written(const struct pacing *pacing)
         uint64_t moved = distance(gauge->bytes, gauge->written_bytes);
         bool left_peak = gauge->written_bytes == gauge->written_peak_bytes && moved > gauge->bytes / 8;
         /* Readings leave half of the credit to snapshots. */
-        bool is_paid = pacing->trace_credit_bytes > MOST_TRACE_CREDIT_BYTES / 2 || since_us > 200 * MILLISECOND_US;
+        bool has_credit = pacing->trace_credit_bytes > MOST_TRACE_CREDIT_BYTES / 2 || since_us > 200 * MILLISECOND_US;
         wanted |= gauge->bytes > gauge->written_peak_bytes + grain_of(gauge) || left_peak ||
-                  (moved > 2 * grain_of(gauge) && is_paid);
+                  (moved > 2 * grain_of(gauge) && has_credit);
     }
     return wanted;
 }

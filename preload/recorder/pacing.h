@@ -44,7 +44,7 @@ void pacing_observe(struct pacing *pacing, uint64_t now_us, const uint64_t bytes
 bool pacing_wants_census(const struct pacing *pacing, enum poll_cause cause);
 void pacing_note_census(struct pacing *pacing);
 
-/* Whether the peak so far is well above every census, and whether the last reading set it. */
+/* Whether a peak of the last second is well above every census, and whether the last reading set a peak. */
 bool pacing_is_above_censuses(const struct pacing *pacing);
 bool pacing_is_at_new_peak(const struct pacing *pacing);
 
