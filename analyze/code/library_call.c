@@ -164,3 +164,17 @@ const char *library_call(const struct stack *stack)
         return callee->function;
     return callee->module && callee->module != stack->lead->module ? base_name(callee->module) : NULL;
 }
+
+bool is_of_pool_results(const struct stack *stack)
+{
+    static const char *const receivers[][2] = {{"/multiprocessing/pool.py", "_handle_results"},
+                                               {"/futures/process.py", "wait_result_broken_or_wakeup"},
+                                               {"/futures/process.py", "_queue_management_worker"}};
+    for (size_t i = 0; stack && i < stack->count; i++) {
+        const struct frame *frame = &stack->frames[i];
+        for (size_t n = 0; frame->is_python && frame->file && frame->function && n < LENGTH_OF(receivers); n++)
+            if (ends_with(frame->file, receivers[n][0]) && strcmp(frame->function, receivers[n][1]) == 0)
+                return true;
+    }
+    return false;
+}

@@ -5,3 +5,6 @@
 
 /* A kept name, or NULL if the lead frame allocated by itself. */
 const char *library_call(const struct stack *stack);
+
+/* Whether this is the thread in which a Python pool receives its workers' results. No line of the user's is on it. */
+bool is_of_pool_results(const struct stack *stack);

@@ -85,7 +85,11 @@ void find_many_workers(struct report *report)
     FOR_EACH (process, &report->facts.processes)
         are_ranks |= process->rank_plus_one > 1;
     const char *remedy =
-        fitting && are_ranks
+        !report_has_hit_limit(report)
+            ? keep_format(
+                  "That left little of %s: add no more of them, and for larger work run fewer or ask for more memory.",
+                  SIZE(limit_bytes))
+        : fitting && are_ranks
             ? keep_format("At that size %" PRIu64
                           " fit%s under %s: put no more on a node (--ntasks-per-node), or ask by --mem-per-cpu.",
                           fitting, fitting == 1 ? "s" : "", SIZE(limit_bytes))

@@ -88,6 +88,21 @@ static struct setting setting_of(const struct process *process, uint64_t node_by
     return setting;
 }
 
+/* What the job's other processes leave of the limit; a tenth of it at least. */
+static uint64_t room_for(const struct report *report, const struct process *process)
+{
+    uint64_t own_bytes = 0, other_bytes = 0, limit_bytes = report->terms.limit_bytes;
+    FOR_EACH (share, &report->ledger.shares)
+        *(share->pid == process->pid || !share->pid ? &own_bytes : &other_bytes) += share->resident_bytes;
+    return own_bytes < other_bytes / 16 ? limit_bytes : max_u64(excess(limit_bytes, other_bytes), limit_bytes / 10);
+}
+
+/* A setting for each of so many threads, which leaves the program room beside them. */
+static uint64_t part_of(uint64_t room_bytes, uint64_t copies)
+{
+    return scale(room_bytes, 60, 100) / max_u64(copies, 1) / MIB * MIB;
+}
+
 static bool find_flag(struct report *report, const struct process *process)
 {
     uint64_t limit_bytes = report->terms.limit_bytes;
@@ -96,7 +111,7 @@ static bool find_flag(struct report *report, const struct process *process)
     /* A runtime needs room beside its heap, and a kill shows that it did not have enough. */
     if (!bytes || bytes < scale(limit_bytes, process->is_victim ? 70 : 90, 100))
         return false;
-    uint64_t fitting_bytes = scale(min_u64(limit_bytes, bytes), 60, 100) / max_u64(setting.copies, 1) / MIB * MIB;
+    uint64_t fitting_bytes = part_of(min_u64(room_for(report, process), bytes), setting.copies);
     const char *threads = setting.copies > 1 ? keep_format(" in each of %" PRIu64 " threads", setting.copies) : "";
     finding_add(report, "runtime-heap", RANK_SETUP, 0,
                 "%s %s%s may take %s, which leaves no room under the %s limit for the rest of the job. Try %s%s, or "
@@ -104,7 +119,9 @@ static bool find_flag(struct report *report, const struct process *process)
                 process_program(process), setting.text, threads, SIZE(bytes), SIZE(limit_bytes), setting.name,
                 strstr(setting.name, "old") ? keep_format("%" PRIu64, fitting_bytes / MIB)
                                             : format_mem_option(fitting_bytes).text,
-                format_mem_option(advice_with_margin(bytes + max_u64(bytes / 5, 128 * MIB))).text);
+                format_mem_option(
+                    advice_with_margin(bytes + max_u64(bytes / 5, 128 * MIB) + limit_bytes - room_for(report, process)))
+                    .text);
     return true;
 }
 
@@ -121,8 +138,7 @@ static bool find_share(struct report *report, const struct process *process)
     finding_add(report, "runtime-heap", RANK_SETUP, 0,
                 "java -XX:MaxRAMPercentage=%s leaves no room under the %s limit for the rest of the job. Try -Xmx%s, "
                 "and raise that and --mem together if Java then runs out of heap.",
-                value, SIZE(report->terms.limit_bytes),
-                format_mem_option(scale(report->terms.limit_bytes, 60, 100) / MIB * MIB).text);
+                value, SIZE(report->terms.limit_bytes), format_mem_option(part_of(room_for(report, process), 1)).text);
     return true;
 }
 
@@ -144,7 +160,7 @@ static void find_default(struct report *report)
                 report, "runtime-heap", RANK_SETUP, 0,
                 "%s set aside %s, a size that it takes from the node's %s of RAM and not from the %s limit. Try %s%s.",
                 defaults[i][0], SIZE(asked_bytes), SIZE(report->facts.header.node_ram_bytes), SIZE(limit_bytes),
-                defaults[i][1], format_mem_option(scale(limit_bytes, 60, 100) / MIB * MIB).text);
+                defaults[i][1], format_mem_option(part_of(room_for(report, process), 1)).text);
 }
 
 void find_runtime_heap(struct report *report)

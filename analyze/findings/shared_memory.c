@@ -8,7 +8,10 @@ void find_shared_memory(struct report *report)
     const struct holder *row = ledger_largest(&report->ledger, KIND_SHARED_MEMORY);
     const char *name = holder_label(row),
                *remedy = "Share less at a time, and release each segment when it is no longer needed.";
-    if (strstr(name, "/torch_"))
+    if (strstr(name, "/torch_") && report->growth.is_found && row_key(row) == row_key(&report->growth.row))
+        remedy = "These are tensors shared between processes, such as a DataLoader's batches, and they pile up: see "
+                 "steady-growth.";
+    else if (strstr(name, "/torch_"))
         remedy = "These are tensors shared between processes, such as batches that a DataLoader has prepared: lower "
                  "num_workers, prefetch_factor or the batch size.";
     else if (name[0] == '/' && !row->stack)

@@ -1,5 +1,7 @@
 #include "findings.h"
 
+#include "code/library_call.h"
+
 static const char *rate_of(uint64_t bytes_per_second)
 {
     if (bytes_per_second >= MIB)
@@ -28,17 +30,26 @@ static bool is_in_torch(const struct stack *stack)
     return false;
 }
 
+static const char *remedy_for(const struct holder *row)
+{
+    if (is_of_pool_results(row->stack))
+        return "These are the results that a pool's workers return. Take each as it comes (imap, as_completed) and do "
+               "not keep it, or have the workers write theirs to files.";
+    if (is_in_torch(row->stack) && row->kind == KIND_SHARED_MEMORY)
+        return "A batch from a DataLoader's workers stays in memory as long as anything refers to it: do not keep the "
+               "batches, or slices of them.";
+    if (is_in_torch(row->stack))
+        return "A tensor that is kept keeps its autograd graph too: keep .item() or .detach() of it, or use "
+               "torch.no_grad().";
+    return "Free or write out what it allocates as the job goes; if it is loading its input, split that.";
+}
+
 void find_steady_growth(struct report *report)
 {
     const struct steady_growth *growth = &report->growth;
-    if (!growth->is_found)
-        return;
-    const char *remedy =
-        is_in_torch(growth->row.stack)
-            ? "A tensor that is kept keeps its autograd graph too: keep .item() or .detach() of it, "
-              "or use torch.no_grad()."
-            : "Free or write out what it allocates as the job goes; if it is loading its input, split that.";
-    finding_add(report, "steady-growth", RANK_CAUSE, growth->gained_bytes,
-                "%s grew by %s for %s, and was still growing. %s %s", growth_label(growth),
-                rate_of(growth->bytes_per_second), DURATION(growth->to_us - growth->from_us), outlook(report), remedy);
+    if (growth->is_found)
+        finding_add(report, "steady-growth", RANK_CAUSE, growth->gained_bytes,
+                    "%s grew by %s for %s, and was still growing. %s %s", growth_label(growth),
+                    rate_of(growth->bytes_per_second), DURATION(growth->to_us - growth->from_us), outlook(report),
+                    remedy_for(&growth->row));
 }

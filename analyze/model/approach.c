@@ -211,12 +211,10 @@ struct grower approach_find_next(const struct approach *approach, uint64_t step_
 }
 
 /* A block that is still filling grew last. If that alone did not bring the job over, the one before it did. */
-struct grower approach_find_crossing(const struct approach *approach, uint64_t over_bytes)
+static struct grower cross_from(const struct approach *approach, const struct ledger *below, uint64_t over_bytes,
+                                bool *is_clear)
 {
-    const struct ledger *ledger = &approach->ledger, *below = NULL;
-    for (size_t i = 0; i < approach->count; i++)
-        if (approach->history[i].bytes + over_bytes + NOTICEABLE_BYTES / 2 <= ledger->bytes)
-            below = &approach->history[i];
+    const struct ledger *ledger = &approach->ledger;
     growth_list list = compare(ledger, below);
     uint64_t going_on_bytes = 0, most_bytes = 0;
     FOR_EACH (growth, &list) {
@@ -230,8 +228,28 @@ struct grower approach_find_crossing(const struct approach *approach, uint64_t o
         if (was_last && !can_go_on(&ledger->shares.items[growth->index], growth))
             growth->weight = 0;
     struct grower grower = strongest(approach, &list);
+    *is_clear = grower.is_found;
+    FOR_EACH (growth, &list) {
+        const struct holder *share = &ledger->shares.items[growth->index];
+        if (share_key(share) == grower.key && (share->kind == KIND_KERNEL || is_derived(share)))
+            *is_clear = growth->resident_bytes >= 2 * NOTICEABLE_BYTES;
+    }
     vector_free(&list);
     return grower;
+}
+
+/* A short step may hold no sample, and then shows only page tables growing. A longer one is tried in its place. */
+struct grower approach_find_crossing(const struct approach *approach, uint64_t over_bytes)
+{
+    size_t below = approach->count;
+    while (below && approach->history[below - 1].bytes + over_bytes + NOTICEABLE_BYTES / 2 > approach->ledger.bytes)
+        below--;
+    for (bool is_clear = false;; below--) {
+        struct grower grower =
+            cross_from(approach, below ? &approach->history[below - 1] : NULL, over_bytes, &is_clear);
+        if (is_clear || below <= 1)
+            return grower;
+    }
 }
 
 void approach_forget(struct approach *approach)

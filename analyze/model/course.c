@@ -96,14 +96,14 @@ static void follow_late_blocks(struct follower *follower, const struct record *r
         follower->is_after_peak = false;
 }
 
-/* A peak that lies between snapshots is built on the one before it only if no other came closer, and if that one does
- * not stand for it as it is. */
+/* A peak that lies between snapshots is built on the one before it, with the blocks that came since. The highest
+ * snapshot takes its place if that is as good as the peak, or is the next one, or is of another and similar peak. */
 static void choose_peak_mark(struct follower *follower)
 {
     struct course *course = &follower->course;
-    bool is_close = follower->best_snapshot_bytes + course->peak.used_bytes / 50 >= course->peak.used_bytes;
-    if (follower->best_snapshot.snapshots &&
-        (is_close || follower->best_snapshot.snapshots != course->peak_mark.snapshots))
+    uint64_t best = follower->best_snapshot.snapshots, before = course->peak_mark.snapshots;
+    uint64_t short_bytes = excess(course->peak.used_bytes, follower->best_snapshot_bytes);
+    if (best && (best == before + 1 || short_bytes <= course->peak.used_bytes / (best == before ? 50 : 10)))
         course->peak_mark = follower->best_snapshot;
 }
 

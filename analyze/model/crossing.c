@@ -26,7 +26,8 @@ static struct crossing crossing_of(const struct approach *approach, struct growe
                              *share,
                              ledger->time_us,
                              block ? block->size : 0,
-                             0};
+                             0,
+                             block && block->is_resized};
 }
 
 /* Cache is reclaimed before anything is killed. So if use was far from the limit a moment before the kill, with dirty
@@ -73,7 +74,7 @@ struct crossing crossing_at_refusal(const struct report *report, struct ledger *
     call.requested_bytes = process->refusal.size;
     call.blocks = 1;
     return (struct crossing){
-        true, false, true, call, call, process->refusal.time_us, process->refusal.size, process->refusal.error};
+        true, false, true, call, call, process->refusal.time_us, process->refusal.size, process->refusal.error, false};
 }
 
 /* The trace ends at the limit if the holder that was growing had

@@ -31,16 +31,17 @@ static unsigned suspicion_of(const struct process *process, const struct kill *k
     return was_killed ? 3 : 1;
 }
 
-/* Of several suspects, the kernel will have taken the largest. */
+/* Of several suspects, the kernel will have taken the largest. One whose status shows the SIGKILL counts double. */
 static struct process *find_victim(struct facts *facts, const struct kill *kill)
 {
     struct process *best = NULL;
     uint64_t best_score = 0;
     FOR_EACH (process, &facts->processes) {
         unsigned suspicion = suspicion_of(process, kill, (uint64_t)(kill - facts->kills.items) + 1);
-        bool is_large = process->anonymous_bytes > max_u64(kill->reading.used_bytes, kill->reading.own_bytes) / 8;
+        uint64_t bytes = min_u64(process->anonymous_bytes + process->shmem_bytes, UINT64_C(1) << 54);
+        bool is_large = bytes > max_u64(kill->reading.used_bytes, kill->reading.own_bytes) / 8;
         uint64_t score = (uint64_t)(suspicion + (suspicion == 2 && is_large ? 2 : 0)) << 56 |
-                         min_u64(process->anonymous_bytes, UINT64_C(1) << 55);
+                         (process->has_status ? 2 * bytes : bytes);
         if (suspicion && score > best_score) {
             best = process;
             best_score = score;

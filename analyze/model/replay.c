@@ -132,6 +132,7 @@ static void add_block(struct replay *replay, const struct record *record)
     struct change *change = change_of(replay, &block);
     change->added_bytes += block.size;
     change->added_blocks++;
+    change->is_resized = block.is_resized;
 }
 
 static void release_block(struct replay *replay, const struct record *record)

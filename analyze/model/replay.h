@@ -7,6 +7,7 @@
 struct change {
     uint64_t image, site;
     uint64_t added_bytes, added_blocks, released_bytes, released_blocks;
+    bool is_resized; /* the newest block has the pages of a released one */
 };
 
 struct image {

@@ -23,6 +23,7 @@ struct crossing {
     uint64_t time_us;
     uint64_t block_bytes; /* the refused or the newest block, if it is known */
     uint64_t error;       /* of a refusal: errno, or for pinned memory the GPU runtime's code */
+    bool is_resized;      /* that block grew out of an earlier one */
 };
 
 struct advice {

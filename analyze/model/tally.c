@@ -213,20 +213,32 @@ static void release(struct holder *share, const struct change *change)
     share->blocks = excess(share->blocks, change->released_blocks);
 }
 
+/* A block that was resized has only grown or shrunk by the difference. */
+static struct change net_change(struct change change)
+{
+    uint64_t kept_bytes = change.is_resized ? min_u64(change.added_bytes, change.released_bytes) : 0;
+    change.added_bytes -= kept_bytes;
+    change.released_bytes -= kept_bytes;
+    change.added_blocks = excess(change.added_blocks, kept_bytes > 0);
+    change.released_blocks = excess(change.released_blocks, kept_bytes > 0);
+    return change;
+}
+
 static void apply_changes(struct ledger *ledger, const struct replay *replay)
 {
     struct table releases = TABLE_OF(struct change);
     size_t measured_count = ledger->shares.count;
-    TABLE_FOR_EACH (struct change, change, &replay->changes) {
-        const struct image *image = replay_image(replay, change->image);
+    TABLE_FOR_EACH (struct change, gross, &replay->changes) {
+        struct change change = net_change(*gross);
+        const struct image *image = replay_image(replay, change.image);
         if (!image || !is_counted(replay, image))
             continue;
-        struct holder share = share_of_site(replay->catalog, change->site, image->pid);
-        if (change->released_bytes && !share.is_sampled)
-            *(struct change *)table_at(&releases, share_key(&share)) = *change;
-        share.requested_bytes = share.room_bytes = change->added_bytes;
-        share.blocks = change->added_blocks;
-        if (change->added_bytes)
+        struct holder share = share_of_site(replay->catalog, change.site, image->pid);
+        if (change.released_bytes && !share.is_sampled)
+            *(struct change *)table_at(&releases, share_key(&share)) = change;
+        share.requested_bytes = share.room_bytes = change.added_bytes;
+        share.blocks = change.added_blocks;
+        if (change.added_bytes)
             vector_push(&ledger->shares, share);
     }
     for (size_t i = 0; i < measured_count; i++) {

@@ -136,6 +136,18 @@ static void print_remainder(struct terminal *terminal, const struct layout *layo
                            keep_format("Another %s was in swap.", SIZE(ledger->swap_bytes)));
 }
 
+static const char *how_little_of(const struct report *report, const struct holder *row)
+{
+    uint64_t most_bytes = row->resident_bytes;
+    FOR_EACH (largest, &report->timeline.rows)
+        most_bytes = row_key(largest) == row_key(row) ? max_u64(most_bytes, largest->resident_bytes) : most_bytes;
+    if (most_bytes >= row->resident_bytes + 4 * MIB)
+        return row->resident_bytes < 4 * MIB
+                   ? "no longer had it in RAM"
+                   : keep_format("had only %s of it in RAM by then", SIZE(row->resident_bytes));
+    return most_bytes < 4 * MIB ? "never touched it" : keep_format("touched only %s", SIZE(row->resident_bytes));
+}
+
 /* What a profiler that ranks by request would blame. */
 static void print_decoys(struct terminal *terminal, const struct report *report)
 {
@@ -146,11 +158,9 @@ static void print_decoys(struct terminal *terminal, const struct report *report)
         if (!is_untouched || !row->stack || row->requested_bytes < max_u64(report->ledger.bytes / 2, 64 * MIB) ||
             row_has_crossed(report, row) || count++ >= MOST_DECOYS)
             continue;
-        terminal_paragraph(
-            terminal, STYLE_PLAIN, INDENT,
-            keep_format("Not a cause: %s asked for %s and %s.", holder_label(row), SIZE(row->requested_bytes),
-                        row->resident_bytes < 4 * MIB ? "never touched it"
-                                                      : keep_format("touched only %s", SIZE(row->resident_bytes))));
+        terminal_paragraph(terminal, STYLE_PLAIN, INDENT,
+                           keep_format("Not a cause: %s asked for %s and %s.", holder_label(row),
+                                       SIZE(row->requested_bytes), how_little_of(report, row)));
     }
 }
 

@@ -230,6 +230,9 @@ static const char *progress_sentence(const struct report *report)
             bytes = is_kill && row_has_crossed(report, row) ? row->resident_bytes : bytes;
         return keep_format("It was growing, and had reached %s.", SIZE(bytes));
     }
+    if (crossing->is_resized)
+        return keep_format("It was enlarging one block to %s, of which %s was in RAM.", SIZE(block_bytes),
+                           SIZE(excess(block_bytes, share->room_bytes)));
     uint64_t written_bytes = excess(block_bytes, share->room_bytes);
     if (terms_are_unenforced(&report->terms))
         return keep_format("Asked for %s%s.", SIZE(block_bytes),
@@ -306,5 +309,7 @@ const char *row_remarks(const struct report *report, const struct holder *row, b
         return with(remarks, keep_format("from %s", frame_title(row->stack->lead)));
     if (row->kind == KIND_SHARED_MEMORY && report_process(report, row->pid))
         return with(remarks, keep_format("from %s", process_program(report_process(report, row->pid))));
+    if (is_of_pool_results(row->stack))
+        return with(remarks, "results from a pool");
     return with(remarks, row->kind == KIND_COPY_ON_WRITE || row->name ? NULL : library_call(row->stack));
 }

@@ -15,7 +15,7 @@ struct process {
     uint64_t flags; /* enum process_flag, of its latest image */
     char *command, *folder;
     uint64_t start_us, image_start_us, end_us;
-    uint64_t peak_bytes, anonymous_bytes;
+    uint64_t peak_bytes, anonymous_bytes, shmem_bytes;
     uint64_t exit_code, signal;
     bool has_ended, has_status; /* with a status, exit_code and signal are known */
     bool is_victim;

@@ -71,6 +71,7 @@ static void take_usage(struct surveyor *surveyor, const struct record *record)
     struct process *process = roster_find(&surveyor->roster, usage.process);
     if (process) {
         process->anonymous_bytes = usage.anonymous_bytes;
+        process->shmem_bytes = usage.shmem_bytes;
         process->peak_bytes = max_u64(process->peak_bytes, usage.peak_rss_bytes);
     }
 }

@@ -152,7 +152,7 @@ struct snapshot_record {
 };
 
 struct block_record {
-    uint64_t id, time_us, process, site, size;
+    uint64_t id, time_us, process, site, size, is_resized;
 };
 
 struct release_record {

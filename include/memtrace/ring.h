@@ -106,15 +106,16 @@ enum event_type {
 };
 
 enum event_flag {
-    BLOCK_URGENT = 1 << 0,    /* the caller waits until this event is in the file */
-    BLOCK_BREAK = 1 << 1,     /* brk or sbrk */
-    BLOCK_ALLOCATOR = 1 << 2, /* made by the process's malloc, to be cut into blocks */
-    BLOCK_RESERVED = 1 << 3,  /* address space only: PROT_NONE */
-    BLOCK_SHARED = 1 << 4,    /* MAP_SHARED */
-    BLOCK_FILE = 1 << 5,      /* backed by a file or a device */
-    BLOCK_PINNED = 1 << 6,    /* made by a call that pins memory */
-    BLOCK_MAPPING = 1 << 7,   /* a refusal or an intent that concerns a mapping */
-    BLOCK_NO_ADDRESS = 1 << 8 /* pinned memory whose `address` is a handle, so that it cannot be measured */
+    BLOCK_URGENT = 1 << 0,     /* the caller waits until this event is in the file */
+    BLOCK_BREAK = 1 << 1,      /* brk or sbrk */
+    BLOCK_ALLOCATOR = 1 << 2,  /* made by the process's malloc, to be cut into blocks */
+    BLOCK_RESERVED = 1 << 3,   /* address space only: PROT_NONE */
+    BLOCK_SHARED = 1 << 4,     /* MAP_SHARED */
+    BLOCK_FILE = 1 << 5,       /* backed by a file or a device */
+    BLOCK_PINNED = 1 << 6,     /* made by a call that pins memory */
+    BLOCK_MAPPING = 1 << 7,    /* a refusal or an intent that concerns a mapping */
+    BLOCK_NO_ADDRESS = 1 << 8, /* pinned memory whose `address` is a handle, so that it cannot be measured */
+    BLOCK_RESIZED = 1 << 9,    /* a block that has the pages of another; or the free of that other, sent late */
 };
 
 struct range_event {

@@ -111,6 +111,24 @@ EXPORT void *calloc(size_t count, size_t size)
     return LIKELY(sampler_skips(total)) ? checked(next.calloc(count, size), total) : calloc_slowly(count, size);
 }
 
+/* glibc gives a large block a mapping of its own, behind a header of two words, and resizes that without copying. */
+static bool will_be_remapped(const void *old, size_t size)
+{
+    return size >= EXACT_BLOCK_BYTES && (uintptr_t)old % (uintptr_t)getpagesize() == 2 * sizeof(size_t) &&
+           live_set_size(old) >= EXACT_BLOCK_BYTES;
+}
+
+/* The recorder keeps the old block until the call has returned, or a buffer that grows all the time would seldom be
+ * there when it looks. */
+static void *remap(void *old, size_t size)
+{
+    struct call call = track_begin(size, BLOCK_RESIZED, false);
+    struct resizing resizing = track_begin_resize(old);
+    void *block = next.realloc(old, size);
+    track_end_resize(resizing, block);
+    return heap_finish(&call, block);
+}
+
 static SLOW_PATH void *realloc_slowly(void *old, size_t size, bool was_skipped)
 {
     size_t bootstrap_size = next_bootstrap_size(old);
@@ -119,6 +137,8 @@ static SLOW_PATH void *realloc_slowly(void *old, size_t size, bool was_skipped)
         return block && old ? memcpy(block, old, min_u64(size, bootstrap_size)) : block;
     }
     bool recorded = !was_skipped && heap_should_record(size);
+    if (recorded && will_be_remapped(old, size))
+        return remap(old, size);
     uint64_t old_size = track_free(old);
     struct call call = recorded ? track_begin(size, 0, old != NULL) : (struct call){0};
     void *block = next.realloc(old, size);

@@ -92,20 +92,32 @@ bool live_set_add(const void *block, uint64_t size)
     return false;
 }
 
-uint64_t live_set_remove(const void *block)
+static inline _Atomic uint64_t *find_slot(const void *block)
 {
     uint64_t key = key_of(block);
     for (unsigned level = 0; key && level < LEVELS && levels[level]; level++) {
         _Atomic uint64_t *bucket = bucket_of(levels[level], level, key);
 #pragma GCC unroll 8
-        for (unsigned slot = 0; slot < BUCKET_SLOTS; slot++) {
-            uint64_t value = atomic_load_explicit(&bucket[slot], memory_order_relaxed);
-            if (UNLIKELY((value ^ key) << (64 - ADDRESS_BITS) == 0)) {
-                atomic_store_explicit(&bucket[slot], 0, memory_order_relaxed);
-                count_in_filter(block, -1);
-                return unpack_size(value >> ADDRESS_BITS);
-            }
-        }
+        for (unsigned slot = 0; slot < BUCKET_SLOTS; slot++)
+            if (UNLIKELY((atomic_load_explicit(&bucket[slot], memory_order_relaxed) ^ key) << (64 - ADDRESS_BITS) == 0))
+                return &bucket[slot];
     }
-    return 0;
+    return NULL;
+}
+
+uint64_t live_set_size(const void *block)
+{
+    const _Atomic uint64_t *slot = find_slot(block);
+    return slot ? unpack_size(*slot >> ADDRESS_BITS) : 0;
+}
+
+uint64_t live_set_remove(const void *block)
+{
+    _Atomic uint64_t *slot = find_slot(block);
+    if (!slot)
+        return 0;
+    uint64_t size = unpack_size(*slot >> ADDRESS_BITS);
+    atomic_store_explicit(slot, 0, memory_order_relaxed);
+    count_in_filter(block, -1);
+    return size;
 }

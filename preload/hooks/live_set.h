@@ -28,5 +28,6 @@ void live_filter_pin_all(void);
 /* False if there is no memory for it. */
 bool live_set_add(const void *block, uint64_t size);
 
-/* Returns the block's size, to within 7%; or 0 if it is not in the set. */
+/* Both return the block's size, to within 7%; or 0 if it is not in the set. */
+uint64_t live_set_size(const void *block);
 uint64_t live_set_remove(const void *block);

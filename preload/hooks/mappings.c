@@ -82,7 +82,7 @@ EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
     if (!track_is_on())
         return next.mremap(old, old_size, size, flags, target);
 
-    struct call call = track_begin(size, caller_flags(__builtin_return_address(0)), false);
+    struct call call = track_begin(size, caller_flags(__builtin_return_address(0)) | BLOCK_RESIZED, false);
     bool releases = old_size && is_page_start(old) && !(flags & DONT_UNMAP);
     if (releases)
         track_release(EVENT_UNMAP, old, old_size);

@@ -164,6 +164,24 @@ uint64_t track_free(const void *block)
     return size ? size : 1;
 }
 
+struct resizing track_begin_resize(const void *block)
+{
+    struct guard guard = enter();
+    uint64_t size = live_set_remove(block);
+    waits_shrink(size);
+    leave(guard);
+    return (struct resizing){block, size, now_ns()};
+}
+
+void track_end_resize(struct resizing resizing, const void *result)
+{
+    struct guard guard = enter();
+    struct range_event event = {.time_ns = resizing.time_ns, .address = (uintptr_t)resizing.block};
+    if (result || !live_set_add(resizing.block, resizing.size))
+        channel_send(EVENT_FREE, BLOCK_RESIZED, &event, sizeof event, NULL, 0);
+    leave(guard);
+}
+
 void track_release(enum event_type type, const void *address, uint64_t size)
 {
     struct guard guard = enter();

@@ -36,6 +36,16 @@ SLOW_PATH void track_refusal(uint64_t size, int error);
 /* Before a heap block is released. Returns its rough size if it had been recorded, else 0. */
 uint64_t track_free(const void *block);
 
+struct resizing {
+    const void *block;
+    uint64_t size, time_ns;
+};
+
+/* Around a call that resizes a large heap block, in place of track_free. The free is sent afterwards, with the earlier
+ * time, and so leaves alone a block that another thread has had at that address since. `result` is the call's. */
+struct resizing track_begin_resize(const void *block);
+void track_end_resize(struct resizing resizing, const void *result);
+
 /* Before a range is released. `type` is EVENT_UNMAP or EVENT_UNPIN. */
 void track_release(enum event_type type, const void *address, uint64_t size);
 

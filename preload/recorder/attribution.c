@@ -40,6 +40,7 @@ static void add_by_role(struct sweep *sweep, uint64_t start, uint64_t end, enum 
     add_resident(holding, found);
     holding->requested_bytes += symbol ? end - start : 0;
     holding->blocks += role == ROLE_STACKS;
+    sweep->unclaimed_bytes += role == ROLE_UNSEEN_MAPPING ? found.private_bytes : 0;
 }
 
 static void add_static(struct sweep *sweep, uint64_t start, uint64_t end)
@@ -270,7 +271,7 @@ static void add_placeless(struct sweep *sweep)
 void attribute_pages(struct sweep *sweep)
 {
     struct process *process = sweep->process;
-    sweep->private_bytes = sweep->shared_bytes = sweep->orphaned_bytes = 0;
+    sweep->private_bytes = sweep->shared_bytes = sweep->orphaned_bytes = sweep->unclaimed_bytes = 0;
     process->has_shared_mappings = false;
     table_clear(&process->measured);
     shared_memory_forget_process(process->id);

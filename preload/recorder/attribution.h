@@ -3,7 +3,7 @@
  * Within a region of the address space, a page goes to the first layer of the space that covers it (pins, then large
  * blocks, then mappings), and otherwise to the region's own use. Small blocks lie within malloc's pool, and are
  * measured as samples beside it. Nothing is carried over from the sweep before, so madvise, swap and copy-on-write need
- * no hooks.
+ * no events.
  */
 #pragma once
 
@@ -16,6 +16,7 @@ struct sweep {
     struct pagemap pagemap;
     struct region_list *list;
     const struct region *region;                          /* the one being walked */
+    uint64_t unclaimed_bytes;                             /* resident in mappings that no hook saw */
     uint64_t private_bytes, shared_bytes, orphaned_bytes; /* of all anonymous pages found */
 };
 

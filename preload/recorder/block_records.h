@@ -3,8 +3,8 @@
 
 #include "space.h"
 
-/* Gives the block its id. */
-void block_write(const struct space *space, struct block *block, uint64_t size);
+/* Gives the block its id. `flags` are its event's. */
+void block_write(const struct space *space, struct block *block, uint64_t size, unsigned flags);
 
 /* Does nothing for a block that has no record. */
 void block_write_release(const struct block *block, uint64_t time_us);

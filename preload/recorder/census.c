@@ -16,7 +16,12 @@
 /* What belongs to no one process. */
 static struct table job_measured = {.value_size = sizeof(struct holding)},
                     job_written = {.value_size = sizeof(struct holding)};
-static uint64_t shared_memory_bytes, node_shmem_bytes;
+
+/* The job's shared memory and the node's, at the last census. */
+static struct {
+    uint64_t job_bytes, node_bytes, first_node_bytes;
+    bool is_filling; /* the job's part made most of the last rise */
+} shmem;
 static uint64_t census_us, snapshot_us; /* when the last of each began */
 
 static void read_stat(struct process *process)
@@ -87,6 +92,43 @@ static uint64_t rings_bytes(void)
     return bytes;
 }
 
+void census_start(void)
+{
+    shmem.node_bytes = shmem.first_node_bytes = read_node_memory("Shmem");
+}
+
+/* Without a cgroup's figure: the job can have filled no more than the node has gained, and than it has written. */
+static uint64_t possible_shmem_bytes(uint64_t gained_bytes)
+{
+    static uint64_t most_written_bytes;
+    uint64_t written_bytes = 0;
+    if (gained_bytes > most_written_bytes + MIB)
+        PROCESS_FOR_EACH (process)
+            written_bytes += process->flags & PROCESS_OUTSIDER ? 0 : read_process_written_bytes(process->pid);
+    most_written_bytes = max_u64(most_written_bytes, written_bytes);
+    return min_u64(gained_bytes, most_written_bytes);
+}
+
+static void measure_shared_memory(const struct reading_record *cgroup, uint64_t ring_bytes)
+{
+    uint64_t node_bytes = read_node_memory("Shmem"),
+             gained_bytes = excess(node_bytes, shmem.first_node_bytes + ring_bytes);
+    uint64_t job_bytes = cgroup ? shared_memory_end(&job_measured, excess(cgroup->shmem_bytes, ring_bytes), 0)
+                                : shared_memory_end(&job_measured, UINT64_MAX, possible_shmem_bytes(gained_bytes));
+    shmem.is_filling = excess(job_bytes, shmem.job_bytes) > MIB + excess(node_bytes, shmem.node_bytes) / 2;
+    shmem.job_bytes = job_bytes;
+    shmem.node_bytes = node_bytes;
+}
+
+/* Between censuses only the node's figure can be read. A fall is taken to be the job's, so that no false peak arises.
+ */
+static uint64_t estimate_shared_memory(void)
+{
+    uint64_t node_bytes = shmem.job_bytes > MIB ? read_node_memory("Shmem") : shmem.node_bytes;
+    return excess(shmem.job_bytes, excess(shmem.node_bytes, node_bytes)) +
+           (shmem.is_filling ? min_u64(excess(node_bytes, shmem.node_bytes), shmem.job_bytes) : 0);
+}
+
 bool census_take(const struct reading_record *cgroup)
 {
     census_us = trace_now_us();
@@ -110,9 +152,7 @@ bool census_take(const struct reading_record *cgroup)
 
     table_clear(&job_measured);
     uint64_t ring_bytes = rings_bytes();
-    shared_memory_bytes =
-        shared_memory_end(&job_measured, cgroup ? excess(cgroup->shmem_bytes, ring_bytes) : UINT64_MAX);
-    node_shmem_bytes = read_node_memory("Shmem");
+    measure_shared_memory(cgroup, ring_bytes);
     if (cgroup)
         ((struct holding *)table_at(&job_measured, holding_key(site_for(ROLE_MEMTRACE, 0, NULL, NULL), 0)))
             ->private_bytes = untraced_memtrace_bytes() + ring_bytes;
@@ -189,7 +229,7 @@ struct family_pages {
 uint64_t census_own_bytes(bool refresh)
 {
     struct table shared_by_family = TABLE_OF(struct family_pages);
-    uint64_t total = shared_memory_bytes;
+    uint64_t total = refresh ? estimate_shared_memory() : shmem.job_bytes;
     PROCESS_FOR_EACH (process) {
         struct process_memory memory = {0};
         if (process->flags & PROCESS_OUTSIDER)
@@ -224,5 +264,5 @@ uint64_t census_own_doubt_bytes(void)
         if (!process->signature) /* what a new child has added is not counted yet, and huge pages take few faults */
             faults += excess(stat.resident_pages, process_eldest(process)->stat.resident_pages);
     }
-    return faults * (uint64_t)getpagesize() + distance(read_node_memory("Shmem"), node_shmem_bytes);
+    return faults * (uint64_t)getpagesize() + distance(read_node_memory("Shmem"), shmem.node_bytes);
 }

@@ -3,6 +3,9 @@
 
 #include "memtrace/records.h"
 
+/* Before the job begins. */
+void census_start(void);
+
 /* `cgroup` is a fresh reading of the limiting cgroup, or NULL without one. Returns false if a large process is in the
  * middle of exiting: its memory is still charged, but can no longer be seen. */
 bool census_take(const struct reading_record *cgroup);

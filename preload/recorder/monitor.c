@@ -32,6 +32,7 @@ void monitor_start(uint64_t what_if, uint64_t ceiling)
     pacing = pacing_new();
     what_if_bytes = what_if;
     ceiling_bytes = ceiling;
+    census_start();
     monitor_write_reading();
     thresholds = pacing_thresholds(&pacing);
     heartbeat_ns = now_ns();

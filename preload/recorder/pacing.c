@@ -241,7 +241,8 @@ struct thresholds pacing_thresholds(const struct pacing *pacing)
     GAUGE_FOR_EACH (gauge, pacing) {
         uint64_t below_peak = excess(gauge->census_peak_bytes, gauge->bytes);
         /* A job that allocates and frees in a steady cycle passes any small threshold in every round. */
-        uint64_t step = max_u64(4 * MIB, gauge->peak_bytes / (pacing->cpu_credit_us > 0 ? 50 : 5));
+        bool can_afford_waking = pacing->cpu_credit_us > (pacing->now_us < YOUNG_US ? -MOST_CPU_DEBT_US / 2 : 0);
+        uint64_t step = max_u64(4 * MIB, gauge->peak_bytes / (can_afford_waking ? 50 : 5));
         result.wake_bytes = min_u64(result.wake_bytes, below_peak + step);
         result.spike_bytes = min_u64(result.spike_bytes, max_u64(below_peak / 2, 4 * MIB + gauge->peak_bytes / 100));
         /* At a peak that no census has seen, the first large release may be the start of the way down. */

@@ -3,8 +3,7 @@
 
 #include "space.h"
 
-/* `flags` are the event's. */
-void placeless_add(struct space *space, uint64_t key, struct placeless_block placeless, unsigned flags);
+void placeless_add(struct space *space, uint64_t key, struct placeless_block placeless);
 void placeless_remove(struct space *space, uint64_t key, uint64_t time_us);
 
 /* The thread's innermost call has returned. */

@@ -42,7 +42,7 @@ struct process {
     struct process_memory memory;
     struct usage_record written_usage;
     struct table measured, written; /* of struct holding */
-    uint64_t signature, shared_bytes, orphaned_bytes, census_faults;
+    uint64_t signature, shared_bytes, orphaned_bytes, unclaimed_bytes, census_faults;
     unsigned detail;
     bool is_measured, has_zero_pages, has_shared_mappings;
 };

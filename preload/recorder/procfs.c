@@ -144,6 +144,13 @@ bool read_process_memory(pid_t pid, struct process_memory *memory)
     return true;
 }
 
+uint64_t read_process_written_bytes(pid_t pid)
+{
+    char text[512];
+    read_process_file(pid, "io", text, sizeof text);
+    return keyed_number(text, "wchar");
+}
+
 pid_t find_live_thread(pid_t pid)
 {
     int fd = open_process_file(pid, "task", O_RDONLY | O_DIRECTORY);

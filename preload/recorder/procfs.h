@@ -38,6 +38,9 @@ struct process_memory {
 /* False once the process has no address space. */
 bool read_process_memory(pid_t pid, struct process_memory *memory);
 
+/* To files of any kind, with the children that it has waited for. 0 if the kernel does not count. */
+uint64_t read_process_written_bytes(pid_t pid);
+
 /* A thread through which the process can be read after its first has exited; 0 if there is none. */
 pid_t find_live_thread(pid_t pid);
 

@@ -279,7 +279,7 @@ static void give_closed_file(const char *path, const struct stat *file, void *co
              (uint64_t)file->st_size);
 }
 
-uint64_t shared_memory_end(struct table *holdings, uint64_t charged_bytes)
+uint64_t shared_memory_end(struct table *holdings, uint64_t charged_bytes, uint64_t possible_bytes)
 {
     if (charged_bytes >= NOTICEABLE_BYTES / 4) {
         PROCESS_FOR_EACH (process)
@@ -296,7 +296,7 @@ uint64_t shared_memory_end(struct table *holdings, uint64_t charged_bytes)
         pinned_bytes += object->pins.private_bytes + object->latest.pins.private_bytes;
     struct share share = {holdings, excess(charged_bytes, pinned_bytes), pinned_bytes};
     give_objects(&share, false);
-    /* Only the cgroup can say that a file which no process of the job was seen to write is the job's. */
+    /* Only the cgroup can say that an old file, or memory that no file accounts for, is the job's. */
     if (charged_bytes != UINT64_MAX && share.left_bytes >= NOTICEABLE_BYTES) {
         tmpfs_for_each_new_file(give_closed_file, &share);
         give_objects(&share, true);
@@ -305,6 +305,9 @@ uint64_t shared_memory_end(struct table *holdings, uint64_t charged_bytes)
         if (share.left_bytes >= NOTICEABLE_BYTES)
             give(&share, site_for(ROLE_SHARED, 0, NULL, NULL), 0, share.left_bytes, 0);
     } else {
+        share.left_bytes = charged_bytes == UINT64_MAX ? excess(possible_bytes, share.given_bytes) : 0;
+        if (share.left_bytes >= NOTICEABLE_BYTES)
+            tmpfs_for_each_new_file(give_closed_file, &share);
         unknown_bytes = leavers.count = 0;
     }
     return share.given_bytes;

@@ -24,5 +24,6 @@ void shared_memory_forget_process(uint32_t process);
 void shared_memory_add_mapping(const struct shared_mapping *mapping);
 
 /* Adds the objects to a table of holdings, and returns their sum with what is pinned. `charged_bytes` is what the
- * cgroup pays for them, or UINT64_MAX if that is not known. */
-uint64_t shared_memory_end(struct table *holdings, uint64_t charged_bytes);
+ * cgroup pays for them, or UINT64_MAX if that is not known. Then this user's new files count, up to `possible_bytes` in
+ * all. */
+uint64_t shared_memory_end(struct table *holdings, uint64_t charged_bytes, uint64_t possible_bytes);

@@ -106,10 +106,10 @@ static void remove_ranges(struct space *space, enum layer layer, uint64_t start,
     range_map_remove(&space->layers[layer], start, end, range_removed, &(struct release){space, layer, start, time_us});
 }
 
-static void free_block(struct space *space, uint64_t start, uint64_t time_us)
+static void free_block(struct space *space, uint64_t start, uint64_t time_us, bool is_late)
 {
     const struct range *range = range_map_next(&space->layers[LAYER_BLOCKS], start);
-    if (range && range->start == start) {
+    if (range && range->start == start && !(is_late && range->block.born_us > time_us)) {
         uint64_t end = range->end;
         remove_ranges(space, LAYER_BLOCKS, start, end, time_us);
         remove_ranges(space, LAYER_PINS, start, end, time_us);
@@ -152,7 +152,7 @@ static void add_sample(struct space *space, const struct block_event *event, uin
     sample->block = (struct block){id, time_us, site, space->process};
     sample->footprint = (uint32_t)clamp_u64(event->footprint, size, 2 * EXACT_BLOCK_BYTES);
     if (space->sample_bytes && (event_flags(event->head) & BLOCK_URGENT))
-        block_write(space, &sample->block, space_weighed_size(space, size));
+        block_write(space, &sample->block, space_weighed_size(space, size), 0);
 }
 
 static void add_range(struct space *space, enum layer layer, const struct range *range, bool is_urgent)
@@ -161,7 +161,7 @@ static void add_range(struct space *space, enum layer layer, const struct range 
     struct range *added = range_map_insert(&space->layers[layer], range);
     added->block.id = 0;
     if (space_is_new_request(layer, range->flags) && (is_urgent || !space->sample_bytes))
-        block_write(space, &added->block, range->end - range->start);
+        block_write(space, &added->block, range->end - range->start, range->flags);
 }
 
 static uint64_t page_end(uint64_t address, uint64_t size)
@@ -211,7 +211,7 @@ static void add_block(struct space *space, const struct block_event *event, uint
         site_count_calls(block.site, 1, size);
 
     if (type == EVENT_INTENT || (flags & BLOCK_NO_ADDRESS)) {
-        placeless_add(space, address, (struct placeless_block){block, size, .is_intent = type == EVENT_INTENT}, flags);
+        placeless_add(space, address, (struct placeless_block){block, size, flags, .is_intent = type == EVENT_INTENT});
     } else if (size) {
         uint64_t end = type == EVENT_MAP && !(flags & BLOCK_BREAK) ? page_end(address, size) : address + size;
         struct range range = {address, end, block, .flags = (uint16_t)flags};
@@ -255,14 +255,14 @@ static void unmap(struct space *space, uint64_t address, uint64_t size, uint64_t
 void space_apply(struct space *space, const union event *event)
 {
     uint64_t address = event->range.address, size = event->range.size, time_us = trace_time_us(event->range.time_ns);
-    bool is_handle = event_flags(event->head) & BLOCK_NO_ADDRESS;
+    bool is_handle = event_flags(event->head) & BLOCK_NO_ADDRESS, is_late = event_flags(event->head) & BLOCK_RESIZED;
     if (!address || (address >= LARGEST_BLOCK_BYTES && !is_handle) || size >= LARGEST_BLOCK_BYTES)
         return;
     space->release_serial++;
     switch (event_type(event->head)) {
     case EVENT_FREE:
-        if (!remove_sample(space, address, time_us))
-            free_block(space, address, time_us);
+        if (is_late || !remove_sample(space, address, time_us))
+            free_block(space, address, time_us, is_late);
         break;
     case EVENT_UNMAP:
         unmap(space, address, size, time_us);

@@ -114,16 +114,18 @@ enum sweep_result sweep_process(struct process *process)
             break;
         }
         process_update_memory(process, &after);
-        /* Blocks that came or went meanwhile would be taken for free memory. */
+        /* Blocks that came or went meanwhile would be taken for free memory, and one that moved for nobody's. */
         uint64_t change = (uint64_t)process->reader.ring->grown_bytes - (uint64_t)grown_bytes,
-                 unseen_bytes = min_u64(change, -change);
-        bool is_outdated = attempt == 0 && unseen_bytes > 8 * MIB + after.anonymous_bytes / 8;
+                 much_bytes = 8 * MIB + after.anonymous_bytes / 8;
+        bool is_outdated = (attempt == 0 && min_u64(change, -change) > much_bytes) ||
+                           sweep.unclaimed_bytes > process->unclaimed_bytes + much_bytes;
         if (!is_outdated && reconcile(&sweep, before.anonymous_bytes, after.anonymous_bytes))
             break;
     }
     close(sweep.pagemap.fd);
     if (sweep.pagemap.eldest_fd >= 0)
         close(sweep.pagemap.eldest_fd);
+    process->unclaimed_bytes = sweep.unclaimed_bytes;
     process->shared_bytes = sweep.shared_bytes;
     process->orphaned_bytes = sweep.orphaned_bytes;
     return result;

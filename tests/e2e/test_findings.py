@@ -88,6 +88,10 @@ def with_children(sizes, commands=None, copies=False):
     return forge.snapshot(2, {"parent": 40}, extra=sum(sizes))
 
 
+def test_workers_that_just_fit_are_not_told_that_they_do_not(read):
+    assert "add no more of them" in read(with_children([100] * 2).exit()).findings["many-workers"]
+
+
 def test_many_workers(read):
     message = read(with_children([35] * 6).kill()).findings["many-workers"]
     assert "6 python processes of up to 35 MiB" in message and "on only 2 CPUs" in message and "5 fit" in message
@@ -193,6 +197,12 @@ def test_swap_stands_beside_the_holders_and_counts_in_the_advice(read):
 def test_runtime_heap(read, command, remedy):
     message = read(Forge(1024, command).snapshot(1, {"heap": 1000}).kill()).findings.get("runtime-heap")
     assert f"Try {remedy}," in message if remedy else message is None
+
+
+def test_a_buffer_gets_what_the_other_processes_leave(read):
+    forge = with_children([10], ["sort -S 1G"])
+    forge.record("holding", process=2, site=forge.site("work"), origin=2, private_bytes=150 * MIB)
+    assert "Try -S 93M" in read(forge.snapshot(3, {"parent": 100}, extra=150).kill()).findings["runtime-heap"]
 
 
 def test_a_real_sort_buffer(trace):

@@ -1,9 +1,11 @@
-"""Brief peaks far below any limit, where the recorder looks least often."""
+"""Peaks that are hard to catch or to explain, above all far below a limit, where the recorder looks least often."""
+
+import tempfile
 
 import pytest
 
 from support.forge import Forge
-from support.runs import MIB, report_json
+from support.runs import MIB, report_json, report_text
 
 
 @pytest.fixture(params=[None, 4096], ids=["no limit", "a far limit"])
@@ -22,6 +24,34 @@ def test_the_last_small_blocks_before_a_fatal_signal_are_named(peak_of):
     report = peak_of("aborted")
     assert report["outcome"] == "signaled" and 0.95 <= report.explained <= 1.05
     assert report.held("at_peak") == pytest.approx(report.peak - 400, abs=30)
+
+
+def test_released_shared_memory_makes_no_false_peak(trace, build):
+    report = trace(build("peaks.c"), "shared_then_private", flags=["--limit", "64M"]).report
+    assert report.peak == pytest.approx(121, abs=4) and report.held("kind=shared_memory") == pytest.approx(120, abs=4)
+
+
+def test_closed_files_in_memory_count_without_a_cgroup(trace):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        script = 'head -c 48M /dev/zero | split -d -b 1M - "$0/part"; sleep 1'
+        report = trace("sh", "-c", script, folder, flags=["--limit", "64M"]).report
+    assert report.held("kind=shared_memory") == pytest.approx(48, abs=4)
+
+
+def test_a_buffer_that_is_enlarged_all_the_time_counts_once(trace, build):
+    job = trace(build("peaks.c"), "ever_regrown", limit=200)
+    assert job.report.crossed("at_peak") and not job.report["crossing"]["inferred"]
+    assert 190 < job.report.held("at_peak") <= job.report.asked("at_peak") + 1 < 205
+
+
+def test_shared_pages_count_towards_being_the_victim(trace, build):
+    processes = trace(build("peaks.c"), "shared_victim", limit=160).report["processes"]
+    assert [process["oom_killed"] for process in sorted(processes, key=lambda one: one["peak_bytes"])] == [False, True]
+
+
+def test_a_block_that_was_given_back_is_not_called_untouched(tmp_path):
+    forge = Forge().snapshot(1, {"scratch": (200, 200, 1)}).snapshot(2, {"scratch": (0, 200, 1), "load": (250, 300, 1)})
+    assert "no longer had it in RAM" in " ".join(report_text(forge.kill().save(tmp_path / "trace")).split())
 
 
 def released_before(peak_mebibytes, path):

@@ -1,4 +1,6 @@
-/* Jobs whose peak is gone a moment after it is reached. In each, `at_peak` holds 120 MiB then. */
+/* Jobs whose peak is hard to catch or to explain. */
+#include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include "hazards/fixture.h"
@@ -6,6 +8,11 @@
 SITE void at_peak(void *old, size_t size)
 {
     last_block = realloc(old, size);
+}
+
+SITE void *map_shared(size_t size)
+{
+    return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 }
 
 /* Each step releases the block that the last census saw. */
@@ -49,4 +56,37 @@ static void aborted(void)
     abort();
 }
 
-CASES(CASE(regrown), CASE(outlier), CASE(discarded), CASE(aborted))
+/* Inside realloc most of the time, until it is killed. */
+static void ever_regrown(void)
+{
+    for (size_t size = 1000;; size += 1000) {
+        at_peak(last_block, size);
+        ((char *)last_block)[size - 1] = 1;
+        if (size % 1000000 == 0)
+            usleep(5000);
+    }
+}
+
+static void shared_then_private(void)
+{
+    munmap(fill(map_shared(120 * MiB), 120 * MiB), 120 * MiB);
+    for (int step = 0; step < 80; step++) {
+        hold(1);
+        usleep(1000);
+    }
+}
+
+/* The child takes the job over its limit. The parent is larger by its shared pages, and the child ends with it. */
+static void shared_victim(void)
+{
+    fill(map_shared(120 * MiB), 120 * MiB);
+    if (fork() == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        for (;; usleep(1000))
+            hold(1);
+    }
+    wait(NULL);
+}
+
+CASES(CASE(ever_regrown), CASE(shared_then_private), CASE(shared_victim), CASE(regrown), CASE(outlier), CASE(discarded),
+      CASE(aborted))

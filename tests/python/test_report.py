@@ -128,6 +128,14 @@ NUMPY_CALLS = {
 }
 
 
+@pytest.mark.parametrize("pool", ["multiprocessing.Pool", "concurrent.futures.ProcessPoolExecutor"])
+def test_the_results_of_a_pool_are_called_so(trace, script, pool):
+    code = (
+        f"import {pool.rpartition('.')[0]}\nwith {pool}(2) as pool:\n    kept = list(pool.map(bytes, [2 << 20] * 64))"
+    )
+    assert "results from a pool" in trace(sys.executable, script(code)).text
+
+
 def test_library_calls(trace, script):
     assert_calls(
         trace, script, sys.executable, "import json, numpy as np; n = 1 << 20; text = 'x' * 8 * n", NUMPY_CALLS

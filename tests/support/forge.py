@@ -17,7 +17,7 @@ FIELDS = {
     " released_bytes cpus |",
     "holding": "process site origin private_bytes shared_bytes requested_bytes blocks orphaned_bytes |",
     "snapshot": "time_us |",
-    "block": "id time_us process site size |",
+    "block": "id time_us process site size is_resized |",
     "release": "id time_us |",
     "calls": "process time_us |",
     "totals": "site calls allocated_bytes |",
