@@ -130,9 +130,7 @@ NUMPY_CALLS = {
 
 @pytest.mark.parametrize("pool", ["multiprocessing.Pool", "concurrent.futures.ProcessPoolExecutor"])
 def test_the_results_of_a_pool_are_called_so(trace, script, pool):
-    code = (
-        f"import {pool.rpartition('.')[0]}\nwith {pool}(2) as pool:\n    kept = list(pool.map(bytes, [2 << 20] * 64))"
-    )
+    code = f"import {pool.rpartition('.')[0]}; pool = {pool}(2); kept = list(pool.map(bytes, [2 << 20] * 64))\n"
     assert "results from a pool" in trace(sys.executable, script(code)).text
 
 
