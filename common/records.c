@@ -101,6 +101,19 @@ size_t record_encode_numbers(uint8_t *out, enum record_type type, const uint64_t
 static inline enum decode_result get_varint(const uint8_t **cursor, const uint8_t *end, uint64_t *value)
 {
     uint64_t result = 0;
+    if (LIKELY(end - *cursor >= MAX_VARINT_BYTES)) {
+        const uint8_t *at = *cursor;
+#pragma GCC unroll 10
+        for (unsigned i = 0; i < MAX_VARINT_BYTES; i++) {
+            result |= (uint64_t)(at[i] & 0x7f) << (7 * i);
+            if (at[i] < 0x80) {
+                *cursor = at + i + 1;
+                *value = result;
+                return DECODE_OK;
+            }
+        }
+        return DECODE_INVALID;
+    }
     for (unsigned shift = 0; shift < 64; shift += 7) {
         if (*cursor == end)
             return DECODE_INCOMPLETE;

@@ -27,7 +27,7 @@ struct thread_state {
     uintptr_t readable_start, readable_end; /* the part of this thread's stack that is known to be mapped */
     uint64_t pinning_stack_key;             /* set inside a call that pins memory */
     unsigned workspace;                     /* the one that stack.c last lent it */
-    bool in_hook;
+    bool keeps_workspace, in_hook;
 };
 
 /* The default TLS model may call malloc on first access. */

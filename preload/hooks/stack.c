@@ -12,6 +12,7 @@ enum {
     SHALLOW_DEPTH = 256,
     FULL_DEPTH = 1 << 16,
     WORKSPACES = 256,
+    KEPT_WORKSPACES = 16,
     SENT_KEYS = 1 << 13,
 };
 
@@ -61,7 +62,7 @@ static inline bool take(struct workspace *workspace)
 /* A thread goes back to the one that it had, which holds its own last stacks. */
 static inline struct workspace *borrow_workspace(void)
 {
-    if (LIKELY(take(workspaces[thread.workspace])))
+    if (thread.keeps_workspace || LIKELY(take(workspaces[thread.workspace])))
         return workspaces[thread.workspace];
     for (unsigned number = 0; number < WORKSPACES; number++) {
         struct workspace *workspace = workspaces[number] ? workspaces[number] : make_workspace(number);
@@ -78,6 +79,7 @@ void stack_after_fork(void)
     for (size_t i = 0; i < WORKSPACES && workspaces[i]; i++)
         if (workspaces[i]->is_taken)
             workspaces[i]->is_taken = false;
+    thread.keeps_workspace = false;
     python_after_fork();
     unwind_after_fork();
 }
@@ -178,7 +180,10 @@ static uint64_t capture(size_t python_depth)
     uint64_t key = unloads ? trails_recognise(&work->trails, origin, unloads) : 0;
     if (!key)
         key = walk(work, python_depth, unloads ? trails_start(&work->trails, origin, unloads) : NULL);
-    atomic_store_explicit(&work->is_taken, false, memory_order_release);
+    /* Taking it anew would be a tenth of each call's cost. A thread that ends never gives it back, so few may. */
+    thread.keeps_workspace = sample_bytes == 0 && thread.workspace < KEPT_WORKSPACES;
+    if (!thread.keeps_workspace)
+        atomic_store_explicit(&work->is_taken, false, memory_order_release);
     return key;
 }
 

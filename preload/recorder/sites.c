@@ -12,11 +12,6 @@ struct owner {
     enum frame_language language;
 };
 
-struct stack {
-    uint32_t frame;
-    uint32_t recent_site;
-};
-
 struct site {
     uint32_t stack;
     enum site_role role;
@@ -25,7 +20,7 @@ struct site {
 
 static struct table owners = {.value_size = sizeof(struct owner)};
 static struct table frames = {.value_size = sizeof(uint32_t)};
-static struct table stacks = {.value_size = sizeof(struct stack)};
+static struct table stacks = {.value_size = sizeof(uint32_t)}; /* the innermost frame, by key */
 static struct table site_ids = {.value_size = sizeof(uint32_t)};
 static VECTOR(struct site) sites; /* site N is item N - 1 */
 static uint32_t module_count, code_count;
@@ -90,7 +85,7 @@ static void define_stack(const union event *event)
             break;
         innermost = next;
     }
-    ((struct stack *)table_at(&stacks, key))->frame = innermost;
+    *(uint32_t *)table_at(&stacks, key) = innermost;
 }
 
 void sites_define(const union event *event, uint32_t process)
@@ -114,12 +109,19 @@ uint32_t site_for(enum site_role role, uint32_t stack, const char *label, const 
 
 uint32_t site_for_key(enum site_role role, uint64_t stack_key)
 {
-    struct stack *stack = table_find(&stacks, stack_key);
-    if (!stack)
+    static struct {
+        uint64_t key;
+        uint32_t site;
+        enum site_role role;
+    } recent[256]; /* with --sample 0, this is asked for every call */
+    __typeof__(*recent) *known = &recent[(stack_key >> 1) % LENGTH_OF(recent)];
+    if (known->key == stack_key && known->role == role)
+        return known->site;
+    const uint32_t *frame = table_find(&stacks, stack_key);
+    if (!frame)
         return site_for(role, 0, NULL, NULL);
-    if (!stack->recent_site || site_role(stack->recent_site) != role)
-        stack->recent_site = site_for(role, stack->frame, NULL, NULL);
-    return stack->recent_site;
+    *known = (__typeof__(*recent)){stack_key, site_for(role, *frame, NULL, NULL), role};
+    return known->site;
 }
 
 enum site_role site_role(uint32_t site)

@@ -15,6 +15,7 @@ from bench.measure import (
     ratio,
     row,
     seconds,
+    spread,
     table,
     traced,
 )
@@ -84,10 +85,10 @@ def instructions(_pairs):
 def every_call(pairs):
     millions = 10
     command = [CHURN, 1, millions]
-    plain, heaptrack, ours = (
-        min(seconds(one) for _ in range(min(pairs, 3)))
-        for one in (command, ["heaptrack", "-o", "ht", *command], traced(command, "--sample", "0"))
-    )
+    tools = (command, ["heaptrack", "-o", "ht", *command], traced(command, "--sample", "0"))
+    rounds = [[seconds(one) for one in tools] for _ in range(pairs)]
+    plain, heaptrack, ours = map(min, zip(*rounds, strict=True))
     table("--sample 0 on churn.c", "")
     row("time added", f"{ours - plain:.2f} s, against heaptrack's {heaptrack - plain:.2f} s")
+    row("heaptrack's over ours, by round", spread([(theirs - base) / (own - base) for base, theirs, own in rounds], 1))
     row("trace", f"{Path('trace.zst').stat().st_size / (2e6 * millions):.2f} bytes per event")
