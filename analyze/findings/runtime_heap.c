@@ -21,8 +21,7 @@ static word_list split(const char *command)
     return words;
 }
 
-/* What follows the option in this word, or NULL. A letter may come after others that take no value, as in `sort -nS`.
- */
+/* What follows the option in this word, or NULL. A letter may follow some that take no value, as in `sort -nS`. */
 static const char *after_option(const char *word, const char *option)
 {
     if (starts_with(word, option))
@@ -94,7 +93,8 @@ static uint64_t room_for(const struct report *report, const struct process *proc
     uint64_t own_bytes = 0, other_bytes = 0, limit_bytes = report->terms.limit_bytes;
     FOR_EACH (share, &report->ledger.shares)
         *(share->pid == process->pid || !share->pid ? &own_bytes : &other_bytes) += share->resident_bytes;
-    return own_bytes < other_bytes / 16 ? limit_bytes : max_u64(excess(limit_bytes, other_bytes), limit_bytes / 10);
+    bool ran_beside_them = own_bytes >= other_bytes / 16;
+    return ran_beside_them ? max_u64(excess(limit_bytes, other_bytes), limit_bytes / 10) : limit_bytes;
 }
 
 /* A setting for each of so many threads, which leaves the program room beside them. */

@@ -22,6 +22,7 @@ static struct {
     uint64_t job_bytes, node_bytes, first_node_bytes;
     bool is_filling; /* the job's part made most of the last rise */
 } shmem;
+
 static uint64_t census_us, snapshot_us; /* when the last of each began */
 
 static void read_stat(struct process *process)

@@ -117,6 +117,7 @@ def assert_calls(trace, script, python, preamble, calls):
         assert re.search(rf"[ ,] {name}$", found[line]), (text, found[line])
 
 
+NUMPY_PREAMBLE = "import json, numpy as np; n = 1 << 20; text = 'x' * 8 * n"
 NUMPY_CALLS = {
     "a = np.ones(n)": "numpy.ones",
     "b = np.concatenate([a, a])": "numpy.concatenate",
@@ -135,9 +136,7 @@ def test_the_results_of_a_pool_are_called_so(trace, script, pool):
 
 
 def test_library_calls(trace, script):
-    assert_calls(
-        trace, script, sys.executable, "import json, numpy as np; n = 1 << 20; text = 'x' * 8 * n", NUMPY_CALLS
-    )
+    assert_calls(trace, script, sys.executable, NUMPY_PREAMBLE, NUMPY_CALLS)
 
 
 def test_a_call_through_ctypes_is_named_after_its_target(trace, script, build):
@@ -159,4 +158,4 @@ if WANTS_ALL:
             "out = layer(t.view(2048, 2048))": "torch.nn.Module",
         }
         python = need_tool("torch", "python")
-        assert_calls(trace, script, python, "import json, numpy as np, pandas as pd, torch; n = 1 << 20", calls)
+        assert_calls(trace, script, python, f"import pandas as pd, torch; {NUMPY_PREAMBLE}", calls)
