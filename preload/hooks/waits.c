@@ -104,8 +104,10 @@ void waits_shrink(uint64_t size)
     /* Each way down from a new peak counts as new, since the recorder sets this threshold only until it has seen the
      * peak. */
     uint64_t occasion = grown < 0 && ring->spike_bytes <= UNSEEN_PEAK_SPIKE_BYTES ? ring->heartbeat_ns : 0;
-    if (has_fallen(ring, size) && waits_may_be_peak(unseen) && !wait_at_new_high() &&
-        waits_can_afford(unseen, occasion))
+    bool may_be_peak = waits_may_be_peak(unseen);
+    /* A large block may also go after a rise that the last reading saw only in part. */
+    bool is_noticeable = has_fallen(ring, size) && (may_be_peak || size >= ring->spike_bytes / 2);
+    if (is_noticeable && !wait_at_new_high() && may_be_peak && waits_can_afford(unseen, occasion))
         waits_checkpoint();
     ring->grown_bytes -= (int64_t)size;
 }

@@ -24,6 +24,7 @@ int main(int count, char **words)
     }
     map_after_start(16 * MiB);
     hold(32);
+    usleep(300000); // two ranks that spin on two cores leave the recorder little time
     MPI_Barrier(MPI_COMM_WORLD);
     if (rank == 0)
         puts("done");
