@@ -10,6 +10,7 @@
 #include <linux/futex.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -39,6 +40,13 @@ static inline void *map_private(size_t size)
     long address =
         syscall(SYS_mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1L, 0L);
     return address == -1 ? NULL : (void *)address;
+}
+
+/* The process's high-water mark, or 0. RUSAGE_THREAD gives it too, without a visit to every thread. */
+static inline uint64_t peak_rss_bytes(__rusage_who_t who)
+{
+    struct rusage usage;
+    return getrusage(who, &usage) == 0 ? (uint64_t)usage.ru_maxrss * KIB : 0;
 }
 
 /* Whether the page at this address can be read. The kernel compares the word, and then wakes and moves no waiter.

@@ -25,12 +25,6 @@ static bool send_event(enum event_type type, unsigned flags, uint64_t value, int
     return sent;
 }
 
-static uint64_t peak_rss_bytes(void)
-{
-    struct rusage usage;
-    return getrusage(RUSAGE_SELF, &usage) == 0 ? (uint64_t)usage.ru_maxrss * KIB : 0;
-}
-
 static void before_fork(void)
 {
     fork_token = hash_pair((uintptr_t)&thread ^ (uint64_t)getpid(), now_ns()) | 1;
@@ -66,7 +60,7 @@ static void end_image(enum event_type type, uint64_t value, int status)
     if (!channel_is_open() || !channel_is_owner())
         return;
     int saved_errno = errno;
-    uint64_t peak = peak_rss_bytes();
+    uint64_t peak = peak_rss_bytes(RUSAGE_SELF);
     if (waits_may_be_peak(peak))
         waits_checkpoint();
     /* The kernel's figure survives exec, so it is this image's only if it has risen since. */
@@ -98,7 +92,7 @@ void process_install_handlers(void)
     static atomic_bool is_done;
     if (atomic_exchange(&is_done, true))
         return;
-    inherited_peak_rss_bytes = peak_rss_bytes();
+    inherited_peak_rss_bytes = peak_rss_bytes(RUSAGE_SELF);
     /* glibc's pthread_atfork is linked into its caller, and would keep every musl program from starting. */
     uintptr_t at_fork = objects_find_libc_symbol("__register_atfork");
     at_fork = at_fork ? at_fork : objects_find_libc_symbol("pthread_atfork");

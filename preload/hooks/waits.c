@@ -2,8 +2,6 @@
  * size) may overdraw that credit; repeats may not. */
 #include "waits.h"
 
-#include <sys/resource.h>
-
 #include "channel.h"
 
 #define MOST_CREDIT_NS ((int64_t)(10 * MILLISECOND_NS))
@@ -80,10 +78,7 @@ static bool has_fallen(const struct ring *ring, uint64_t size)
 static bool wait_at_new_high(void)
 {
     static _Atomic uint64_t rested_at_ns;
-    struct rusage usage;
-    if (getrusage(RUSAGE_THREAD, &usage) != 0)
-        return false;
-    uint64_t high_bytes = (uint64_t)usage.ru_maxrss * KIB, rise = excess(high_bytes, measured_high_bytes),
+    uint64_t high_bytes = peak_rss_bytes(RUSAGE_THREAD), rise = excess(high_bytes, measured_high_bytes),
              start = now_ns();
     if (rise < LEAST_RISE_BYTES + high_bytes / 50 || (start < rested_at_ns && rise < high_bytes / 10))
         return false;

@@ -36,7 +36,7 @@ void blocks_write_new(struct space *space, uint64_t since_us, bool with_samples)
     }
     TABLE_FOR_EACH (struct placeless_block, entry, &space->placeless)
         if (is_unwritten(space, &entry->block, since_us))
-            block_write(space, &entry->block, entry->size, entry->flags);
+            block_write(space, &entry->block, entry->size, 0);
     if (!with_samples || !space->sample_bytes)
         return;
     uint64_t last_id = block_count + MOST_SAMPLES_WRITTEN;

@@ -121,8 +121,7 @@ static void measure_shared_memory(const struct reading_record *cgroup, uint64_t 
     shmem.node_bytes = node_bytes;
 }
 
-/* Between censuses only the node's figure can be read. A fall is taken to be the job's, so that no false peak arises.
- */
+/* Between censuses only the node's figure can be read. A fall counts as the job's, so that no false peak arises. */
 static uint64_t estimate_shared_memory(void)
 {
     uint64_t node_bytes = shmem.job_bytes > MIB ? read_node_memory("Shmem") : shmem.node_bytes;

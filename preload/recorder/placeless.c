@@ -18,7 +18,7 @@ static bool is_pinning(const struct placeless_block *entry)
     return entry && entry->is_intent && site_role(entry->block.site) == ROLE_PINNED;
 }
 
-void placeless_add(struct space *space, uint64_t key, struct placeless_block placeless)
+void placeless_add(struct space *space, uint64_t key, struct placeless_block placeless, unsigned flags)
 {
     struct placeless_block *entry = table_find(&space->placeless, key);
     if (is_pinning(entry) && is_pinning(&placeless) && entry->block.site == placeless.block.site) {
@@ -29,8 +29,8 @@ void placeless_add(struct space *space, uint64_t key, struct placeless_block pla
     placeless_remove(space, key, placeless.block.born_us);
     entry = table_at(&space->placeless, key);
     *entry = placeless;
-    if (entry->flags & BLOCK_URGENT)
-        block_write(space, &entry->block, entry->size, entry->flags);
+    if (flags & BLOCK_URGENT)
+        block_write(space, &entry->block, entry->size, 0);
 }
 
 void placeless_end_intent(struct space *space, uint64_t key, uint64_t time_us)

@@ -3,7 +3,8 @@
 
 #include "space.h"
 
-void placeless_add(struct space *space, uint64_t key, struct placeless_block placeless);
+/* `flags` are the event's. */
+void placeless_add(struct space *space, uint64_t key, struct placeless_block placeless, unsigned flags);
 void placeless_remove(struct space *space, uint64_t key, uint64_t time_us);
 
 /* The thread's innermost call has returned. */

@@ -211,7 +211,7 @@ static void add_block(struct space *space, const struct block_event *event, uint
         site_count_calls(block.site, 1, size);
 
     if (type == EVENT_INTENT || (flags & BLOCK_NO_ADDRESS)) {
-        placeless_add(space, address, (struct placeless_block){block, size, flags, .is_intent = type == EVENT_INTENT});
+        placeless_add(space, address, (struct placeless_block){block, size, .is_intent = type == EVENT_INTENT}, flags);
     } else if (size) {
         uint64_t end = type == EVENT_MAP && !(flags & BLOCK_BREAK) ? page_end(address, size) : address + size;
         struct range range = {address, end, block, .flags = (uint16_t)flags};

@@ -19,7 +19,6 @@ struct sample {
 struct placeless_block {
     struct block block;
     uint64_t size;
-    unsigned flags; /* enum event_flag */
     bool is_intent;
     bool has_private_blocks; /* a call that pins: the driver has allocated private memory inside it */
     unsigned inner_intents;  /* such a call: those of the driver's own calls that are under way */
