@@ -31,6 +31,9 @@ bool roster_start(struct roster *roster, const struct process_record *record)
         return true;
     const struct process *parent = roster_find(roster, record->parent);
     struct process process = {.parent_pid = parent ? parent->pid : 0, .start_us = record->time_us};
+    /* What an inner memtrace starts is its own to trace. A note says so too, unless the process is too brief. */
+    process.is_traced_elsewhere = parent && !(record->flags & PROCESS_TRACED) &&
+                                  (parent->is_traced_elsewhere || strcmp(process_program(parent), "memtrace") == 0);
     struct process *earlier = roster_find(roster, record->replaces);
     if (earlier) {
         process.parent_pid = earlier->parent_pid;

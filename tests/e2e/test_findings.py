@@ -232,6 +232,13 @@ def test_untraced(read, note, words):
     assert "untraced" not in read(Forge().snapshot(1, {"table": 100}).exit()).findings
 
 
+@pytest.mark.parametrize(("parent", "fires"), [("sh job.sh", True), ("/opt/bin/memtrace ./job", False)])
+def test_a_brief_process_that_an_inner_memtrace_traced_is_not_untraced(read, parent, fires):
+    forge = Forge(command=parent).record("process", id=2, pid=101, parent=1, command="./job")
+    forge.record("end", process=2, kind=2, peak_rss_bytes=32 * MIB).snapshot(1, {"table": 1})
+    assert ("untraced" in read(forge.exit()).findings) == fires
+
+
 @pytest.mark.parametrize(("pipe", "fires"), [("spike | cat", True), ("fits | cat", False)])
 def test_a_refusal_that_the_exit_status_hides(trace, jobs, pipe, fires):
     report = trace("sh", "-c", f"ulimit -v 307200; {jobs} {pipe}").report
