@@ -21,8 +21,10 @@ struct track {
 static void follow(struct track *track, size_t row)
 {
     for (size_t i = 0; i <= track->last; i++) {
-        track->entries[i] = moment_entry(&track->moments[i], row);
-        track->asked_bytes[i] = track->entries[i].requested_bytes / max_u64(track->entries[i].processes, 1);
+        struct timeline_entry entry = track->entries[i] = moment_entry(&track->moments[i], row);
+        /* Mapped files ask for nothing, so there the pages that were written stand in. */
+        track->asked_bytes[i] =
+            (entry.requested_bytes ? entry.requested_bytes : entry.resident_bytes) / max_u64(entry.processes, 1);
     }
     track->first = track->last;
     while (track->first && track->asked_bytes[track->first] > track->asked_bytes[track->last] / 16)
@@ -47,10 +49,13 @@ static bool rises_throughout(const struct track *track)
     uint64_t floors[PARTS + 1];
     for (uint64_t part = 0; part <= PARTS; part++)
         floors[part] = floor_from(track, from_us + scale(span_us, part, PARTS));
+    uint64_t later_bytes = floors[PARTS] - floors[1];
+    if (later_bytes < (floors[PARTS] - floors[0]) / 8) /* a load at the start, and then a trickle or noise */
+        return false;
     unsigned rising_parts = 0;
     for (size_t part = 1; part <= PARTS; part++)
-        rising_parts += floors[part] - floors[part - 1] > (floors[PARTS] - floors[1]) / 32;
-    return rising_parts >= PARTS - 1 && floors[PARTS] - floors[PARTS - 1] > (floors[PARTS] - floors[1]) / 10;
+        rising_parts += floors[part] - floors[part - 1] > later_bytes / 32;
+    return rising_parts >= PARTS - 1 && floors[PARTS] - floors[PARTS - 1] > later_bytes / 10;
 }
 
 static bool is_steady(const struct track *track)
@@ -65,7 +70,7 @@ static bool is_steady(const struct track *track)
     }
     uint64_t new_blocks = excess(last->blocks, first->blocks),
              new_threads = excess(track->moments[track->last].threads, track->moments[track->first].threads);
-    bool is_regrown = last->blocks <= UINT64_C(2) * max_u64(last->processes, 1);
+    bool is_regrown = last->requested_bytes && last->blocks <= UINT64_C(2) * max_u64(last->processes, 1);
     bool is_run = new_blocks >= LEAST_NEW_BLOCKS * max_u64(last->processes, 1) && new_threads < new_blocks / 3;
     return rises >= LEAST_RISES && (is_regrown || is_run) && rises_throughout(track);
 }

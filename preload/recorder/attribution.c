@@ -157,12 +157,11 @@ static void add_range(struct sweep *sweep, const struct range *range, uint64_t s
     }
     struct residency found = measure(sweep, start, end);
     /* A mapped file asks for nothing. It holds only the pages that were written, and so became private. */
-    uint64_t requested =
-        region->inode && (range->flags & BLOCK_FILE) ? found.private_bytes + found.shared_bytes : end - start;
-    if (requested) {
+    bool is_file = region->inode && (range->flags & BLOCK_FILE);
+    if (!is_file || found.private_bytes || found.shared_bytes) {
         struct holding *holding = holding_of(sweep, site, range->block.origin);
         add_resident(holding, found);
-        holding->requested_bytes += requested;
+        holding->requested_bytes += is_file ? 0 : end - start;
         holding->blocks += start == range->start;
     }
 }

@@ -43,6 +43,11 @@ def test_steady_growth_over_several_lines(read):
     assert report["advice"] is None
 
 
+def test_steady_growth_by_writing_to_ever_more_mapped_files(read):
+    report = read(over_time(lambda step: {"patch": (6.3 * step, 0, 3 * step)}).kill())
+    assert "patch grew by 38 MiB a minute" in report.findings["steady-growth"]
+
+
 def test_steady_growth_gives_the_time_left(read):
     report = read(over_time(lambda step: {"remember": (3.2 * step, 3.2 * step, 100 * step)}).exit(signal=15))
     assert "would have reached the 256 MiB limit in 6 min" in report.findings["steady-growth"]
@@ -53,6 +58,11 @@ def test_steady_growth_gives_the_time_left(read):
     [
         pytest.param(lambda step: {"grid": (6.3 * step, 1000, 1)}, id="one block fills"),
         pytest.param(lambda step: {"load": (min(10 * step, 200),) * 2 + (min(step, 20) * 50,)}, id="it levels off"),
+        pytest.param(lambda step: {"mapped": (6.3 * step, 0, 1)}, id="one mapped file is written"),
+        pytest.param(
+            lambda step: {"load": (min(30 * step, 240) + step / 10,) * 2 + (min(step, 8) * 50 + step,)},
+            id="a load and then a trickle",
+        ),
         pytest.param(lambda step: {"batch": (50 * (step % 5 + 1),) * 2 + (100 * (step % 5 + 1),)}, id="a cycle"),
         pytest.param(lambda step: {"shard": (50 * (step // 8),) * 2 + (step // 8,)}, id="a few large blocks"),
         pytest.param(lambda step: {"table": 220, "log": (0.8 * step, 0.8 * step, 50 * step)}, id="a small leak"),
