@@ -41,7 +41,8 @@ ranks() {
         '((SLURM_PROCID == 3)) && "$program" spike; await grep -q "OUT OF MEMORY" err && echo "$SLURM_PROCID saw it"'
 }
 
-mpich() { UCX_TLS=tcp,self srun -N2 -n3 --mem=600M --mpi=pmi2 memtrace allreduce-mpich; }
+# Not over TCP, where MPICH 4.0 hangs in MPI_Finalize if one rank is late, with or without memtrace.
+mpich() { UCX_TLS=posix,self srun -N2 -n3 --mem=600M --mpi=pmi2 memtrace allreduce-mpich; }
 
 # On one node, as the two share a host and Open MPI's files on it.
 open_mpi() {
