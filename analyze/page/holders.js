@@ -7,7 +7,7 @@ function ledgerAt(index) {
   if (index === focusMoment) {
     const { other_rows: others, unexplained_bytes: unexplained } = data.focus;
     const smaller = data.focus.used_bytes - unexplained - sum(data.focus.rows.map((row) => row.resident_bytes));
-    const surplus = data.address_space ? "mapped, not in RAM" : "unexplained";
+    const surplus = data.address_space ? "code, files and reserves" : "unexplained";
     const label = unexplained < 0 ? "not charged to the job" : surplus;
     const rest = [
       others && { label: counted(others, "smaller holder"), resident_bytes: smaller },
