@@ -56,6 +56,13 @@ static bool can_go_on(const struct holder *share, const struct growth *growth)
            (growth->requested_bytes && share->blocks >= RUN_OF_BLOCKS);
 }
 
+/* What it has newly asked for and can still fill. A few samples come and go by chance, whatever is growing. */
+static uint64_t open_request(const struct holder *share, const struct growth *growth)
+{
+    uint64_t bytes = min_u64(growth->requested_bytes, share->room_bytes);
+    return share->is_sampled && bytes < 4 * NOTICEABLE_BYTES ? 0 : bytes;
+}
+
 /* Weighs the shares for one stretch of history. False if none has a claim. */
 static bool weigh(const struct ledger *ledger, growth_list *list, uint64_t step_bytes)
 {
@@ -64,7 +71,7 @@ static bool weigh(const struct ledger *ledger, growth_list *list, uint64_t step_
         const struct holder *share = &ledger->shares.items[growth->index];
         growth->weight = !is_derived(share) && can_go_on(share, growth) ? growth->resident_bytes : 0;
         most_seen = max_u64(most_seen, growth->weight);
-        most_asked = max_u64(most_asked, min_u64(growth->requested_bytes, share->room_bytes));
+        most_asked = max_u64(most_asked, open_request(share, growth));
     }
     FOR_EACH (growth, list) {
         growth->weight = growth->weight >= most_seen / 8 ? growth->weight : 0;
@@ -74,7 +81,7 @@ static bool weigh(const struct ledger *ledger, growth_list *list, uint64_t step_
     if (most_seen >= NOTICEABLE_BYTES && (room_bytes >= step_bytes / 2 || !is_request_enough))
         return true;
     FOR_EACH (growth, list) {
-        uint64_t asked_bytes = min_u64(growth->requested_bytes, ledger->shares.items[growth->index].room_bytes);
+        uint64_t asked_bytes = open_request(&ledger->shares.items[growth->index], growth);
         /* Of new blocks that could each have taken the step, one that has begun to fill is the likelier. */
         bool is_candidate = asked_bytes >= max_u64(step_bytes / 2, NOTICEABLE_BYTES);
         growth->weight = is_candidate ? 1 + growth->resident_bytes / (16 * KIB) : 0;

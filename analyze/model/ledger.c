@@ -83,7 +83,7 @@ holder_list holders_group(const holder_list *shares, uint64_t (*key_of)(const st
         struct holder *sum = &sums.items[group->index_plus_one - 1];
         add_to(sum, share);
         group->sampled_bytes += share->is_sampled ? share->resident_bytes : 0;
-        sum->is_sampled = group->sampled_bytes > sum->resident_bytes / 2;
+        sum->is_sampled = sum->resident_bytes ? group->sampled_bytes > sum->resident_bytes / 2 : share->is_sampled;
         struct part *part = table_at(&parts, hash_pair(key, share->pid) | 1);
         *part = (struct part){group->index_plus_one - 1, share->pid, part->bytes + share->resident_bytes};
     }

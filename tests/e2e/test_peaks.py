@@ -7,6 +7,8 @@ import pytest
 from support.forge import Forge
 from support.runs import MIB, report_json, report_text
 
+ROLE_SAMPLED = 2
+
 
 @pytest.fixture(params=[None, 4096], ids=["no limit", "a far limit"])
 def peak_of(request, trace, build):
@@ -52,6 +54,16 @@ def test_shared_pages_count_towards_being_the_victim(trace, build):
 def test_a_block_that_was_given_back_is_not_called_untouched(tmp_path):
     forge = Forge().snapshot(1, {"scratch": (200, 200, 1)}).snapshot(2, {"scratch": (0, 200, 1), "load": (250, 300, 1)})
     assert "no longer had it in RAM" in " ".join(report_text(forge.kill().save(tmp_path / "trace")).split())
+
+
+@pytest.mark.parametrize(("samples", "crossing"), [(2, "leak"), (12, "scratch")])
+def test_a_few_late_samples_do_not_outweigh_a_slow_leak(tmp_path, samples, crossing):
+    forge = Forge()
+    for step in range(12):
+        forge.snapshot(1 + step, {"leak": (250 + step / 2,) * 2 + (2000 + 4 * step,)})
+    for number in range(1, samples + 1):
+        forge.record("block", id=number, process=1, site=forge.site("scratch", ROLE_SAMPLED), size=600 << 10)
+    assert report_json(forge.kill().save(tmp_path / "trace")).crossed(crossing)
 
 
 def released_before(peak_mebibytes, path):

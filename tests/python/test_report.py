@@ -100,7 +100,8 @@ def test_holders_that_differ_below_the_users_line_are_one_row(trace, script):
     """)
     job = trace(sys.executable, "-m", "job", cwd=path.parent)
     folded, full = [[rest for line, rest in rows(job, *flags) if line == 3] for flags in ([], ["--full-stacks"])]
-    assert len(folded) == 1 and "48 MiB" in folded[0] and len(full) == 3
+    assert len(folded) == 1 and re.search(r" (48|49|50) MiB ", folded[0])  # a small block may be sampled too
+    assert len([rest for rest in full if " 16 MiB " in rest]) == 3
     assert "runpy" not in job.text and "runpy" in report_text("--full-stacks", job.trace)
 
 
