@@ -5,6 +5,7 @@ import tempfile
 import pytest
 
 from support.forge import Forge
+from support.records import records_of
 from support.runs import MIB, report_json, report_text
 
 ROLE_SAMPLED = 2
@@ -47,8 +48,10 @@ def test_a_buffer_that_is_enlarged_all_the_time_counts_once(trace, build):
 
 
 def test_shared_pages_count_towards_being_the_victim(trace, build):
-    processes = trace(build("peaks.c"), "shared_victim", limit=160).report["processes"]
-    assert [process["oom_killed"] for process in sorted(processes, key=lambda one: one["peak_bytes"])] == [False, True]
+    job = trace(build("peaks.c"), "shared_victim", limit=160)
+    child, parent = sorted(job.report["processes"], key=lambda one: one["peak_bytes"])
+    kills = sum(record.kills for record in records_of(job.trace) if record.type == "kill")
+    assert parent["oom_killed"] and child["oom_killed"] == (kills > 1)  # the kernel may go on to the child
 
 
 def test_a_block_that_was_given_back_is_not_called_untouched(tmp_path):
