@@ -68,16 +68,19 @@ static void handle_ends(bool is_signalled)
     if (!processes_notice_ends(is_signalled, looks_closely))
         return;
     clients_serve();
-    bool is_unexplained = false, is_command = false;
+    bool is_unexplained = false, is_command = false, is_large = false;
     PROCESS_FOR_EACH (process) {
         if (process->is_gone) {
             events_drain(process, true);
             is_unexplained |= !process->has_exited;
+            is_large |= process->memory.peak_rss_bytes > 4 * MIB;
             is_command |= (process->flags & PROCESS_COMMAND) != 0;
         }
     }
     if (is_unexplained)
         monitor_check_sudden_end();
+    else if (is_large) /* it may have outlived a kill that is not yet written, and belongs in that kill's ledger */
+        monitor_check_kills();
     processes_remove_gone();
     if (is_command)
         trace_flush();
