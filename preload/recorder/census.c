@@ -129,6 +129,11 @@ static uint64_t estimate_shared_memory(void)
            (shmem.is_filling ? min_u64(excess(node_bytes, shmem.node_bytes), shmem.job_bytes) : 0);
 }
 
+bool census_is_guessing(void)
+{
+    return shmem.is_filling;
+}
+
 bool census_take(const struct reading_record *cgroup)
 {
     census_us = trace_now_us();

@@ -21,3 +21,6 @@ uint64_t census_own_bytes(bool refresh);
 
 /* By how much that figure may have risen unseen since the last census, by copy-on-write or shared memory. */
 uint64_t census_own_doubt_bytes(void);
+
+/* Whether census_own_bytes takes a rise in the node's shared memory for the job's, until the next census. */
+bool census_is_guessing(void);

@@ -209,7 +209,8 @@ static void poll_job(enum poll_cause cause)
         /* Releases are written at once, so the blocks that took their place must be too. */
         if (wants_reading && pacing_is_at_new_peak(&pacing) && pacing_is_above_censuses(&pacing))
             census_write_late_blocks(false);
-        if (wants_reading)
+        /* Another job's shared memory must not become this one's peak. */
+        if (wants_reading && !(wants_census && pacing.gauges[GAUGE_OWN].limit_bytes && census_is_guessing()))
             write_reading(&reading);
         if (wants_census)
             take_snapshot(&reading);
