@@ -146,7 +146,7 @@ def as_other_user():
 @pytest.fixture
 def public_copy():
     """An installation that every user can read, in a folder that every user can write to."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:  # a recorder may start late
         for part in ("bin", "lib"):
             shutil.copytree(PREFIX / part, Path(folder, part))
         run("chmod", "-R", "a+rX", folder)
