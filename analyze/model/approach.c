@@ -28,9 +28,19 @@ static uint64_t likely_room(const struct holder *share)
     return excess(measured_bytes * (share->kind == KIND_KERNEL ? 1 : 4), share->inferred_bytes);
 }
 
-/* `earlier` is NULL for the start of the trace. */
-static growth_list compare(const struct ledger *ledger, const struct ledger *earlier)
+/* The most that a share can still have of what it had then. A block that took the place of an equal one is growth. */
+static uint64_t most_kept_since(const struct approach *approach, const struct holder *share, uint64_t time_us)
 {
+    const struct block_record *block = table_find(&approach->newest_blocks, share_key(share));
+    return block && !block->is_resized && block->time_us > time_us && share->requested_bytes
+               ? excess(share->requested_bytes, block->size)
+               : UINT64_MAX;
+}
+
+/* `earlier` is NULL for the start of the trace. */
+static growth_list compare(const struct approach *approach, const struct ledger *earlier)
+{
+    const struct ledger *ledger = &approach->ledger;
     struct table before = TABLE_OF(struct holder);
     if (earlier)
         FOR_EACH (share, &earlier->shares)
@@ -38,9 +48,10 @@ static growth_list compare(const struct ledger *ledger, const struct ledger *ear
     growth_list list = {0};
     FOR_EACH (share, &ledger->shares) {
         const struct holder *old = table_find(&before, share_key(share));
+        uint64_t kept_bytes = old ? most_kept_since(approach, share, earlier->time_us) : 0;
         struct growth growth = {(size_t)(share - ledger->shares.items),
-                                excess(share->raw_bytes, old ? old->raw_bytes : 0),
-                                excess(share->requested_bytes, old ? old->requested_bytes : 0), 0};
+                                excess(share->raw_bytes, old ? min_u64(old->raw_bytes, kept_bytes) : 0),
+                                excess(share->requested_bytes, old ? min_u64(old->requested_bytes, kept_bytes) : 0), 0};
         if (growth.resident_bytes || growth.requested_bytes)
             vector_push(&list, growth);
     }
@@ -95,7 +106,7 @@ static growth_list last_resort(const struct approach *approach)
     growth_list list = {0};
     for (size_t i = approach->count; i--;) {
         vector_free(&list);
-        list = compare(&approach->ledger, &approach->history[i]);
+        list = compare(approach, &approach->history[i]);
         struct growth *best = NULL;
         uint64_t best_bytes = 64 * KIB;
         FOR_EACH (growth, &list) {
@@ -116,7 +127,7 @@ static growth_list last_resort(const struct approach *approach)
 static growth_list find_claims(const struct approach *approach, uint64_t step_bytes)
 {
     for (size_t i = approach->count + 1; i-- > (approach->count == APPROACH_SNAPSHOTS);) {
-        growth_list list = compare(&approach->ledger, i ? &approach->history[i - 1] : NULL);
+        growth_list list = compare(approach, i ? &approach->history[i - 1] : NULL);
         if (weigh(&approach->ledger, &list, step_bytes))
             return list;
         vector_free(&list);
@@ -199,7 +210,7 @@ struct grower approach_extend(struct approach *approach, uint64_t bytes)
     vector_free(&claims);
 
     /* Blocks that came after the last snapshot can have taken the rest. */
-    growth_list latest = compare(ledger, approach->count ? &approach->history[approach->count - 1] : NULL);
+    growth_list latest = compare(approach, approach->count ? &approach->history[approach->count - 1] : NULL);
     FOR_EACH (growth, &latest)
         growth->weight = growth->requested_bytes;
     give(ledger, &latest, step_bytes);
@@ -222,7 +233,7 @@ static struct grower cross_from(const struct approach *approach, const struct le
                                 bool *is_clear)
 {
     const struct ledger *ledger = &approach->ledger;
-    growth_list list = compare(ledger, below);
+    growth_list list = compare(approach, below);
     uint64_t going_on_bytes = 0, most_bytes = 0;
     FOR_EACH (growth, &list) {
         const struct holder *share = &ledger->shares.items[growth->index];

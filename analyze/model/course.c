@@ -8,7 +8,8 @@ struct follower {
     uint64_t stretch_us, asked_us, best_snapshot_bytes;
     struct mark best_snapshot;
     bool has_points, has_stretch, has_snapshot_over, is_after_peak;
-    bool is_rising; /* the stretch's highest point came after its lowest */
+    bool has_new_block, peak_has_new_block; /* since the snapshot before */
+    bool is_rising;                         /* the stretch's highest point came after its lowest */
     struct point lowest, highest;
 };
 
@@ -57,6 +58,7 @@ static void take_point(struct follower *follower, struct point point)
         course->peak = point;
         course->peak_mark = follower->here;
         follower->is_after_peak = true;
+        follower->peak_has_new_block = follower->has_new_block;
     }
     if (point.used_bytes + point.cache_bytes > course->fullest.used_bytes + course->fullest.cache_bytes)
         course->fullest = point;
@@ -74,6 +76,7 @@ static void take_snapshot(struct follower *follower)
 {
     struct course *course = &follower->course;
     follower->here.snapshots++;
+    follower->has_new_block = false;
     if (course->last.used_bytes >= follower->best_snapshot_bytes) {
         follower->best_snapshot_bytes = course->last.used_bytes;
         follower->best_snapshot = follower->here;
@@ -89,21 +92,26 @@ static void take_snapshot(struct follower *follower)
 /* A job that dies at its peak has the blocks that it made last written after that reading. */
 static void follow_late_blocks(struct follower *follower, const struct record *record)
 {
-    if (record->type == RECORD_BLOCK && follower->is_after_peak)
+    follower->has_new_block |= record->type == RECORD_BLOCK;
+    if (record->type == RECORD_BLOCK && follower->is_after_peak) {
         follower->course.peak_mark.records = follower->here.records;
-    else if (record->type == RECORD_RELEASE || record->type == RECORD_END || record->type == RECORD_USAGE ||
-             record->type == RECORD_HOLDING || record->type == RECORD_SNAPSHOT)
+        follower->peak_has_new_block = true;
+    } else if (record->type == RECORD_RELEASE || record->type == RECORD_END || record->type == RECORD_USAGE ||
+               record->type == RECORD_HOLDING || record->type == RECORD_SNAPSHOT) {
         follower->is_after_peak = false;
+    }
 }
 
 /* A peak that lies between snapshots is built on the one before it, with the blocks that came since. The highest
- * snapshot takes its place if that is as good as the peak, or is the next one, or is of another and similar peak. */
+ * snapshot takes its place if that is as good as the peak, or is the next one; or if it is near the peak, and there are
+ * no new blocks to build with. */
 static void choose_peak_mark(struct follower *follower)
 {
     struct course *course = &follower->course;
     uint64_t best = follower->best_snapshot.snapshots, before = course->peak_mark.snapshots;
     uint64_t short_bytes = excess(course->peak.used_bytes, follower->best_snapshot_bytes);
-    if (best && (best == before + 1 || short_bytes <= course->peak.used_bytes / (best == before ? 50 : 10)))
+    bool can_build = best == before && follower->peak_has_new_block;
+    if (best && (best == before + 1 || short_bytes <= course->peak.used_bytes / (can_build ? 50 : 10)))
         course->peak_mark = follower->best_snapshot;
 }
 

@@ -35,8 +35,7 @@ static void arrive(struct reviewer *reviewer, enum stop stop)
     struct ledger *ledger = &reviewer->approaches[stop].ledger;
     *ledger = tally(&reviewer->replay, true);
     ledger->time_us = reviewer->marks[stop].time_us;
-    if (stop != STOP_PEAK)
-        note_newest_blocks(&reviewer->replay, &reviewer->approaches[stop].newest_blocks);
+    note_newest_blocks(&reviewer->replay, &reviewer->approaches[stop].newest_blocks);
     if (stop == STOP_FINAL)
         TABLE_FOR_EACH (struct image, image, &reviewer->replay.images)
             reviewer->report->last_rss_bytes +=

@@ -19,7 +19,8 @@ def peak_of(request, trace, build):
 @pytest.mark.parametrize("case", ["regrown", "outlier", "discarded"])
 def test_a_peak_is_measured_before_it_is_released(peak_of, case):
     report = peak_of(case)
-    assert report.peak == pytest.approx(121, abs=6) and report.held("at_peak") == pytest.approx(120, abs=6)
+    # A job waits for the recorder at once only when its peak has risen by a tenth.
+    assert 108 < report.peak < 127 and 107 < report.held("at_peak") < 122
     assert "kernel-memory" not in report.findings
 
 
@@ -69,6 +70,19 @@ def test_a_few_late_samples_do_not_outweigh_a_slow_leak(tmp_path, samples, cross
     assert report_json(forge.kill().save(tmp_path / "trace")).crossed(crossing)
 
 
+@pytest.mark.parametrize("is_measured", [False, True])
+def test_a_block_that_replaces_an_equal_one_crosses_beside_a_leak(tmp_path, is_measured):
+    forge = Forge(400)
+    for step in range(1, 13):
+        forge.record("block", id=step, process=1, site=forge.site("scratch"), size=300 * MIB)
+        forge.snapshot(step, {"scratch": 300, "leak": (85 + step,) * 2 + (100 + step,)}).record("release", id=step)
+    forge.record("block", id=13, time_us=12_500_000, process=1, site=forge.site("scratch"), size=300 * MIB)
+    if is_measured:
+        forge.snapshot(13, {"scratch": (299, 300, 1), "leak": (98, 98, 113)})
+    report = report_json(forge.kill().save(tmp_path / "trace"))
+    assert report.crossed("scratch") and report.held("scratch") == 300
+
+
 def released_before(peak_mebibytes, path):
     """A block is measured and released, and then comes a higher reading that nothing accounts for."""
     forge = Forge(1024).snapshot(1, {"work": 1})
@@ -79,8 +93,9 @@ def released_before(peak_mebibytes, path):
     return report_json(forge.exit().save(path))
 
 
-def test_a_snapshot_stands_for_a_peak_just_above_it(tmp_path):
-    assert released_before(303, tmp_path / "trace").held("work") == 300
+@pytest.mark.parametrize("peak", [303, 320])
+def test_a_snapshot_stands_for_a_peak_just_above_it(tmp_path, peak):
+    assert released_before(peak, tmp_path / "trace").held("work") == 300
 
 
 def test_a_step_that_nothing_accounts_for_is_not_given_to_the_kernel(tmp_path):
