@@ -43,19 +43,40 @@ static uint64_t floor_from(const struct track *track, uint64_t time_us)
     return min_u64(bytes, track->asked_bytes[i]);
 }
 
-static bool rises_throughout(const struct track *track)
+/* The most that was asked for until that time. */
+static uint64_t ceiling_until(const struct track *track, uint64_t time_us)
 {
-    uint64_t from_us = track->moments[track->first].time_us, span_us = track->moments[track->last].time_us - from_us;
-    uint64_t floors[PARTS + 1];
+    uint64_t bytes = 0;
+    for (size_t i = track->first; i <= track->last && track->moments[i].time_us <= time_us; i++)
+        bytes = max_u64(bytes, track->asked_bytes[i]);
+    return bytes;
+}
+
+static uint64_t end_of_part_us(const struct track *track, uint64_t part)
+{
+    uint64_t from_us = track->moments[track->first].time_us;
+    return from_us + scale(track->moments[track->last].time_us - from_us, part, PARTS);
+}
+
+static bool rises_throughout(const struct track *track, uint64_t (*level_at)(const struct track *, uint64_t))
+{
+    uint64_t levels[PARTS + 1];
     for (uint64_t part = 0; part <= PARTS; part++)
-        floors[part] = floor_from(track, from_us + scale(span_us, part, PARTS));
-    uint64_t later_bytes = floors[PARTS] - floors[1];
-    if (later_bytes < (floors[PARTS] - floors[0]) / 8) /* a load at the start, and then a trickle or noise */
+        levels[part] = level_at(track, end_of_part_us(track, part));
+    uint64_t later_bytes = levels[PARTS] - levels[1];
+    if (later_bytes < (levels[PARTS] - levels[0]) / 8) /* a load at the start, and then a trickle or noise */
         return false;
     unsigned rising_parts = 0;
     for (size_t part = 1; part <= PARTS; part++)
-        rising_parts += floors[part] - floors[part - 1] > later_bytes / 32;
-    return rising_parts >= PARTS - 1 && floors[PARTS] - floors[PARTS - 1] > later_bytes / 10;
+        rising_parts += levels[part] - levels[part - 1] > later_bytes / 32;
+    return rising_parts >= PARTS - 1 && levels[PARTS] - levels[PARTS - 1] > later_bytes / 10;
+}
+
+/* An array that is copied into a larger one is seen now once and now twice, which makes its floor uneven. */
+static bool is_copied_ever_larger(const struct track *track)
+{
+    uint64_t late_us = end_of_part_us(track, PARTS - 1);
+    return rises_throughout(track, ceiling_until) && floor_from(track, late_us) >= ceiling_until(track, late_us) / 3;
 }
 
 static bool is_steady(const struct track *track)
@@ -68,14 +89,43 @@ static bool is_steady(const struct track *track)
             rises++;
         }
     }
-    uint64_t new_blocks = excess(last->blocks, first->blocks),
+    uint64_t new_blocks = excess(last->blocks, first->blocks), processes = max_u64(last->processes, 1),
              new_threads = excess(track->moments[track->last].threads, track->moments[track->first].threads);
-    bool is_regrown = last->requested_bytes && last->blocks <= UINT64_C(2) * max_u64(last->processes, 1);
-    bool is_run = new_blocks >= LEAST_NEW_BLOCKS * max_u64(last->processes, 1) && new_threads < new_blocks / 3;
-    return rises >= LEAST_RISES && (is_regrown || is_run) && rises_throughout(track);
+    bool is_regrown = last->requested_bytes && last->blocks <= max_u64(rises / 3, 2) * processes;
+    bool is_run = new_blocks >= LEAST_NEW_BLOCKS * processes && new_threads < new_blocks / 3;
+    return rises >= LEAST_RISES && (((is_regrown || is_run) && rises_throughout(track, floor_from)) ||
+                                    (is_regrown && is_copied_ever_larger(track)));
 }
 
-struct steady_growth growth_find(const struct timeline *timeline, uint64_t until_us, uint64_t least_bytes)
+/* When the row first had so much in RAM, or UINT64_MAX. */
+static uint64_t first_held_us(const struct timeline *timeline, const struct holder *row, uint64_t bytes)
+{
+    const uint32_t *index_plus_one = table_find(&timeline->indexes, row_key(row));
+    FOR_EACH (moment, &timeline->moments)
+        if (index_plus_one && moment_entry(moment, *index_plus_one - 1).resident_bytes > bytes)
+            return moment->time_us;
+    return UINT64_MAX;
+}
+
+/* A large crossing that the job had not made before began a new phase. What did not grow in that phase has ended. */
+static bool had_ended_before(const struct track *track, const struct timeline *timeline, const struct holder *crossing)
+{
+    uint64_t phase_us = first_held_us(timeline, crossing, crossing->resident_bytes / 16);
+    uint64_t last_bytes = track->asked_bytes[track->last];
+    return excess(last_bytes, ceiling_until(track, phase_us)) < last_bytes / 16;
+}
+
+/* A temporary that the job makes in every round leaves a leak only the rest of the memory to fill. */
+static uint64_t recurring_bytes(const struct timeline *timeline, const struct holder *crossing, uint64_t until_us)
+{
+    return crossing && first_held_us(timeline, crossing, crossing->resident_bytes / 10 * 9) < until_us / 2 &&
+                   crossing->blocks <= 4 * crossing->processes
+               ? crossing->resident_bytes
+               : 0;
+}
+
+struct steady_growth growth_find(const struct timeline *timeline, uint64_t until_us, uint64_t held_bytes,
+                                 const struct holder *crossing)
 {
     struct steady_growth growth = {0};
     size_t count = 0;
@@ -84,6 +134,10 @@ struct steady_growth growth_find(const struct timeline *timeline, uint64_t until
         count++;
     if (count <= LEAST_RISES)
         return growth;
+    if (crossing && max_u64(crossing->resident_bytes, crossing->requested_bytes) < held_bytes / 4)
+        crossing = NULL;
+    uint64_t least_bytes = max_u64(
+        max_u64(excess(held_bytes, recurring_bytes(timeline, crossing, until_us)) / 4, held_bytes / 10), 16 * MIB);
     struct track *track = allocate_zeroed(1, sizeof *track);
     track->moments = timeline->moments.items;
     track->last = count - 1;
@@ -97,7 +151,8 @@ struct steady_growth growth_find(const struct timeline *timeline, uint64_t until
         uint64_t from_us = track->moments[track->first].time_us, to_us = track->moments[track->last].time_us;
         /* A runtime's heap grows in steps up to a size that was set beforehand, with garbage as well as with data. */
         bool is_runtime = row->kind == KIND_MMAP && row->name;
-        if (is_runtime || gained_bytes < least_bytes / PARTS_OF_LEAST || !is_steady(track))
+        if (is_runtime || gained_bytes < least_bytes / PARTS_OF_LEAST || !is_steady(track) ||
+            (crossing && row_key(row) != row_key(crossing) && had_ended_before(track, timeline, crossing)))
             continue;
         growth.rows++;
         growth.gained_bytes += gained_bytes;

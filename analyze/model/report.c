@@ -44,6 +44,16 @@ static uint64_t start_of_stall_us(const struct course *course, uint64_t until_us
     return until_us - from_us <= LONGEST_STALL_US ? from_us : until_us;
 }
 
+static const struct holder *row_that_stopped(const struct report *report)
+{
+    if (report->stop.is_refusal)
+        return &report->stop.holder;
+    FOR_EACH (row, &report->ledger.rows)
+        if (report->stop.is_found && row_key(row) == row_key(&report->stop.holder))
+            return row;
+    return NULL;
+}
+
 static void find_growth(struct report *report)
 {
     const struct course *course = &report->course;
@@ -55,7 +65,8 @@ static void find_growth(struct report *report)
         until_us = start_of_stall_us(course, until_us);
     uint64_t held_bytes = terms_are_address_space(&report->terms) ? holders_resident_bytes(&report->ledger.shares)
                                                                   : course->peak.used_bytes;
-    struct steady_growth growth = growth_find(&report->timeline, until_us, max_u64(held_bytes / 4, 16 * MIB));
+    struct steady_growth growth =
+        growth_find(&report->timeline, until_us, held_bytes, was_stopped ? row_that_stopped(report) : NULL);
     if (!growth.is_found || (was_stopped && has_known_end(report, &growth)))
         return;
     uint64_t span_us = growth.to_us - growth.from_us;

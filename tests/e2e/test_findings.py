@@ -48,6 +48,23 @@ def test_steady_growth_by_writing_to_ever_more_mapped_files(read):
     assert "patch grew by 38 MiB a minute" in report.findings["steady-growth"]
 
 
+def test_steady_growth_of_an_array_that_is_copied_into_a_larger_one(read):
+    report = read(over_time(lambda step: {"stack": ((3.1 if step % 13 == 0 else 6.2) * step,) * 2 + (3,)}).kill())
+    assert "stack grew" in report.findings["steady-growth"]
+
+
+@pytest.mark.parametrize(("first_step", "fires"), [(1, True), (40, False)], ids=["in every round", "only at the end"])
+def test_a_large_temporary_crosses_beside_growth(read, first_step, fires):
+    def sizes_at(step):
+        kept = 1.3 * step if fires else 3 * min(step, 39)
+        return {"keep": (kept, kept, 50 * step)} | ({"scratch": 195 if fires else 130} if step >= first_step else {})
+
+    forge = over_time(sizes_at)
+    forge.record("block", id=1, time_us=401_000_000, process=1, site=forge.site("scratch"), size=100 * MIB)
+    report = read(forge.kill())
+    assert report.crossed("scratch") and ("steady-growth" in report.findings) == fires == (report["advice"] is None)
+
+
 def test_steady_growth_gives_the_time_left(read):
     report = read(over_time(lambda step: {"remember": (3.2 * step, 3.2 * step, 100 * step)}).exit(signal=15))
     assert "would have reached the 256 MiB limit in 6 min" in report.findings["steady-growth"]
