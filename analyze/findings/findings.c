@@ -9,16 +9,12 @@ void findings_collect(struct report *report)
 {
     /* One that rules out another comes before it. */
     static void (*const finders[])(struct report *) = {
-        find_scheduler_kill,  find_node_oom,
-        find_throttled,       find_refused_allocation,
-        find_not_memory,      find_ignored_sbatch,
-        find_limit_mismatch,  find_runtime_heap,
-        find_steady_growth,   find_many_workers,
-        find_copy_on_write,   find_shared_memory,
-        find_pinned_memory,   find_allocator_retention,
-        find_dirty_cache,     find_kernel_memory,
-        find_untraced,        find_over_requested,
-        find_cache_not_usage, find_polling_missed_peak,
+        find_scheduler_kill,      find_node_oom,           find_throttled,           find_refused_allocation,
+        find_heap_full,           find_not_memory,         find_ignored_sbatch,      find_limit_mismatch,
+        find_runtime_heap,        find_steady_growth,      find_many_workers,        find_copy_on_write,
+        find_shared_memory,       find_pinned_memory,      find_allocator_retention, find_dirty_cache,
+        find_kernel_memory,       find_untraced,           find_over_requested,      find_cache_not_usage,
+        find_polling_missed_peak, find_heap_follows_limit,
     };
     for (size_t i = 0; i < LENGTH_OF(finders); i++)
         finders[i](report);

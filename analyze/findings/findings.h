@@ -40,6 +40,8 @@ void find_allocator_retention(struct report *report);
 void find_cache_not_usage(struct report *report);
 void find_copy_on_write(struct report *report);
 void find_dirty_cache(struct report *report);
+void find_heap_follows_limit(struct report *report);
+void find_heap_full(struct report *report);
 void find_ignored_sbatch(struct report *report);
 void find_kernel_memory(struct report *report);
 void find_limit_mismatch(struct report *report);

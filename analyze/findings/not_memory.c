@@ -69,6 +69,14 @@ static bool points_to_other_traces(struct report *report)
     return false;
 }
 
+/* Small refusals are mostly probes for huge pages. */
+static const char *refusals_of(const struct facts *facts)
+{
+    return facts->largest_refused_bytes < 16 * MIB
+               ? "no allocation was refused"
+               : keep_format("the job went on after it was refused %s", SIZE(facts->largest_refused_bytes));
+}
+
 void find_not_memory(struct report *report)
 {
     if (report->ending.outcome == OUTCOME_UNKNOWN)
@@ -78,10 +86,11 @@ void find_not_memory(struct report *report)
     if (!has_failed || report->findings.count || report->ending.outside_victim ||
         (report->course.is_over_limit && report->terms.source != SOURCE_OPTION) || points_to_other_traces(report))
         return;
-    const char *failure =
-        keep_format("%s (pid %" PRIu64 ") failed first, %s.%s%s", process_program(first), first->pid,
-                    describe_end(first), origin_of(report, first),
-                    report->facts.job.nodes > 1 ? " That is for this node: the others have their own traces." : "");
+    const char *failure = keep_format(
+        "%s (pid %" PRIu64 ") failed first, %s.%s%s%s", process_program(first), first->pid, describe_end(first),
+        origin_of(report, first),
+        first->signal == SIGSEGV ? " If it has large local arrays or recurses deeply, raise ulimit -s." : "",
+        report->facts.job.nodes > 1 ? " That is for this node: the others have their own traces." : "");
     uint64_t headroom_bytes = report->course.least_headroom_bytes, limit_bytes = report->terms.limit_bytes;
     if (first->signal == SIGBUS && ledger_kind_bytes(&report->ledger, KIND_SHARED_MEMORY) >= MIB)
         finding_add(report, "shared-memory", RANK_VERDICT, 0,
@@ -90,7 +99,7 @@ void find_not_memory(struct report *report)
                     failure);
     else if (report->terms.source == SOURCE_OPTION)
         finding_add(report, "not-memory", RANK_VERDICT, 0,
-                    "Nothing points to host memory: no allocation was refused, and no OOM kill was counted. %s",
+                    "Nothing points to host memory: %s, and no OOM kill was counted. %s", refusals_of(&report->facts),
                     failure);
     else if (headroom_bytes < limit_bytes / 50)
         finding_add(report, "near-limit", RANK_VERDICT, 0,
@@ -98,7 +107,7 @@ void find_not_memory(struct report *report)
                     SIZE(headroom_bytes), SIZE(limit_bytes), failure);
     else
         finding_add(report, "not-memory", RANK_VERDICT, 0,
-                    "Nothing points to host memory: headroom never fell below %s of %s, no allocation was refused, and "
+                    "Nothing points to host memory: headroom never fell below %s of %s, %s, and "
                     "no OOM kill was counted. %s",
-                    SIZE(headroom_bytes), SIZE(limit_bytes), failure);
+                    SIZE(headroom_bytes), SIZE(limit_bytes), refusals_of(&report->facts), failure);
 }

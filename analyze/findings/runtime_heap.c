@@ -1,91 +1,7 @@
 #include "findings.h"
 
 #include "model/advice.h"
-
-/* How much a command line tells its program to take. */
-struct setting {
-    const char *text, *name;
-    uint64_t bytes, copies;
-};
-
-typedef VECTOR(const char *) word_list;
-
-static word_list split(const char *command)
-{
-    word_list words = {0};
-    for (command += strspn(command, " '"); *command; command += strspn(command, " '")) {
-        size_t length = strcspn(command, " '");
-        vector_push(&words, keep_span(command, length));
-        command += length;
-    }
-    return words;
-}
-
-/* What follows the option in this word, or NULL. A letter may follow some that take no value, as in `sort -nS`. */
-static const char *after_option(const char *word, const char *option)
-{
-    if (starts_with(word, option))
-        return word + strlen(option);
-    const char *letter = word[0] == '-' && strlen(option) == 2 ? word + 1 + strspn(word + 1, "bdfghiMnNrRsuVz") : "";
-    return *letter == option[1] ? letter + 1 : NULL;
-}
-
-/* The last value of an option, whether it is attached or the next word; or NULL. */
-static const char *value_of(const word_list *words, const char *option)
-{
-    const char *value = NULL;
-    for (size_t i = 1; i < words->count; i++) {
-        const char *rest = after_option(words->items[i], option);
-        if (rest && (*rest || i + 1 < words->count))
-            value = *rest ? rest + (*rest == '=') : words->items[i + 1];
-    }
-    return value;
-}
-
-static uint64_t bytes_of(const char *value, uint64_t bare_unit, uint64_t node_bytes)
-{
-    uint64_t bytes = 0;
-    if (ends_with(value, "%"))
-        return scale(node_bytes, strtoull(value, NULL, 10), 100);
-    return parse_size(value, bare_unit, &bytes) ? bytes : 0;
-}
-
-static struct setting setting_of(const struct process *process, uint64_t node_bytes)
-{
-    static const struct {
-        const char *program, *option;
-        uint64_t bare_unit;
-    } known[] = {
-        {"java", "-Xmx", 1},
-        {"java", "-XX:MaxHeapSize", 1},
-        {"sort", "-S", KIB},
-        {"sort", "--buffer-size", KIB},
-        {"samtools", "-m", 1},
-        {"node", "--max-old-space-size", MIB},
-        {"node", "--max_old_space_size", MIB},
-        {"julia", "--heap-size-hint", 1},
-    };
-    struct setting setting = {0};
-    const char *program = process_program(process);
-    for (size_t i = 0; i < LENGTH_OF(known) && !setting.bytes; i++) {
-        if (strcmp(program, known[i].program) != 0)
-            continue;
-        word_list words = split(process->command);
-        const char *value = value_of(&words, known[i].option), *threads = NULL;
-        if (strcmp(program, "samtools") == 0) {
-            threads = value_of(&words, "-@") ? value_of(&words, "-@") : value_of(&words, "--threads");
-            value = words.count < 2 || strcmp(words.items[1], "sort") != 0 ? NULL : value ? value : "768M";
-        }
-        const char *link = strcmp(known[i].option, "-Xmx") == 0 ? "" : strlen(known[i].option) > 2 ? "=" : " ";
-        if (value)
-            setting = (struct setting){keep_format("%s%s%s", known[i].option, link, value),
-                                       keep_format("%s%s", known[i].option, link),
-                                       bytes_of(value, known[i].bare_unit, node_bytes),
-                                       clamp_u64(threads ? strtoull(threads, NULL, 10) : 1, 1, 4096)};
-        vector_free(&words);
-    }
-    return setting;
-}
+#include "model/setting.h"
 
 /* What the job's other processes leave of the limit; a tenth of it at least. */
 static uint64_t room_for(const struct report *report, const struct process *process)
@@ -128,11 +44,7 @@ static bool find_flag(struct report *report, const struct process *process)
 /* A heap that is a share of the memory grows with the limit, so more memory is no cure. -Xmx overrides it. */
 static bool find_share(struct report *report, const struct process *process)
 {
-    if (!process->is_victim || strcmp(process_program(process), "java") != 0 || setting_of(process, 0).text)
-        return false;
-    word_list words = split(process->command);
-    const char *value = value_of(&words, "-XX:MaxRAMPercentage");
-    vector_free(&words);
+    const char *value = process->is_victim ? setting_java_percentage(process) : NULL;
     if (!value || strtoull(value, NULL, 10) < 70)
         return false;
     finding_add(report, "runtime-heap", RANK_SETUP, 0,

@@ -1,5 +1,7 @@
 #include "advice.h"
 
+#include "setting.h"
+
 static uint64_t rounded(uint64_t bytes)
 {
     uint64_t step = bytes <= 1000 * MIB   ? 50 * MIB
@@ -27,6 +29,16 @@ static bool will_be_filled(const struct holder *holder)
             holder->blocks <= 4 * holder->processes + 4 && holder->requested_bytes < 64 * holder->resident_bytes);
 }
 
+/* A vector that doubles fills half of its new block, and then frees the old one. */
+static uint64_t spare_capacity_bytes(const struct crossing *crossing)
+{
+    const struct stack *stack = crossing->holder.stack;
+    for (size_t i = 0; stack && i < stack->count; i++)
+        if (stack->frames[i].function && starts_with(stack->frames[i].function, "std::vector::_M_realloc_"))
+            return crossing->block_bytes / 2;
+    return 0;
+}
+
 static uint64_t outstanding_bytes(const struct crossing *crossing)
 {
     const struct holder *holder = &crossing->holder;
@@ -34,7 +46,41 @@ static uint64_t outstanding_bytes(const struct crossing *crossing)
         return min_u64(crossing->block_bytes, UINT64_MAX / 4);
     if (holder->kind == KIND_SHARED_MEMORY)
         return excess(holder->requested_bytes, holder->resident_bytes);
-    return crossing->is_found && will_be_filled(holder) ? holder->room_bytes : 0;
+    return crossing->is_found && will_be_filled(holder) ? excess(holder->room_bytes, spare_capacity_bytes(crossing))
+                                                        : 0;
+}
+
+const struct crossing *advice_later_stop(const struct report *report)
+{
+    const struct crossing *neediest = NULL;
+    uint64_t first_bytes = outstanding_bytes(&report->stop);
+    uint64_t most_bytes = first_bytes + (report->ledger.bytes + first_bytes) / 10;
+    FOR_EACH (stop, &report->later_stops) {
+        if (outstanding_bytes(stop) > most_bytes) {
+            neediest = stop;
+            most_bytes = outstanding_bytes(stop);
+        }
+    }
+    return neediest;
+}
+
+const struct process *advice_sizing_runtime(const struct report *report)
+{
+    const struct process *largest = NULL;
+    FOR_EACH (process, &report->facts.processes)
+        if (report->ending.outcome == OUTCOME_COMPLETED && process_is_of_job(process) &&
+            (!largest || process->peak_bytes > largest->peak_bytes) && setting_heap_percent(process) &&
+            setting_heap_bytes(process, &report->facts))
+            largest = process;
+    return largest;
+}
+
+/* The limit under which a runtime gives itself the heap that it had; no more than the one under which it did. */
+static uint64_t limit_for_same_heap(const struct report *report)
+{
+    const struct process *runtime = advice_sizing_runtime(report);
+    uint64_t limit_bytes = setting_limit_bytes(&report->facts);
+    return runtime ? min_u64(rounded(scale(runtime->peak_bytes, 100, setting_heap_percent(runtime))), limit_bytes) : 0;
 }
 
 struct advice advice_derive(const struct report *report)
@@ -43,6 +89,7 @@ struct advice advice_derive(const struct report *report)
     if (report->growth.is_found && !is_complete)
         return (struct advice){.endless = growth_label(&report->growth)};
     const struct crossing *crossing = report->terms.source == SOURCE_OPTION ? &report->stop : &report->crossing;
+    crossing = advice_later_stop(report) ? advice_later_stop(report) : crossing;
     bool is_address_space = terms_are_address_space(&report->terms),
          was_stopped = report->focus != FOCUS_PEAK && crossing->is_found;
     uint64_t need_bytes = is_address_space ? holders_resident_bytes(&report->peak.shares) : report->peak.bytes;
@@ -55,6 +102,7 @@ struct advice advice_derive(const struct report *report)
     /* A job that was killed just above its limit would most likely be killed again at a tenth more. */
     bool was_killed =
         report->ending.kill || (was_stopped && report->ending.outcome == OUTCOME_UNKNOWN && !report->ending.is_running);
-    uint64_t least_bytes = was_killed ? rounded(report->peak.bytes + report->peak.bytes / 4) : 0;
+    uint64_t least_bytes =
+        was_killed ? rounded(report->peak.bytes + report->peak.bytes / 4) : limit_for_same_heap(report);
     return (struct advice){max_u64(advice_with_margin(need_bytes), least_bytes), need_bytes, !is_complete, NULL};
 }

@@ -48,7 +48,7 @@ static growth_list compare(const struct approach *approach, const struct ledger 
     growth_list list = {0};
     FOR_EACH (share, &ledger->shares) {
         const struct holder *old = table_find(&before, share_key(share));
-        uint64_t kept_bytes = old ? most_kept_since(approach, share, earlier->time_us) : 0;
+        uint64_t kept_bytes = earlier ? most_kept_since(approach, share, earlier->time_us) : 0;
         struct growth growth = {(size_t)(share - ledger->shares.items),
                                 excess(share->raw_bytes, old ? min_u64(old->raw_bytes, kept_bytes) : 0),
                                 excess(share->requested_bytes, old ? min_u64(old->requested_bytes, kept_bytes) : 0), 0};

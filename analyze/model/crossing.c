@@ -61,6 +61,11 @@ struct crossing crossing_at_kill(const struct report *report, struct approach *a
     return crossing_of(approach, grower);
 }
 
+struct crossing crossing_at_later_kill(const struct report *report, struct approach *approach)
+{
+    return crossing_of(approach, approach_extend(approach, report->terms.limit_bytes));
+}
+
 struct crossing crossing_at_refusal(const struct report *report, struct ledger *ledger, struct catalog *catalog)
 {
     const struct process *process = report->ending.refused;

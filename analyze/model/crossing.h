@@ -6,6 +6,7 @@
 
 /* Also brings the approach's ledger up to the limit. */
 struct crossing crossing_at_kill(const struct report *report, struct approach *approach);
+struct crossing crossing_at_later_kill(const struct report *report, struct approach *approach);
 
 /* Under an rlimit, also makes `ledger` add up to the figure that the limit is on. */
 struct crossing crossing_at_refusal(const struct report *report, struct ledger *ledger, struct catalog *catalog);

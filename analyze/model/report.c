@@ -156,6 +156,7 @@ void report_free(struct report *report)
     vector_free(&report->course.series);
     ledger_free(&report->peak);
     ledger_free(&report->ledger);
+    vector_free(&report->later_stops);
     timeline_free(&report->timeline);
     vector_free(&report->findings);
     vector_free(&report->notes);

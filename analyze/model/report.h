@@ -53,6 +53,7 @@ struct report {
     struct ledger ledger; /* at the focus; with --pid, of that process alone */
     struct crossing crossing;
     struct crossing stop; /* at the kill or the refusal; the crossing differs if it is that of a what-if limit */
+    VECTOR(struct crossing) later_stops; /* at the next few kills */
     struct timeline timeline;
     struct steady_growth growth;
     uint64_t spike_us;       /* how long use stayed above four fifths of the peak, around it */

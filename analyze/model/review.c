@@ -7,7 +7,7 @@
 enum { DEFAULT_MOMENTS = 200, RISING_MOMENTS = 50, ROWS_FOR_MOMENTS = 4 << 20 };
 
 /* The moments at which a ledger is wanted. */
-enum stop { STOP_PEAK, STOP_OVER, STOP_FINAL, STOP_COUNT };
+enum stop { STOP_PEAK, STOP_OVER, STOP_FINAL, STOP_LATER_KILLS, STOP_COUNT = STOP_LATER_KILLS + 6 };
 
 struct reviewer {
     struct report *report;
@@ -61,7 +61,7 @@ static bool is_moment(struct reviewer *reviewer)
     bool is_higher = point->used_bytes > reviewer->moment_bytes + report->course.peak.used_bytes / RISING_MOMENTS;
     if (!can_afford_moment(reviewer))
         is_due = is_higher = false;
-    for (size_t stop = 0; stop < STOP_COUNT; stop++)
+    for (size_t stop = 0; stop < STOP_LATER_KILLS; stop++)
         is_due |= reviewer->marks[stop].snapshots == reviewer->replay.snapshots;
     if (is_due || is_higher) {
         reviewer->moment_us = point->time_us;
@@ -134,6 +134,16 @@ static struct mark final_mark(const struct report *report)
     return report->ending.refused ? report->ending.refused->refusal_mark : report->facts.end;
 }
 
+static void mark_later_kills(struct reviewer *reviewer)
+{
+    const struct report *report = reviewer->report;
+    size_t stop = STOP_LATER_KILLS;
+    FOR_EACH (kill, &report->facts.kills)
+        if (report_kill_is_at_limit(report) && kill > report->ending.kill && kill->record.limit_hit &&
+            stop < STOP_COUNT)
+            reviewer->marks[stop++] = kill->mark;
+}
+
 static void choose_crossing_and_focus(struct reviewer *reviewer)
 {
     struct report *report = reviewer->report;
@@ -143,6 +153,8 @@ static void choose_crossing_and_focus(struct reviewer *reviewer)
         report->stop = crossing_at_kill(report, final);
         report->crossing = terms_are_unenforced(&report->terms) ? (struct crossing){0} : report->stop;
         report->focus = FOCUS_KILL;
+        for (size_t stop = STOP_LATER_KILLS; stop < STOP_COUNT && reviewer->marks[stop].records; stop++)
+            vector_push(&report->later_stops, crossing_at_later_kill(report, &reviewer->approaches[stop]));
     } else if (ending->refused) {
         report->crossing = report->stop = crossing_at_refusal(report, &final->ledger, reviewer->replay.catalog);
         report->focus = FOCUS_REFUSAL;
@@ -178,6 +190,7 @@ void review(struct report *report, struct reader *reader, struct catalog *catalo
     reviewer->replay = replay_new(catalog, &report->terms);
     reviewer->marks[STOP_PEAK] = report->course.peak_mark;
     reviewer->marks[STOP_FINAL] = final_mark(report);
+    mark_later_kills(reviewer);
     if (report->course.is_over_limit && terms_are_unenforced(&report->terms))
         reviewer->marks[STOP_OVER] = report->course.over_mark;
     for (size_t stop = 0; stop < STOP_COUNT; stop++)

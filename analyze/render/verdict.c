@@ -2,6 +2,7 @@
 
 #include "code/library_call.h"
 #include "findings/findings.h"
+#include "model/advice.h"
 #include "signal_names.h"
 #include "terminal.h"
 
@@ -174,8 +175,13 @@ static const char *advice_sentence(const struct report *report, const struct adv
         return keep_format("It needs at least %s, far more than this node has. Check the size of that request.",
                            SIZE(advice->need_bytes));
     bool is_known = advice->need_bytes > report->peak.bytes + report->peak.bytes / 50 || !report->ending.kill;
-    return keep_format("It needs %s %s. Try %s.", is_known ? "at least" : "more than",
-                       SIZE(is_known ? advice->need_bytes : report->peak.bytes), mem_option(report, advice->mem_bytes));
+    const struct crossing *later = advice->need_bytes == report->advice.need_bytes ? advice_later_stop(report) : NULL;
+    return keep_format("It needs %s %s%s. Try %s.", is_known ? "at least" : "more than",
+                       SIZE(is_known ? advice->need_bytes : report->peak.bytes),
+                       later ? keep_format(", for %s, which was killed after %s", holder_label(&later->holder),
+                                           DURATION(later->time_us))
+                             : "",
+                       mem_option(report, advice->mem_bytes));
 }
 
 struct verdict verdict_of(const struct report *report, const struct advice *advice)

@@ -89,6 +89,7 @@ static void take_refusal(struct surveyor *surveyor, const struct record *record)
     if (!process || !site ||
         !(site->role == ROLE_PINNED ? pin_error_is_shortage(refusal.error) : refusal.error == ENOMEM))
         return;
+    surveyor->facts->largest_refused_bytes = max_u64(surveyor->facts->largest_refused_bytes, refusal.size);
     if (process->has_refusal && refusal.size < 16 * MIB && refusal.time_us < process->refusal.time_us + SECOND_US)
         return;
     process->has_refusal = true;

@@ -26,6 +26,7 @@ struct facts {
     VECTOR(struct signal_record) signals; /* the latest */
     process_list processes;
     uint64_t omitted_processes;
+    uint64_t largest_refused_bytes;            /* for want of memory, whether or not the process recovered */
     uint64_t notes[NOTE_TRACED_ELSEWHERE + 1]; /* by code: the sum of their counts, each at least 1 */
 };
 

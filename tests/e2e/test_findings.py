@@ -232,6 +232,54 @@ def test_a_buffer_gets_what_the_other_processes_leave(read):
     assert "Try -S 93M" in read(forge.snapshot(3, {"parent": 100}, extra=150).kill()).findings["runtime-heap"]
 
 
+@pytest.mark.parametrize(
+    ("command", "used", "end", "remedy"),
+    [
+        ("java -jar tool.jar", 300, {"code": 1}, "try -Xmx600M."),
+        ("java -Xmx700m -jar tool.jar", 750, {"code": 1}, "try -Xmx1600M and --mem=1900M."),
+        ("node app.js", 560, {"signal": 6}, "try --max-old-space-size=1200 and --mem=1400M."),
+        ("java -jar tool.jar", 150, {"code": 1}, None),
+        ("java -jar tool.jar", 900, {"code": 1}, None),
+        ("java -jar tool.jar", 300, {"code": 143}, None),
+        ("node app.js", 560, {"code": 1}, None),
+    ],
+)
+def test_heap_full(read, command, used, end, remedy):
+    findings = read(Forge(1024, command).snapshot(1, {"heap": used}).exit(**end)).findings
+    assert list(findings) == ["heap-full" if remedy else "not-memory"]
+    assert findings.get("heap-full", "").endswith(remedy or "")
+
+
+@pytest.mark.parametrize(
+    ("command", "advice", "flag"),
+    [
+        ("java -jar tool.jar", 2400, "-Xmx600M"),
+        ("java -XX:MaxRAMPercentage=50 -jar tool.jar", 1200, "-Xmx600M"),
+        ("node app.js", 1200, "--max-old-space-size=600"),
+        ("java -Xmx1g -jar tool.jar", 700, None),
+    ],
+)
+def test_the_advice_allows_for_a_heap_that_follows_the_limit(read, command, advice, flag):
+    report = read(Forge(8192, command).snapshot(1, {"heap": 600}).exit())
+    assert report["advice"]["mem_bytes"] == advice * MIB
+    assert f"With {flag}," in report.findings["heap-follows-limit"] if flag else not report.findings
+
+
+def test_the_advice_for_a_real_java_job_is_enough(trace, tmp_path):
+    source = tmp_path / "Keep.java"
+    source.write_text("class Keep { public static void main(String[] a) { var kept = new byte[2000][100000]; } }")
+    assert "heap-full" in trace(need("java"), source, limit=400).report.findings
+    advised = trace(need("java"), source, limit=4096).report["advice"]["mem_bytes"] // MIB
+    assert advised < 4096 and trace(need("java"), source, limit=advised).status == 0
+
+
+def test_a_refusal_that_was_overcome_is_not_denied(read):
+    forge = Forge().snapshot(1, {"table": 10})
+    forge.record("refusal", process=1, site=forge.site("table"), size=300 << 30, error=12)
+    message = read(forge.snapshot(200, {"table": 10}).exit(1)).findings["not-memory"]
+    assert "went on after it was refused 300 GiB" in message
+
+
 def test_a_real_sort_buffer(trace):
     lines = "head -c 400M /dev/zero | tr '\\0' x | fold -w 1000"
     report = trace("sh", "-c", f"{lines} | sort -S 1G", limit=128).report

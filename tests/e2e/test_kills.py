@@ -72,6 +72,17 @@ def test_a_kill_that_the_exit_status_hides(trace, jobs):
     assert "still exited with status 0" in " ".join(job.stderr.split())
 
 
+def test_the_advice_is_for_the_kill_that_needs_most(trace, jobs):
+    job = trace("sh", "-c", f"{jobs} straw; {jobs} spike; {jobs} straw", limit=256)
+    assert job.report.crossed("format_report") and job.report["advice"]["mem_bytes"] == 600 * MIB
+    assert "build_index, which was killed after" in " ".join(job.text.split())
+
+
+def test_a_vector_that_doubles_needs_only_half_of_its_new_block(trace, build):
+    job = trace(build("appends.cpp"), limit=200)
+    assert job.report.asked("main") == 384 and job.report["advice"]["mem_bytes"] == 300 * MIB
+
+
 def test_workers(trace, jobs):
     job = trace(jobs, "workers", limit=256)
     assert_killed(job, "decode_batch", status=1, causes=["many-workers"])
