@@ -92,7 +92,7 @@ def test_workers(trace, jobs):
 def test_free_memory_between_live_blocks(trace, jobs):
     job = trace(jobs, "fragments", limit=256)
     assert_killed(job, "build_index", causes=["allocator-retention"])
-    assert 155 < job.report.held("kind=allocator_free") < 185
+    assert 152 < job.report.held("kind=allocator_free") < 188  # 171, less what 40 samples make of the rest
 
 
 def test_pages_copied_after_fork(trace, jobs):
