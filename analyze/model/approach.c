@@ -74,6 +74,14 @@ static uint64_t open_request(const struct holder *share, const struct growth *gr
     return share->is_sampled && bytes < 4 * NOTICEABLE_BYTES ? 0 : bytes;
 }
 
+/* The key of the share with the newest large block in this one's process; its own, if it has none to compare with. */
+static uint64_t latest_beside(const struct approach *approach, const struct holder *share)
+{
+    const struct block_record *own = table_find(&approach->newest_blocks, share_key(share));
+    const struct latest_block *latest = table_find(&approach->latest_by_pid, hash_pair(share->pid, 0) | 1);
+    return own && latest && latest->time_us > own->time_us ? latest->share_key : share_key(share);
+}
+
 /* Weighs the shares for one stretch of history. False if none has a claim. */
 static bool weigh(const struct ledger *ledger, growth_list *list, uint64_t step_bytes)
 {
@@ -200,6 +208,18 @@ static uint64_t unmeasured_step(const struct approach *approach, uint64_t bytes)
     return excess(bytes, holders_resident_bytes(&approach->ledger.shares) + lasting_bytes);
 }
 
+/* Where the step went to several new blocks of one process, the last to be made is the one that was filling. */
+static struct grower pass_on_if_full(const struct approach *approach, struct grower grower)
+{
+    const holder_list *shares = &approach->ledger.shares;
+    const struct holder *share = grower.is_found ? holders_find(shares, share_key, grower.key) : NULL;
+    if (!share || share->room_bytes >= 16 * KIB)
+        return grower;
+    const struct holder *latest = holders_find(shares, share_key, latest_beside(approach, share));
+    return latest && latest != share && latest->inferred_bytes ? (struct grower){true, false, share_key(latest)}
+                                                               : grower;
+}
+
 struct grower approach_extend(struct approach *approach, uint64_t bytes)
 {
     struct ledger *ledger = &approach->ledger;
@@ -215,6 +235,7 @@ struct grower approach_extend(struct approach *approach, uint64_t bytes)
         growth->weight = growth->requested_bytes;
     give(ledger, &latest, step_bytes);
     vector_free(&latest);
+    grower = pass_on_if_full(approach, grower);
     ledger->bytes = bytes;
     ledger_settle(ledger);
     return grower;
@@ -228,6 +249,14 @@ struct grower approach_find_next(const struct approach *approach, uint64_t step_
     return grower;
 }
 
+/* A run of full blocks has ended once its process has made a large block elsewhere. */
+static bool grew_last(const struct approach *approach, const struct growth *growth)
+{
+    const struct holder *share = &approach->ledger.shares.items[growth->index];
+    return can_go_on(share, growth) && (share->room_bytes >= 16 * KIB || growth->resident_bytes < NOTICEABLE_BYTES ||
+                                        latest_beside(approach, share) == share_key(share));
+}
+
 /* A block that is still filling grew last. If that alone did not bring the job over, the one before it did. */
 static struct grower cross_from(const struct approach *approach, const struct ledger *below, uint64_t over_bytes,
                                 bool *is_clear)
@@ -238,12 +267,12 @@ static struct grower cross_from(const struct approach *approach, const struct le
     FOR_EACH (growth, &list) {
         const struct holder *share = &ledger->shares.items[growth->index];
         growth->weight = is_derived(share) ? growth->resident_bytes / 8 : growth->resident_bytes;
-        going_on_bytes += can_go_on(share, growth) && !is_derived(share) ? growth->weight : 0;
+        going_on_bytes += grew_last(approach, growth) && !is_derived(share) ? growth->weight : 0;
         most_bytes = max_u64(most_bytes, growth->weight);
     }
     bool was_last = going_on_bytes >= max_u64(over_bytes, min_u64(most_bytes / 8, NOTICEABLE_BYTES));
     FOR_EACH (growth, &list)
-        if (was_last && !can_go_on(&ledger->shares.items[growth->index], growth))
+        if (was_last && !grew_last(approach, growth))
             growth->weight = 0;
     struct grower grower = strongest(approach, &list);
     *is_clear = grower.is_found;

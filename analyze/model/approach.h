@@ -5,11 +5,16 @@
 
 enum { APPROACH_SNAPSHOTS = 12 };
 
+struct latest_block {
+    uint64_t time_us, share_key;
+};
+
 struct approach {
     struct ledger history[APPROACH_SNAPSHOTS]; /* the last snapshots, oldest first */
     size_t count;
     struct ledger ledger;       /* at the moment itself */
     struct table newest_blocks; /* then: a struct block_record for each share_key */
+    struct table latest_by_pid; /* and a struct latest_block, of 1 MiB or more, for each pid's hash */
 };
 
 /* The share that was growing, and whether that was seen or only follows from its request. */

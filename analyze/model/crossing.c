@@ -3,26 +3,17 @@
 #include "keep.h"
 #include "share.h"
 
-static const struct holder *find_by_key(const holder_list *list, uint64_t (*key_of)(const struct holder *),
-                                        uint64_t key)
-{
-    FOR_EACH (holder, list)
-        if (key_of(holder) == key)
-            return holder;
-    return NULL;
-}
-
 static struct crossing crossing_of(const struct approach *approach, struct grower grower)
 {
     const struct ledger *ledger = &approach->ledger;
-    const struct holder *share = grower.is_found ? find_by_key(&ledger->shares, share_key, grower.key) : NULL;
+    const struct holder *share = grower.is_found ? holders_find(&ledger->shares, share_key, grower.key) : NULL;
     if (!share)
         return (struct crossing){0};
     const struct block_record *block = table_find(&approach->newest_blocks, grower.key);
     return (struct crossing){true,
                              !grower.is_measured,
                              false,
-                             *find_by_key(&ledger->holders, holder_key, holder_key(share)),
+                             *holders_find(&ledger->holders, holder_key, holder_key(share)),
                              *share,
                              ledger->time_us,
                              block ? block->size : 0,

@@ -5,9 +5,9 @@
 enum {
     PARTS = 4,
     LEAST_RISES = 6,
+    LEAST_DOUBLINGS = 3,
     LEAST_NEW_BLOCKS = 12,
     MOST_MOMENTS = 1024,
-    PARTS_OF_LEAST = 8, /* a row that gained less than one of these counts for nothing */
 };
 
 /* One row over the moments, in each of the processes that hold it: workers that start add nothing to that. */
@@ -79,9 +79,17 @@ static bool is_copied_ever_larger(const struct track *track)
     return rises_throughout(track, ceiling_until) && floor_from(track, late_us) >= ceiling_until(track, late_us) / 3;
 }
 
-static bool is_steady(const struct track *track)
+/* The most that was in RAM until that time. */
+static uint64_t most_resident_until(const struct track *track, uint64_t time_us)
 {
-    const struct timeline_entry *first = &track->entries[track->first], *last = &track->entries[track->last];
+    uint64_t bytes = 0;
+    for (size_t i = track->first; i <= track->last && track->moments[i].time_us <= time_us; i++)
+        bytes = max_u64(bytes, track->entries[i].resident_bytes / max_u64(track->entries[i].processes, 1));
+    return bytes;
+}
+
+static size_t count_rises(const struct track *track)
+{
     size_t rises = 0;
     for (size_t i = track->first + 1, highest = track->first; i <= track->last; i++) {
         if (track->asked_bytes[i] > track->asked_bytes[highest]) {
@@ -89,12 +97,40 @@ static bool is_steady(const struct track *track)
             rises++;
         }
     }
+    return rises;
+}
+
+static uint64_t span_of(const struct track *track)
+{
+    return track->moments[track->last].time_us - track->moments[track->first].time_us;
+}
+
+static bool is_steady(const struct track *track)
+{
+    const struct timeline_entry *first = &track->entries[track->first], *last = &track->entries[track->last];
+    size_t rises = count_rises(track);
     uint64_t new_blocks = excess(last->blocks, first->blocks), processes = max_u64(last->processes, 1),
              new_threads = excess(track->moments[track->last].threads, track->moments[track->first].threads);
     bool is_regrown = last->requested_bytes && last->blocks <= max_u64(rises / 3, 2) * processes;
     bool is_run = new_blocks >= LEAST_NEW_BLOCKS * processes && new_threads < new_blocks / 3;
-    return rises >= LEAST_RISES && (((is_regrown || is_run) && rises_throughout(track, floor_from)) ||
-                                    (is_regrown && is_copied_ever_larger(track)));
+    if (rises >= LEAST_RISES && (is_regrown || is_run) && rises_throughout(track, floor_from))
+        return true;
+    if (rises >= LEAST_RISES && is_regrown && is_copied_ever_larger(track))
+        return true;
+    /* A buffer that doubles asks seldom, and fills all the time. A brief one is most likely being loaded. */
+    bool is_doubling = is_regrown && rises >= LEAST_DOUBLINGS && span_of(track) >= SECOND_US &&
+                       track->asked_bytes[track->last] >> LEAST_DOUBLINGS >= track->asked_bytes[track->first];
+    return is_doubling && rises_throughout(track, most_resident_until);
+}
+
+/* Snapshots are mostly taken at peaks, so it takes the readings to show that a row was freed in between. */
+static bool is_kept(const struct track *track, const struct course *course)
+{
+    uint64_t from_us = end_of_part_us(track, PARTS - 1), bytes = most_resident_until(track, from_us);
+    FOR_EACH (point, &course->series)
+        if (point->time_us > from_us && point->time_us < end_of_part_us(track, PARTS) && point->used_bytes < bytes / 3)
+            return false;
+    return true;
 }
 
 /* When the row first had so much in RAM, or UINT64_MAX. */
@@ -108,65 +144,65 @@ static uint64_t first_held_us(const struct timeline *timeline, const struct hold
 }
 
 /* A large crossing that the job had not made before began a new phase. What did not grow in that phase has ended. */
-static bool had_ended_before(const struct track *track, const struct timeline *timeline, const struct holder *crossing)
+static bool had_ended(const struct track *track, const struct holder *row, const struct growth_search *search)
 {
-    uint64_t phase_us = first_held_us(timeline, crossing, crossing->resident_bytes / 16);
+    const struct holder *crossing = search->crossing;
+    if (!crossing || row_key(crossing) == row_key(row) ||
+        max_u64(crossing->resident_bytes, crossing->requested_bytes) < search->held_bytes / 8)
+        return false;
+    uint64_t phase_us = first_held_us(search->timeline, crossing, crossing->resident_bytes / 16);
     uint64_t last_bytes = track->asked_bytes[track->last];
     return excess(last_bytes, ceiling_until(track, phase_us)) < last_bytes / 16;
 }
 
-/* A temporary that the job makes in every round leaves a leak only the rest of the memory to fill. */
-static uint64_t recurring_bytes(const struct timeline *timeline, const struct holder *crossing, uint64_t until_us)
+static uint64_t least_gain(const struct growth_search *search, const struct track *track)
 {
-    return crossing && first_held_us(timeline, crossing, crossing->resident_bytes / 10 * 9) < until_us / 2 &&
-                   crossing->blocks <= 4 * crossing->processes
-               ? crossing->resident_bytes
-               : 0;
+    /* Growth all through a run that memory stopped is what used up the headroom, whoever holds the rest. */
+    bool is_lasting = search->was_stopped && span_of(track) >= max_u64(search->until_us / 4 * 3, 2 * SECOND_US);
+    uint64_t bytes = max_u64(search->held_bytes / (is_lasting ? 10 : 4), 16 * MIB);
+    /* Workers that each load their input grow too, and there the cure is to run fewer. */
+    return track->entries[track->last].processes > 1 ? 2 * bytes : bytes;
 }
 
-struct steady_growth growth_find(const struct timeline *timeline, uint64_t until_us, uint64_t held_bytes,
-                                 const struct holder *crossing)
+struct steady_growth growth_find(const struct growth_search *search)
 {
+    const struct timeline *timeline = search->timeline;
     struct steady_growth growth = {0};
     size_t count = 0;
     while (count < timeline->moments.count && count < MOST_MOMENTS &&
-           timeline->moments.items[count].time_us <= until_us)
+           timeline->moments.items[count].time_us <= search->until_us)
         count++;
     if (count <= LEAST_RISES)
         return growth;
-    if (crossing && max_u64(crossing->resident_bytes, crossing->requested_bytes) < held_bytes / 4)
-        crossing = NULL;
-    uint64_t least_bytes = max_u64(
-        max_u64(excess(held_bytes, recurring_bytes(timeline, crossing, until_us)) / 4, held_bytes / 10), 16 * MIB);
     struct track *track = allocate_zeroed(1, sizeof *track);
     track->moments = timeline->moments.items;
     track->last = count - 1;
-    uint64_t most_bytes = 0, enough_bytes = 0;
+    uint64_t trifle_bytes = max_u64(search->held_bytes / 32, 2 * MIB), most_bytes = 0, enough_bytes = 0;
     FOR_EACH (entry, &track->moments[track->last].entries) {
-        if (entry->resident_bytes < least_bytes / PARTS_OF_LEAST)
+        if (entry->resident_bytes < trifle_bytes)
             break;
         const struct holder *row = &timeline->rows.items[entry->row];
         follow(track, entry->row);
         uint64_t gained_bytes = excess(entry->resident_bytes, track->entries[track->first].resident_bytes);
-        uint64_t from_us = track->moments[track->first].time_us, to_us = track->moments[track->last].time_us;
         /* A runtime's heap grows in steps up to a size that was set beforehand, with garbage as well as with data. */
         bool is_runtime = row->kind == KIND_MMAP && row->name;
-        if (is_runtime || gained_bytes < least_bytes / PARTS_OF_LEAST || !is_steady(track) ||
-            (crossing && row_key(row) != row_key(crossing) && had_ended_before(track, timeline, crossing)))
+        if (is_runtime || gained_bytes < trifle_bytes || !is_steady(track) || !is_kept(track, search->course) ||
+            had_ended(track, row, search))
             continue;
         growth.rows++;
         growth.gained_bytes += gained_bytes;
-        growth.bytes_per_second += scale(gained_bytes, SECOND_US, to_us - from_us);
+        growth.bytes_per_second += scale(gained_bytes, SECOND_US, span_of(track));
+        growth.is_found |= gained_bytes >= least_gain(search, track);
+        growth.other_row = gained_bytes > most_bytes ? growth.row : *row;
         if (gained_bytes > most_bytes) {
             most_bytes = gained_bytes;
             growth.row = *row;
-            growth.from_us = from_us;
-            growth.to_us = to_us;
-            /* Workers that each load their input grow too, and there the cure is to run fewer. */
-            enough_bytes = entry->processes > 1 ? 2 * least_bytes : least_bytes;
+            growth.from_us = track->moments[track->first].time_us;
+            growth.to_us = track->moments[track->last].time_us;
+            enough_bytes = scale(least_gain(search, track), entry->processes > 1 ? 3 : 4, 2);
         }
     }
-    growth.is_found = growth.rows && (most_bytes >= enough_bytes || growth.gained_bytes >= enough_bytes + least_bytes);
+    growth.is_found |= growth.rows && growth.gained_bytes >= enough_bytes;
     free(track);
     return growth.is_found ? growth : (struct steady_growth){0};
 }
@@ -174,7 +210,7 @@ struct steady_growth growth_find(const struct timeline *timeline, uint64_t until
 const char *growth_label(const struct steady_growth *growth)
 {
     const char *label = holder_label(&growth->row);
-    return growth->rows > 1
-               ? keep_format("%s with %zu other holder%s", label, growth->rows - 1, growth->rows > 2 ? "s" : "")
-               : label;
+    if (growth->rows == 2)
+        return keep_format("%s with %s", label, holder_label(&growth->other_row));
+    return growth->rows > 2 ? keep_format("%s with %zu other holders", label, growth->rows - 1) : label;
 }

@@ -1,21 +1,30 @@
 /* Finds the holders that grow with no known end. */
 #pragma once
 
+#include "course.h"
 #include "timeline.h"
 
 struct steady_growth {
     bool is_found;
     struct holder row; /* the one that gained most, and its times */
     uint64_t from_us, to_us;
+    struct holder other_row; /* where there are two */
     size_t rows;
     uint64_t gained_bytes, bytes_per_second; /* of all the rows */
 };
 
-/* The rows that gained by asking again and again until `until_us`: one of them a quarter of `held_bytes`, or all
- * together half. One block that fills is not such growth, nor are workers that start. `crossing` is the row that
- * stopped the job, or NULL. */
-struct steady_growth growth_find(const struct timeline *timeline, uint64_t until_us, uint64_t held_bytes,
-                                 const struct holder *crossing);
+struct growth_search {
+    const struct timeline *timeline;
+    const struct course *course;
+    uint64_t until_us, held_bytes;
+    bool was_stopped;              /* by a kill or a refusal */
+    const struct holder *crossing; /* the row that stopped it, or NULL */
+};
 
-/* Kept: "train.py:11 load", "train.py:11 load with 2 other holders". */
+/* The rows that gained a good part of `held_bytes` by asking again and again until `until_us`. One block that fills is
+ * not such growth, nor are workers that start. */
+struct steady_growth growth_find(const struct growth_search *search);
+
+/* Kept: "train.py:11 load", "train.py:11 load with train.py:20 save",
+ * "train.py:11 load with 2 other holders". */
 const char *growth_label(const struct steady_growth *growth);

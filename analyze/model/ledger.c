@@ -95,6 +95,14 @@ holder_list holders_group(const holder_list *shares, uint64_t (*key_of)(const st
     return sums;
 }
 
+const struct holder *holders_find(const holder_list *list, uint64_t (*key_of)(const struct holder *), uint64_t key)
+{
+    FOR_EACH (holder, list)
+        if (key_of(holder) == key)
+            return holder;
+    return NULL;
+}
+
 uint64_t holders_resident_bytes(const holder_list *holders)
 {
     uint64_t bytes = 0;

@@ -59,6 +59,9 @@ uint64_t row_key(const struct holder *holder);
 /* Sums the shares that have one key. A sum has the stack of its largest part. */
 holder_list holders_group(const holder_list *shares, uint64_t (*key_of)(const struct holder *));
 
+/* The holder with that key, or NULL. */
+const struct holder *holders_find(const holder_list *list, uint64_t (*key_of)(const struct holder *), uint64_t key);
+
 /* Derives everything else from the shares and `bytes`. */
 void ledger_settle(struct ledger *ledger);
 void ledger_free(struct ledger *ledger);

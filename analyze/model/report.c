@@ -48,10 +48,7 @@ static const struct holder *row_that_stopped(const struct report *report)
 {
     if (report->stop.is_refusal)
         return &report->stop.holder;
-    FOR_EACH (row, &report->ledger.rows)
-        if (report->stop.is_found && row_key(row) == row_key(&report->stop.holder))
-            return row;
-    return NULL;
+    return report->stop.is_found ? holders_find(&report->ledger.rows, row_key, row_key(&report->stop.holder)) : NULL;
 }
 
 static void find_growth(struct report *report)
@@ -65,8 +62,8 @@ static void find_growth(struct report *report)
         until_us = start_of_stall_us(course, until_us);
     uint64_t held_bytes = terms_are_address_space(&report->terms) ? holders_resident_bytes(&report->ledger.shares)
                                                                   : course->peak.used_bytes;
-    struct steady_growth growth =
-        growth_find(&report->timeline, until_us, held_bytes, was_stopped ? row_that_stopped(report) : NULL);
+    struct steady_growth growth = growth_find(&(struct growth_search){&report->timeline, course, until_us, held_bytes,
+                                                                      was_stopped, row_that_stopped(report)});
     if (!growth.is_found || (was_stopped && has_known_end(report, &growth)))
         return;
     uint64_t span_us = growth.to_us - growth.from_us;

@@ -18,15 +18,20 @@ struct reviewer {
     uint64_t tallied_rows;
 };
 
-static void note_newest_blocks(const struct replay *replay, struct table *newest)
+static void note_newest_blocks(const struct replay *replay, struct approach *approach)
 {
     TABLE_FOR_EACH (struct live_block, block, &replay->blocks) {
         const struct image *image = replay_image(replay, block->record.process);
         struct holder share = image ? share_of_site(replay->catalog, block->record.site, image->pid)
                                     : (struct holder){.is_sampled = true};
-        struct block_record *known = share.is_sampled ? NULL : table_at(newest, share_key(&share));
-        if (known && block->record.time_us >= known->time_us)
+        if (share.is_sampled)
+            continue;
+        struct block_record *known = table_at(&approach->newest_blocks, share_key(&share));
+        if (block->record.time_us >= known->time_us)
             *known = block->record;
+        struct latest_block *latest = table_at(&approach->latest_by_pid, hash_pair(share.pid, 0) | 1);
+        if (block->record.size >= MIB && block->record.time_us > latest->time_us)
+            *latest = (struct latest_block){block->record.time_us, share_key(&share)};
     }
 }
 
@@ -35,7 +40,7 @@ static void arrive(struct reviewer *reviewer, enum stop stop)
     struct ledger *ledger = &reviewer->approaches[stop].ledger;
     *ledger = tally(&reviewer->replay, true);
     ledger->time_us = reviewer->marks[stop].time_us;
-    note_newest_blocks(&reviewer->replay, &reviewer->approaches[stop].newest_blocks);
+    note_newest_blocks(&reviewer->replay, &reviewer->approaches[stop]);
     if (stop == STOP_FINAL)
         TABLE_FOR_EACH (struct image, image, &reviewer->replay.images)
             reviewer->report->last_rss_bytes +=
@@ -193,8 +198,10 @@ void review(struct report *report, struct reader *reader, struct catalog *catalo
     mark_later_kills(reviewer);
     if (report->course.is_over_limit && terms_are_unenforced(&report->terms))
         reviewer->marks[STOP_OVER] = report->course.over_mark;
-    for (size_t stop = 0; stop < STOP_COUNT; stop++)
+    for (size_t stop = 0; stop < STOP_COUNT; stop++) {
         reviewer->approaches[stop].newest_blocks = TABLE_OF(struct block_record);
+        reviewer->approaches[stop].latest_by_pid = TABLE_OF(struct latest_block);
+    }
     reviewer->spike_to_us = report->facts.end.time_us;
 
     walk(reviewer, reader);
@@ -206,6 +213,7 @@ void review(struct report *report, struct reader *reader, struct catalog *catalo
         approach_forget(&reviewer->approaches[stop]);
         ledger_free(&reviewer->approaches[stop].ledger);
         table_free(&reviewer->approaches[stop].newest_blocks);
+        table_free(&reviewer->approaches[stop].latest_by_pid);
     }
     replay_free(&reviewer->replay);
     free(reviewer);

@@ -152,6 +152,8 @@ static const char *how_little_of(const struct report *report, const struct holde
 static void print_decoys(struct terminal *terminal, const struct report *report)
 {
     size_t count = 0;
+    if (report->focus == FOCUS_TIME) /* a block that is empty at that moment may be full in the next */
+        return;
     FOR_EACH (row, &report->ledger.rows) {
         bool is_untouched =
             row->resident_bytes <= row->requested_bytes / 100 && row->resident_bytes < report->ledger.bytes / 50;
@@ -188,6 +190,10 @@ void render_holders(struct terminal *terminal, const struct report *report, size
             render_all_frames(terminal, row->stack, UINT64_C(3) * INDENT);
     }
     print_remainder(terminal, &layout, all, &rows);
+    if (report->question.pid && !all->count)
+        terminal_paragraph(
+            terminal, STYLE_PLAIN, INDENT,
+            "Nothing was measured in it then. A brief process that sets no peak for the job can be missed.");
     if (!terms_are_address_space(&report->terms))
         print_decoys(terminal, report);
     vector_free(&rows);

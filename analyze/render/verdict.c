@@ -233,7 +233,9 @@ static const char *progress_sentence(const struct report *report)
     if (share->name || share->is_sampled || block_bytes < MIB || share->room_bytes > block_bytes + MIB) {
         uint64_t bytes = crossing->holder.resident_bytes;
         FOR_EACH (row, &report->ledger.rows)
-            bytes = is_kill && row_has_crossed(report, row) ? row->resident_bytes : bytes;
+            bytes = is_kill && !report->question.pid && report->focus != FOCUS_TIME && row_has_crossed(report, row)
+                        ? row->resident_bytes
+                        : bytes;
         return keep_format("It was growing, and had reached %s.", SIZE(bytes));
     }
     if (crossing->is_resized)
@@ -284,7 +286,8 @@ const char *holders_heading(const struct report *report)
 bool row_has_crossed(const struct report *report, const struct holder *row)
 {
     return report->crossing.is_found && !report->crossing.is_refusal &&
-           row_key(row) == row_key(&report->crossing.holder);
+           row_key(row) == row_key(&report->crossing.holder) &&
+           (!report->question.pid || report->question.pid == report->crossing.share.pid);
 }
 
 static const char *with(const char *list, const char *item)

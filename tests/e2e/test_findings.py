@@ -3,6 +3,8 @@
 The traces are written by hand, so that a near miss is exact. The real jobs are in test_kills.py and test_ledger.py.
 """
 
+import re
+
 import pytest
 
 from support.forge import Forge
@@ -65,6 +67,29 @@ def test_a_large_temporary_crosses_beside_growth(read, first_step, fires):
     assert report.crossed("scratch") and ("steady-growth" in report.findings) == fires == (report["advice"] is None)
 
 
+def test_a_small_leak_that_lasts_the_whole_run_is_what_used_up_the_headroom(read):
+    report = read(over_time(lambda step: {"table": 210, "log": (step, step, 50 * step)}).kill())
+    assert "log grew" in report.findings["steady-growth"]
+
+
+def test_two_holders_that_grow_are_both_named(read):
+    forge = over_time(lambda step: {"keep": (3 * step,) * 2 + (50 * step,), "save": (3.2 * step,) * 2 + (1,)})
+    assert re.match(r"\S+ save with \S+ keep grew", read(forge.kill()).findings["steady-growth"])
+
+
+@pytest.mark.parametrize(("step_s", "fires"), [(10, True), (0.01, False)], ids=["for minutes", "in a moment"])
+def test_a_buffer_that_doubles(read, step_s, fires):
+    forge = over_time(lambda step: {"append": (6.3 * step, 1 << int(6.3 * step).bit_length(), 1)}, step_s=step_s)
+    assert ("steady-growth" in read(forge.kill()).findings) == fires
+
+
+def test_ever_larger_rounds_that_free_everything_are_not_steady_growth(read):
+    forge = Forge()
+    for step in range(1, 41):
+        forge.record("reading", time_us=step * 10_000_000 - 1000, used_bytes=MIB).snapshot(10 * step, {"fit": 6 * step})
+    assert "steady-growth" not in read(forge.exit()).findings
+
+
 def test_steady_growth_gives_the_time_left(read):
     report = read(over_time(lambda step: {"remember": (3.2 * step, 3.2 * step, 100 * step)}).exit(signal=15))
     assert "would have reached the 256 MiB limit in 6 min" in report.findings["steady-growth"]
@@ -82,9 +107,13 @@ def test_steady_growth_gives_the_time_left(read):
         ),
         pytest.param(lambda step: {"batch": (50 * (step % 5 + 1),) * 2 + (100 * (step % 5 + 1),)}, id="a cycle"),
         pytest.param(lambda step: {"shard": (50 * (step // 8),) * 2 + (step // 8,)}, id="a few large blocks"),
-        pytest.param(lambda step: {"table": 220, "log": (0.8 * step, 0.8 * step, 50 * step)}, id="a small leak"),
+        pytest.param(lambda step: {"table": 232, "log": (0.5 * step, 0.5 * step, 50 * step)}, id="a small leak"),
         pytest.param(
-            lambda step: {"table": 160} | {f"log_{n}": (0.7 * step, 0.7 * step, 50 * step) for n in range(3)},
+            lambda step: {"table": 210} | ({"index": (4 * step - 120,) * 2 + (50 * step - 1500,)} if step > 30 else {}),
+            id="a small load at the end",
+        ),
+        pytest.param(
+            lambda step: {"table": 210} | {f"log_{n}": (0.35 * step, 0.35 * step, 50 * step) for n in range(3)},
             id="several small leaks",
         ),
         pytest.param(

@@ -83,6 +83,23 @@ def test_a_block_that_replaces_an_equal_one_crosses_beside_a_leak(tmp_path, is_m
     assert report.crossed("scratch") and report.held("scratch") == 300
 
 
+def test_of_several_unmeasured_blocks_the_last_crosses(tmp_path):
+    forge = Forge(400)
+    for step in range(1, 13):
+        forge.snapshot(step, {"leak": (250 + 2 * step,) * 2 + (125 + step,)})
+    for number, (name, size) in enumerate([("leak", 2), ("first", 41), ("second", 41), ("third", 43)], 1):
+        forge.record("block", id=number, time_us=12_000_000 + number, process=1, site=forge.site(name), size=size * MIB)
+    assert report_json(forge.kill().save(tmp_path / "trace")).crossed("third")
+
+
+def test_a_what_if_limit_is_crossed_by_the_block_that_came_after_a_run(tmp_path):
+    forge = Forge(1024).snapshot(1, {"leak": (200, 200, 200)})
+    forge.record("block", id=1, time_us=1_500_000, process=1, site=forge.site("leak"), size=MIB)
+    forge.record("block", id=2, time_us=1_600_000, process=1, site=forge.site("check"), size=150 * MIB)
+    path = forge.snapshot(2, {"leak": (280, 280, 280), "check": 150}).exit().save(tmp_path / "trace")
+    assert report_json("--limit", "400M", path).crossed("check")
+
+
 def released_before(peak_mebibytes, path):
     """A block is measured and released, and then comes a higher reading that nothing accounts for."""
     forge = Forge(1024).snapshot(1, {"work": 1})

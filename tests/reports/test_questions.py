@@ -64,6 +64,13 @@ def test_pid_shows_a_process_that_missed_the_jobs_peak_at_its_own(trace, build):
     assert report.held("build_index") == pytest.approx(48, abs=1)
 
 
+def test_pid_says_so_when_the_process_was_never_measured(tmp_path):
+    forge = Forge().snapshot(1, {"load": 100}).record("process", id=2, pid=101, parent=1, flags=1, command="brief")
+    path = forge.record("end", process=2, kind=1, peak_rss_bytes=50 * MIB).exit().save(tmp_path / "trace")
+    assert "Nothing was measured" in report_text("--pid", 101, path)
+    assert "Nothing was measured" not in report_text("--pid", 100, path)
+
+
 def test_pid_finds_its_node(nodes):
     assert report_json("--pid", "203", nodes)["host"] == "node3"
 
