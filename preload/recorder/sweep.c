@@ -95,7 +95,7 @@ static enum sweep_result prepare(struct process *process, struct process_memory 
 
 enum sweep_result sweep_process(struct process *process)
 {
-    enum { MOST_ATTEMPTS = 3 };
+    enum { MOST_REPEATS = 2 };
     struct sweep sweep = {
         process, {.fd = open_process_file(process->visible_thread, "pagemap", O_RDONLY)}, .list = &list};
     if (sweep.pagemap.fd < 0)
@@ -103,11 +103,12 @@ enum sweep_result sweep_process(struct process *process)
     const struct process *eldest = process_eldest(process);
     sweep.pagemap.eldest_fd = eldest == process ? -1 : open_process_file(eldest->visible_thread, "pagemap", O_RDONLY);
     enum sweep_result result = SWEEP_DONE;
-    for (unsigned attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+    /* The two reasons to repeat are counted apart, or a block that came during the last sweep would stay nobody's. */
+    for (unsigned outdated = 0, unreconciled = 0; outdated <= MOST_REPEATS && unreconciled <= MOST_REPEATS;) {
         struct process_memory before, after;
+        int64_t grown_bytes = process->reader.ring->grown_bytes;
         if ((result = prepare(process, &before)) != SWEEP_DONE)
             break;
-        int64_t grown_bytes = process->reader.ring->grown_bytes;
         sweep_once(&sweep);
         if (sweep.pagemap.has_failed || !read_process_memory(process->visible_thread, &after)) {
             result = SWEEP_GONE;
@@ -117,10 +118,12 @@ enum sweep_result sweep_process(struct process *process)
         /* Blocks that came or went meanwhile would be taken for free memory, and one that moved for nobody's. */
         uint64_t change = (uint64_t)process->reader.ring->grown_bytes - (uint64_t)grown_bytes,
                  much_bytes = 8 * MIB + after.anonymous_bytes / 8;
-        bool is_outdated = (attempt == 0 && min_u64(change, -change) > much_bytes) ||
+        bool is_outdated = (!outdated && min_u64(change, -change) > much_bytes) ||
                            sweep.unclaimed_bytes > process->unclaimed_bytes + much_bytes;
         if (!is_outdated && reconcile(&sweep, before.anonymous_bytes, after.anonymous_bytes))
             break;
+        outdated += is_outdated;
+        unreconciled += !is_outdated;
     }
     close(sweep.pagemap.fd);
     if (sweep.pagemap.eldest_fd >= 0)
