@@ -4,7 +4,7 @@ from functools import cache
 import pytest
 
 from support.paths import PROGRAMS, need
-from support.runs import run, run_traced
+from support.runs import report_json, run, run_traced
 
 COMPILERS = {".c": "cc", ".cpp": "c++", ".f90": "gfortran"}
 
@@ -30,6 +30,12 @@ def trace(tmp_path):
     """trace(COMMAND..., limit=MIB, flags=[...], env={...}) runs a job under memtrace, and gives a Job."""
     numbers = itertools.count(1)
     return lambda *command, **options: run_traced(tmp_path / f"trace{next(numbers)}.zst", *command, **options)
+
+
+@pytest.fixture
+def read(tmp_path):
+    """read(FORGE) gives the report of a forged trace."""
+    return lambda forge: report_json(forge.save(tmp_path / "trace"))
 
 
 @pytest.fixture(scope="session")

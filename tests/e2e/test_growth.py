@@ -1,0 +1,127 @@
+"""What is steady growth and what is not, on forged traces, so that a near miss is exact."""
+
+import re
+
+import pytest
+
+from support.forge import Forge
+from support.runs import MIB
+
+
+def over_time(sizes_at, steps=40, step_s=10, **options):
+    forge = Forge(**options)
+    for step in range(1, steps + 1):
+        forge.snapshot(step * step_s, sizes_at(step))
+    return forge
+
+
+def test_steady_growth_gives_its_rate_and_no_advice(read):
+    report = read(over_time(lambda step: {"remember": (6.3 * step, 6.3 * step, 100 * step)}).kill())
+    assert "remember grew by 38 MiB a minute" in report.findings["steady-growth"]
+    assert report["advice"] is None
+
+
+def test_steady_growth_under_a_cycle(read):
+    report = read(over_time(lambda step: {"train": (4 * step + 90 * (step % 2 == 0),) * 2 + (20 * step,)}).kill())
+    assert "train" in report.findings["steady-growth"]
+
+
+def test_steady_growth_over_several_lines(read):
+    report = read(over_time(lambda step: {f"keep_{n}": (step, step, 50 * step) for n in range(6)}).kill())
+    assert "with 5 other holders grew by 36 MiB a minute" in report.findings["steady-growth"]
+    assert report["advice"] is None
+
+
+def test_steady_growth_by_writing_to_ever_more_mapped_files(read):
+    report = read(over_time(lambda step: {"patch": (6.3 * step, 0, 3 * step)}).kill())
+    assert "patch grew by 38 MiB a minute" in report.findings["steady-growth"]
+
+
+def test_steady_growth_of_an_array_that_is_copied_into_a_larger_one(read):
+    report = read(over_time(lambda step: {"stack": ((3.1 if step % 13 == 0 else 6.2) * step,) * 2 + (3,)}).kill())
+    assert "stack grew" in report.findings["steady-growth"]
+
+
+@pytest.mark.parametrize(("first_step", "fires"), [(1, True), (40, False)], ids=["in every round", "only at the end"])
+def test_a_large_temporary_crosses_beside_growth(read, first_step, fires):
+    def sizes_at(step):
+        kept = 1.3 * step if fires else 3 * min(step, 39)
+        return {"keep": (kept, kept, 50 * step)} | ({"scratch": 195 if fires else 130} if step >= first_step else {})
+
+    forge = over_time(sizes_at)
+    forge.record("block", id=1, time_us=401_000_000, process=1, site=forge.site("scratch"), size=100 * MIB)
+    report = read(forge.kill())
+    assert report.crossed("scratch") and ("steady-growth" in report.findings) == fires == (report["advice"] is None)
+
+
+def test_a_small_leak_that_lasts_the_whole_run_is_what_used_up_the_headroom(read):
+    report = read(over_time(lambda step: {"table": 210, "log": (step, step, 50 * step)}).kill())
+    assert "log grew" in report.findings["steady-growth"]
+
+
+def test_two_holders_that_grow_are_both_named(read):
+    forge = over_time(lambda step: {"keep": (3 * step,) * 2 + (50 * step,), "save": (3.2 * step,) * 2 + (1,)})
+    assert re.match(r"\S+ save with \S+ keep grew", read(forge.kill()).findings["steady-growth"])
+
+
+@pytest.mark.parametrize(("step_s", "fires"), [(10, True), (0.01, False)], ids=["for minutes", "in a moment"])
+def test_a_buffer_that_doubles(read, step_s, fires):
+    forge = over_time(lambda step: {"append": (6.3 * step, 1 << int(6.3 * step).bit_length(), 1)}, step_s=step_s)
+    assert ("steady-growth" in read(forge.kill()).findings) == fires
+
+
+def test_ever_larger_rounds_that_free_everything_are_not_steady_growth(read):
+    forge = Forge()
+    for step in range(1, 41):
+        forge.record("reading", time_us=step * 10_000_000 - 1000, used_bytes=MIB).snapshot(10 * step, {"fit": 6 * step})
+    assert "steady-growth" not in read(forge.exit()).findings
+
+
+def test_steady_growth_gives_the_time_left(read):
+    report = read(over_time(lambda step: {"remember": (3.2 * step, 3.2 * step, 100 * step)}).exit(signal=15))
+    assert "would have reached the 256 MiB limit in 6 min" in report.findings["steady-growth"]
+
+
+@pytest.mark.parametrize(
+    "sizes_at",
+    [
+        pytest.param(lambda step: {"grid": (6.3 * step, 1000, 1)}, id="one block fills"),
+        pytest.param(lambda step: {"load": (min(10 * step, 200),) * 2 + (min(step, 20) * 50,)}, id="it levels off"),
+        pytest.param(lambda step: {"mapped": (6.3 * step, 0, 1)}, id="one mapped file is written"),
+        pytest.param(
+            lambda step: {"load": (min(30 * step, 240) + step / 10,) * 2 + (min(step, 8) * 50 + step,)},
+            id="a load and then a trickle",
+        ),
+        pytest.param(lambda step: {"batch": (50 * (step % 5 + 1),) * 2 + (100 * (step % 5 + 1),)}, id="a cycle"),
+        pytest.param(lambda step: {"shard": (50 * (step // 8),) * 2 + (step // 8,)}, id="a few large blocks"),
+        pytest.param(lambda step: {"table": 232, "log": (0.5 * step, 0.5 * step, 50 * step)}, id="a small leak"),
+        pytest.param(
+            lambda step: {"table": 210} | ({"index": (4 * step - 120,) * 2 + (50 * step - 1500,)} if step > 30 else {}),
+            id="a small load at the end",
+        ),
+        pytest.param(
+            lambda step: {"table": 210} | {f"log_{n}": (0.35 * step, 0.35 * step, 50 * step) for n in range(3)},
+            id="several small leaks",
+        ),
+        pytest.param(
+            lambda step: {
+                f"load_{n}": (6 * min(step - 8 * n, 8),) * 2 + (50 * min(step - 8 * n, 8),)
+                for n in range(5)
+                if step > 8 * n
+            },
+            id="one input after another",
+        ),
+    ],
+)
+def test_what_is_not_steady_growth(read, sizes_at):
+    report = read(over_time(sizes_at).kill())
+    assert "steady-growth" not in report.findings and report["advice"]["is_lower_bound"]
+
+
+@pytest.mark.parametrize(("stall_s", "fires"), [(30, True), (3000, False)])
+def test_a_stall_at_the_limit_is_no_end_of_growth(read, stall_s, fires):
+    forge = over_time(lambda step: {"remember": (6.35 * step, 6.35 * step, 100 * step)}, step_s=0.5)
+    for part in range(1, 11):
+        forge.snapshot(20 + stall_s * part / 10, {"remember": (254, 254, 4000)})
+    forge.kill().record("reading", used_bytes=100 * MIB)
+    assert ("steady-growth" in read(forge).findings) == fires
