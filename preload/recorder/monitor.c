@@ -199,6 +199,7 @@ static void poll_job(enum poll_cause cause)
     look_at_new_processes();
     struct reading_record reading;
     uint64_t previous_bytes = pacing.gauges[GAUGE_CGROUP].bytes, started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t previous_own_bytes = pacing.gauges[GAUGE_OWN].bytes;
     bool is_steady = take_reading(&reading, false), wants_census = is_steady && pacing_wants_census(&pacing, cause);
     bool wants_reading = is_steady && (cause == POLL_URGENT || pacing_wants_reading_written(&pacing));
     if (is_steady && may_be_kill(previous_bytes, reading.used_bytes))
@@ -206,6 +207,10 @@ static void poll_job(enum poll_cause cause)
     if (trace_is_congested()) {
         skipped_records += wants_census || wants_reading;
     } else {
+        /* A process that a signal ends loses its memory some time before its end is noticed. */
+        if (is_steady && reading.own_bytes < previous_own_bytes / 2 && pacing_is_above_censuses(&pacing) &&
+            pacing.gauges[GAUGE_OWN].limit_bytes)
+            census_write_late_blocks(true);
         /* Releases are written at once, so the blocks that took their place must be too. */
         if (wants_reading && pacing_is_at_new_peak(&pacing) && pacing_is_above_censuses(&pacing))
             census_write_late_blocks(false);
