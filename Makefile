@@ -26,7 +26,7 @@ DEMANGLER_LIBS ?= $(if $(filter /%,$(shell $(CC) -print-file-name=libsupc++.a)),
 
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wcast-qual \
 	-Wundef -Wwrite-strings $(WERROR)
-PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude
+PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude -iquote analyze -iquote preload
 COMPILE = $(CC) $(PROJECT_FLAGS) $(WARNINGS) $(DEPS_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) -ffunction-sections -fdata-sections \
 	-MMD -MP
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections,--build-id
@@ -36,12 +36,13 @@ LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections,--build-id
 HOOK_FLAGS = -fPIC -fvisibility=hidden -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free -U_FORTIFY_SOURCE \
 	-Wp,-U_FORTIFY_SOURCE -fno-stack-protector -fasynchronous-unwind-tables -fno-lto
 
+sources = $(wildcard $(1)/*.c $(1)/*/*.c $(1)/*/*/*.c)
 objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
 COMMON_OBJECTS = $(call objects,obj,$(wildcard common/*.c))
-HOOK_OBJECTS = $(call objects,pic,$(wildcard preload/hooks/*.c) common/session.c common/scheduler.c common/parse.c)
-LAUNCHER_OBJECTS = $(call objects,obj,$(wildcard preload/launcher/*.c))
-RECORDER_OBJECTS = $(call objects,obj,$(wildcard preload/recorder/*.c))
-REPORT_OBJECTS = $(call objects,obj,$(wildcard analyze/*.c analyze/*/*.c))
+HOOK_OBJECTS = $(call objects,pic,$(call sources,preload/hooks) common/session.c common/scheduler.c common/parse.c)
+LAUNCHER_OBJECTS = $(call objects,obj,$(call sources,preload/launcher))
+RECORDER_OBJECTS = $(call objects,obj,$(call sources,preload/recorder))
+REPORT_OBJECTS = $(call objects,obj,$(call sources,analyze))
 
 # The build folder has the layout of an installation, so its commands run in place.
 PROGRAMS = bin/memtrace bin/memtrace-report lib/memtrace/memtrace-recorder lib/libmemtrace.so
@@ -60,8 +61,6 @@ $(BUILD)/dependencies-found:
 $(BUILD)/obj/%.o: %.c Makefile | $(BUILD)/dependencies-found
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@
-
-$(BUILD)/obj/analyze/%.o: PROJECT_FLAGS += -Ianalyze
 
 $(BUILD)/pic/%.o: %.c Makefile | $(BUILD)/dependencies-found
 	@mkdir -p $(@D)

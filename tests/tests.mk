@@ -4,8 +4,6 @@ STAGE = $(abspath $(BUILD))/stage
 UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 TESTED_OBJECTS = $(filter-out %/main.o,$(COMMON_OBJECTS) $(RECORDER_OBJECTS) $(REPORT_OBJECTS))
 
-$(BUILD)/obj/tests/%.o: PROJECT_FLAGS += -Ianalyze -Ipreload
-
 $(BUILD)/libtested.a: $(TESTED_OBJECTS)
 	rm -f $@
 	$(AR) qcs $@ $^

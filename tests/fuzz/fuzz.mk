@@ -9,7 +9,7 @@ SANITIZED_OBJECTS = $(patsubst $(BUILD)/obj/%,$(BUILD)/sanitized/%,$(TESTED_OBJE
 
 $(BUILD)/sanitized/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(FUZZ_CC) $(PROJECT_FLAGS) -Ianalyze -Ipreload $(SANITIZE) -fsanitize=fuzzer-no-link -O1 -gline-tables-only -MMD -MP \
+	$(FUZZ_CC) $(PROJECT_FLAGS) $(SANITIZE) -fsanitize=fuzzer-no-link -O1 -gline-tables-only -MMD -MP \
 		-c $< -o $@
 
 $(BUILD)/sanitized/libtested.a: $(SANITIZED_OBJECTS)
