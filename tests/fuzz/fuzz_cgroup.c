@@ -1,7 +1,7 @@
 /* Any text as /proc/PID/cgroup, as lines of mountinfo, as a limit file and as memory.stat. */
 #include "fuzz.h"
 #include "memtrace/containers.h"
-#include "recorder/cgroup_files.h"
+#include "recorder/linux/cgroup_files.h"
 
 static void locate_in_each_line(const char *text, unsigned version, const char *path)
 {

@@ -6,9 +6,9 @@
 
 #include "fuzz.h"
 #include "memtrace/linux.h"
-#include "recorder/block_records.h"
-#include "recorder/events.h"
-#include "recorder/sites.h"
+#include "recorder/ingest/block_records.h"
+#include "recorder/ingest/events.h"
+#include "recorder/ingest/sites.h"
 
 enum { RING_WORDS = MAX_EVENT_WORDS, HEADER_WORDS = sizeof(struct ring) / sizeof(uint64_t) };
 

@@ -1,7 +1,7 @@
 /* Any text as a batch script. */
 #include "fuzz.h"
 #include "memtrace/containers.h"
-#include "recorder/sbatch.h"
+#include "recorder/job/sbatch.h"
 
 static void check(const struct directive_record *directive, void *last_line)
 {

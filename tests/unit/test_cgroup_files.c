@@ -1,5 +1,5 @@
 #include "memtrace/containers.h"
-#include "recorder/cgroup_files.h"
+#include "recorder/linux/cgroup_files.h"
 #include "unit.h"
 
 static void assert_member(const char *text, unsigned version, const char *expected)

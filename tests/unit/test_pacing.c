@@ -1,12 +1,12 @@
-#include "recorder/pacing.h"
+#include "recorder/control/pacing.h"
 #include "unit.h"
 
 #define LIMIT_BYTES (1024 * MIB)
 
-enum { READING_COST_US = 30, CENSUS_COST_US = 2000, SNAPSHOT_BYTES = 600, READING_BYTES = 40 };
+enum { READING_COST_US = 30, SNAPSHOT_COST_US = 2000, SNAPSHOT_BYTES = 600, READING_BYTES = 40 };
 
 struct outcome {
-    uint64_t cost_us, trace_bytes, last_census_bytes, highest_census_bytes;
+    uint64_t cost_us, trace_bytes, last_snapshot_bytes, highest_snapshot_bytes;
 };
 
 /* Runs the recorder's loop against a job whose use is a function of time, until the time is up or the limit is hit. */
@@ -17,19 +17,19 @@ static struct outcome simulate(uint64_t (*used_bytes)(uint64_t time_us), uint64_
     pacing.gauges[GAUGE_CGROUP].limit_bytes = LIMIT_BYTES;
     for (uint64_t now_us = 1; now_us < until_us && used_bytes(now_us) < LIMIT_BYTES;) {
         pacing_observe(&pacing, now_us, (uint64_t[GAUGE_COUNT]){used_bytes(now_us)});
-        bool takes_census = pacing_wants_census(&pacing, POLL_DUE);
-        uint64_t bytes = takes_census ? SNAPSHOT_BYTES : pacing_wants_reading_written(&pacing) ? READING_BYTES : 0;
-        uint64_t cost_us = takes_census ? CENSUS_COST_US : READING_COST_US;
-        if (takes_census) {
-            pacing_note_census(&pacing);
-            outcome.last_census_bytes = used_bytes(now_us);
-            outcome.highest_census_bytes = max_u64(outcome.highest_census_bytes, outcome.last_census_bytes);
+        bool takes_snapshot = pacing_wants_snapshot(&pacing, POLL_DUE);
+        uint64_t bytes = takes_snapshot ? SNAPSHOT_BYTES : pacing_wants_reading_written(&pacing) ? READING_BYTES : 0;
+        uint64_t cost_us = takes_snapshot ? SNAPSHOT_COST_US : READING_COST_US;
+        if (takes_snapshot) {
+            pacing_note_snapshot(&pacing);
+            outcome.last_snapshot_bytes = used_bytes(now_us);
+            outcome.highest_snapshot_bytes = max_u64(outcome.highest_snapshot_bytes, outcome.last_snapshot_bytes);
         }
         if (bytes)
             pacing_note_written(&pacing, bytes);
         outcome.cost_us += now_us >= from_us ? cost_us : 0;
         outcome.trace_bytes += now_us >= from_us ? bytes : 0;
-        now_us += cost_us + pacing_finish_poll(&pacing, cost_us, takes_census, POLL_DUE);
+        now_us += cost_us + pacing_finish_poll(&pacing, cost_us, takes_snapshot, POLL_DUE);
     }
     return outcome;
 }
@@ -54,18 +54,18 @@ TEST(a_job_that_cycles_near_its_limit_stays_within_the_budgets)
     struct outcome outcome = simulate(cycles_near_the_limit, 400 * SECOND_US, 4000 * SECOND_US);
     assert_in_range(outcome.cost_us, 1, 3600 * SECOND_US / 100);
     assert_in_range(outcome.trace_bytes, 1, 5000000);
-    assert_in_range(outcome.highest_census_bytes, 960 * MIB, 980 * MIB);
+    assert_in_range(outcome.highest_snapshot_bytes, 960 * MIB, 980 * MIB);
 }
 
 TEST(a_sudden_climb_is_measured_close_to_the_limit)
 {
-    assert_in_range(simulate(fills_at_a_gigabyte_a_second, 0, UINT64_MAX).last_census_bytes, 1010 * MIB, LIMIT_BYTES);
+    assert_in_range(simulate(fills_at_a_gigabyte_a_second, 0, UINT64_MAX).last_snapshot_bytes, 1010 * MIB, LIMIT_BYTES);
 }
 
 TEST(so_is_one_below_an_earlier_peak)
 {
     struct outcome outcome = simulate(falls_back_and_climbs_again, 0, SECOND_US + 600 * MILLISECOND_US);
-    assert_in_range(outcome.last_census_bytes, 960 * MIB, 1015 * MIB);
+    assert_in_range(outcome.last_snapshot_bytes, 960 * MIB, 1015 * MIB);
 }
 
 int main(void)

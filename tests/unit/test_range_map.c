@@ -1,5 +1,5 @@
 #include "random.h"
-#include "recorder/range_map.h"
+#include "recorder/ingest/range_map.h"
 #include "unit.h"
 
 enum { ADDRESSES = 400, STEPS = 20000 };

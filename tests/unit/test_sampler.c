@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "hooks/sampler.h"
-#include "recorder/space.h"
+#include "recorder/ingest/space.h"
 #include "unit.h"
 
 __thread struct thread_state thread;

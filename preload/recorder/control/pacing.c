@@ -1,0 +1,253 @@
+#include "recorder/control/pacing.h"
+
+#include "memtrace/ring.h"
+
+#define FASTEST_FILL_BYTES_PER_US (8 * KIB) /* 8 GB/s: several threads, or huge pages */
+#define YOUNG_US (10 * SECOND_US)
+#define SHORTEST_RATE_US (2 * MILLISECOND_US)
+#define RISING_US (50 * MILLISECOND_US)
+
+enum {
+    CPU_SHARE = 250,     /* one part in this many */
+    SETTLING_COSTS = 50, /* far from a limit, a level counts as settled after as long as this many snapshots take */
+    MOST_CPU_CREDIT_US = 10000,
+    MOST_CPU_DEBT_US = 20000,
+    TRACE_BYTES_PER_SECOND = 1000, /* before compression */
+    MOST_TRACE_CREDIT_BYTES = 256 << 10,
+    MOST_TRACE_DEBT_BYTES = 16 << 10,
+};
+
+#define GAUGE_FOR_EACH(item, pacing)                                                                                   \
+    for (__typeof__ (&(pacing)->gauges[0])(item) = (pacing)->gauges; (item) < (pacing)->gauges + GAUGE_COUNT;          \
+         (item)++)                                                                                                     \
+        if ((item)->limit_bytes)
+
+struct pacing pacing_new(void)
+{
+    return (struct pacing){.cpu_credit_us = MOST_CPU_CREDIT_US, .trace_credit_bytes = MOST_TRACE_CREDIT_BYTES};
+}
+
+static int64_t settle(int64_t credit, int64_t change, int64_t most_debt, int64_t most_credit)
+{
+    credit += change;
+    return credit < -most_debt ? -most_debt : credit > most_credit ? most_credit : credit;
+}
+
+/* The least change that counts. */
+static uint64_t grain_of(const struct gauge *gauge)
+{
+    return 256 * KIB + gauge->bytes / 400;
+}
+
+/* Once a what-if limit has been crossed, there is nothing left to approach. */
+static uint64_t headroom_of(const struct gauge *gauge)
+{
+    bool is_past = gauge->is_what_if && gauge->snapshot_peak_bytes > gauge->limit_bytes;
+    return is_past ? UINT64_MAX / 2 : excess(gauge->limit_bytes, gauge->bytes);
+}
+
+static uint64_t least_headroom(const struct pacing *pacing)
+{
+    uint64_t least = UINT64_MAX / 2;
+    GAUGE_FOR_EACH (gauge, pacing)
+        least = min_u64(least, headroom_of(gauge));
+    return least;
+}
+
+void pacing_observe(struct pacing *pacing, uint64_t now_us, const uint64_t bytes[GAUGE_COUNT])
+{
+    int64_t earned_us = (int64_t)(now_us / CPU_SHARE - pacing->now_us / CPU_SHARE);
+    int64_t earned_bytes = (int64_t)(scale(now_us, TRACE_BYTES_PER_SECOND, SECOND_US) -
+                                     scale(pacing->now_us, TRACE_BYTES_PER_SECOND, SECOND_US));
+    pacing->cpu_credit_us = settle(pacing->cpu_credit_us, earned_us, MOST_CPU_DEBT_US, MOST_CPU_CREDIT_US);
+    pacing->trace_credit_bytes =
+        settle(pacing->trace_credit_bytes, earned_bytes, MOST_TRACE_DEBT_BYTES, MOST_TRACE_CREDIT_BYTES);
+    uint64_t since_us = now_us - pacing->now_us;
+    pacing->now_us = now_us;
+    pacing->is_moving = false;
+    GAUGE_FOR_EACH (gauge, pacing) {
+        uint64_t value = bytes[gauge - pacing->gauges];
+        pacing->is_moving |= distance(value, gauge->bytes) > grain_of(gauge);
+        if (since_us >= SHORTEST_RATE_US) /* the readings around a snapshot are too close to tell */
+            gauge->step_us = scale(since_us, 2 * MIB + value / 50, max_u64(excess(value, gauge->bytes), 1));
+        if (value + gauge->doubt_bytes > gauge->written_peak_bytes + grain_of(gauge))
+            pacing->rising_us = now_us;
+        gauge->bytes = value;
+        gauge->trough_bytes = min_u64(gauge->trough_bytes, value);
+        gauge->peak_bytes = max_u64(gauge->peak_bytes, value);
+    }
+}
+
+/* Whether snapshots would take at most one part in `share` of the time. */
+static bool has_rested(const struct pacing *pacing, uint64_t share)
+{
+    return pacing->now_us - pacing->snapshot_us >= pacing->snapshot_cost_us * (share - 1);
+}
+
+static bool is_paid(const struct pacing *pacing)
+{
+    return pacing->cpu_credit_us > 0 && pacing->trace_credit_bytes > 0;
+}
+
+/* Whether the job may reach this limit before much time has passed. */
+static bool is_within_reach(const struct gauge *gauge)
+{
+    return headroom_of(gauge) < 2 * gauge->bytes + 256 * MIB;
+}
+
+/* A peak that no snapshot has seen gets a larger share of the time the likelier it is to be the job's last. */
+static bool has_unseen_peak(const struct pacing *pacing, const struct gauge *gauge, enum poll_cause cause)
+{
+    uint64_t above = excess(gauge->bytes + gauge->doubt_bytes, gauge->snapshot_peak_bytes),
+             headroom = excess(headroom_of(gauge), gauge->doubt_bytes);
+    bool matters = above > gauge->bytes / 100, has_levelled = matters && !pacing->is_moving;
+    uint64_t settling_us = is_within_reach(gauge) ? 0 : SETTLING_COSTS * pacing->snapshot_cost_us;
+    if (above <= grain_of(gauge))
+        return false;
+    if (cause >= POLL_CHECKPOINT && (matters || pacing->cpu_credit_us > 0)) /* memory is about to be released */
+        return true;
+    if (headroom < gauge->limit_bytes / 4 && above > headroom / 4)
+        return has_rested(pacing, 2);
+    if (has_levelled && pacing->now_us - pacing->rising_us >= clamp_u64(settling_us, RISING_US / 2, 4 * RISING_US))
+        return has_rested(pacing, 10);
+    if (!has_levelled && above <= gauge->bytes / 25)
+        return false;
+    return has_rested(pacing, is_within_reach(gauge) || above > gauge->bytes / 5 ? 25 : 200);
+}
+
+static bool has_crossed_what_if(const struct gauge *gauge)
+{
+    return gauge->is_what_if && gauge->bytes > gauge->limit_bytes && gauge->snapshot_peak_bytes <= gauge->limit_bytes;
+}
+
+/* A job that climbs back towards an earlier peak near its limit may be killed before it passes that peak. */
+static bool is_climbing_back(const struct pacing *pacing, const struct gauge *gauge)
+{
+    uint64_t headroom = excess(headroom_of(gauge), gauge->doubt_bytes);
+    return gauge->bytes + gauge->doubt_bytes > gauge->trough_bytes + gauge->limit_bytes / 32 + headroom &&
+           pacing->cpu_credit_us > -MOST_CPU_DEBT_US / 2 && pacing->trace_credit_bytes > -MOST_TRACE_DEBT_BYTES / 2;
+}
+
+static bool has_moved(const struct gauge *gauge)
+{
+    return distance(gauge->bytes, gauge->snapshot_bytes) + gauge->doubt_bytes > 4 * grain_of(gauge) + gauge->bytes / 25;
+}
+
+/* A large request may be the last, and blocks can have been freed with no change in use. A young job has earned no
+ * credit yet. */
+static bool can_afford_last_look(const struct pacing *pacing)
+{
+    return pacing->trace_credit_bytes > 0 && (pacing->cpu_credit_us > -MOST_CPU_DEBT_US / 2 ||
+                                              has_rested(pacing, pacing->now_us < YOUNG_US ? 3 : CPU_SHARE));
+}
+
+static bool is_overdue(const struct pacing *pacing)
+{
+    uint64_t since_us = pacing->now_us - pacing->snapshot_us;
+    if (is_paid(pacing))
+        return since_us > clamp_u64(pacing->now_us / 32, 50 * MILLISECOND_US, 10 * SECOND_US);
+    return since_us > 30 * SECOND_US && has_rested(pacing, CPU_SHARE);
+}
+
+bool pacing_wants_snapshot(const struct pacing *pacing, enum poll_cause cause)
+{
+    bool wanted = !pacing->snapshot_us || is_overdue(pacing) || (cause == POLL_URGENT && can_afford_last_look(pacing));
+    GAUGE_FOR_EACH (gauge, pacing)
+        wanted |= has_crossed_what_if(gauge) || has_unseen_peak(pacing, gauge, cause) ||
+                  is_climbing_back(pacing, gauge) || (is_paid(pacing) && has_moved(gauge));
+    return wanted;
+}
+
+void pacing_note_snapshot(struct pacing *pacing)
+{
+    pacing->snapshot_us = max_u64(pacing->now_us, 1);
+    GAUGE_FOR_EACH (gauge, pacing) {
+        gauge->snapshot_bytes = gauge->trough_bytes = gauge->bytes;
+        gauge->snapshot_peak_bytes = max_u64(gauge->snapshot_peak_bytes, gauge->bytes);
+        gauge->doubt_bytes = 0;
+    }
+}
+
+bool pacing_is_above_snapshots(const struct pacing *pacing)
+{
+    bool is_above = false;
+    GAUGE_FOR_EACH (gauge, pacing)
+        is_above |= gauge->peak_bytes > gauge->snapshot_peak_bytes + 2 * grain_of(gauge) + gauge->peak_bytes / 100;
+    return is_above && pacing->now_us - pacing->rising_us < SECOND_US;
+}
+
+bool pacing_is_at_new_peak(const struct pacing *pacing)
+{
+    return pacing->rising_us == pacing->now_us;
+}
+
+bool pacing_wants_reading_written(const struct pacing *pacing)
+{
+    uint64_t since_us = pacing->now_us - pacing->written_us;
+    bool wanted = since_us >= SECOND_US;
+    GAUGE_FOR_EACH (gauge, pacing) {
+        uint64_t moved = distance(gauge->bytes, gauge->written_bytes);
+        bool left_peak = gauge->written_bytes == gauge->written_peak_bytes && moved > gauge->bytes / 8;
+        /* Readings leave half of the credit to snapshots. */
+        bool has_credit = pacing->trace_credit_bytes > MOST_TRACE_CREDIT_BYTES / 2 || since_us > 200 * MILLISECOND_US;
+        wanted |= gauge->bytes > gauge->written_peak_bytes + grain_of(gauge) || left_peak ||
+                  (moved > 2 * grain_of(gauge) && has_credit);
+    }
+    return wanted;
+}
+
+void pacing_note_written(struct pacing *pacing, uint64_t trace_bytes)
+{
+    pacing->written_us = pacing->now_us;
+    pacing->trace_credit_bytes =
+        settle(pacing->trace_credit_bytes, -(int64_t)trace_bytes, MOST_TRACE_DEBT_BYTES, MOST_TRACE_CREDIT_BYTES);
+    GAUGE_FOR_EACH (gauge, pacing) {
+        gauge->written_bytes = gauge->bytes;
+        gauge->written_peak_bytes = max_u64(gauge->written_peak_bytes, gauge->bytes);
+    }
+}
+
+uint64_t pacing_finish_poll(struct pacing *pacing, uint64_t cost_us, bool took_snapshot, enum poll_cause cause)
+{
+    /* New peaks are few. They use up the credit, but not the debt that the next climb may need. */
+    bool is_rising = pacing->now_us - pacing->rising_us < RISING_US;
+    if (!is_rising || pacing->cpu_credit_us > -MOST_CPU_DEBT_US / 4)
+        pacing->cpu_credit_us = settle(pacing->cpu_credit_us, -(int64_t)cost_us,
+                                       is_rising ? MOST_CPU_DEBT_US / 4 : MOST_CPU_DEBT_US, MOST_CPU_CREDIT_US);
+    if (took_snapshot)
+        pacing->snapshot_cost_us = cost_us;
+    else
+        pacing->reading_cost_us = (3 * pacing->reading_cost_us + cost_us) / 4;
+
+    uint64_t time_to_fill_us = least_headroom(pacing) / FASTEST_FILL_BYTES_PER_US;
+    uint64_t resolution_us = clamp_u64(pacing->now_us / 32, 10 * MILLISECOND_US, 40 * MILLISECOND_US);
+    GAUGE_FOR_EACH (gauge, pacing)
+        if (is_rising) /* a signal may end the job at any point of the rise */
+            resolution_us = clamp_u64(gauge->step_us, SHORTEST_RATE_US, resolution_us);
+    uint64_t fast_us =
+        max_u64(clamp_u64(time_to_fill_us / 4, MILLISECOND_US / 2, resolution_us), 4 * pacing->reading_cost_us);
+    uint64_t slow_us = max_u64(clamp_u64(time_to_fill_us, 10 * MILLISECOND_US, 100 * MILLISECOND_US),
+                               2 * pacing->reading_cost_us * CPU_SHARE);
+    bool is_lively = (pacing->is_moving || cause != POLL_DUE) &&
+                     pacing->cpu_credit_us > (cause == POLL_URGENT ? -MOST_CPU_DEBT_US / 2 : 0);
+    pacing->interval_us =
+        is_rising || is_lively ? fast_us : clamp_u64(pacing->interval_us * 3 / 2, fast_us, max_u64(fast_us, slow_us));
+    return pacing->interval_us;
+}
+
+struct thresholds pacing_thresholds(const struct pacing *pacing)
+{
+    struct thresholds result = {UINT64_MAX / 4, max_u64(least_headroom(pacing) / 2, 64 * KIB), UINT64_MAX / 4};
+    GAUGE_FOR_EACH (gauge, pacing) {
+        uint64_t below_peak = excess(gauge->snapshot_peak_bytes, gauge->bytes);
+        /* A job that allocates and frees in a steady cycle passes any small threshold in every round. */
+        bool can_afford_waking = pacing->cpu_credit_us > (pacing->now_us < YOUNG_US ? -MOST_CPU_DEBT_US / 2 : 0);
+        uint64_t step = max_u64(4 * MIB, gauge->peak_bytes / (can_afford_waking ? 50 : 5));
+        result.wake_bytes = min_u64(result.wake_bytes, below_peak + step);
+        result.spike_bytes = min_u64(result.spike_bytes, max_u64(below_peak / 2, 4 * MIB + gauge->peak_bytes / 100));
+        /* At a peak that no snapshot has seen, the first large release may be the start of the way down. */
+        if (gauge->bytes > gauge->snapshot_peak_bytes + 2 * MIB + gauge->bytes / 50)
+            result.spike_bytes = min_u64(result.spike_bytes, UNSEEN_PEAK_SPIKE_BYTES);
+    }
+    return result;
+}

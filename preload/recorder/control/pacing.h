@@ -1,0 +1,57 @@
+/* When to read, when to take a snapshot, and what to ask of the hooks. Pure arithmetic, with no clock of its own.
+ *
+ * A new peak is always worth measuring, because a kill comes at one. Everything else is paid for from two budgets,
+ * of CPU time and of bytes in the trace, so that a steady job costs little however busily it allocates.
+ */
+#pragma once
+
+#include "memtrace/base.h"
+
+/* One figure that is held against a limit. */
+struct gauge {
+    uint64_t limit_bytes; /* 0: not in use */
+    bool is_what_if;      /* nothing happens at the limit */
+    uint64_t bytes, peak_bytes;
+    uint64_t doubt_bytes;                         /* it may be this much higher, which only a snapshot can tell */
+    uint64_t snapshot_bytes, snapshot_peak_bytes; /* at the last snapshot, and the most at any */
+    uint64_t trough_bytes;                        /* the least since the last snapshot */
+    uint64_t step_us;                             /* how long it takes, at present, to rise by a fiftieth */
+    uint64_t written_bytes, written_peak_bytes;   /* the same for readings in the trace */
+};
+
+enum { GAUGE_CGROUP, GAUGE_OWN, GAUGE_COUNT };
+
+struct pacing {
+    struct gauge gauges[GAUGE_COUNT];
+    uint64_t now_us, snapshot_us, written_us, rising_us; /* rising: the last new peak */
+    uint64_t snapshot_cost_us, reading_cost_us, interval_us;
+    int64_t cpu_credit_us, trace_credit_bytes;
+    bool is_moving;
+};
+
+/* What the hooks are told; see struct ring. */
+struct thresholds {
+    uint64_t wake_bytes, urgent_bytes, spike_bytes;
+};
+
+enum poll_cause { POLL_DUE, POLL_GROWTH, POLL_CHECKPOINT, POLL_URGENT };
+
+struct pacing pacing_new(void);
+
+/* Takes in a reading: one figure for each gauge. */
+void pacing_observe(struct pacing *pacing, uint64_t now_us, const uint64_t bytes[GAUGE_COUNT]);
+
+bool pacing_wants_snapshot(const struct pacing *pacing, enum poll_cause cause);
+void pacing_note_snapshot(struct pacing *pacing);
+
+/* Whether a peak of the last second is well above every snapshot, and whether the last reading set a peak. */
+bool pacing_is_above_snapshots(const struct pacing *pacing);
+bool pacing_is_at_new_peak(const struct pacing *pacing);
+
+bool pacing_wants_reading_written(const struct pacing *pacing);
+void pacing_note_written(struct pacing *pacing, uint64_t trace_bytes);
+
+/* Charges a poll's CPU time, and returns how long to wait for the next. */
+uint64_t pacing_finish_poll(struct pacing *pacing, uint64_t cost_us, bool took_snapshot, enum poll_cause cause);
+
+struct thresholds pacing_thresholds(const struct pacing *pacing);

@@ -1,0 +1,65 @@
+/* What the hooks have said about one address space: its live blocks and mappings. */
+#pragma once
+
+#include "memtrace/containers.h"
+#include "memtrace/records.h"
+#include "recorder/ingest/range_map.h"
+#include "recorder/ingest/ring_reader.h"
+
+/* A page belongs to the first layer that has a range over it. */
+enum layer { LAYER_PINS, LAYER_BLOCKS, LAYER_MAPPINGS, LAYER_COUNT };
+
+/* A heap block below EXACT_BLOCK_BYTES. */
+struct sample {
+    struct block block; /* with --sample 0, its id counts the calls */
+    uint32_t size, footprint;
+};
+
+/* A call under way that may fill its block before it returns, or pinned memory that has only a handle. */
+struct placeless_block {
+    struct block block;
+    uint64_t size;
+    bool is_intent;
+    bool has_private_blocks; /* a call that pins: the driver has allocated private memory inside it */
+    unsigned inner_intents;  /* such a call: those of the driver's own calls that are under way */
+};
+
+/* What a release took out, kept in case the call fails. */
+struct released {
+    uint64_t serial, address;
+    enum layer layer;
+    struct range range;
+    struct sample sample; /* if the layer is LAYER_COUNT */
+};
+
+struct space {
+    uint32_t process;
+    uint64_t sample_bytes;
+    struct range_map layers[LAYER_COUNT];
+    struct table samples;   /* by address */
+    struct table placeless; /* by thread or handle */
+    uint64_t sampled_bytes, most_sampled_bytes;
+    struct released recently_released[16];
+    uint64_t released_count, release_serial;
+};
+
+struct space space_new(uint32_t process, uint64_t sample_bytes);
+
+/* The space that a child of fork starts with. */
+struct space space_copy(const struct space *space);
+void space_free(struct space *space);
+
+/* Takes in an event from EVENT_ALLOCATE to EVENT_INTENT_END. */
+void space_apply(struct space *space, const union event *event);
+
+/* The role of the memory that a call with these flags and this size asks for. */
+enum site_role space_role_of(unsigned flags, uint64_t size);
+
+/* How many blocks of its size a sample stands for. */
+double space_sample_weight(const struct space *space, uint64_t size);
+
+/* The bytes that a sample of this size stands for. */
+uint64_t space_weighed_size(const struct space *space, uint64_t size);
+
+/* Whether a block asks for more memory. Of all that concerns one pinned block, only the call that made it does. */
+bool space_is_new_request(enum layer layer, unsigned flags);

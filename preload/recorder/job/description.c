@@ -1,0 +1,196 @@
+#include "recorder/job/description.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "memtrace/containers.h"
+#include "memtrace/directives.h"
+#include "memtrace/scheduler.h"
+#include "memtrace/session.h"
+#include "memtrace/units.h"
+#include "recorder/job/sbatch.h"
+#include "recorder/linux/procfs.h"
+#include "recorder/output/trace.h"
+
+#define LARGEST_SCRIPT_BYTES (256 * KIB)
+
+struct ignored {
+    char *first; /* the warning about the first one, or about the first that concerns memory */
+    bool concerns_memory;
+    unsigned count;
+};
+
+static uint64_t allowed_cpus(void)
+{
+    cpu_set_t sets[8];
+    return sched_getaffinity(0, sizeof sets, sets) == 0 ? (uint64_t)CPU_COUNT_S(sizeof sets, sets) : 0;
+}
+
+/* Slurm sets RLIMIT_RSS to the step's memory on this node. The variables describe the whole job, and may be stale. */
+static void read_slurm_request(struct job_record *job, uint64_t node_ram_bytes)
+{
+    static const char *const names[] = {[REQUEST_PER_NODE] = "SLURM_MEM_PER_NODE",
+                                        [REQUEST_PER_CPU] = "SLURM_MEM_PER_CPU",
+                                        [REQUEST_PER_GPU] = "SLURM_MEM_PER_GPU"};
+    const uint64_t counts[] = {
+        [REQUEST_PER_NODE] = 1, [REQUEST_PER_CPU] = job->cpus, [REQUEST_PER_GPU] = max_u64(job->gpus, 1)};
+    for (unsigned basis = REQUEST_PER_NODE; basis <= REQUEST_PER_GPU; basis++) {
+        uint64_t mebibytes = environment_number(names[basis], 0);
+        if (mebibytes && mebibytes < GIB) {
+            job->request_basis = basis;
+            job->request_each_bytes = mebibytes * MIB;
+            job->request_bytes = mebibytes * MIB * counts[basis];
+        }
+    }
+    struct rlimit step;
+    if (getrlimit(RLIMIT_RSS, &step) != 0 || step.rlim_cur >= node_ram_bytes || job->request_basis == REQUEST_PER_GPU)
+        return;
+    if (!job->request_basis || (job->request_basis == REQUEST_PER_NODE && step.rlim_cur != job->request_bytes)) {
+        job->request_basis = REQUEST_STEP;
+        job->request_each_bytes = step.rlim_cur;
+    }
+    job->request_bytes = step.rlim_cur;
+}
+
+/* slurmd's copy of the script is an argument of the batch shell, on the batch node only. */
+static char *script_of(pid_t pid, const char *ending)
+{
+    char arguments[1024];
+    ssize_t length = read_process_file(pid, "cmdline", arguments, sizeof arguments);
+    for (const char *at = arguments; at < arguments + length; at += strlen(at) + 1)
+        if (at[0] == '/' && ends_with(at, ending))
+            return copy_text(at);
+    return NULL;
+}
+
+static char *find_script(void)
+{
+    char ending[64];
+    snprintf(ending, sizeof ending, "/job%05" PRIu64 "/slurm_script", environment_number("SLURM_JOB_ID", 0));
+    char *path = script_of((pid_t)environment_number("SLURM_TASK_PID", 0), ending);
+    DIR *folder = path ? NULL : opendir("/proc");
+    for (struct dirent *entry; !path && folder && (entry = readdir(folder));) {
+        struct stat owner;
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0 && fstatat(dirfd(folder), entry->d_name, &owner, 0) == 0 && owner.st_uid == geteuid())
+            path = script_of(pid, ending);
+    }
+    if (folder)
+        closedir(folder);
+    return path ? path : format_text("/var/spool/slurmd%s", ending);
+}
+
+static void write_directive(const struct directive_record *directive, void *context)
+{
+    struct ignored *ignored = context;
+    trace_write(RECORD_DIRECTIVE, directive);
+    if (directive->state == DIRECTIVE_READ)
+        return;
+    ignored->count++;
+    bool concerns_memory = directive_asks_for_memory(directive->text);
+    if (ignored->first && (ignored->concerns_memory || !concerns_memory))
+        return;
+    free(ignored->first);
+    ignored->concerns_memory = concerns_memory;
+    ignored->first = format_text("sbatch ignored line %" PRIu64 " of the script, \"%s\". Write \"%s\"%s.",
+                                 directive->line, directive->text, directive->correction,
+                                 directive->state == DIRECTIVE_AFTER_COMMAND ? " above the first command" : "");
+}
+
+static void note_time_limit(const struct directive_record *directive, void *context)
+{
+    uint64_t *limit_s = context,
+             seconds = directive->state == DIRECTIVE_READ ? directive_time_limit_s(directive->text) : 0;
+    *limit_s = seconds ? seconds : *limit_s;
+}
+
+/* A new string, empty where there is no script to read. Slurm tells a job its end only from 23.02, but slurmd writes
+ * the script as the job starts. */
+static char *read_script(struct job_record *job)
+{
+    char *path = find_script(), *script = allocate_zeroed(LARGEST_SCRIPT_BYTES, 1);
+    uint64_t limit_s = 0;
+    struct stat file;
+    read_file_at(AT_FDCWD, path, script, LARGEST_SCRIPT_BYTES);
+    sbatch_scan(script, note_time_limit, &limit_s);
+    if (!job->end_unix_s && limit_s && stat(path, &file) == 0)
+        job->end_unix_s = (uint64_t)file.st_mtime + limit_s;
+    free(path);
+    return script;
+}
+
+static char *write_directives(const char *script)
+{
+    struct ignored ignored = {0};
+    sbatch_scan(script, write_directive, &ignored);
+    if (ignored.count < 2)
+        return ignored.first;
+    char *warning = format_text("%s The report lists %u more.", ignored.first, ignored.count - 1);
+    free(ignored.first);
+    return warning;
+}
+
+struct job_facts job_describe(void)
+{
+    struct job_facts facts = {.ceiling_bytes = read_node_memory("MemTotal")};
+    const char *limit = getenv(ENV_LIMIT);
+    if (limit && *limit && !parse_size(limit, MIB, &facts.what_if_bytes))
+        facts.warning = format_text(ENV_LIMIT "=%s is not a size such as 16G, so it is ignored", limit);
+    struct utsname host = {0};
+    uname(&host);
+    struct header_record header = {
+        .start_unix_us = clock_ns(CLOCK_REALTIME) / MICROSECOND_NS - trace_now_us(),
+        .sample_bytes = environment_sample_bytes(),
+        .page_bytes = (uint64_t)getpagesize(),
+        .node_ram_bytes = facts.ceiling_bytes,
+        .cpus = allowed_cpus(),
+        .option_limit_bytes = facts.what_if_bytes,
+        .memtrace_version = MEMTRACE_VERSION,
+        .host = host.nodename,
+    };
+    trace_write(RECORD_HEADER, &header);
+
+    struct job_identity identity = job_identity();
+    if (!*identity.scheduler)
+        return facts;
+    struct job_record job = {
+        .restart = strtoull(identity.restart, NULL, 10),
+        .nodes = environment_number("SLURM_JOB_NUM_NODES", 0),
+        .cpus = environment_number(
+            "SLURM_CPUS_ON_NODE",
+            environment_number("NCPUS", environment_number("NSLOTS", environment_number("LSB_DJOB_NUMPROC", 0)))),
+        .gpus = environment_number("SLURM_GPUS_ON_NODE", 0),
+        .end_unix_s = environment_number("SLURM_JOB_END_TIME", 0),
+        .scheduler = identity.scheduler,
+        .job_id = identity.job_id,
+        .job_name = identity.job_name,
+        .array_job_id = identity.array_job_id,
+        .array_task = identity.array_task,
+        .step = identity.step,
+        .node = identity.node,
+    };
+    bool is_slurm = strcmp(identity.scheduler, "slurm") == 0;
+    if (is_slurm)
+        read_slurm_request(&job, facts.ceiling_bytes);
+    char *script = is_slurm ? read_script(&job) : copy_text("");
+    trace_write(RECORD_JOB, &job);
+    if (job.request_bytes)
+        facts.ceiling_bytes = min_u64(facts.ceiling_bytes, job.request_bytes);
+
+    /* Once for a job is enough: a traced batch script has warned before its steps start. */
+    char *warning = write_directives(script);
+    free(script);
+    bool is_first = strcmp(identity.step, "batch") == 0 || !getenv(ENV_RECORDER);
+    if (warning && is_first && environment_number("SLURM_NODEID", 0) == 0 && !facts.warning)
+        facts.warning = warning;
+    else
+        free(warning);
+    return facts;
+}

@@ -1,0 +1,197 @@
+/* A large range is cut into equal cells, and a few pages are read at an irregular place in each. Blocks are mostly
+ * filled from one end, so where a full probe lies beside an empty one, the edge is found by bisection. */
+#include "recorder/linux/pagemap.h"
+
+#include <unistd.h>
+
+#include "memtrace/linux.h"
+
+#define PRESENT (UINT64_C(1) << 63)
+#define FILE_OR_SHMEM (UINT64_C(1) << 61)
+#define EXCLUSIVE (UINT64_C(1) << 56)
+#define NOT_IN_ELDEST UINT64_C(1) /* set here, in place of the hidden frame number */
+
+enum { PROBE_PAGES = 8, READ_PAGES = 512 };
+enum page_class { PRIVATE, SHARED, ORPHANED, FILE_PRIVATE, FILE_SHARED, ABSENT, MIXED };
+
+struct class_bytes {
+    uint64_t bytes[ABSENT + 1];
+};
+
+struct probe {
+    uint64_t page;
+    uint64_t counts[ABSENT + 1];
+    enum page_class class;
+};
+
+static uint64_t page_bytes(void)
+{
+    return (uint64_t)getpagesize();
+}
+
+static enum page_class class_of(uint64_t entry)
+{
+    if (!(entry & PRESENT))
+        return ABSENT;
+    if (entry & FILE_OR_SHMEM)
+        return entry & EXCLUSIVE ? FILE_PRIVATE : FILE_SHARED;
+    return entry & EXCLUSIVE ? PRIVATE : entry & NOT_IN_ELDEST ? ORPHANED : SHARED;
+}
+
+/* When a parent writes to a page, its children go on sharing the old one. No frame number says so, but its entry does.
+ */
+static void compare_with_eldest(const struct pagemap *map, uint64_t page, uint64_t *entries, size_t count)
+{
+    uint64_t eldest[READ_PAGES];
+    bool any_shared = false;
+    for (size_t i = 0; i < count; i++) {
+        entries[i] &= ~NOT_IN_ELDEST;
+        any_shared |= class_of(entries[i]) == SHARED;
+    }
+    size_t size = count * sizeof *entries;
+    if (!any_shared || map->eldest_fd < 0 ||
+        pread(map->eldest_fd, eldest, size, (off_t)(page * sizeof *entries)) != (ssize_t)size)
+        return;
+    for (size_t i = 0; i < count; i++)
+        entries[i] |= class_of(eldest[i] & ~NOT_IN_ELDEST) == SHARED ? 0 : NOT_IN_ELDEST;
+}
+
+static void read_entries(struct pagemap *map, uint64_t page, uint64_t *entries, size_t count)
+{
+    size_t size = count * sizeof *entries;
+    if (map->has_failed || pread(map->fd, entries, size, (off_t)(page * sizeof *entries)) != (ssize_t)size) {
+        map->has_failed = true;
+        memset(entries, 0, size);
+    }
+    compare_with_eldest(map, page, entries, count);
+}
+
+static void read_whole(struct pagemap *map, uint64_t start, uint64_t end, struct class_bytes *sums)
+{
+    uint64_t entries[READ_PAGES], size = page_bytes(), last = (end - 1) / size;
+    for (uint64_t page = start / size; page <= last; page += READ_PAGES) {
+        size_t count = min_u64(last - page + 1, READ_PAGES);
+        read_entries(map, page, entries, count);
+        for (size_t i = 0; i < count; i++)
+            sums->bytes[class_of(entries[i])] +=
+                min_u64((page + i + 1) * size, end) - max_u64((page + i) * size, start);
+    }
+}
+
+static struct probe probe_at(struct pagemap *map, uint64_t page)
+{
+    uint64_t entries[PROBE_PAGES];
+    read_entries(map, page, entries, PROBE_PAGES);
+    struct probe probe = {.page = page};
+    for (size_t i = 0; i < PROBE_PAGES; i++)
+        probe.counts[class_of(entries[i])]++;
+    probe.class = probe.counts[class_of(entries[0])] == PROBE_PAGES ? class_of(entries[0]) : MIXED;
+    return probe;
+}
+
+/* Adds the pages from one probe's start to the next one's. */
+static void add_between(struct pagemap *map, struct probe low, struct probe high, bool may_bisect,
+                        struct class_bytes *sums)
+{
+    while (may_bisect && low.class != high.class && low.class != MIXED && high.class != MIXED &&
+           high.page - low.page > PROBE_PAGES) {
+        struct probe middle = probe_at(map, low.page + (high.page - low.page) / 2);
+        if (middle.class == high.class) {
+            sums->bytes[high.class] += (high.page - middle.page) * page_bytes();
+            high = middle;
+        } else {
+            sums->bytes[low.class] += (middle.page - low.page) * page_bytes();
+            if (middle.class != low.class) { /* the edge lies within it */
+                sums->bytes[high.class] += (high.page - middle.page) * page_bytes();
+                return;
+            }
+            low = middle;
+        }
+    }
+    for (size_t class = 0; class <= ABSENT; class ++)
+        sums->bytes[class] += scale((high.page - low.page) * page_bytes(), low.counts[class] + high.counts[class],
+                                    UINT64_C(2) * PROBE_PAGES);
+}
+
+static void read_probes(struct pagemap *map, uint64_t start, uint64_t end, struct class_bytes *sums)
+{
+    enum { MOST_EDGES = 3, LEAST_CELLS = 4 };
+    /* The ends are read exactly: a block's first page holds the allocator's header, and says nothing of the rest. */
+    uint64_t first = start / page_bytes() + PROBE_PAGES, last = end / page_bytes() - UINT64_C(2) * PROBE_PAGES;
+    read_whole(map, start, first * page_bytes(), sums);
+    read_whole(map, last * page_bytes(), end, sums);
+    uint64_t cells = clamp_u64((last - first) / map->spacing_pages, LEAST_CELLS, map->most_probes),
+             width = (last - first) / cells;
+    struct probe previous = probe_at(map, first);
+    unsigned edges = 0;
+    struct class_bytes bisected = *sums;
+    for (uint64_t cell = 1; cell <= cells; cell++) {
+        struct probe next = probe_at(map, cell == cells ? last : first + cell * width - hash_pair(cell, 0) % width);
+        edges += previous.class != next.class;
+        add_between(map, previous, next, false, sums);
+        if (edges <= MOST_EDGES)
+            add_between(map, previous, next, true, &bisected);
+        previous = next;
+    }
+    /* Many edges mean stripes. There a probe must stand for its whole cell, or the stripes that none hit are lost. */
+    if (edges <= MOST_EDGES)
+        *sums = bisected;
+}
+
+/* In a process of many GiB, a small range gets one probe. There are many such ranges, or else they do not matter. */
+static void read_one_probe(struct pagemap *map, uint64_t start, uint64_t end, struct class_bytes *sums)
+{
+    uint64_t first = start / page_bytes() + 1, places = end / page_bytes() - first - PROBE_PAGES;
+    struct probe probe = probe_at(map, first + hash_pair(first, 0) % places);
+    for (size_t class = 0; class <= ABSENT; class ++)
+        sums->bytes[class] += scale(end - start, probe.counts[class], PROBE_PAGES);
+}
+
+static bool count_zero_pages(const struct pagemap *map, uint64_t start, uint64_t end, uint64_t *bytes)
+{
+    struct linux_page_region regions[64];
+    struct linux_page_scan scan = {
+        .size = sizeof scan,
+        .start = start / page_bytes() * page_bytes(),
+        .end = round_up(end, page_bytes()),
+        .regions = (uintptr_t)regions,
+        .region_count = LENGTH_OF(regions),
+        .category_mask = LINUX_PAGE_IS_ZERO,
+        .return_mask = LINUX_PAGE_IS_ZERO,
+    };
+    do {
+        int count = ioctl(map->fd, LINUX_PAGEMAP_SCAN, &scan);
+        if (count < 0)
+            return false;
+        for (int i = 0; i < count; i++)
+            *bytes += excess(min_u64(regions[i].end, end), max_u64(regions[i].start, start));
+        scan.start = count == LENGTH_OF(regions) ? scan.walk_end : scan.end;
+    } while (scan.start < scan.end);
+    return true;
+}
+
+bool pagemap_knows_zero_pages(const struct pagemap *map)
+{
+    uint64_t bytes = 0;
+    return count_zero_pages(map, page_bytes(), 2 * page_bytes(), &bytes);
+}
+
+struct residency pagemap_measure(struct pagemap *map, uint64_t start, uint64_t end)
+{
+    struct class_bytes sums = {0};
+    uint64_t zero_bytes = 0;
+    if (start >= end)
+        return (struct residency){0};
+    uint64_t pages = (end - start) / page_bytes();
+    if (pages > UINT64_C(4) * PROBE_PAGES && max_u64(pages, READ_PAGES) < map->spacing_pages / 16)
+        read_one_probe(map, start, end, &sums);
+    else if (pages <= READ_PAGES || max_u64(map->spacing_pages, pages / map->most_probes) <= UINT64_C(4) * PROBE_PAGES)
+        read_whole(map, start, end, &sums);
+    else
+        read_probes(map, start, end, &sums);
+    uint64_t shared_bytes = sums.bytes[SHARED] + sums.bytes[ORPHANED];
+    if (map->excludes_zero_pages && shared_bytes)
+        count_zero_pages(map, start, end, &zero_bytes);
+    return (struct residency){sums.bytes[PRIVATE], excess(shared_bytes, zero_bytes), sums.bytes[FILE_PRIVATE],
+                              sums.bytes[FILE_SHARED], excess(sums.bytes[ORPHANED], zero_bytes)};
+}

@@ -1,0 +1,182 @@
+#include "recorder/linux/procfs.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "memtrace/containers.h"
+#include "memtrace/linux.h"
+#include "memtrace/text.h"
+
+ssize_t read_descriptor(int fd, char *buffer, size_t size)
+{
+    ssize_t length = fd < 0 ? -1 : pread(fd, buffer, size - 1, 0);
+    buffer[length > 0 ? length : 0] = '\0';
+    return length;
+}
+
+static ssize_t read_and_close(int fd, char *buffer, size_t size)
+{
+    ssize_t length = read_descriptor(fd, buffer, size);
+    if (fd >= 0)
+        close(fd);
+    return length;
+}
+
+ssize_t read_file_at(int folder, const char *path, char *buffer, size_t size)
+{
+    return read_and_close(openat(folder, path, O_RDONLY | O_CLOEXEC), buffer, size);
+}
+
+int open_process_file(pid_t pid, const char *name, int flags)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
+    return open(path, flags | O_CLOEXEC);
+}
+
+ssize_t read_process_file(pid_t pid, const char *name, char *buffer, size_t size)
+{
+    return read_and_close(open_process_file(pid, name, O_RDONLY), buffer, size);
+}
+
+const char *find_key(const char *text, const char *key)
+{
+    size_t length = strlen(key);
+    for (const char *at = strstr(text, key); at; at = strstr(at + 1, key))
+        if ((at == text || at[-1] == '\n') && (at[length] == ' ' || at[length] == ':'))
+            return at + length + 1;
+    return NULL;
+}
+
+uint64_t keyed_number(const char *text, const char *key)
+{
+    const char *value = find_key(text, key);
+    return value ? strtoull(value, NULL, 10) : 0;
+}
+
+bool for_each_line(int fd, void (*visit)(char *line, void *context), void *context)
+{
+    char buffer[16384];
+    size_t kept = 0;
+    for (;;) {
+        ssize_t length = fd < 0 ? -1 : read(fd, buffer + kept, sizeof buffer - 1 - kept);
+        if (length <= 0) {
+            buffer[kept] = '\0';
+            if (kept)
+                visit(buffer, context);
+            return length == 0;
+        }
+        char *line = buffer, *end = buffer + kept + length, *newline;
+        for (; (newline = memchr(line, '\n', (size_t)(end - line))); line = newline + 1) {
+            *newline = '\0';
+            visit(line, context);
+        }
+        kept = (size_t)(end - line) % (sizeof buffer - 1); /* a line that fills the buffer loses its start */
+        memmove(buffer, line, kept);
+    }
+}
+
+bool read_process_stat(pid_t pid, struct process_stat *stat)
+{
+    enum { PARENT = 4, FLAGS = 9, MINOR_FAULTS, MAJOR_FAULTS = 12, THREADS = 20, SIZE = 23, RESIDENT, PENDING = 31 };
+    enum { FORK_WITHOUT_EXEC = 0x40 };
+    char text[1024];
+    read_process_file(pid, "stat", text, sizeof text);
+    char *name = strchr(text, '('), *at = strrchr(text, ')');
+    if (!name || !at || at < name || strlen(at) < 4)
+        return false;
+    *stat = (struct process_stat){.is_zombie = at[2] == 'Z' || at[2] == 'X'};
+    memcpy(stat->name, name + 1, min_u64((size_t)(at - name - 1), sizeof stat->name - 1));
+    uint64_t fields[PENDING + 1] = {0};
+    at += 3;
+    for (size_t i = PARENT; i <= PENDING; i++)
+        fields[i] = strtoull(at, &at, 10);
+    stat->parent = (pid_t)fields[PARENT];
+    stat->faults = fields[MINOR_FAULTS] + fields[MAJOR_FAULTS];
+    stat->threads = fields[THREADS];
+    stat->address_bytes = fields[SIZE];
+    stat->resident_pages = fields[RESIDENT];
+    stat->is_exiting = fields[FLAGS] & LINUX_PF_EXITING;
+    stat->is_killed = fields[PENDING] & (1U << (SIGKILL - 1));
+    stat->is_fork_without_exec = fields[FLAGS] & FORK_WITHOUT_EXEC;
+    return true;
+}
+
+static uint64_t count_mask_bits(const char *mask)
+{
+    uint64_t count = 0;
+    for (; mask && *mask && *mask != '\n'; mask++)
+        count += (uint64_t)__builtin_popcountl(strtoul((char[]){*mask, '\0'}, NULL, 16));
+    return count;
+}
+
+/* Kernels before 4.5 do not split the resident size in /proc/PID/status. */
+static uint64_t anonymous_from_statm(pid_t pid)
+{
+    char text[256], *at = text;
+    read_process_file(pid, "statm", text, sizeof text);
+    uint64_t pages[3];
+    for (size_t i = 0; i < LENGTH_OF(pages); i++)
+        pages[i] = strtoull(at, &at, 10);
+    return excess(pages[1], pages[2]) * (uint64_t)getpagesize();
+}
+
+bool read_process_memory(pid_t pid, struct process_memory *memory)
+{
+    char text[8192];
+    read_process_file(pid, "status", text, sizeof text);
+    const char *figures = strstr(text, "VmPeak");
+    if (!figures)
+        return false;
+    *memory = (struct process_memory){
+        .anonymous_bytes =
+            find_key(figures, "RssAnon") ? keyed_number(figures, "RssAnon") * KIB : anonymous_from_statm(pid),
+        .shmem_bytes = keyed_number(figures, "RssShmem") * KIB,
+        .page_table_bytes = keyed_number(figures, "VmPTE") * KIB,
+        .address_bytes = keyed_number(figures, "VmSize") * KIB,
+        .data_bytes = keyed_number(figures, "VmData") * KIB,
+        .peak_rss_bytes = keyed_number(figures, "VmHWM") * KIB,
+        .cpus = count_mask_bits(find_key(figures, "Cpus_allowed")),
+    };
+    return true;
+}
+
+uint64_t read_process_written_bytes(pid_t pid)
+{
+    char text[512];
+    read_process_file(pid, "io", text, sizeof text);
+    return keyed_number(text, "wchar");
+}
+
+pid_t find_live_thread(pid_t pid)
+{
+    int fd = open_process_file(pid, "task", O_RDONLY | O_DIRECTORY);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    pid_t found = 0;
+    for (struct dirent *entry; !found && folder && (entry = readdir(folder));) {
+        pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+        struct process_stat stat;
+        if (thread > 0 && read_process_stat(thread, &stat) && !stat.is_exiting && !stat.is_killed)
+            found = thread;
+    }
+    if (folder)
+        closedir(folder);
+    return found;
+}
+
+char *read_process_command(pid_t pid, const char *fallback)
+{
+    char text[1024];
+    ssize_t length = read_process_file(pid, "cmdline", text, sizeof text);
+    return length > 0 ? quote_arguments(text, (size_t)length) : copy_text(fallback);
+}
+
+uint64_t read_node_memory(const char *key)
+{
+    char text[4096];
+    read_file_at(AT_FDCWD, "/proc/meminfo", text, sizeof text);
+    return keyed_number(text, key) * KIB;
+}

@@ -1,0 +1,151 @@
+#include "recorder/linux/tmpfs.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "memtrace/containers.h"
+#include "memtrace/linux.h"
+#include "recorder/linux/mounts.h"
+#include "recorder/linux/procfs.h"
+
+enum { MAX_DEPTH = 8, MAX_ENTRIES = 50000, MAX_LABELS = 256 };
+
+struct memory_mount {
+    char *point;
+    dev_t device;
+};
+
+struct walk {
+    void (*visit)(const char *path, const struct stat *file, void *context);
+    void *context;
+    dev_t device;
+    size_t entries_left;
+    char path[PATH_MAX];
+};
+
+static VECTOR(struct memory_mount) mounts;
+static dev_t kernel_device; /* memfd, SysV and shared anonymous memory */
+static time_t start_time;
+
+static void add_mount(char *line, void *unused)
+{
+    (void)unused;
+    struct mount mount;
+    if (!mount_parse(line, &mount) || (strcmp(mount.type, "tmpfs") != 0 && strcmp(mount.type, "ramfs") != 0) ||
+        path_below(mount.point, "/sys") || path_below(mount.point, "/proc"))
+        return;
+    FOR_EACH (known, &mounts)
+        if (known->device == mount.device && strcmp(known->point, mount.point) == 0)
+            return;
+    vector_push(&mounts, (struct memory_mount){copy_text(mount.point), mount.device});
+}
+
+void tmpfs_start(void)
+{
+    start_time = time(NULL) - 1;
+    int fd = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
+    for_each_line(fd, add_mount, NULL);
+    close(fd);
+    struct stat file;
+    fd = (int)syscall(SYS_memfd_create, "probe", LINUX_MFD_CLOEXEC);
+    if (fd >= 0 && fstat(fd, &file) == 0)
+        kernel_device = file.st_dev;
+    close(fd);
+}
+
+bool tmpfs_has_device(dev_t device)
+{
+    FOR_EACH (mount, &mounts)
+        if (mount->device == device)
+            return true;
+    return device == kernel_device;
+}
+
+bool tmpfs_may_hold(const char *path)
+{
+    FOR_EACH (mount, &mounts)
+        if (path[0] == '/' && path_below(path, mount->point))
+            return true;
+    return starts_with(path, "/memfd:") && !starts_with(path, "/memfd:memtrace-");
+}
+
+bool tmpfs_is_old(const struct stat *file)
+{
+    return file->st_ctime < start_time;
+}
+
+static void walk_folder(struct walk *walk, unsigned depth)
+{
+    DIR *folder = opendir(walk->path);
+    size_t length = strlen(walk->path);
+    for (struct dirent *entry; folder && walk->entries_left && (entry = readdir(folder)); walk->entries_left--) {
+        struct stat file;
+        walk->path[length] = '\0';
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
+            !append_text(walk->path, sizeof walk->path, "/") ||
+            !append_text(walk->path, sizeof walk->path, entry->d_name) ||
+            fstatat(dirfd(folder), entry->d_name, &file, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) != 0 ||
+            file.st_dev != walk->device)
+            continue;
+        if (S_ISDIR(file.st_mode) && depth)
+            walk_folder(walk, depth - 1);
+        else if (S_ISREG(file.st_mode) && file.st_uid == geteuid() && file.st_blocks && !tmpfs_is_old(&file))
+            walk->visit(walk->path, &file, walk->context);
+        if (!walk->entries_left)
+            break;
+    }
+    if (folder)
+        closedir(folder);
+}
+
+void tmpfs_for_each_new_file(void (*visit)(const char *path, const struct stat *file, void *context), void *context)
+{
+    struct walk walk = {visit, context, .entries_left = MAX_ENTRIES};
+    FOR_EACH (mount, &mounts) {
+        walk.device = mount->device;
+        snprintf(walk.path, sizeof walk.path, "%s", mount->point);
+        if (access(mount->point, W_OK) == 0)
+            walk_folder(&walk, MAX_DEPTH);
+    }
+}
+
+/* The path with each run of digits in its last part as a star. */
+static void write_pattern(const char *path, char *out)
+{
+    const char *name = base_name(path);
+    for (const char *at = path; *at; at++) {
+        if (at < name || *at < '0' || *at > '9')
+            *out++ = *at;
+        else if (at[1] < '0' || at[1] > '9')
+            *out++ = '*';
+    }
+    *out = '\0';
+}
+
+const char *tmpfs_label(const char *path)
+{
+    static struct table first_of_pattern = {.value_size = sizeof(uint64_t)};
+    static char name[PATH_MAX], pattern[PATH_MAX + 2];
+    if (starts_with(path, "/SYSV"))
+        return "SysV shared memory";
+    if (starts_with(path, "/dev/zero") || starts_with(path, "[anon_shmem"))
+        return "shared anonymous mapping";
+    snprintf(name, sizeof name, "%s", path + starts_with(path, "/memfd:"));
+    if (ends_with(name, " (deleted)"))
+        name[strlen(name) - strlen(" (deleted)")] = '\0';
+
+    write_pattern(name, pattern);
+    uint64_t key = hash_text(0, pattern) | 1, own = hash_text(0, name) | 1;
+    if (first_of_pattern.count >= MAX_LABELS && !table_find(&first_of_pattern, key)) {
+        const char *second = name[0] == '/' ? strchr(name + 1, '/') : NULL,
+                   *third = second ? strchr(second + 1, '/') : NULL;
+        snprintf(pattern, sizeof pattern, "%.*s/*", (int)((third ? third : second ? second : name) - name), name);
+        return pattern;
+    }
+    uint64_t *first = table_at(&first_of_pattern, key);
+    *first = !*first || *first == own ? own : 2; /* no name's hash is even */
+    return *first == own ? name : pattern;
+}

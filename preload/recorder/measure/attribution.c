@@ -1,0 +1,285 @@
+#include "recorder/measure/attribution.h"
+
+#include <unistd.h>
+
+#include "memtrace/pins.h"
+#include "recorder/ingest/sites.h"
+#include "recorder/linux/elf_file.h"
+#include "recorder/measure/pinned.h"
+#include "recorder/measure/shared_memory.h"
+
+static struct holding *holding_of(struct scan *scan, uint32_t site, uint32_t origin)
+{
+    return table_at(&scan->process->measured, holding_key(site, origin));
+}
+
+static struct residency measure(struct scan *scan, uint64_t start, uint64_t end)
+{
+    struct residency found = pagemap_measure(&scan->pagemap, start, end);
+    scan->private_bytes += found.private_bytes;
+    scan->shared_bytes += found.shared_bytes;
+    scan->orphaned_bytes += found.orphaned_bytes;
+    return found;
+}
+
+static void add_resident(struct holding *holding, struct residency found)
+{
+    holding->private_bytes += found.private_bytes;
+    holding->shared_bytes += found.shared_bytes;
+    holding->orphaned_bytes += found.orphaned_bytes;
+}
+
+/* Memory that no call asked for belongs to the family as a whole. */
+static void add_by_role(struct scan *scan, uint64_t start, uint64_t end, enum site_role role, const char *label,
+                        const char *symbol)
+{
+    struct residency found = measure(scan, start, end);
+    if (!found.private_bytes && !found.shared_bytes)
+        return;
+    struct holding *holding = holding_of(scan, site_for(role, 0, label, symbol), scan->process->family);
+    add_resident(holding, found);
+    holding->requested_bytes += symbol ? end - start : 0;
+    holding->blocks += role == ROLE_STACKS;
+    scan->unclaimed_bytes += role == ROLE_UNSEEN_MAPPING ? found.private_bytes : 0;
+}
+
+static void add_static(struct scan *scan, uint64_t start, uint64_t end)
+{
+    const struct region *region = scan->region;
+    const char *path = region_path(scan->list, region);
+    if (starts_with(base_name(path), "libmemtrace.so")) {
+        add_by_role(scan, start, end, ROLE_MEMTRACE, NULL, NULL);
+        return;
+    }
+    if (region->end - region->start >= MIB) {
+        const struct elf_layout *layout = elf_layout_of(path, region->inode);
+        FOR_EACH (symbol, &layout->symbols) {
+            uint64_t first = max_u64(region->module_start + symbol->start, start),
+                     last = min_u64(region->module_start + symbol->end, end);
+            if (first < last) {
+                add_by_role(scan, start, first, ROLE_STATIC, path, NULL);
+                add_by_role(scan, first, last, ROLE_STATIC, path, symbol->name);
+                start = last;
+            }
+        }
+    }
+    add_by_role(scan, start, end, ROLE_STATIC, path, NULL);
+}
+
+/* /dev is often a tmpfs itself, but a device's pages are not shared memory. */
+static struct region_part part_of(const struct scan *scan, uint64_t start, uint64_t end)
+{
+    const struct region *region = scan->region;
+    const char *path = region_path(scan->list, region);
+    bool is_device = starts_with(path, "/dev/") && !starts_with(path, "/dev/shm/") && !starts_with(path, "/dev/zero");
+    return (struct region_part){region, path, start, end,
+                                region->use == REGION_SHARED && !is_device && shared_memory_is_device(region->device)};
+}
+
+/* `pin` is the pinned range that the part lies in, or NULL. */
+static void add_shared(struct scan *scan, const struct region_part *part, struct residency found, uint32_t stack,
+                       const struct range *pin)
+{
+    scan->process->has_shared_mappings = true;
+    struct shared_mapping mapping = {part->region,
+                                     part->path,
+                                     scan->process->id,
+                                     stack,
+                                     part->end - part->start,
+                                     found.file_private_bytes,
+                                     found.file_shared_bytes,
+                                     pin != NULL,
+                                     pin && pinned_is_locked(pin),
+                                     pin && !(pin->flags & PIN_IN_PLACE)};
+    shared_memory_add_mapping(&mapping);
+}
+
+static void add_pinned(struct scan *scan, const struct range *range, const struct region_part *part)
+{
+    struct residency found = measure(scan, part->start, part->end);
+    pinned_add(scan->process, range, part, found);
+    if (part->is_shared_memory)
+        add_shared(scan, part, found, site_stack(range->block.site), range);
+}
+
+/* A call that is still under way has no address yet, but a new region that is large enough must be its own. */
+static const struct placeless_block *intent_for(const struct scan *scan, uint64_t size)
+{
+    TABLE_FOR_EACH (struct placeless_block, entry, &scan->process->space.placeless)
+        if (entry->is_intent && size >= entry->size && size - entry->size <= 4 * MIB &&
+            site_role(entry->block.site) != ROLE_PINNED)
+            return entry;
+    return NULL;
+}
+
+static void add_unclaimed(struct scan *scan, uint64_t start, uint64_t end)
+{
+    enum region_use use = scan->region->use;
+    const struct placeless_block *intent = intent_for(scan, end - start);
+    struct region_part part = part_of(scan, start, end);
+    struct range pinned;
+    if (pinned_recognise(&scan->process->space, &part, &pinned)) {
+        add_pinned(scan, &pinned, &part);
+    } else if (use == REGION_SHARED) {
+        if (part.is_shared_memory)
+            add_shared(scan, &part, measure(scan, start, end), intent ? site_stack(intent->block.site) : 0, NULL);
+    } else if (use == REGION_STATIC) {
+        add_static(scan, start, end);
+    } else if (intent && use != REGION_STACK) {
+        add_resident(holding_of(scan, intent->block.site, intent->block.origin), measure(scan, start, end));
+    } else {
+        /* glibc maps large blocks itself, and what is left of such a mapping is less than a page at each end. */
+        bool is_pool = use == REGION_HEAP || (use == REGION_ANONYMOUS && end - start < (uint64_t)getpagesize());
+        add_by_role(scan, start, end,
+                    is_pool               ? ROLE_POOL
+                    : use == REGION_STACK ? ROLE_STACKS
+                                          : ROLE_UNSEEN_MAPPING,
+                    NULL, NULL);
+    }
+}
+
+static void add_range(struct scan *scan, const struct range *range, uint64_t start, uint64_t end)
+{
+    const struct region *region = scan->region;
+    uint32_t site = range->block.site;
+    struct region_part part = part_of(scan, start, end);
+    if (site_role(site) == ROLE_PINNED) {
+        add_pinned(scan, range, &part);
+        return;
+    }
+    if (part.is_shared_memory)
+        add_shared(scan, &part, measure(scan, start, end), site_stack(site), NULL);
+    if (region->use == REGION_SHARED)
+        return;
+    if (range->flags & BLOCK_ALLOCATOR) {
+        add_by_role(scan, start, end, ROLE_POOL, NULL, NULL);
+        return;
+    }
+    struct residency found = measure(scan, start, end);
+    /* A mapped file asks for nothing. It holds only the pages that were written, and so became private. */
+    bool is_file = region->inode && (range->flags & BLOCK_FILE);
+    if (!is_file || found.private_bytes || found.shared_bytes) {
+        struct holding *holding = holding_of(scan, site, range->block.origin);
+        add_resident(holding, found);
+        holding->requested_bytes += is_file ? 0 : end - start;
+        holding->blocks += start == range->start;
+    }
+}
+
+/* realloc reports its old block as freed before the call, but until the call returns the pages are still its own. */
+static const struct range *block_being_moved(const struct space *space, uint64_t start, uint64_t end)
+{
+    enum { RECENT_EVENTS = 4 };
+    TABLE_FOR_EACH (struct placeless_block, entry, &space->placeless) {
+        for (size_t i = 0;
+             entry->is_intent && site_role(entry->block.site) == ROLE_BLOCK && i < LENGTH_OF(space->recently_released);
+             i++) {
+            const struct released *old = &space->recently_released[i];
+            if (old->address && old->layer == LAYER_BLOCKS && old->serial + RECENT_EVENTS >= space->release_serial &&
+                old->range.start < end && old->range.end > start && old->range.end - old->range.start < entry->size)
+                return &old->range;
+        }
+    }
+    return NULL;
+}
+
+static void add_outside_layers(struct scan *scan, uint64_t start, uint64_t end)
+{
+    const struct range *old =
+        intent_for(scan, end - start) ? NULL : block_being_moved(&scan->process->space, start, end);
+    if (!old) {
+        add_unclaimed(scan, start, end);
+        return;
+    }
+    if (start < old->start)
+        add_unclaimed(scan, start, old->start);
+    add_range(scan, old, max_u64(start, old->start), min_u64(end, old->end));
+    if (old->end < end)
+        add_unclaimed(scan, old->end, end);
+}
+
+static void scan_layer(struct scan *scan, enum layer layer, uint64_t start, uint64_t end)
+{
+    if (layer == LAYER_COUNT) {
+        add_outside_layers(scan, start, end);
+        return;
+    }
+    while (start < end) {
+        const struct range *range = range_map_next(&scan->process->space.layers[layer], start);
+        uint64_t next = range ? clamp_u64(range->start, start, end) : end;
+        if (next > start) {
+            scan_layer(scan, layer + 1, start, next);
+        } else {
+            next = min_u64(range->end, end);
+            add_range(scan, range, start, next);
+        }
+        start = next;
+    }
+}
+
+/* Whatever a heap block lies in is the allocator's. */
+static void mark_pool(struct scan *scan, uint64_t address, uint64_t born_us)
+{
+    struct range *mapping = range_map_next(&scan->process->space.layers[LAYER_MAPPINGS], address);
+    if (mapping && mapping->start <= address) {
+        if (mapping->block.born_us <= born_us)
+            mapping->flags |= BLOCK_ALLOCATOR;
+        return;
+    }
+    struct region *region = regions_find(scan->list, address);
+    if (region && (region->use == REGION_ANONYMOUS || region->use == REGION_STACK))
+        region->use = REGION_HEAP;
+}
+
+static void add_samples(struct scan *scan)
+{
+    struct space *space = &scan->process->space;
+    bool may_share = process_family_size(scan->process) > 1;
+    TABLE_FOR_EACH (struct sample, sample, &space->samples) {
+        uint64_t address = table_key(sample), size = max_u64(sample->size, 1);
+        mark_pool(scan, address, sample->block.born_us);
+        const struct range *pin = range_map_next(&space->layers[LAYER_PINS], address + size / 2);
+        if (pin && pin->start <= address + size / 2)
+            continue;
+        /* A block of a page or two is resident, as malloc has written its header. */
+        struct residency found = {.private_bytes = size};
+        if (may_share || size > 2 * (uint64_t)getpagesize())
+            found = pagemap_measure(&scan->pagemap, address, address + size);
+        double weight = space_sample_weight(space, sample->size), factor = weight * sample->footprint / (double)size;
+        struct holding *holding = holding_of(scan, sample->block.site, sample->block.origin);
+        holding->private_bytes += (uint64_t)(factor * (double)found.private_bytes);
+        holding->shared_bytes += (uint64_t)(factor * (double)found.shared_bytes);
+        holding->orphaned_bytes += (uint64_t)(factor * (double)found.orphaned_bytes);
+        holding->requested_bytes += (uint64_t)(weight * sample->size);
+        holding->blocks += (uint64_t)(weight + 0.5);
+    }
+}
+
+static void add_placeless(struct scan *scan)
+{
+    TABLE_FOR_EACH (struct placeless_block, entry, &scan->process->space.placeless) {
+        if (site_role(entry->block.site) == ROLE_PINNED)
+            continue;
+        struct holding *holding = holding_of(scan, entry->block.site, entry->block.origin);
+        holding->requested_bytes += entry->size;
+        holding->blocks++;
+    }
+    pinned_finish(scan->process);
+}
+
+void attribute_pages(struct scan *scan)
+{
+    struct process *process = scan->process;
+    scan->private_bytes = scan->shared_bytes = scan->orphaned_bytes = scan->unclaimed_bytes = 0;
+    process->has_shared_mappings = false;
+    table_clear(&process->measured);
+    shared_memory_forget_process(process->id);
+
+    add_samples(scan);
+    FOR_EACH (region, &scan->list->regions) {
+        scan->region = region;
+        if (region->use != REGION_IGNORED && region->use != REGION_RING)
+            scan_layer(scan, 0, region->start, region->end);
+    }
+    add_placeless(scan);
+}

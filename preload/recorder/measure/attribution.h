@@ -1,0 +1,24 @@
+/* Gives each resident page of one process to one holder.
+ *
+ * Within a region of the address space, a page goes to the first layer of the space that covers it (pins, then large
+ * blocks, then mappings), and otherwise to the region's own use. Small blocks lie within malloc's pool, and are
+ * measured as samples beside it. Nothing is carried over from the scan before, so madvise, swap and copy-on-write need
+ * no events.
+ */
+#pragma once
+
+#include "recorder/ingest/processes.h"
+#include "recorder/linux/pagemap.h"
+#include "recorder/linux/regions.h"
+
+struct scan {
+    struct process *process;
+    struct pagemap pagemap;
+    struct region_list *list;
+    const struct region *region;                          /* the one being walked */
+    uint64_t unclaimed_bytes;                             /* resident in mappings that no hook saw */
+    uint64_t private_bytes, shared_bytes, orphaned_bytes; /* of all anonymous pages found */
+};
+
+/* Refills process->measured and the sums. */
+void attribute_pages(struct scan *scan);

@@ -1,0 +1,28 @@
+/* The part of a scan that concerns pinned memory. A driver may take it from a mapping, from malloc or from a direct
+ * system call, cut it from a larger block, or keep it out of the process's sight; each byte counts once. */
+#pragma once
+
+#include "recorder/ingest/processes.h"
+#include "recorder/linux/pagemap.h"
+#include "recorder/linux/regions.h"
+
+/* A part of one region. */
+struct region_part {
+    const struct region *region;
+    const char *path;
+    uint64_t start, end;
+    bool is_shared_memory;
+};
+
+/* Where no hook saw a part being mapped, but it must be the driver's: a range that stands for it. */
+bool pinned_recognise(const struct space *space, const struct region_part *part, struct range *range);
+
+/* Adds a part of a range with ROLE_PINNED. Of shared memory it adds only the pages that no other process maps. */
+void pinned_add(struct process *process, const struct range *range, const struct region_part *part,
+                struct residency found);
+
+/* Whether every page of this range is in memory, mapped or not. */
+bool pinned_is_locked(const struct range *range);
+
+/* Ends a scan: adds what handles, and calls under way, have asked for beyond the parts that were added. */
+void pinned_finish(struct process *process);
