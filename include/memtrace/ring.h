@@ -16,7 +16,7 @@
 #define RING_VERSION 1
 #define RING_FILE_NAME "memtrace-ring"
 
-#define UNSEEN_PEAK_SPIKE_BYTES (2 * MIB) /* spike_bytes while use is above every census */
+#define UNSEEN_PEAK_SPIKE_BYTES (2 * MIB) /* spike_bytes while use is above every snapshot */
 #define DEFAULT_SAMPLE_BYTES (512 * KIB)
 #define FREQUENT_SAMPLE_BYTES (16 * KIB) /* with a smaller gap, it pays to spend memory on speed */
 #define EXACT_BLOCK_BYTES MIB            /* blocks from this size on are always recorded */

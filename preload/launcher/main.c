@@ -7,12 +7,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "link.h"
+#include "launcher/connection.h"
+#include "launcher/relay.h"
+#include "launcher/witness.h"
 #include "memtrace/containers.h"
 #include "memtrace/descriptors.h"
 #include "memtrace/text.h"
-#include "relay.h"
-#include "witness.h"
 
 /* What the command must inherit as memtrace found it. */
 struct inheritance {
@@ -62,8 +62,8 @@ static pid_t start_command(char **command, const struct inheritance *inheritance
     char **last = command;
     while (last[1])
         last++;
-    link_send(MESSAGE_STARTED, getpid(), 0,
-              quote_arguments(command[0], (size_t)(*last - command[0]) + strlen(*last) + 1));
+    connection_send(MESSAGE_STARTED, getpid(), 0,
+                    quote_arguments(command[0], (size_t)(*last - command[0]) + strlen(*last) + 1));
     become_command(command, inheritance, has_failed);
 }
 
@@ -87,19 +87,20 @@ int main(int count, char **arguments)
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &inheritance.on_child);
 
     bool *has_failed = mmap(NULL, sizeof *has_failed, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    pid_t command =
-        has_failed != MAP_FAILED && link_open(&options) ? start_command(options.command, &inheritance, has_failed) : -1;
+    pid_t command = has_failed != MAP_FAILED && connection_open(&options)
+                        ? start_command(options.command, &inheritance, has_failed)
+                        : -1;
     if (command < 0) { /* no recorder, or no room for one more process */
-        link_send(MESSAGE_STARTED, getpid(), 0, options.command[0]);
+        connection_send(MESSAGE_STARTED, getpid(), 0, options.command[0]);
         become_command(options.command, &inheritance, NULL);
     }
 
     /* A pipe ends when the job closes it. Only the verdict needs stderr. */
-    descriptors_close_except(options.is_quiet ? -1 : STDERR_FILENO, link_descriptor());
+    descriptors_close_except(options.is_quiet ? -1 : STDERR_FILENO, connection_descriptor());
     descriptors_fill_standard();
     witness_start(arguments, command);
     int status = relay_until_end(command);
     witness_stop();
-    link_close(command, status, *has_failed);
+    connection_close(command, status, *has_failed);
     end_as(status);
 }

@@ -1,4 +1,4 @@
-#include "relay.h"
+#include "launcher/relay.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "link.h"
-#include "witness.h"
+#include "launcher/connection.h"
+#include "launcher/witness.h"
 
 enum { POLL_WITHOUT_SIGNALFD_MS = 20 };
 
@@ -49,7 +49,7 @@ static void relay(const siginfo_t *info, pid_t command)
     if (sender == getpid() || witness_is(sender) || (!is_from_process && (signal == SIGCHLD || signal == SIGPIPE)))
         return;
     if (signal != SIGCONT && signal != SIGWINCH && signal != SIGCHLD && signal != SIGURG)
-        link_send(MESSAGE_SIGNAL, sender, signal, "");
+        connection_send(MESSAGE_SIGNAL, sender, signal, "");
     bool is_delivered = went_to_all(signal, sender);
     if (sender == command) { /* meant for the command's parent, as it would have been */
         if (!is_delivered && getppid() > 1)
@@ -91,8 +91,8 @@ int relay_until_end(pid_t command)
         if (changed == command)
             stop_too(WSTOPSIG(status));
 
-        struct pollfd sources[] = {{signal_fd, POLLIN, 0}, {link_descriptor(), POLLIN, 0}};
+        struct pollfd sources[] = {{signal_fd, POLLIN, 0}, {connection_descriptor(), POLLIN, 0}};
         if (poll(sources, LENGTH_OF(sources), signal_fd < 0 ? POLL_WITHOUT_SIGNALFD_MS : -1) > 0 && sources[1].revents)
-            link_receive();
+            connection_receive();
     }
 }

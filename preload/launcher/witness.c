@@ -1,4 +1,4 @@
-#include "witness.h"
+#include "launcher/witness.h"
 
 #include <poll.h>
 #include <signal.h>

@@ -1,1 +1,1 @@
-$(BUILD)/unit/test_sampler: $(BUILD)/pic/preload/hooks/sampler.o
+$(BUILD)/unit/test_sampler: $(call objects,pic,preload/hooks/track/sampler.c preload/hooks/base/hooks.c)

@@ -1,11 +1,9 @@
 /* The hooks' sampler with the recorder's weights: the estimate of each site's bytes must have no bias. */
 #include <math.h>
 
-#include "hooks/sampler.h"
+#include "hooks/track/sampler.h"
 #include "recorder/ingest/space.h"
 #include "unit.h"
-
-__thread struct thread_state thread;
 
 /* Allocates the sizes in turn, as a loop with several call sites does, and holds each estimate against the truth. */
 static void assert_unbiased(uint64_t gap_bytes, const uint64_t *sizes, size_t count, uint64_t rounds)

@@ -1,0 +1,66 @@
+/* What all of libmemtrace.so shares.
+ *
+ * This code runs inside the user's process, on any thread, in signal handlers, before constructors and between fork
+ * and exec. So it takes no lock, never calls malloc or stdio, keeps no descriptor, uses no floating point and little
+ * stack, never aborts, and leaves errno as the real call left it.
+ */
+#pragma once
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "memtrace/ring.h"
+
+#define EXPORT __attribute__((visibility("default")))
+#define INTERNAL __attribute__((visibility("hidden")))
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec"))) /* the default model may call malloc */
+#define SLOW_PATH __attribute__((noinline))
+#define RARE_PATH __attribute__((noinline, cold))
+
+enum { SMALLEST_PAGE_BYTES = 4096 };
+
+struct thread_state {
+    size_t until_slow_path; /* bytes that may be allocated on the fast path; below EXACT_BLOCK_BYTES */
+    uint64_t beyond;        /* what lies between there and the next sample */
+    uint64_t random;
+    uintptr_t readable_start, readable_end; /* the part of this thread's stack that is known to be mapped */
+    uint64_t pinning_stack_key;             /* set inside a call that pins memory */
+    unsigned workspace;                     /* the one that stack.c last lent it */
+    bool keeps_workspace, in_hook;
+};
+
+extern INTERNAL THREAD_LOCAL struct thread_state thread;
+
+/* What `slot` points to, after filling it with zeroed memory if it was NULL; NULL if there is none to be had. The mmap
+ * hook does not see this memory. */
+void *map_once(_Atomic(void *) *slot, size_t size);
+
+/* The process's high-water mark, or 0. RUSAGE_THREAD gives it too, without a visit to every thread. */
+static inline uint64_t peak_rss_bytes(__rusage_who_t who)
+{
+    struct rusage usage;
+    return getrusage(who, &usage) == 0 ? (uint64_t)usage.ru_maxrss * KIB : 0;
+}
+
+/* Whether the page at this address can be read. The kernel compares the word, and then wakes and moves no waiter.
+ * Every seccomp filter allows this call, and Valgrind passes it without a word. */
+static inline bool is_readable(uintptr_t address)
+{
+    uint32_t elsewhere = 0;
+    return address >= SMALLEST_PAGE_BYTES &&
+           (syscall(SYS_futex, address & ~(uintptr_t)3, (long)FUTEX_CMP_REQUEUE_PRIVATE, 0L, 0L, &elsewhere, 0L) >= 0 ||
+            errno == EAGAIN);
+}
+
+/* A sanitizer replaces strcmp, and calls our dlsym before its replacement works. */
+static inline bool is_same_name(const char *first, const char *second)
+{
+    for (; *first && *first == *second; first++)
+        second++;
+    return *first == *second;
+}

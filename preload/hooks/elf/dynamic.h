@@ -1,0 +1,24 @@
+/* The tables in a loaded object's dynamic section. */
+#pragma once
+
+#include <link.h>
+
+#include "hooks/base/hooks.h"
+
+/* What an object lacks is NULL. */
+struct dynamic_tables {
+    ElfW(Sym) * symbols;
+    const char *names;
+    const uint32_t *gnu_hash, *classic_hash;
+    const uint16_t *versions;
+    const ElfW(Rela) * relocations;
+    size_t relocation_count;
+};
+
+struct dynamic_tables dynamic_tables_of(const struct link_map *map);
+
+/* The default version of a symbol that the object defines, or NULL. */
+const ElfW(Sym) * dynamic_find_symbol(const struct link_map *map, const char *name);
+
+/* Of an object that has a GNU hash table. */
+uint32_t dynamic_count_symbols(const struct dynamic_tables *tables);

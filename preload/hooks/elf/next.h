@@ -1,0 +1,63 @@
+/* The definitions that come after ours. Hooks forward to these, never to a system call, so that other allocators and
+ * the memory hooks of MPI libraries keep working. */
+#pragma once
+
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include "hooks/base/hooks.h"
+
+struct next_functions {
+    void *(*malloc)(size_t);
+    void (*free)(void *);
+    void *(*calloc)(size_t, size_t);
+    void *(*realloc)(void *, size_t);
+    void *(*memalign)(size_t, size_t);
+    void *(*aligned_alloc)(size_t, size_t);
+    int (*posix_memalign)(void **, size_t, size_t);
+    size_t (*malloc_usable_size)(void *); /* NULL unless it comes from the module that malloc comes from */
+    void *(*mmap)(void *, size_t, int, int, int, off_t);
+    int (*munmap)(void *, size_t);
+    int (*madvise)(void *, size_t, int);
+    void *(*mremap)(void *, size_t, size_t, int, ...);
+    int (*brk)(void *);
+    void *(*sbrk)(intptr_t);
+    pid_t (*fork)(void);
+    void (*exit_now)(int);
+    pid_t (*wait4)(pid_t, int *, int, struct rusage *);
+    pid_t (*waitpid)(pid_t, int *, int);
+    int (*waitid)(idtype_t, id_t, siginfo_t *, int);
+    int (*execve)(const char *, char *const[], char *const[]);
+    int (*execvpe)(const char *, char *const[], char *const[]);
+    int (*fexecve)(int, char *const[], char *const[]);
+    __typeof__(posix_spawn) *posix_spawn, *posix_spawnp;
+    int (*system)(const char *);
+    FILE *(*popen)(const char *, const char *);
+    int (*dlclose)(void *);
+    void *(*dlsym)(void *, const char *);
+};
+
+extern INTERNAL struct next_functions next;
+extern INTERNAL atomic_bool next_is_resolved;
+
+bool next_resolve_slowly(void);
+
+/* Fills in `next`. False only in a call that the lookup itself makes, which must then use next_bootstrap_allocate. */
+static inline bool next_resolve(void)
+{
+    return LIKELY(atomic_load_explicit(&next_is_resolved, memory_order_acquire)) || next_resolve_slowly();
+}
+
+/* The next definition of a name that may not exist, without leaving an error for dlerror. */
+void *next_optional(const char *name);
+
+/* Whether this code belongs to a malloc that is not the C library's. */
+bool next_is_allocator_code(const void *address);
+
+/* Zeroed memory that is never reused. free and realloc recognise it. */
+void *next_bootstrap_allocate(size_t size);
+
+/* The size of a block from next_bootstrap_allocate, or 0 for any other. */
+size_t next_bootstrap_size(const void *block);

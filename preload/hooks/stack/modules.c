@@ -1,0 +1,123 @@
+#include "hooks/stack/modules.h"
+
+#include <sys/auxv.h>
+
+#include "hooks/runtimes/python.h"
+#include "hooks/transport/channel.h"
+
+enum { SLOT_FREE, SLOT_CLAIMED, SLOT_READY, MAX_BUILD_ID_BYTES = 64 };
+
+struct module modules[MAX_MODULES];
+
+static _Atomic unsigned slots_used = 1;
+
+/* Empty for the program that the kernel started, which is the dynamic linker itself in `ld.so PROGRAM`. */
+static const char *name_of(const struct object *object)
+{
+    return *object->map->l_name || getauxval(AT_BASE) ? object->map->l_name : program_invocation_name;
+}
+
+/* The same in every process that loads this build from this path. */
+static uint64_t key_of(const struct object *object)
+{
+    const unsigned char *id = NULL;
+    size_t id_size = object_build_id(object, &id);
+    uint64_t key = hash_text(hash_bytes(object->end - object->start, id, id_size), name_of(object));
+    char program[256];
+    ssize_t length = *name_of(object) ? 0 : readlink("/proc/self/exe", program, sizeof program);
+    return hash_bytes(key, program, length > 0 ? (size_t)length : 0) | 1;
+}
+
+static enum module_role role_of(const struct object *object)
+{
+    if ((uintptr_t)modules >= object->start && (uintptr_t)modules < object->end)
+        return MODULE_OURS;
+    return python_recognise(object) ? MODULE_INTERPRETER : MODULE_ORDINARY;
+}
+
+static unsigned claim_slot(void)
+{
+    for (unsigned number = 1; number < MAX_MODULES; number++) {
+        int expected = SLOT_FREE;
+        if (atomic_compare_exchange_strong(&modules[number].state, &expected, SLOT_CLAIMED)) {
+            for (unsigned used = slots_used; used <= number;)
+                atomic_compare_exchange_weak(&slots_used, &used, number + 1);
+            return number;
+        }
+    }
+    return 0;
+}
+
+static bool is_same(const struct module *module, const struct object *object)
+{
+    return module->object.map == object->map && module->object.start == object->start &&
+           module->object.end == object->end && module->frame_index == object_segment(object, PT_GNU_EH_FRAME);
+}
+
+/* The dynamic linker is asked every time: the C library unloads some modules without calling dlclose. */
+unsigned modules_find(uintptr_t address)
+{
+    struct object object;
+    if (!object_at(address, &object))
+        return 0;
+    for (unsigned number = 1, used = slots_used; number < used; number++)
+        if (modules[number].state == SLOT_READY && is_same(&modules[number], &object))
+            return number;
+
+    unsigned number = claim_slot();
+    if (number) {
+        struct module *module = &modules[number];
+        module->object = object;
+        module->frame_index = object_segment(&object, PT_GNU_EH_FRAME);
+        module->key = key_of(&object);
+        module->role = role_of(&object);
+        module->state = SLOT_READY;
+    }
+    return number;
+}
+
+static void write_path(const char *name, char *buffer, size_t size)
+{
+    buffer[0] = '\0';
+    if (!*name) {
+        ssize_t length = readlink("/proc/self/exe", buffer, size - 1);
+        buffer[length > 0 ? length : 0] = '\0';
+        return;
+    }
+    if (*name != '/' && strchr(name, '/') && syscall(SYS_getcwd, buffer, size) > 0)
+        append_text(buffer, size, "/");
+    append_text(buffer, size, name);
+}
+
+bool modules_announce(const struct module *module, char *buffer, size_t size)
+{
+    struct object object;
+    if (!object_at(module->object.start, &object) || !is_same(module, &object))
+        return false;
+    write_path(name_of(&object), buffer, size - (size_t)2 * MAX_BUILD_ID_BYTES - 1);
+    char *out = buffer + strlen(buffer) + 1;
+    const unsigned char *id = NULL;
+    size_t id_size = min_u64(object_build_id(&object, &id), MAX_BUILD_ID_BYTES);
+    for (size_t i = 0; i < id_size; i++) {
+        *out++ = "0123456789abcdef"[id[i] >> 4];
+        *out++ = "0123456789abcdef"[id[i] & 15];
+    }
+    *out++ = '\0';
+    struct definition_event event = {.key = module->key, .load_address = object.bias};
+    return channel_send(EVENT_MODULE, 0, &event, sizeof event, buffer, (size_t)(out - buffer));
+}
+
+bool modules_forget_unloaded(void)
+{
+    bool forgot = false;
+    for (unsigned number = 1, used = slots_used; number < used; number++) {
+        struct module *module = &modules[number];
+        if (module->state != SLOT_READY || object_is_loaded(&module->object))
+            continue;
+        if (module->role == MODULE_INTERPRETER)
+            python_forget();
+        module->state = SLOT_FREE;
+        forgot = true;
+    }
+    return forgot;
+}

@@ -1,0 +1,28 @@
+/* The modules that have appeared in a stack, numbered so that a frame can name its own in a few bits. Lock-free. */
+#pragma once
+
+#include "hooks/elf/objects.h"
+
+enum { MODULE_BITS = 11, MAX_MODULES = 1 << MODULE_BITS };
+
+enum module_role { MODULE_ORDINARY, MODULE_OURS, MODULE_INTERPRETER };
+
+struct module {
+    _Atomic int state;
+    enum module_role role;
+    uint64_t key;
+    struct object object;
+    uintptr_t frame_index; /* its PT_GNU_EH_FRAME segment */
+};
+
+/* Entry 0 stands for code outside any module. */
+extern INTERNAL struct module modules[MAX_MODULES];
+
+/* The number of the module that holds this code, which is running. */
+unsigned modules_find(uintptr_t address);
+
+/* Sends EVENT_MODULE. `buffer` is scratch space. */
+bool modules_announce(const struct module *module, char *buffer, size_t size);
+
+/* After dlclose: forgets the modules that are gone, and says whether there were any. */
+bool modules_forget_unloaded(void);

@@ -1,0 +1,217 @@
+/* The rule for each return address is cached in one table for all threads. An entry is two words that are written
+ * without a lock: the packed rule, and the address XOR the rule, so that a torn entry matches nothing. */
+#include "hooks/stack/unwind.h"
+
+#include <ucontext.h>
+
+#include "hooks/stack/cfi.h"
+#include "hooks/stack/modules.h"
+
+enum { CACHE_ENTRIES = 1 << 13, PAGE_STEP = 4096, MAX_PROBES = 64 };
+
+/* Offsets are in words. */
+struct packed_rule {
+    uint64_t base : 3;
+    uint64_t module : MODULE_BITS;
+    int64_t return_offset : 13;
+    int64_t frame_pointer_offset : 13;
+    int64_t base_offset : 24;
+};
+
+union rule_word {
+    struct packed_rule rule;
+    uint64_t word;
+};
+
+struct registers {
+    uintptr_t pc, stack_pointer, frame_pointer;
+    uintptr_t frame_pointer_slot; /* where that was read; 0 while it is the walk's own */
+};
+
+static struct cached_rule {
+    _Atomic uint64_t check, word;
+} cache[CACHE_ENTRIES];
+
+static atomic_int unloads_under_way;
+static _Atomic uint32_t unloads = 1;
+
+static SLOW_PATH uint64_t look_up_rule(uintptr_t address)
+{
+    unsigned module = modules_find(address);
+    struct frame_rule rule = cfi_rule_at(modules[module].frame_index, address);
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wconversion" /* what does not fit is caught below */
+    union rule_word packed = {
+        {rule.base, module, rule.return_offset / 8, rule.frame_pointer_offset / 8, rule.base_offset / 8}};
+#pragma GCC diagnostic pop
+    if (packed.rule.return_offset * 8L != rule.return_offset || packed.rule.base_offset * 8L != rule.base_offset ||
+        packed.rule.frame_pointer_offset * 8L != rule.frame_pointer_offset)
+        packed.rule.base = BASE_NONE;
+    return packed.word;
+}
+
+static inline struct cached_rule *entry_for(uintptr_t address)
+{
+    return &cache[(address ^ address >> 13) % CACHE_ENTRIES];
+}
+
+static inline struct packed_rule rule_at(uintptr_t address, bool use_cache)
+{
+    struct cached_rule *entry = entry_for(address);
+    union rule_word packed = {.word = atomic_load_explicit(&entry->word, memory_order_relaxed)};
+    if (UNLIKELY((atomic_load_explicit(&entry->check, memory_order_relaxed) ^ packed.word) != address || !use_cache)) {
+        packed.word = look_up_rule(address);
+        atomic_store_explicit(&entry->word, packed.word, memory_order_relaxed);
+        atomic_store_explicit(&entry->check, packed.word ^ address, memory_order_relaxed);
+    }
+    return packed.rule;
+}
+
+/* Asks the kernel, and extends the thread's known range if the address lies a little above it. */
+static SLOW_PATH bool probe(uintptr_t address)
+{
+    if (address >= thread.readable_end && address - thread.readable_end < (uintptr_t)MAX_PROBES * PAGE_STEP)
+        while (address >= thread.readable_end && is_readable(thread.readable_end))
+            thread.readable_end += PAGE_STEP;
+    return (address >= thread.readable_start && address < thread.readable_end) || is_readable(address);
+}
+
+static inline bool load(uintptr_t address, uintptr_t *value)
+{
+    if (UNLIKELY(address - thread.readable_start >= thread.readable_end - thread.readable_start) && !probe(address))
+        return false;
+    *value = *(const uintptr_t *)(address & ~(uintptr_t)7);
+    return true;
+}
+
+/* Starts the known range at the present frame, and keeps the old one if it is the same stack further up. */
+static SLOW_PATH void restart_readable_range(uintptr_t stack_pointer)
+{
+    uintptr_t old_start = thread.readable_start, old_end = thread.readable_end;
+    thread.readable_start = stack_pointer & ~(uintptr_t)(PAGE_STEP - 1);
+    thread.readable_end = thread.readable_start + PAGE_STEP;
+    if (old_start > stack_pointer && old_start - stack_pointer < (uintptr_t)MAX_PROBES * PAGE_STEP &&
+        probe(old_start) && thread.readable_end > old_start)
+        thread.readable_end = old_end;
+}
+
+static SLOW_PATH bool step_over_signal(struct registers *registers)
+{
+#ifdef __x86_64__
+    uintptr_t saved = registers->stack_pointer + offsetof(ucontext_t, uc_mcontext.gregs);
+    bool loaded = load(saved + sizeof(greg_t) * REG_RIP, &registers->pc) &&
+                  load(saved + sizeof(greg_t) * REG_RBP, &registers->frame_pointer) &&
+                  load(saved + sizeof(greg_t) * REG_RSP, &registers->stack_pointer);
+    registers->pc++; /* it is an instruction's start, not a return address */
+    return loaded;
+#else
+    (void)registers;
+    return false;
+#endif
+}
+
+static inline bool step(struct registers *registers, struct packed_rule rule)
+{
+    uintptr_t base = rule.base == BASE_STACK_POINTER ? registers->stack_pointer : registers->frame_pointer;
+    uintptr_t frame_end = base + (uintptr_t)rule.base_offset * 8;
+    if (UNLIKELY(rule.base != BASE_STACK_POINTER && rule.base != BASE_FRAME_POINTER)) {
+        if (rule.base == BASE_SIGNAL)
+            return step_over_signal(registers);
+        if (rule.base == BASE_NONE || !load(frame_end, &frame_end) || !load(base, &registers->frame_pointer))
+            return false;
+    }
+    if (frame_end <= registers->stack_pointer || !load(frame_end + (uintptr_t)rule.return_offset * 8, &registers->pc))
+        return false;
+    registers->stack_pointer = frame_end;
+#ifdef __aarch64__
+    registers->pc &= (UINT64_C(1) << 48) - 1; /* without its authentication code */
+#endif
+    if (!rule.frame_pointer_offset)
+        return true;
+    registers->frame_pointer_slot = frame_end + (uintptr_t)rule.frame_pointer_offset * 8;
+    return load(registers->frame_pointer_slot, &registers->frame_pointer);
+}
+
+/* Most functions keep a variable in the frame pointer's register, so a saved one counts only once it has been used. */
+__attribute__((no_sanitize_address)) static SLOW_PATH bool
+step_and_remember(struct registers *registers, struct packed_rule rule, struct cached_walk *cached)
+{
+    if (rule.base == BASE_FRAME_POINTER)
+        cached_walk_add(cached, registers->frame_pointer_slot, registers->frame_pointer);
+    bool has_caller = step(registers, rule);
+    uintptr_t return_slot = registers->stack_pointer + (uintptr_t)rule.return_offset * 8;
+    if (has_caller && (rule.base == BASE_STACK_POINTER || rule.base == BASE_FRAME_POINTER))
+        cached_walk_add(cached, return_slot, *(const uintptr_t *)(return_slot & ~(uintptr_t)7));
+    else if (rule.base != BASE_NONE)
+        cached_walk_abandon(cached);
+    return has_caller;
+}
+
+void unwind_prefetch(const struct native_frame *frames, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        __builtin_prefetch(entry_for(frames[i].address));
+        __builtin_prefetch((const uintptr_t *)frames[i].frame_end - 1);
+    }
+}
+
+__attribute__((no_sanitize_address)) SLOW_PATH size_t unwind_stack(struct native_frame *frames, size_t capacity,
+                                                                   struct cached_walk *cached)
+{
+    struct registers registers = {0};
+#ifdef __x86_64__
+    __asm__ volatile("mov %%rbp, %2; mov %%rsp, %1; lea 0(%%rip), %0"
+                     : "=a"(registers.pc), "=c"(registers.stack_pointer), "=d"(registers.frame_pointer));
+#else
+    __asm__ volatile("mov %2, x29; mov %1, sp; adr %0, 1f; 1:"
+                     : "=&r"(registers.pc), "=&r"(registers.stack_pointer), "=&r"(registers.frame_pointer)
+                     :
+                     : "x30", "memory");
+#endif
+    if (registers.stack_pointer - thread.readable_start >= thread.readable_end - thread.readable_start)
+        restart_readable_range(registers.stack_pointer);
+
+    bool use_cache = atomic_load_explicit(&unloads_under_way, memory_order_acquire) == 0;
+    size_t count = 0;
+    for (size_t steps = 0; count < capacity && steps < 2 * capacity && registers.pc > PAGE_STEP; steps++) {
+        uintptr_t address = registers.pc - 1;
+        struct packed_rule rule = rule_at(address, use_cache);
+        bool has_caller = cached ? step_and_remember(&registers, rule, cached) : step(&registers, rule);
+        if (modules[rule.module].role != MODULE_OURS)
+            frames[count++] = (struct native_frame){address, registers.stack_pointer, rule.module};
+        if (!has_caller)
+            break;
+    }
+    return count;
+}
+
+uint32_t unwind_unloads(void)
+{
+    return unloads_under_way ? 0 : unloads;
+}
+
+void unwind_before_unload(void)
+{
+    unloads_under_way++;
+}
+
+void unwind_after_unload(void)
+{
+    if (modules_forget_unloaded())
+        for (size_t i = 0; i < CACHE_ENTRIES; i++)
+            if (atomic_load_explicit(&cache[i].check, memory_order_relaxed))
+                cache[i].check = cache[i].word = 0;
+    unloads += 2;
+    for (int count = unloads_under_way;
+         count > 0 && !atomic_compare_exchange_weak(&unloads_under_way, &count, count - 1);) {
+    }
+}
+
+void unwind_after_fork(void)
+{
+    unloads += 2; /* another thread may have left a cached walk half written */
+    if (unloads_under_way) {
+        unloads_under_way = 1;
+        unwind_after_unload();
+    }
+}

@@ -1,0 +1,27 @@
+/* Walks the calling thread's native stack. docs/internals.md says why this is not libunwind. */
+#pragma once
+
+#include "hooks/stack/walk_cache.h"
+
+struct native_frame {
+    uintptr_t address;   /* within the call instruction */
+    uintptr_t frame_end; /* the frame's local variables lie below this */
+    unsigned module;
+};
+
+/* Fills in at most `capacity` frames, innermost first and without this library's own. Never reads unmapped memory.
+ * `cached` may be NULL. */
+size_t unwind_stack(struct native_frame *frames, size_t capacity, struct cached_walk *cached);
+
+/* Each step of a walk waits for two loads, which the job has driven out of the CPU's cache since the last. That walk
+ * mostly had the same frames, so this starts all the loads at once. */
+void unwind_prefetch(const struct native_frame *frames, size_t count);
+
+/* A number that changes with each dlclose, and is 0 during one. */
+uint32_t unwind_unloads(void);
+
+/* Call around dlclose, after which other code may come to lie at the same addresses. */
+void unwind_before_unload(void);
+void unwind_after_unload(void);
+
+void unwind_after_fork(void);

@@ -1,0 +1,41 @@
+#include "hooks/track/sampler.h"
+
+enum { FRACTION_BITS = 20 };
+
+/* -ln(uniform / 2^32) in fixed point. Squaring doubles a logarithm, and so yields its next bit. */
+static uint64_t negative_log(uint32_t uniform)
+{
+    const uint64_t ln2 = 726817; /* × 2^FRACTION_BITS */
+    unsigned leading_zeros = (unsigned)__builtin_clz(uniform);
+    uint64_t mantissa = (uint64_t)uniform << leading_zeros, fraction = 0; /* 1.0 is 2^31 */
+    for (unsigned bit = 0; bit < FRACTION_BITS; bit++) {
+        mantissa = mantissa * mantissa >> 31;
+        uint64_t carry = mantissa >> 32;
+        fraction = fraction << 1 | carry;
+        mantissa >>= carry;
+    }
+    return ((((uint64_t)leading_zeros + 1) << FRACTION_BITS) - fraction) * ln2 >> FRACTION_BITS;
+}
+
+static uint64_t draw_gap(uint64_t mean_gap)
+{
+    thread.random += UINT64_C(0x9e3779b97f4a7c15);
+    uint32_t uniform = (uint32_t)hash_pair(thread.random, 0) | 1;
+    return (mean_gap * negative_log(uniform) >> FRACTION_BITS) + 1;
+}
+
+bool sampler_takes(size_t size, uint64_t mean_gap)
+{
+    if (size >= EXACT_BLOCK_BYTES || mean_gap == 0)
+        return true;
+    uint64_t left = thread.until_slow_path + thread.beyond;
+    if (!thread.random) {
+        thread.random = hash_pair((uintptr_t)&thread, now_ns()) | 1;
+        left = draw_gap(mean_gap);
+    }
+    bool taken = size >= left;
+    left = taken ? draw_gap(mean_gap) : left - size;
+    thread.until_slow_path = min_u64(left, EXACT_BLOCK_BYTES - 1);
+    thread.beyond = left - thread.until_slow_path;
+    return taken;
+}

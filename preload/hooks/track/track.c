@@ -1,0 +1,214 @@
+#include "hooks/track/track.h"
+
+#include <sys/resource.h>
+
+#include "hooks/base/live_set.h"
+#include "hooks/elf/next.h"
+#include "hooks/runtimes/python.h"
+#include "hooks/stack/stack.h"
+#include "hooks/transport/attach.h"
+#include "hooks/transport/channel.h"
+#include "hooks/transport/checkpoint.h"
+
+#define INTENT_BYTES (4 * MIB)
+
+/* Signal handlers and the hooks' own calls must not start a second record inside the first. */
+struct guard {
+    int saved_errno;
+    bool was_in_hook;
+};
+
+static inline struct guard enter(void)
+{
+    struct guard guard = {errno, thread.in_hook};
+    thread.in_hook = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    return guard;
+}
+
+static inline void leave(struct guard guard)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    thread.in_hook = guard.was_in_hook;
+    errno = guard.saved_errno;
+}
+
+/* With --sample 0, the precise clock would be a large part of each small call. */
+static uint64_t event_time_ns(uint64_t size)
+{
+    return clock_ns(sample_bytes == 0 && size < EXACT_BLOCK_BYTES ? CLOCK_MONOTONIC_COARSE : CLOCK_MONOTONIC);
+}
+
+/* The bytes that a recorded heap block stands for, roughly. */
+static uint64_t weight_of(uint64_t size)
+{
+    return size < EXACT_BLOCK_BYTES ? max_u64(size, sample_bytes) : size;
+}
+
+/* With --sample 0, counting every small block would slow each by more than recording it does. A filling ring wakes the
+ * recorder instead. */
+static bool is_worth_counting(uint64_t weight)
+{
+    return weight >= 4 * KIB;
+}
+
+static void send_range(enum event_type type, unsigned flags, const void *address, uint64_t size)
+{
+    struct range_event event = {.time_ns = event_time_ns(size), .address = (uintptr_t)address, .size = size};
+    channel_send(type, flags, &event, sizeof event, NULL, 0);
+}
+
+static bool send_block(enum event_type type, const struct call *call, const void *address, uint64_t footprint)
+{
+    bool takes_memory = !(call->flags & BLOCK_RESERVED) && (call->flags & (BLOCK_FILE | BLOCK_PINNED)) != BLOCK_FILE;
+    uint64_t weight = !takes_memory ? 0 : type == EVENT_ALLOCATE ? weight_of(call->size) : call->size;
+    bool is_urgent = is_worth_counting(weight) && checkpoint_is_urgent(weight, call->stack_key);
+    struct block_event event = {0,          event_time_ns(call->size), (uintptr_t)address,
+                                call->size, call->stack_key,           footprint};
+    if (!channel_send(type, call->flags | (is_urgent ? BLOCK_URGENT : 0), &event, sizeof event, NULL, 0))
+        return false;
+    if (is_urgent)
+        checkpoint_wait();
+    else if (is_worth_counting(weight) && type != EVENT_INTENT)
+        checkpoint_count_growth(weight);
+    return true;
+}
+
+bool track_is_on(void)
+{
+    return !thread.in_hook && attach_is_recording();
+}
+
+struct call track_begin(uint64_t size, unsigned flags, bool fills)
+{
+    struct guard guard = enter();
+    uint64_t stack_key = thread.pinning_stack_key;
+    if (stack_key && !(flags & BLOCK_ALLOCATOR) && ((flags & BLOCK_SHARED) || size >= EXACT_BLOCK_BYTES))
+        flags |= BLOCK_PINNED; /* what the driver may be cutting the pinned block from */
+    else
+        stack_key = (flags & BLOCK_MAPPING) && size < 64 * KIB ? stack_capture_shallow() : stack_capture();
+    bool has_intent = fills && size >= INTENT_BYTES &&
+                      send_block(EVENT_INTENT, &(struct call){size, stack_key, flags, false}, &thread, size);
+    leave(guard);
+    return (struct call){size, stack_key, flags, has_intent};
+}
+
+void track_end(struct call *call)
+{
+    if (call->has_intent) {
+        struct guard guard = enter();
+        send_range(EVENT_INTENT_END, 0, &thread, call->size);
+        leave(guard);
+    }
+    call->has_intent = false;
+}
+
+void track_succeed(struct call *call, enum event_type type, const void *address)
+{
+    if (call->has_intent)
+        track_end(call);
+    struct guard guard = enter();
+    if (type != EVENT_ALLOCATE) {
+        send_block(type, call, address, call->size);
+    } else if ((sample_bytes == 0 && call->size < EXACT_BLOCK_BYTES) || live_set_add(address, call->size)) {
+        size_t usable = next.malloc_usable_size ? next.malloc_usable_size((void *)(uintptr_t)address) : 0;
+        /* glibc's usable sizes are 8 short of a multiple of 16, which is its header; other allocators have none. */
+        if (!send_block(type, call, address, usable % 16 == 8 && usable > 8 ? usable + 8 : max_u64(usable, call->size)))
+            live_set_remove(address);
+    } else {
+        channel_count_loss();
+    }
+    leave(guard);
+}
+
+static uint64_t soft_limit(__rlimit_resource_t resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur : 0;
+}
+
+void track_fail(struct call *call, uint64_t error)
+{
+    track_end(call);
+    if (thread.pinning_stack_key) /* the driver's own attempt: the call that pins reports what came of it */
+        return;
+    struct guard guard = enter();
+    struct refusal_event event = {
+        0, now_ns(), call->size, call->stack_key, error, soft_limit(RLIMIT_AS), soft_limit(RLIMIT_DATA)};
+    bool is_urgent =
+        (error == ENOMEM || (call->flags & BLOCK_PINNED)) && checkpoint_is_affordable(call->size, call->stack_key);
+    if (channel_send(EVENT_REFUSAL, call->flags | (is_urgent ? BLOCK_URGENT : 0), &event, sizeof event, NULL, 0) &&
+        is_urgent)
+        checkpoint_wait();
+    leave(guard);
+}
+
+void track_refusal(uint64_t size, int error)
+{
+    if (track_is_on()) {
+        struct call call = track_begin(size, 0, false);
+        track_fail(&call, (uint64_t)error);
+    }
+}
+
+/* Runs inside other hooks too: a free that goes unrecorded would be a false leak. */
+uint64_t track_free(const void *block)
+{
+    uint64_t size = live_set_remove(block);
+    if (!size && (sample_bytes != 0 || !block))
+        return 0;
+    struct guard guard = enter();
+    if (is_worth_counting(weight_of(size)))
+        checkpoint_before_release(weight_of(size));
+    send_range(EVENT_FREE, 0, block, size);
+    leave(guard);
+    return size ? size : 1;
+}
+
+struct resizing track_begin_resize(const void *block)
+{
+    struct guard guard = enter();
+    uint64_t size = live_set_remove(block);
+    checkpoint_before_release(size);
+    leave(guard);
+    return (struct resizing){block, size, now_ns()};
+}
+
+void track_end_resize(struct resizing resizing, const void *result)
+{
+    struct guard guard = enter();
+    struct range_event event = {.time_ns = resizing.time_ns, .address = (uintptr_t)resizing.block};
+    if (result || !live_set_add(resizing.block, resizing.size))
+        channel_send(EVENT_FREE, BLOCK_RESIZED, &event, sizeof event, NULL, 0);
+    leave(guard);
+}
+
+void track_release(enum event_type type, const void *address, uint64_t size)
+{
+    struct guard guard = enter();
+    if (!guard.was_in_hook)
+        python_before_unmap();
+    /* A coroutine's stack goes, and a smaller one may take its place. */
+    if ((uintptr_t)address < thread.readable_end && (uintptr_t)address + size > thread.readable_start)
+        thread.readable_start = thread.readable_end = 0;
+    checkpoint_before_release(size);
+    send_range(type, 0, address, size);
+    leave(guard);
+}
+
+void track_discard(uint64_t size)
+{
+    if (thread.in_hook)
+        return;
+    struct guard guard = enter();
+    checkpoint_before_discard(size);
+    leave(guard);
+}
+
+void track_restore(const void *address, uint64_t heap_size)
+{
+    struct guard guard = enter();
+    if (heap_size <= 1 || live_set_add(address, heap_size))
+        send_range(EVENT_RESTORE, heap_size ? 0 : BLOCK_MAPPING, address, heap_size);
+    leave(guard);
+}

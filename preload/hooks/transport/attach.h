@@ -1,0 +1,21 @@
+/* Joining the recorder: at the first hook or the constructor, whichever comes first, and again in a child of fork. */
+#pragma once
+
+#include "hooks/base/hooks.h"
+
+extern INTERNAL uint64_t sample_bytes;
+
+/* Saves asking the kernel for them, which is a noticeable part of a short command's life. */
+void attach_note_arguments(char *const arguments[]);
+
+/* Whether this process is being recorded. Attaches on the first call after the C library is ready. */
+bool attach_is_recording(void);
+
+/* True once it is certain that this process will not be recorded. */
+bool attach_has_given_up(void);
+
+/* In a child of fork: swaps the parent's ring for one of its own. */
+void attach_child(uint64_t fork_token);
+
+/* Whether no launcher waits for the trace, so that the process must do so itself before it exits. */
+bool attach_is_unattended(void);
