@@ -33,15 +33,16 @@ LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections,--build-id
 
 # The library must load under any C library, so it uses none of glibc's checking functions. Exceptions and thread
 # cancellation unwind through its frames.
-HOOK_FLAGS = -fPIC -fvisibility=hidden -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free -U_FORTIFY_SOURCE \
-	-Wp,-U_FORTIFY_SOURCE -fno-stack-protector -fasynchronous-unwind-tables -fno-lto
+HOOK_FLAGS = -DIN_HOOKS -fPIC -fvisibility=hidden -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free \
+	-U_FORTIFY_SOURCE -Wp,-U_FORTIFY_SOURCE -fno-stack-protector -fasynchronous-unwind-tables -fno-lto
 
 sources = $(wildcard $(1)/*.c $(1)/*/*.c $(1)/*/*/*.c)
 objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
 COMMON_OBJECTS = $(call objects,obj,$(wildcard common/*.c))
-HOOK_OBJECTS = $(call objects,pic,$(call sources,preload/hooks) common/session.c common/scheduler.c common/parse.c)
+HOOK_OBJECTS = $(call objects,pic,$(call sources,preload/hooks) $(call sources,preload/interpreters) \
+	common/session.c common/scheduler.c common/parse.c)
 LAUNCHER_OBJECTS = $(call objects,obj,$(call sources,preload/launcher))
-RECORDER_OBJECTS = $(call objects,obj,$(call sources,preload/recorder))
+RECORDER_OBJECTS = $(call objects,obj,$(call sources,preload/recorder) $(call sources,preload/interpreters))
 REPORT_OBJECTS = $(call objects,obj,$(call sources,analyze))
 
 # The build folder has the layout of an installation, so its commands run in place.

@@ -1,31 +1,29 @@
-#include "hooks/runtimes/python.h"
-
+/* The provider for CPython. It finds the interpreter, and keeps the walker away from one that is exiting. */
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 
+#include "hooks/runtimes/runtime.h"
 #include "hooks/transport/channel.h"
+#include "interpreters/cpython_walk.h"
 #include "memtrace/records.h"
 
-enum {
-    OWNED_BY_C_STACK = 3,
-    EXACT_FRAMES = 96, /* this many are kept whether or not they repeat */
-    SEEN_CALLS = 128,  /* more than the frames that fit beyond those */
-};
+#define WALK_WAIT_NS (100 * MILLISECOND_NS) /* a walk takes microseconds, unless its thread is off the CPU */
+
+enum { KEY_NO_LINE = 0x21 }; /* real keys are hashes */
 
 static struct {
-    _Atomic(const struct python_layout *) layout; /* set last */
+    atomic_bool is_ready; /* set last */
     void *(*thread_state)(void);
-    int (*is_finalizing)(void);
-    void *const volatile *finalizing_thread; /* 3.6 has this variable instead */
+    void *const volatile *finalizing_thread; /* 3.6 has this variable and no function to ask */
     uintptr_t evaluate_start;
     size_t evaluate_size;
     struct object loader; /* set if asking for the thread state may enter the dynamic linker */
-} python;
+} interpreter;
 
+static struct cpython python;
 static atomic_int walkers;
-
-/* Frames that stand for something other than a call. Real keys are hashes. */
-enum { KEY_LEFT_OUT = 0x1f, KEY_NO_LINE = 0x21 };
 
 static void send_note(enum note_code code)
 {
@@ -47,168 +45,116 @@ static unsigned minor_version(const struct object *object)
     return minor;
 }
 
-bool python_recognise(const struct object *object)
+static uint64_t working_folder_key(void)
+{
+    struct stat folder;
+    return syscall(SYS_newfstatat, AT_FDCWD, ".", &folder, 0) == 0 ? hash_pair(folder.st_dev, folder.st_ino) : 0;
+}
+
+static int has_finalizing_thread(void)
+{
+    return *interpreter.finalizing_thread != NULL;
+}
+
+static bool recognise(const struct object *object)
 {
     uintptr_t thread_state = object_symbol(object, "PyGILState_GetThisThreadState", NULL);
-    if (!thread_state || python.layout)
-        return thread_state && thread_state == (uintptr_t)python.thread_state;
+    if (!thread_state || interpreter.is_ready)
+        return thread_state && thread_state == (uintptr_t)interpreter.thread_state;
 
     bool is_free_threaded = object_symbol(object, "_Py_DecRefShared", NULL);
     /* Up to 3.12, a build that traces references has longer objects. Later, every build has that function. */
     unsigned minor = minor_version(object);
     bool is_debug = object_symbol(object, "_Py_NegativeRefcount", NULL) ||
                     (minor <= 12 && object_symbol(object, "_Py_ForgetReference", NULL));
-    const struct python_layout *layout = is_debug ? NULL : python_layout(minor, is_free_threaded);
+    const struct cpython_layout *layout = is_debug ? NULL : cpython_layout(minor, is_free_threaded);
     uintptr_t is_finalizing = object_symbol(object, "Py_IsFinalizing", NULL);
-    python.is_finalizing =
-        (int (*)(void))(is_finalizing ? is_finalizing : object_symbol(object, "_Py_IsFinalizing", NULL));
-    python.finalizing_thread = (void *const *)object_variable(object, "_Py_Finalizing");
-    if (!layout || !(python.is_finalizing || python.finalizing_thread)) {
+    is_finalizing = is_finalizing ? is_finalizing : object_symbol(object, "_Py_IsFinalizing", NULL);
+    interpreter.finalizing_thread = (void *const *)object_variable(object, "_Py_Finalizing");
+    if (!layout || !(is_finalizing || interpreter.finalizing_thread)) {
         send_note(NOTE_PYTHON_UNSUPPORTED);
         return false;
     }
-    python.thread_state = (void *(*)(void))thread_state;
-    python.evaluate_start = object_symbol(object, "_PyEval_EvalFrameDefault", &python.evaluate_size);
-    python_code_prepare(layout, object);
+    cpython_set_layout(&python, layout);
+    python.is_finalizing = is_finalizing ? (int (*)(void))is_finalizing : has_finalizing_thread;
+    python.code_type = object_variable(object, "PyCode_Type");
+    python.string_type = object_variable(object, "PyUnicode_Type");
+    python.bytes_type = object_variable(object, "PyBytes_Type");
+    python.folder_key = working_folder_key();
+    interpreter.thread_state = (void *(*)(void))thread_state;
+    interpreter.evaluate_start = object_symbol(object, "_PyEval_EvalFrameDefault", &interpreter.evaluate_size);
     if (layout->state_is_thread_local && *object->map->l_name)
-        object_at(getauxval(AT_BASE), &python.loader);
-    python.layout = layout;
+        object_at(getauxval(AT_BASE), &interpreter.loader);
+    interpreter.is_ready = true;
     if (is_free_threaded)
         send_note(NOTE_PYTHON_FREE_THREADED);
     return true;
 }
 
-void python_forget(void)
+static void forget(void)
 {
-    python.layout = NULL;
+    interpreter.is_ready = false;
 }
 
-bool python_is_present(void)
+static void walk_thread(struct runtime_walk *walk)
 {
-    return atomic_load_explicit(&python.layout, memory_order_acquire);
-}
-
-static bool is_finalizing(void)
-{
-    return python.is_finalizing ? python.is_finalizing() != 0 : *python.finalizing_thread != NULL;
-}
-
-bool python_begin_walk(void)
-{
-    if (!python_is_present())
-        return false;
     walkers++;
-    return true;
+    /* The dynamic linker calls malloc while it rearranges thread-local storage, and cannot be entered again then. */
+    bool is_in_loader = walk->caller >= interpreter.loader.start && walk->caller < interpreter.loader.end;
+    if (interpreter.is_ready && !is_in_loader && !python.is_finalizing())
+        walk->count = cpython_walk(&python, (uintptr_t)interpreter.thread_state(), walk->frames, MAX_STACK_FRAMES,
+                                   walk->depth, &walk->is_cut);
+    /* A free-threaded interpreter maps room for all of the job's objects as it starts, which its native frames would
+     * not tell anybody. */
+    if (!walk->count && walk->is_called_by_interpreter && python.layout.is_free_threaded)
+        walk->frames[walk->count++] = (struct interpreted_frame){.key = KEY_NO_LINE, .run = UINTPTR_MAX};
 }
 
-void python_end_walk(void)
+static void end_walk(void)
 {
     walkers--;
 }
 
-void python_before_unmap(void)
+static uintptr_t evaluates(uintptr_t address, uintptr_t frame_end, uintptr_t *evaluations)
 {
-    if (!walkers || !python.layout || !is_finalizing())
+    if (python.layout.entries == ENTRY_SHIM || python.layout.first_c_frame)
+        return frame_end;
+    return *evaluations += address - interpreter.evaluate_start < interpreter.evaluate_size;
+}
+
+static size_t spell(const struct interpreted_frame *frame, char *buffer, size_t size)
+{
+    static const char left_out[] = "(repeated calls left out)\0<python>",
+                      no_line[] = "(objects, from any line)\0<python>";
+    if (frame->function)
+        return interpreter.is_ready && !python.is_finalizing() ? cpython_spell(&python, frame->function, buffer, size)
+                                                               : 0;
+    size = frame->key == KEY_LEFT_OUT ? sizeof left_out : sizeof no_line;
+    memcpy(buffer, frame->key == KEY_LEFT_OUT ? left_out : no_line, size);
+    return size;
+}
+
+/* An exiting interpreter unmaps the frames of daemon threads, which may be walking them. */
+static void before_unmap(void)
+{
+    if (!walkers || !interpreter.is_ready || !python.is_finalizing())
         return;
-    for (uint64_t start = now_ns(); walkers > 0 && now_ns() - start < 100 * MILLISECOND_NS;)
+    for (uint64_t start = now_ns(); walkers > 0 && now_ns() - start < WALK_WAIT_NS;)
         sched_yield();
 }
 
-void python_after_fork(void)
+static void after_fork(void)
 {
     walkers = 0;
 }
 
-/* An exiting interpreter frees the states of daemon threads, so a pointer counts only if it was read before that. */
-static const char *follow(const char *object, size_t offset)
-{
-    const char *pointer = object ? pointer_at(object, offset) : NULL;
-    return is_pointer(pointer) && !is_finalizing() ? pointer : NULL;
-}
-
-/* Adds the frame's call site to a small set, and says whether it was there. */
-static bool is_repeat(const struct python_layout *layout, const char *frame, uint32_t seen[SEEN_CALLS])
-{
-    uint64_t hash = hash_pair((uintptr_t)pointer_at(frame, layout->code), (uint32_t)int_at(frame, layout->position));
-    uint32_t mark = (uint32_t)(hash >> 32) | 1;
-    for (size_t i = 0; i < SEEN_CALLS; i++) {
-        uint32_t *slot = &seen[(hash + i) % SEEN_CALLS];
-        if (*slot == mark)
-            return true;
-        if (!*slot) {
-            *slot = mark;
-            break;
-        }
-    }
-    return false;
-}
-
-size_t python_walk(struct python_frame *frames, size_t capacity, size_t depth, uintptr_t caller)
-{
-    /* The dynamic linker calls malloc while it rearranges thread-local storage, and cannot be entered again then. */
-    const struct python_layout *layout = python.layout;
-    if (!layout || (caller >= python.loader.start && caller < python.loader.end) || is_finalizing())
-        return 0;
-    const char *state = python.thread_state(), *frame = follow(state, layout->current_frame);
-    const char *c_frame = layout->first_c_frame ? follow(state, layout->first_c_frame) : NULL;
-    if (layout->has_c_frame)
-        frame = follow(frame, layout->c_frame_current);
-
-    uint32_t seen[SEEN_CALLS] = {0};
-    const char *skipped = NULL;
-    size_t count = 0, run_start = 0;
-    uintptr_t runs = 0;
-    for (; frame && count < capacity && depth; depth--, frame = follow(frame, layout->caller)) {
-        bool is_shim = layout->entries == ENTRY_SHIM && frame[layout->owner] >= OWNED_BY_C_STACK;
-        if (!is_shim && (count < EXACT_FRAMES || !is_repeat(layout, frame, seen))) {
-            if (skipped && count + 1 < capacity) /* what this frame called */
-                count += python_code_describe(layout, skipped, &frames[count]);
-            count += python_code_describe(layout, frame, &frames[count]);
-            skipped = NULL;
-        } else if (!is_shim) {
-            if (skipped && frames[count - 1].code)
-                frames[count++] = (struct python_frame){.key = KEY_LEFT_OUT};
-            skipped = frame;
-        }
-        if (is_shim || layout->entries == ENTRY_EVERY_FRAME || (layout->is_entry && frame[layout->is_entry])) {
-            runs++;
-            while (run_start < count)
-                frames[run_start++].run = is_shim ? (uintptr_t)frame : c_frame ? (uintptr_t)c_frame : runs;
-            c_frame = follow(c_frame, layout->next_c_frame);
-        }
-    }
-    while (run_start < count)
-        frames[run_start++].run = UINTPTR_MAX;
-    return count;
-}
-
-size_t python_stand_in(struct python_frame *frame)
-{
-    *frame = (struct python_frame){.key = KEY_NO_LINE, .run = UINTPTR_MAX};
-    const struct python_layout *layout = python.layout;
-    return layout && layout->is_free_threaded;
-}
-
-uintptr_t python_evaluates(const struct native_frame *frame, uintptr_t *evaluations)
-{
-    const struct python_layout *layout = python.layout;
-    if (layout && (layout->entries == ENTRY_SHIM || layout->first_c_frame))
-        return frame->frame_end;
-    return *evaluations += frame->address - python.evaluate_start < python.evaluate_size;
-}
-
-bool python_announce(const struct python_frame *frame, char *buffer, size_t size)
-{
-    const struct python_layout *layout = python.layout;
-    struct definition_event event = {.key = frame->key};
-    if (!frame->code) {
-        static const char left_out[] = "(repeated calls left out)\0<python>",
-                          no_line[] = "(objects, from any line)\0<python>";
-        return frame->key == KEY_LEFT_OUT ? channel_send(EVENT_CODE, 0, &event, sizeof event, left_out, sizeof left_out)
-                                          : channel_send(EVENT_CODE, 0, &event, sizeof event, no_line, sizeof no_line);
-    }
-    if (!layout || is_finalizing())
-        return false;
-    return channel_send(EVENT_CODE, 0, &event, sizeof event, buffer,
-                        python_code_spell(layout, frame->code, buffer, size));
-}
+const struct runtime python_runtime = {
+    .recognise = recognise,
+    .forget = forget,
+    .walk = walk_thread,
+    .end_walk = end_walk,
+    .evaluates = evaluates,
+    .spell = spell,
+    .before_unmap = before_unmap,
+    .after_fork = after_fork,
+};

@@ -2,12 +2,12 @@
 
 #include <sys/auxv.h>
 
-#include "hooks/runtimes/python.h"
 #include "hooks/transport/channel.h"
 
 enum { SLOT_FREE, SLOT_CLAIMED, SLOT_READY, MAX_BUILD_ID_BYTES = 64 };
 
 struct module modules[MAX_MODULES];
+_Atomic unsigned modules_runtimes;
 
 static _Atomic unsigned slots_used = 1;
 
@@ -28,11 +28,17 @@ static uint64_t key_of(const struct object *object)
     return hash_bytes(key, program, length > 0 ? (size_t)length : 0) | 1;
 }
 
-static enum module_role role_of(const struct object *object)
+static unsigned role_of(const struct object *object)
 {
     if ((uintptr_t)modules >= object->start && (uintptr_t)modules < object->end)
         return MODULE_OURS;
-    return python_recognise(object) ? MODULE_INTERPRETER : MODULE_ORDINARY;
+    for (unsigned runtime = 0; runtime < RUNTIME_COUNT; runtime++) {
+        if (runtimes[runtime]->recognise(object)) {
+            modules_runtimes |= 1U << runtime;
+            return MODULE_INTERPRETER + runtime;
+        }
+    }
+    return MODULE_ORDINARY;
 }
 
 static unsigned claim_slot(void)
@@ -114,8 +120,10 @@ bool modules_forget_unloaded(void)
         struct module *module = &modules[number];
         if (module->state != SLOT_READY || object_is_loaded(&module->object))
             continue;
-        if (module->role == MODULE_INTERPRETER)
-            python_forget();
+        if (module->role >= MODULE_INTERPRETER) {
+            modules_runtimes &= ~(1U << (module->role - MODULE_INTERPRETER));
+            runtimes[module->role - MODULE_INTERPRETER]->forget();
+        }
         module->state = SLOT_FREE;
         forgot = true;
     }

@@ -1,15 +1,16 @@
 /* The modules that have appeared in a stack, numbered so that a frame can name its own in a few bits. Lock-free. */
 #pragma once
 
-#include "hooks/elf/objects.h"
+#include "hooks/runtimes/table.h"
 
 enum { MODULE_BITS = 11, MAX_MODULES = 1 << MODULE_BITS };
 
+/* MODULE_INTERPRETER + N is the interpreter of runtime N. */
 enum module_role { MODULE_ORDINARY, MODULE_OURS, MODULE_INTERPRETER };
 
 struct module {
     _Atomic int state;
-    enum module_role role;
+    unsigned role; /* enum module_role */
     uint64_t key;
     struct object object;
     uintptr_t frame_index; /* its PT_GNU_EH_FRAME segment */
@@ -17,6 +18,9 @@ struct module {
 
 /* Entry 0 stands for code outside any module. */
 extern INTERNAL struct module modules[MAX_MODULES];
+
+/* A bit for each runtime whose interpreter is among them. */
+extern INTERNAL _Atomic unsigned modules_runtimes;
 
 /* The number of the module that holds this code, which is running. */
 unsigned modules_find(uintptr_t address);

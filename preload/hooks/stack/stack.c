@@ -1,6 +1,5 @@
 #include "hooks/stack/stack.h"
 
-#include "hooks/runtimes/python.h"
 #include "hooks/stack/modules.h"
 #include "hooks/stack/unwind.h"
 #include "hooks/transport/attach.h"
@@ -8,7 +7,7 @@
 
 enum {
     MAX_NATIVE_FRAMES = 384,  /* more than are kept, as the interpreter's own are dropped */
-    LEAST_NATIVE_FRAMES = 32, /* these innermost ones never give way to Python frames */
+    LEAST_NATIVE_FRAMES = 32, /* these innermost ones never give way to interpreted frames */
     SHALLOW_DEPTH = 256,
     FULL_DEPTH = 1 << 16,
     WORKSPACES = 256,
@@ -19,10 +18,10 @@ enum {
 /* Too large for a small thread stack, so threads borrow one from a pool. */
 struct workspace {
     _Alignas(64) atomic_bool is_taken;
-    size_t native_count, python_count, frame_count;
+    size_t native_count, frame_count;
     struct stack_frame frames[MAX_STACK_FRAMES];
     struct native_frame native[MAX_NATIVE_FRAMES];
-    struct python_frame python[MAX_STACK_FRAMES];
+    struct runtime_walk walks[RUNTIME_COUNT];
     char text[4096];
     struct walk_cache cache;
 };
@@ -72,7 +71,8 @@ void stack_after_fork(void)
         if (workspace->is_taken) /* a write would copy the parent's page */
             workspace->is_taken = false;
     thread.keeps_workspace = false;
-    python_after_fork();
+    for (size_t runtime = 0; runtime < RUNTIME_COUNT; runtime++)
+        runtimes[runtime]->after_fork();
     unwind_after_fork();
 }
 
@@ -88,30 +88,57 @@ static inline void add_native_frame(struct workspace *work, const struct native_
     add_frame(work, module->key, frame->module ? frame->address - module->object.bias : 0);
 }
 
-static size_t add_python_frames(struct workspace *work, size_t next, uintptr_t last_run)
+/* How far the frames of one runtime have been placed. */
+struct progress {
+    const struct interpreted_frame *next, *end;
+    const struct native_frame *outermost; /* of its interpreter */
+    uintptr_t evaluations;
+};
+
+static inline void add_interpreted_frames(struct workspace *work, struct progress *progress, uintptr_t last_run)
 {
-    for (; next < work->python_count && work->python[next].run <= last_run; next++)
-        add_frame(work, work->python[next].key, work->python[next].line);
-    return next;
+    for (; progress->next < progress->end && progress->next->run <= last_run; progress->next++)
+        add_frame(work, progress->next->key, progress->next->line);
 }
 
-/* Python frames take the place of the interpreter's native ones. */
+/* Interpreted frames take the place of their interpreter's native ones. */
 static void interleave(struct workspace *work)
 {
-    size_t outermost = SIZE_MAX, next = 0;
-    for (size_t i = 0; i < work->native_count; i++)
-        if (modules[work->native[i].module].role == MODULE_INTERPRETER)
-            outermost = i;
-    uintptr_t evaluations = 0;
-    for (size_t i = 0; i < work->native_count; i++) {
-        const struct native_frame *frame = &work->native[i];
-        if (modules[frame->module].role == MODULE_INTERPRETER)
-            next = add_python_frames(work, next, i == outermost ? UINTPTR_MAX : python_evaluates(frame, &evaluations));
-        else if (work->frame_count < LEAST_NATIVE_FRAMES ||
-                 work->frame_count + work->python_count - next + 1 < MAX_STACK_FRAMES)
+    const struct native_frame *end = work->native + work->native_count;
+    struct progress of[RUNTIME_COUNT];
+    for (size_t runtime = 0; runtime < RUNTIME_COUNT; runtime++) {
+        const struct runtime_walk *walk = &work->walks[runtime];
+        const struct native_frame *outermost = end;
+        while (outermost > work->native && modules[(--outermost)->module].role != MODULE_INTERPRETER + runtime) {
+        }
+        of[runtime] =
+            (struct progress){.next = walk->frames, .end = walk->frames + walk->count, .outermost = outermost};
+    }
+    for (const struct native_frame *frame = work->native; frame < end; frame++) {
+        unsigned runtime = modules[frame->module].role - MODULE_INTERPRETER;
+        if (runtime < RUNTIME_COUNT && work->walks[runtime].count) {
+            add_interpreted_frames(
+                work, &of[runtime],
+                frame == of[runtime].outermost
+                    ? UINTPTR_MAX
+                    : runtimes[runtime]->evaluates(frame->address, frame->frame_end, &of[runtime].evaluations));
+            continue;
+        }
+        size_t to_come = 0;
+        for (runtime = 0; runtime < RUNTIME_COUNT; runtime++)
+            to_come += (size_t)(of[runtime].end - of[runtime].next);
+        if (work->frame_count < LEAST_NATIVE_FRAMES || work->frame_count + to_come + 1 < MAX_STACK_FRAMES)
             add_native_frame(work, frame);
     }
-    add_python_frames(work, next, UINTPTR_MAX); /* the native walk ended early, as it does at generated code */
+    for (size_t runtime = 0; runtime < RUNTIME_COUNT; runtime++) /* the native walk ends early at generated code */
+        add_interpreted_frames(work, &of[runtime], UINTPTR_MAX);
+}
+
+static bool announce_function(struct workspace *work, size_t runtime, const struct interpreted_frame *frame)
+{
+    struct definition_event event = {.key = frame->key};
+    size_t size = runtimes[runtime]->spell(frame, work->text, sizeof work->text);
+    return size && channel_send(EVENT_CODE, 0, &event, sizeof event, work->text, size) && mark_sent(frame->key);
 }
 
 static SLOW_PATH bool announce(struct workspace *work, uint64_t key)
@@ -122,27 +149,44 @@ static SLOW_PATH bool announce(struct workspace *work, uint64_t key)
             !(modules_announce(module, work->text, sizeof work->text) && mark_sent(module->key)))
             return false;
     }
-    for (size_t i = 0; i < work->python_count; i++) {
-        const struct python_frame *frame = &work->python[i];
-        if (!was_sent(frame->key) && !(python_announce(frame, work->text, sizeof work->text) && mark_sent(frame->key)))
-            return false;
+    for (size_t runtime = 0; runtime < RUNTIME_COUNT; runtime++) {
+        const struct runtime_walk *walk = &work->walks[runtime];
+        for (size_t i = 0; i < walk->count; i++)
+            if (!was_sent(walk->frames[i].key) && !announce_function(work, runtime, &walk->frames[i]))
+                return false;
     }
     struct definition_event event = {.key = key};
     return channel_send(EVENT_STACK, 0, &event, sizeof event, work->frames, work->frame_count * sizeof *work->frames) &&
            mark_sent(key);
 }
 
-static SLOW_PATH uint64_t walk(struct workspace *work, size_t python_depth, struct cached_walk *cached)
+/* Has each runtime that is `present` walk the thread, and says whether any found a frame. */
+static bool walk_runtimes(struct workspace *work, unsigned present, size_t depth)
+{
+    bool has_frames = false;
+    for (size_t runtime = 0; runtime < RUNTIME_COUNT; runtime++) {
+        struct runtime_walk *walk = &work->walks[runtime];
+        walk->count = 0;
+        if (!(present & 1U << runtime))
+            continue;
+        walk->is_cut = false;
+        walk->depth = depth;
+        walk->caller = work->native_count ? work->native[0].address : 0;
+        walk->is_called_by_interpreter =
+            walk->caller && modules[work->native[0].module].role == MODULE_INTERPRETER + runtime;
+        runtimes[runtime]->walk(walk);
+        has_frames |= walk->count > 0;
+    }
+    return has_frames;
+}
+
+static SLOW_PATH uint64_t walk(struct workspace *work, size_t depth, struct cached_walk *cached)
 {
     unwind_prefetch(work->native, work->native_count);
     work->native_count = unwind_stack(work->native, MAX_NATIVE_FRAMES, cached);
-    bool has_python = python_begin_walk();
-    uintptr_t caller = work->native_count ? work->native[0].address : 0;
-    work->python_count = has_python ? python_walk(work->python, MAX_STACK_FRAMES, python_depth, caller) : 0;
-    if (has_python && !work->python_count && caller && modules[work->native[0].module].role == MODULE_INTERPRETER)
-        work->python_count = python_stand_in(work->python);
+    unsigned present = modules_runtimes; /* that walk may have met an interpreter for the first time */
     work->frame_count = 0;
-    if (work->python_count)
+    if (walk_runtimes(work, present, depth))
         interleave(work);
     else
         for (size_t i = 0; i < work->native_count; i++)
@@ -154,24 +198,25 @@ static SLOW_PATH uint64_t walk(struct workspace *work, size_t python_depth, stru
     key |= 1;
     if (!was_sent(key) && !announce(work, key))
         key = 0;
-    if (has_python)
-        python_end_walk();
-    else if (cached)
+    for (size_t runtime = 0; runtime < RUNTIME_COUNT; runtime++)
+        if (present & 1U << runtime)
+            runtimes[runtime]->end_walk();
+    if (cached && !present)
         cached->stack_key = key;
     return key;
 }
 
-/* The same native frames may run other Python code, so the cache serves only a process without an interpreter. */
-static uint64_t capture(size_t python_depth)
+/* The same native frames may run other interpreted code, so the cache serves only a process without an interpreter. */
+static uint64_t capture(size_t depth)
 {
     struct workspace *work = borrow_workspace();
     if (!work)
         return 0;
     uintptr_t origin = (uintptr_t)__builtin_frame_address(0);
-    uint32_t unloads = sample_bytes < FREQUENT_SAMPLE_BYTES && !python_is_present() ? unwind_unloads() : 0;
+    uint32_t unloads = sample_bytes < FREQUENT_SAMPLE_BYTES && !modules_runtimes ? unwind_unloads() : 0;
     uint64_t key = unloads ? walk_cache_find(&work->cache, origin, unloads) : 0;
     if (!key)
-        key = walk(work, python_depth, unloads ? walk_cache_start(&work->cache, origin, unloads) : NULL);
+        key = walk(work, depth, unloads ? walk_cache_start(&work->cache, origin, unloads) : NULL);
     /* Taking it anew would be a tenth of each call's cost. A thread that ends never gives it back, so few may. */
     thread.keeps_workspace = sample_bytes == 0 && thread.workspace < KEPT_WORKSPACES;
     if (!thread.keeps_workspace)

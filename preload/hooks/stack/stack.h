@@ -1,4 +1,5 @@
-/* Captures the calling thread's stack, native and Python frames in call order, and sends each distinct one once. */
+/* Captures the calling thread's stack, native and interpreted frames in call order, and sends each distinct one once.
+ */
 #pragma once
 
 #include "hooks/base/hooks.h"

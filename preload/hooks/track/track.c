@@ -4,7 +4,7 @@
 
 #include "hooks/base/live_set.h"
 #include "hooks/elf/next.h"
-#include "hooks/runtimes/python.h"
+#include "hooks/runtimes/table.h"
 #include "hooks/stack/stack.h"
 #include "hooks/transport/attach.h"
 #include "hooks/transport/channel.h"
@@ -186,8 +186,8 @@ void track_end_resize(struct resizing resizing, const void *result)
 void track_release(enum event_type type, const void *address, uint64_t size)
 {
     struct guard guard = enter();
-    if (!guard.was_in_hook)
-        python_before_unmap();
+    for (size_t runtime = 0; runtime < RUNTIME_COUNT && !guard.was_in_hook; runtime++)
+        runtimes[runtime]->before_unmap();
     /* A coroutine's stack goes, and a smaller one may take its place. */
     if ((uintptr_t)address < thread.readable_end && (uintptr_t)address + size > thread.readable_start)
         thread.readable_start = thread.readable_end = 0;

@@ -1,4 +1,4 @@
-#include "hooks/runtimes/python_layout.h"
+#include "interpreters/cpython_layout.h"
 
 #define FRAME_OBJECTS .entries = ENTRY_EVERY_FRAME, .current_frame = 24, .caller = 24, .code = 32
 #define SHIMS .lines = LINES_LOCATIONS, .entries = ENTRY_SHIM, .caller = 8, .code = 0, .position = 56
@@ -8,7 +8,7 @@
 #define STRINGS(ascii, wide, kind, compact)                                                                            \
     .ascii_data = (ascii), .wide_data = (wide), .kind_shift = (kind), .compact_shift = (compact)
 
-static const struct python_layout layouts[] = {
+static const struct cpython_layout layouts[] = {
     {6, false, LINES_BY_START, FRAME_OBJECTS, .position = 120, CODE(96, 104, 112, 36), STRINGS(48, 72, 2, 5)},
     {7, false, LINES_BY_START, FRAME_OBJECTS, .position = 104, CODE(96, 104, 112, 36), STRINGS(48, 72, 2, 5)},
     {8, false, LINES_BY_START, FRAME_OBJECTS, .position = 104, CODE(104, 112, 120, 40), STRINGS(48, 72, 2, 5)},
@@ -34,7 +34,7 @@ static const struct python_layout layouts[] = {
      CODE(128, 136, 152, 84), .version = 108, BYTECODE(232, 208), .bytecode_copies = 224, STRINGS(56, 72, 8, 11)},
 };
 
-const struct python_layout *python_layout(unsigned minor, bool is_free_threaded)
+const struct cpython_layout *cpython_layout(unsigned minor, bool is_free_threaded)
 {
     for (size_t i = 0; i < LENGTH_OF(layouts); i++)
         if (layouts[i].minor == minor && layouts[i].is_free_threaded == is_free_threaded)
@@ -42,14 +42,14 @@ const struct python_layout *python_layout(unsigned minor, bool is_free_threaded)
     return NULL;
 }
 
-static int line_by_start(const uint8_t *at, const uint8_t *end, int line, long offset)
+static long line_by_start(const uint8_t *at, const uint8_t *end, long line, long offset)
 {
     for (long address = 0; at + 1 < end && (address += at[0]) <= offset; at += 2)
         line += (int8_t)at[1];
     return line;
 }
 
-static int line_by_range(const uint8_t *at, const uint8_t *end, int line, long offset)
+static long line_by_range(const uint8_t *at, const uint8_t *end, long line, long offset)
 {
     for (long address = 0; at + 1 < end; at += 2) {
         bool has_line = (int8_t)at[1] != INT8_MIN;
@@ -71,7 +71,7 @@ static int read_signed_varint(const uint8_t *at, const uint8_t *end)
     return value & 1 ? -(int)(value >> 1) : (int)(value >> 1);
 }
 
-static int line_by_location(const uint8_t *at, const uint8_t *end, int line, long offset)
+static long line_by_location(const uint8_t *at, const uint8_t *end, long line, long offset)
 {
     enum { ONE_LINE = 10, NO_COLUMNS = 13, LONG_FORM = 14, NO_LINE = 15 };
     for (long address = 0; at < end; at++) {
@@ -88,7 +88,7 @@ static int line_by_location(const uint8_t *at, const uint8_t *end, int line, lon
     return 0;
 }
 
-int python_line_at(enum line_table_format format, const uint8_t *table, size_t size, int first_line, long offset)
+long cpython_line_at(enum line_table_format format, const uint8_t *table, size_t size, int first_line, long offset)
 {
     if (offset < 0)
         return first_line;

@@ -1,7 +1,7 @@
 /* Where each CPython version keeps what a stack walk needs: byte offsets in 64-bit release builds. */
 #pragma once
 
-#include "hooks/base/hooks.h"
+#include "memtrace/base.h"
 
 enum line_table_format {
     LINES_BY_START,  /* up to 3.9: pairs of an address step and a line step */
@@ -16,7 +16,7 @@ enum entry_marking {
     ENTRY_SHIM,        /* a frame on the C stack stands before each run */
 };
 
-struct python_layout {
+struct cpython_layout {
     uint8_t minor;
     bool is_free_threaded;
     enum line_table_format lines;
@@ -37,22 +37,7 @@ struct python_layout {
 };
 
 /* NULL for a version that is not known. */
-const struct python_layout *python_layout(unsigned minor, bool is_free_threaded);
+const struct cpython_layout *cpython_layout(unsigned minor, bool is_free_threaded);
 
 /* The line of the instruction at this byte offset; 0 if it has none. */
-int python_line_at(enum line_table_format format, const uint8_t *table, size_t size, int first_line, long offset);
-
-static inline const char *pointer_at(const char *object, size_t offset)
-{
-    return *(const char *const volatile *)(const void *)(object + offset);
-}
-
-static inline int int_at(const char *object, size_t offset)
-{
-    return *(const volatile int *)(const void *)(object + offset);
-}
-
-static inline bool is_pointer(const char *pointer)
-{
-    return (uintptr_t)pointer >= 4096 && (uintptr_t)pointer % 8 == 0;
-}
+long cpython_line_at(enum line_table_format format, const uint8_t *table, size_t size, int first_line, long offset);
