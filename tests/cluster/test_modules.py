@@ -1,24 +1,18 @@
 """The modulefiles under Lmod and Environment Modules, and tracing without the launcher."""
 
 import shutil
-from pathlib import Path
 
 import pytest
 
-from support.paths import LIBRARY, PREFIX, need_tool
+from support.paths import LIBRARY, PREFIX, need_lmod, need_tool
 from support.runs import limited, run
 from support.scheduler import finished_report, slurm_job
-
-LMOD = Path("/usr/share/lmod/lmod/init/bash")
 
 
 @pytest.fixture(params=["lmod", "environment-modules"])
 def script(request, tmp_path):
     """script(TEXT, env, prefix, limit) runs TEXT in tmp_path as a batch shell that has `module`."""
-    if request.param == "lmod":
-        init = LMOD if LMOD.exists() else pytest.skip("Lmod is not installed")
-    else:
-        init = need_tool("modules", "modulecmd").parents[1] / "init/bash"
+    init = need_lmod() if request.param == "lmod" else need_tool("modules", "modulecmd").parents[1] / "init/bash"
 
     def run_script(text, env=None, modules=PREFIX / "share/modulefiles", limit=None):
         start = f"export SLURM_TASK_PID=$$; . '{init}'; module use '{modules}'"

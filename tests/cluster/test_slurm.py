@@ -4,7 +4,6 @@ A guest boots once, for all of its scenarios that the selected tests use. `make 
 """
 
 import os
-import platform
 import re
 import shutil
 import tempfile
@@ -14,9 +13,10 @@ from pathlib import Path
 
 import pytest
 
-from support.paths import PREFIX, ROOT, need
+from support.paths import PREFIX, ROOT, need, need_lmod
 from support.runs import MIB, report_json, report_text, run
 
+SLURM_VM = ROOT / "scripts/slurm-vm"
 GUESTS = {
     "v2": ["--step-settings"],
     "v1": ["--cgroup", "v1"],
@@ -69,11 +69,8 @@ def chosen_scenarios(session, guest):
 
 @pytest.fixture(scope="module")
 def boot(request, tmp_path_factory, build):
-    need("qemu-system-x86_64")
-    if platform.machine() != "x86_64" or run(need("dpkg"), "-s", "slurm-wlm-basic-plugins").returncode:
-        pytest.skip("the guest needs Debian on x86-64, and scripts/setup test")
-    if platform.freedesktop_os_release()["ID"] != "debian":
-        pytest.skip("the guest boots Debian's kernel package")
+    if (check := run(SLURM_VM, "--check")).returncode:
+        pytest.skip(check.stderr.strip())
 
     @cache
     def run_guest(guest):
@@ -97,7 +94,7 @@ def boot(request, tmp_path_factory, build):
             seconds = 1500 + 60 * REPEATS
             command = ["env", f"LARGE_FILE={large.name}", f"REPEATS={REPEATS}", "bash", "scenarios.sh", *names]
             options = [*GUESTS[guest], "--timeout", seconds]
-            return folder, run(ROOT / "scripts/slurm-vm", *options, folder, "--", *command, timeout=seconds + 300)
+            return folder, run(SLURM_VM, *options, folder, "--", *command, timeout=seconds + 300)
 
     return run_guest
 
@@ -220,6 +217,7 @@ def test_an_array(job):
 
 @scenario("v2/auto_module")
 def test_the_auto_module_follows_srun(job):
+    need_lmod()
     assert job.out == "piped\n"
     steps = {name.split(".", 1)[1]: report_json(job.folder / name) for name in job.traces}
     assert sorted(steps)[:2] == ["0.a.zst", "0.b.zst"] and len(steps) == 4
@@ -231,6 +229,7 @@ def test_the_auto_module_follows_srun(job):
 
 @scenario("v2/auto_last_command*")
 def test_the_auto_module_when_the_kill_ends_the_job(job):
+    need_lmod()
     assert job.report.crossed("format_report") and job.report.held("load_table") == pytest.approx(225, abs=3)
 
 

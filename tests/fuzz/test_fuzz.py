@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 import pytest
 
@@ -15,7 +16,9 @@ RUNS = {"trace": 1500, "ring": 5000, "cgroup": 20000, "sbatch": 20000, "text": 2
 
 @pytest.fixture(scope="module")
 def targets():
-    need("clang")
+    runtimes = Path(run(need("clang"), "-print-resource-dir").stdout.strip())
+    if not any(runtimes.rglob("libclang_rt.fuzzer*")):
+        pytest.skip("clang is installed without libFuzzer (libclang-rt-dev)")
     command = ["make", "-s", f"-j{os.cpu_count()}", f"BUILD={os.path.relpath(BUILD, ROOT)}", "fuzz-targets"]
     result = run(*command, cwd=ROOT, env={"MAKEFLAGS": ""}, timeout=600)
     assert result.returncode == 0, result.stderr

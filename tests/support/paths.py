@@ -28,6 +28,12 @@ def need_tool(environment, program):
     return path if path.exists() else pytest.skip(f"the {environment} environment is missing: see scripts/setup")
 
 
+def need_lmod():
+    """The file that gives bash Lmod's `module`, or a skipped test."""
+    path = Path("/usr/share/lmod/lmod/init/bash")
+    return path if path.exists() else pytest.skip("Lmod is not installed")
+
+
 def need_library(name):
-    """The path of a system library, or a skipped test."""
+    """The path of a system library, or a skipped test. The name may have * in the place of a version."""
     return next(Path("/usr/lib").glob(f"*/{name}"), None) or pytest.skip(f"{name} is not installed")

@@ -5,7 +5,7 @@ import pytest
 from support.paths import need_library
 from support.runs import run
 
-ALLOCATORS = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
+ALLOCATORS = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.*"]
 
 
 def assert_attributed(report):
