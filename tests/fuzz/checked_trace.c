@@ -2,6 +2,8 @@
 #include "fuzz.h"
 #include "trace/catalog.h"
 
+struct trace;
+
 static uint8_t bytes[MAX_RECORD_BYTES];
 
 static void check(size_t size)
@@ -19,17 +21,17 @@ static void check(size_t size)
     }
 }
 
-void __wrap_trace_write(enum record_type type, const void *fields)
+void __wrap_trace_write(struct trace *trace, enum record_type type, const void *fields)
 {
     check(record_encode(bytes, type, fields));
 }
 
-void __wrap_trace_write_numbers(enum record_type type, const uint64_t *numbers, size_t count)
+void __wrap_trace_write_numbers(struct trace *trace, enum record_type type, const uint64_t *numbers, size_t count)
 {
     check(record_encode_numbers(bytes, type, numbers, count));
 }
 
-void __wrap_trace_note(uint32_t process, enum note_code code, uint64_t count, const char *text)
+void __wrap_trace_note(struct trace *trace, uint32_t process, enum note_code code, uint64_t count, const char *text)
 {
-    __wrap_trace_write(RECORD_NOTE, &(struct note_record){0, process, code, count, text});
+    __wrap_trace_write(trace, RECORD_NOTE, &(struct note_record){0, process, code, count, text});
 }

@@ -6,13 +6,27 @@
 
 #include "fuzz.h"
 #include "memtrace/linux.h"
-#include "recorder/ingest/block_records.h"
 #include "recorder/ingest/events.h"
-#include "recorder/ingest/sites.h"
 
 enum { RING_WORDS = MAX_EVENT_WORDS, HEADER_WORDS = sizeof(struct ring) / sizeof(uint64_t) };
 
 static const uint8_t *input, *input_end;
+
+/* These last from one input to the next, as the catalog in checked_trace.c does. */
+static struct trace trace;
+static struct sites sites;
+static struct block_records records;
+static struct processes processes;
+
+int LLVMFuzzerInitialize(int *count, char ***arguments)
+{
+    (void)count;
+    (void)arguments;
+    sites_start(&sites, &trace);
+    block_records_start(&records, &trace);
+    REQUIRE(processes_start(&processes, &sites, &records) >= 0);
+    return 0;
+}
 
 static uint8_t next_byte(void)
 {
@@ -52,14 +66,14 @@ static void require_in_order(const struct space *space)
     for (size_t layer = 0; layer < LAYER_COUNT; layer++) {
         uint64_t end = 0, count = 0;
         RANGE_MAP_FOR_EACH (range, &space->layers[layer]) {
-            REQUIRE(range->start >= end && range->end > range->start && site_role(range->block.site));
+            REQUIRE(range->start >= end && range->end > range->start && site_role(&sites, range->block.site));
             end = range->end;
             count++;
         }
         REQUIRE(count == space->layers[layer].count);
     }
     TABLE_FOR_EACH (struct sample, sample, &space->samples)
-        REQUIRE(site_role(sample->block.site));
+        REQUIRE(site_role(&sites, sample->block.site));
 }
 
 static void step(struct process *process)
@@ -69,10 +83,10 @@ static void step(struct process *process)
     if (action < 200) {
         write_event(ring, action == 0);
     } else if (action < 240) {
-        events_drain(process, action < 205);
+        events_drain(&processes, process, action < 205);
     } else if (action < 245) {
-        blocks_write_new(&process->space, 0, true);
-        sites_write_totals();
+        space_write_new_blocks(&process->space, 0, true);
+        sites_write_totals(&sites);
     } else if (action < 250) {
         struct space copy = space_copy(&process->space);
         copy.process = process->id;
@@ -103,10 +117,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     input = data;
     input_end = data + size;
     struct process process = {.id = 1, .flags = PROCESS_TRACED, .pid_fd = -1, .reader = open_ring()};
-    process.space = space_new(process.id, next_byte() % 2 ? DEFAULT_SAMPLE_BYTES : 0);
+    process.space = space_new(&sites, &records, process.id, next_byte() % 2 ? DEFAULT_SAMPLE_BYTES : 0);
     while (input < input_end)
         step(&process);
-    events_drain(&process, true);
+    events_drain(&processes, &process, true);
     require_in_order(&process.space);
     space_free(&process.space);
     ring_reader_close(&process.reader);

@@ -8,7 +8,7 @@
 /* Allocates the sizes in turn, as a loop with several call sites does, and holds each estimate against the truth. */
 static void assert_unbiased(uint64_t gap_bytes, const uint64_t *sizes, size_t count, uint64_t rounds)
 {
-    struct space space = space_new(1, gap_bytes);
+    struct space space = {.sample_bytes = gap_bytes};
     uint64_t samples[8] = {0};
     thread = (struct thread_state){.random = hash_pair(gap_bytes, sizes[0]) | 1};
     for (uint64_t round = 0; round < rounds; round++)

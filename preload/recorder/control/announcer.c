@@ -9,32 +9,23 @@
 #include "memtrace/scheduler.h"
 #include "memtrace/text.h"
 #include "memtrace/units.h"
-#include "recorder/control/clients.h"
-#include "recorder/control/monitor.h"
-#include "recorder/job/job_stderr.h"
-#include "recorder/linux/procfs.h"
-#include "recorder/measure/untraced.h"
-#include "recorder/output/trace.h"
 
 /* After a kill, the launcher of the victim gets this long to print the verdict as it ends. */
 #define VERDICT_DELAY_US (500 * MILLISECOND_US)
-#define REPORT_ROOM_BYTES (24 * MIB) /* a warning's report must not be what ends the job */
 
-enum { TREND_POINTS = 32, TREND_RISES = 4 };
-
-static char *first_warning;
-static pid_t report; /* the latest that the recorder itself has started */
-static bool has_told_kill, has_told_failure;
-
-void announcer_start(char *warning)
+struct announcer announcer_new(struct clients *clients, char *warning)
 {
-    first_warning = warning;
+    return (struct announcer){.trace = clients->trace,
+                              .clients = clients,
+                              .monitor = clients->monitor,
+                              .first_warning = warning,
+                              .stream = {.place = -1}};
 }
 
 /* A new string: the trace's path as the user would type it. */
-static char *typed_path(void)
+static char *typed_path(const struct trace *trace)
 {
-    const char *path = trace_path();
+    const char *path = trace_path(trace);
     char *folder = getcwd(NULL, 0);
     if (folder && starts_with(path, folder) && path[strlen(folder)] == '/' && path[strlen(folder) + 1] != '-')
         path += strlen(folder) + 1;
@@ -43,11 +34,11 @@ static char *typed_path(void)
 }
 
 /* No launcher holds the step open, so Slurm may kill the report before it has printed the verdict. */
-static void point_to_trace(int fd)
+static void point_to_trace(const struct trace *trace, int fd)
 {
     if (!job_identity().is_batch_job)
         return;
-    char *path = typed_path(),
+    char *path = typed_path(trace),
          *line = format_text("out of memory: the kernel killed a process. See: memtrace-report %s", path);
     notice_deliver(NULL, NOTICE_LINE, line, fd);
     free(line);
@@ -55,19 +46,19 @@ static void point_to_trace(int fd)
 }
 
 /* Returns false if there is nobody to tell yet. */
-static bool tell(enum notice_kind kind, const char *text)
+static bool tell(struct announcer *announcer, enum notice_kind kind, const char *text)
 {
-    if (clients_notify(kind, text))
+    if (clients_notify(announcer->clients, kind, text))
         return true;
-    if (!clients_any_unattended())
+    if (!announcer->clients->any_unattended)
         return false;
-    int fd = environment_flag(ENV_QUIET) ? -1 : job_stderr_open();
+    int fd = environment_flag(ENV_QUIET) ? -1 : job_stderr_open(&announcer->stream, announcer->monitor->processes);
     char *prefix = fd < 0 ? NULL : installation_prefix(2);
     if (prefix && kind == NOTICE_VERDICT)
-        point_to_trace(fd);
+        point_to_trace(announcer->trace, fd);
     pid_t started = prefix ? notice_deliver(prefix, kind, text, fd) : 0;
     if (started > 0)
-        untraced_exempt(report = started);
+        untraced_exempt(&announcer->monitor->snapshots.untraced, announcer->report = started);
     free(prefix);
     if (fd >= 0)
         close(fd);
@@ -76,80 +67,59 @@ static bool tell(enum notice_kind kind, const char *text)
 
 /* The report that words a warning shares the job's limit. Were the kernel to kill it, Slurm would call the step out of
  * memory, even one that fits. */
-static void withdraw_warning(void)
+static void withdraw_warning(struct announcer *announcer)
 {
-    clients_notify(NOTICE_WARNING, "");
-    if (report > 0 && waitpid(report, NULL, WNOHANG) == 0)
-        kill(report, SIGKILL);
+    clients_notify(announcer->clients, NOTICE_WARNING, "");
+    if (announcer->report > 0 && waitpid(announcer->report, NULL, WNOHANG) == 0)
+        kill(announcer->report, SIGKILL);
 }
 
-static void tell_once(bool *is_told, const char *link, const char *subject, const char *detail)
+static void tell_once(struct announcer *announcer, bool *is_told, const char *link, const char *subject,
+                      const char *detail)
 {
     if (*is_told || !subject)
         return;
     char *text = format_text("%s%s%s", subject, link, detail);
-    *is_told = tell(NOTICE_WARNING, text);
+    *is_told = tell(announcer, NOTICE_WARNING, text);
     free(text);
 }
 
-/* Low, and still falling: the peak has just risen, as it did in several earlier intervals, and not so fast that it is
- * too late. They need not be the last ones, since a leak may take one step in each epoch. */
-static bool is_running_out(const struct monitor_summary *summary)
+static void tell_what_is_due(struct announcer *announcer)
 {
-    static uint64_t peaks[TREND_POINTS], noted_us;
-    uint64_t now_us = trace_now_us(), headroom = excess(summary->limit_bytes, summary->used_bytes);
-    if (now_us - noted_us < clamp_u64(now_us / 40, 250 * MILLISECOND_US, 600 * SECOND_US))
-        return false;
-    noted_us = now_us;
-    memmove(peaks + 1, peaks, sizeof peaks - sizeof *peaks);
-    peaks[0] = summary->peak_bytes;
-    size_t rises = 0, oldest = 0;
-    for (; rises < TREND_RISES && oldest + 1 < TREND_POINTS && peaks[oldest + 1]; oldest++) {
-        bool is_unbroken = rises == oldest; /* after a pause, a rise must be more than a wobble */
-        rises += peaks[oldest] > peaks[oldest + 1] + (is_unbroken ? 0 : excess(peaks[0], peaks[1]) / 2);
-    }
-    uint64_t step_bytes = excess(peaks[0], peaks[oldest]) / TREND_RISES;
-    if (rises < TREND_RISES || excess(peaks[0], peaks[1]) <= (oldest > TREND_RISES ? step_bytes / 2 : 0))
-        return false;
-    /* Under a small limit, a fifth of it would be gone before there is room and time to warn. */
-    uint64_t low_bytes =
-        clamp_u64(REPORT_ROOM_BYTES + 8 * MIB + 3 * step_bytes, summary->limit_bytes / 5, summary->limit_bytes / 2);
-    bool is_low = headroom < low_bytes && headroom < 100 * step_bytes;
-    return is_low && headroom > (summary->is_enforced ? REPORT_ROOM_BYTES + step_bytes : 0);
-}
-
-void announcer_run(void)
-{
-    static bool has_told_first, has_told_path, has_told_trouble, has_told_headroom, has_withdrawn;
-    if (clients_any_unattended())
-        job_stderr_remember();
-    tell_once(&has_told_first, "", first_warning, "");
-    tell_once(&has_told_path, "; the trace is ", trace_failure() ? NULL : trace_path_warning(), trace_path());
-    tell_once(&has_told_trouble, "; the job runs on untraced", trace_failure(), "");
-    if (trace_failure() || !*trace_path())
+    if (announcer->clients->any_unattended)
+        job_stderr_remember(&announcer->stream, announcer->monitor->processes);
+    tell_once(announcer, &announcer->told.first_warning, "", announcer->first_warning, "");
+    tell_once(announcer, &announcer->told.path, "; the trace is ",
+              trace_failure(announcer->trace) ? NULL : trace_path_warning(announcer->trace),
+              trace_path(announcer->trace));
+    tell_once(announcer, &announcer->told.trace_failure, "; the job runs on untraced", trace_failure(announcer->trace),
+              "");
+    if (trace_failure(announcer->trace) || !*trace_path(announcer->trace))
         return;
 
-    struct monitor_summary summary = monitor_summary();
-    bool is_settled =
-        trace_now_us() > summary.kill_us + VERDICT_DELAY_US || (clients_any_unattended() && !clients_any_connected());
-    if (summary.kills && !has_told_kill && is_settled && trace_has_reached(trace_flush()))
-        has_told_kill = tell(NOTICE_VERDICT, trace_path());
-    if (!summary.kills && !has_told_headroom && is_running_out(&summary))
-        has_told_headroom = tell(NOTICE_LOW_HEADROOM, trace_path());
-    if (has_told_headroom && !has_withdrawn && !has_told_kill && summary.is_enforced &&
-        excess(summary.limit_bytes, summary.used_bytes) < REPORT_ROOM_BYTES / 3) {
-        withdraw_warning();
-        has_withdrawn = true;
+    struct monitor_summary summary = monitor_summary(announcer->monitor);
+    bool is_settled = trace_now_us(announcer->trace) > summary.kill_us + VERDICT_DELAY_US ||
+                      (announcer->clients->any_unattended && !clients_any_connected(announcer->clients));
+    if (summary.kills && !announcer->told.kill && is_settled &&
+        trace_has_reached(announcer->trace, trace_flush(announcer->trace)))
+        announcer->told.kill = tell(announcer, NOTICE_VERDICT, trace_path(announcer->trace));
+    if (!summary.kills && !announcer->told.headroom &&
+        headroom_is_running_out(&announcer->trend, &summary, trace_now_us(announcer->trace)))
+        announcer->told.headroom = tell(announcer, NOTICE_LOW_HEADROOM, trace_path(announcer->trace));
+    if (announcer->told.headroom && !announcer->has_withdrawn && !announcer->told.kill &&
+        headroom_is_too_small_to_warn(&summary)) {
+        withdraw_warning(announcer);
+        announcer->has_withdrawn = true;
     }
 }
 
-static char *summary_line(const struct monitor_summary *summary)
+static char *summary_line(const struct trace *trace, const struct monitor_summary *summary)
 {
     const char *limit = summary->is_enforced                                  ? "limit"
                         : summary->is_what_if                                 ? "--limit"
                         : summary->limit_bytes < read_node_memory("MemTotal") ? "request"
                                                                               : "available";
-    char *quoted = typed_path();
+    char *quoted = typed_path(trace);
     char *line = !summary->peak_bytes
                      ? format_text("peak too brief to be measured. Details: memtrace-report %s", quoted)
                      : format_text("peak %s, %s of the %s %s. Details: memtrace-report %s",
@@ -160,15 +130,31 @@ static char *summary_line(const struct monitor_summary *summary)
     return line;
 }
 
-enum notice_kind announcer_closing_notice(bool has_failed, bool is_last, char **text)
+/* What a launcher prints when its command has ended. *text is a new string, or NULL. */
+static enum notice_kind closing_notice(struct announcer *announcer, bool has_failed, bool is_last, char **text)
 {
-    struct monitor_summary summary = monitor_summary();
-    bool was_told = has_told_kill || has_told_failure;
-    bool is_news = summary.kills ? !has_told_kill : has_failed && !has_told_failure;
-    has_told_kill |= summary.kills > 0;
-    has_told_failure = (has_told_failure || has_failed) && !is_last;
-    if (trace_failure() || (!is_news && (was_told || !is_last)))
+    struct monitor_summary summary = monitor_summary(announcer->monitor);
+    bool was_told = announcer->told.kill || announcer->told.failed_command;
+    bool is_news = summary.kills ? !announcer->told.kill : has_failed && !announcer->told.failed_command;
+    announcer->told.kill |= summary.kills > 0;
+    announcer->told.failed_command = (announcer->told.failed_command || has_failed) && !is_last;
+    if (trace_failure(announcer->trace) || (!is_news && (was_told || !is_last)))
         return NOTICE_NONE;
-    *text = is_news ? copy_text(trace_path()) : summary_line(&summary);
+    *text = is_news ? copy_text(trace_path(announcer->trace)) : summary_line(announcer->trace, &summary);
     return is_news ? NOTICE_VERDICT : NOTICE_LINE;
+}
+
+void announcer_run(struct announcer *announcer)
+{
+    tell_what_is_due(announcer);
+    FOR_EACH (client, &announcer->clients->list) {
+        if (!clients_is_finished(announcer->clients, client))
+            continue;
+        tell_what_is_due(announcer);
+        char *text = NULL;
+        enum notice_kind kind =
+            closing_notice(announcer, client->has_failed, clients_count_launchers(announcer->clients) == 1, &text);
+        clients_release(announcer->clients, client, kind, text ? text : "");
+        free(text);
+    }
 }

@@ -1,13 +1,27 @@
 /* Decides what the user is told on the job's stderr, and says each thing once for the node. */
 #pragma once
 
-#include "memtrace/session.h"
+#include "recorder/control/clients.h"
+#include "recorder/control/headroom.h"
+#include "recorder/job/job_stderr.h"
+
+struct announcer {
+    struct trace *trace;
+    struct clients *clients;
+    struct monitor *monitor;
+    struct job_stderr stream;
+    struct peak_trend trend;
+    char *first_warning;
+    pid_t report; /* the latest that the recorder itself has started */
+    struct {
+        bool first_warning, path, trace_failure, headroom, kill, failed_command;
+    } told;
+    bool has_withdrawn;
+};
 
 /* `warning` is said as soon as there is someone to hear it; it may be NULL. */
-void announcer_start(char *warning);
+struct announcer announcer_new(struct clients *clients, char *warning);
 
-/* Says what is due: a failure of the trace, a kill, or headroom that is running out. */
-void announcer_run(void);
-
-/* What a launcher prints when its command has ended. *text is a new string, or NULL. */
-enum notice_kind announcer_closing_notice(bool has_failed, bool is_last, char **text);
+/* Says what is due: a failure of the trace, a kill, or headroom that is running out. Then gives each launcher whose
+ * command has ended its closing line. */
+void announcer_run(struct announcer *announcer);

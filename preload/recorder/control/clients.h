@@ -2,26 +2,43 @@
 #pragma once
 
 #include "memtrace/session.h"
+#include "recorder/control/monitor.h"
+
+struct client {
+    int fd;
+    pid_t pid;
+    bool is_launcher, has_ended, has_failed, is_watched;
+    uint64_t end_position; /* of the trace, which must be written before it is released */
+};
+
+struct clients {
+    struct trace *trace;
+    struct processes *processes;
+    struct monitor *monitor;
+    VECTOR(struct client) list;
+    int ready_fd, spare_fd;
+    size_t joined_launchers; /* so far */
+    bool any_unattended;     /* a process has joined that no launcher and no traced process started */
+};
 
 /* Returns an epoll descriptor that is readable when clients_serve has work, or -1. */
-int clients_start(void);
+int clients_start(struct clients *clients, struct trace *trace, struct processes *processes, struct monitor *monitor);
 
 /* Accepts and reads all that is waiting. */
-void clients_serve(void);
+void clients_serve(struct clients *clients);
 
-/* Tells the launchers whose commands have ended that the trace is written. */
-void clients_release_finished(void);
+/* Whether this is a launcher whose command has ended and whose part of the trace is written. Starts that write. */
+bool clients_is_finished(struct clients *clients, struct client *client);
+
+/* Gives such a launcher its last notice, and lets it go. */
+void clients_release(struct clients *clients, struct client *client, enum notice_kind kind, const char *text);
 
 /* Sends the notice to one launcher. False if there is none. */
-bool clients_notify(enum notice_kind kind, const char *text);
+bool clients_notify(const struct clients *clients, enum notice_kind kind, const char *text);
 
-bool clients_any_connected(void);
+bool clients_any_connected(const struct clients *clients);
 
-/* How many there have been so far. */
-size_t clients_joined_launchers(void);
-
-/* Whether a process has joined that no launcher and no traced process started. */
-bool clients_any_unattended(void);
+size_t clients_count_launchers(const struct clients *clients);
 
 /* Stops listening, unless someone has just connected. The name is then free for a new recorder. */
 bool clients_stop(void);

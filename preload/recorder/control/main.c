@@ -15,21 +15,28 @@
 #include "memtrace/linux.h"
 #include "memtrace/scheduler.h"
 #include "recorder/control/announcer.h"
-#include "recorder/control/clients.h"
-#include "recorder/control/monitor.h"
 #include "recorder/ingest/events.h"
-#include "recorder/ingest/processes.h"
-#include "recorder/ingest/sites.h"
+#include "recorder/ingest/lifecycle.h"
 #include "recorder/job/description.h"
-#include "recorder/linux/cgroup.h"
-#include "recorder/linux/tmpfs.h"
-#include "recorder/measure/untraced.h"
-#include "recorder/output/trace.h"
 
-#define STRAGGLER_WAIT_US (3 * SECOND_US) /* for the other ranks of a step, if the first is very short */
-#define SLOW_END_CHECK_US (100 * MILLISECOND_US)
+#define STRAGGLER_WAIT_US (3 * SECOND_US)        /* for the other ranks of a step, if the first is very short */
+#define SLOW_END_CHECK_US (100 * MILLISECOND_US) /* without pidfd, each check reads /proc for every process */
+#define POSSIBLE_HOLDER_BYTES (4 * MIB)          /* a process that stayed smaller makes no difference to a ledger */
 
 enum { CLIENTS, ENDS, SIGNALS, WRITES, SOURCE_COUNT };
+
+/* Each part may point to those before it. A function that starts one takes it as all zeroes, and leaves its large
+ * arrays untouched, as every touched page is charged to the job. */
+struct recorder {
+    struct trace trace;
+    struct sites sites;
+    struct block_records records;
+    struct processes processes;
+    struct monitor monitor;
+    struct clients clients;
+    struct announcer announcer;
+    uint64_t ends_checked_us, busy_us;
+};
 
 static void leave_the_job(void)
 {
@@ -59,31 +66,30 @@ static int block_signals(void)
 }
 
 /* A process's last hello and the kill counter are both read after it has ended, and before its end is written. */
-static void handle_ends(bool is_signalled)
+static void handle_ends(struct recorder *recorder, bool is_signalled)
 {
-    static uint64_t checked_us;
-    bool looks_closely = trace_now_us() - checked_us > SLOW_END_CHECK_US;
+    bool looks_closely = trace_now_us(&recorder->trace) - recorder->ends_checked_us > SLOW_END_CHECK_US;
     if (looks_closely)
-        checked_us = trace_now_us();
-    if (!processes_notice_ends(is_signalled, looks_closely))
+        recorder->ends_checked_us = trace_now_us(&recorder->trace);
+    if (!processes_notice_ends(&recorder->processes, is_signalled, looks_closely))
         return;
-    clients_serve();
+    clients_serve(&recorder->clients);
     bool is_unexplained = false, is_command = false, is_large = false;
-    PROCESS_FOR_EACH (process) {
-        if (process->is_gone) {
-            events_drain(process, true);
-            is_unexplained |= !process->has_exited;
-            is_large |= process->memory.peak_rss_bytes > 4 * MIB;
+    PROCESS_FOR_EACH (process, &recorder->processes) {
+        if (process->end.is_gone) {
+            events_drain(&recorder->processes, process, true);
+            is_unexplained |= !process->end.has_exited;
+            is_large |= process->memory.peak_rss_bytes > POSSIBLE_HOLDER_BYTES;
             is_command |= (process->flags & PROCESS_COMMAND) != 0;
         }
     }
     if (is_unexplained)
-        monitor_check_sudden_end();
+        monitor_check_sudden_end(&recorder->monitor);
     else if (is_large) /* it may have outlived a kill that is not yet written, and belongs in that kill's ledger */
-        monitor_check_kills();
-    processes_remove_gone();
+        monitor_check_kills(&recorder->monitor);
+    processes_remove_gone(&recorder->processes);
     if (is_command)
-        trace_flush();
+        trace_flush(&recorder->trace);
 }
 
 static uint64_t tasks_on_this_node(void)
@@ -98,29 +104,29 @@ static uint64_t tasks_on_this_node(void)
 }
 
 /* Between the commands of a batch script, nothing traced is alive, but the next command belongs in the same trace. */
-static bool expects_more(uint64_t idle_us)
+static bool expects_more(const struct recorder *recorder, uint64_t idle_us)
 {
     struct job_identity job = job_identity();
     if (!job.is_batch_job)
         return false;
     pid_t task = (pid_t)environment_number("SLURM_TASK_PID", 0);
     struct process_stat stat;
-    if (clients_any_unattended() && task)
+    if (recorder->clients.any_unattended && task)
         return read_process_stat(task, &stat) && !stat.is_zombie;
-    return (clients_any_unattended() || clients_joined_launchers() < tasks_on_this_node()) &&
+    return (recorder->clients.any_unattended || recorder->clients.joined_launchers < tasks_on_this_node()) &&
            idle_us < STRAGGLER_WAIT_US;
 }
 
-static bool is_finished(void)
+static bool is_finished(struct recorder *recorder)
 {
-    static uint64_t busy_us;
-    if (processes_any_alive() || clients_any_connected()) {
-        busy_us = trace_now_us();
+    if (processes_any_alive(&recorder->processes) || clients_any_connected(&recorder->clients)) {
+        recorder->busy_us = trace_now_us(&recorder->trace);
         return false;
     }
-    bool has_begun = busy_us || clients_joined_launchers() || clients_any_unattended() ||
-                     trace_now_us() > STRAGGLER_WAIT_US; /* whoever started the recorder connects next */
-    return has_begun && !expects_more(trace_now_us() - busy_us) && clients_stop();
+    bool has_begun =
+        recorder->busy_us || recorder->clients.joined_launchers || recorder->clients.any_unattended ||
+        trace_now_us(&recorder->trace) > STRAGGLER_WAIT_US; /* whoever started the recorder connects next */
+    return has_begun && !expects_more(recorder, trace_now_us(&recorder->trace) - recorder->busy_us) && clients_stop();
 }
 
 static void wait_for_work(struct pollfd sources[SOURCE_COUNT], uint64_t timeout_us)
@@ -131,6 +137,39 @@ static void wait_for_work(struct pollfd sources[SOURCE_COUNT], uint64_t timeout_
     for (size_t i = SIGNALS; i <= WRITES; i++)
         if (sources[i].revents)
             (void)!read(sources[i].fd, &drained, sizeof drained);
+}
+
+static int run(struct recorder *recorder)
+{
+    struct pollfd sources[SOURCE_COUNT] = {[SIGNALS] = {block_signals(), POLLIN, 0}};
+    sources[CLIENTS] = (struct pollfd){
+        clients_start(&recorder->clients, &recorder->trace, &recorder->processes, &recorder->monitor), POLLIN, 0};
+    if (sources[CLIENTS].fd < 0) /* whoever has connected sees that, and runs untraced */
+        return 1;
+    sources[WRITES] = (struct pollfd){trace_start(&recorder->trace), POLLIN, 0};
+    sites_start(&recorder->sites, &recorder->trace);
+    block_records_start(&recorder->records, &recorder->trace);
+    sources[ENDS] =
+        (struct pollfd){processes_start(&recorder->processes, &recorder->sites, &recorder->records), POLLIN, 0};
+    struct job_facts job = job_describe(&recorder->trace);
+    monitor_start(&recorder->monitor, &recorder->processes, job.what_if_bytes, job.ceiling_bytes);
+    recorder->announcer = announcer_new(&recorder->clients, job.warning);
+    trace_flush(&recorder->trace);
+
+    for (uint64_t timeout_us = 0; !is_finished(recorder);) {
+        wait_for_work(sources, timeout_us);
+        if (sources[CLIENTS].revents)
+            clients_serve(&recorder->clients);
+        handle_ends(recorder, sources[ENDS].revents);
+        if (trace_failure(&recorder->trace))
+            processes_close_rings(&recorder->processes);
+        timeout_us = trace_failure(&recorder->trace) ? SLOW_END_CHECK_US : monitor_run(&recorder->monitor);
+        announcer_run(&recorder->announcer);
+    }
+    sites_write_totals(&recorder->sites);
+    trace_finish(&recorder->trace);
+    announcer_run(&recorder->announcer);
+    return 0;
 }
 
 int main(void)
@@ -150,33 +189,7 @@ int main(void)
     /* At the job's limit the kernel evicts code, and faulting it back in stalls. */
     mlockall(MCL_CURRENT | LINUX_MCL_ONFAULT);
 
-    struct pollfd sources[SOURCE_COUNT] = {[SIGNALS] = {block_signals(), POLLIN, 0}};
-    sources[CLIENTS] = (struct pollfd){clients_start(), POLLIN, 0};
-    if (sources[CLIENTS].fd < 0) /* whoever has connected sees that, and runs untraced */
-        return 1;
-    sources[WRITES] = (struct pollfd){trace_start(), POLLIN, 0};
-    sources[ENDS] = (struct pollfd){processes_start(), POLLIN, 0};
-    struct job_facts job = job_describe();
-    tmpfs_start();
-    cgroup_follow(getpid());
-    untraced_exempt(getpid());
-    monitor_start(job.what_if_bytes, job.ceiling_bytes);
-    announcer_start(job.warning);
-    trace_flush();
-
-    for (uint64_t timeout_us = 0; !is_finished();) {
-        wait_for_work(sources, timeout_us);
-        if (sources[CLIENTS].revents)
-            clients_serve();
-        handle_ends(sources[ENDS].revents);
-        if (trace_failure())
-            processes_close_rings();
-        timeout_us = trace_failure() ? SLOW_END_CHECK_US : monitor_run();
-        announcer_run();
-        clients_release_finished();
-    }
-    sites_write_totals();
-    trace_finish();
-    announcer_run();
-    return 0;
+    /* Static, so that mlockall covers it, and the trace's thread can use it until the process has ended. */
+    static struct recorder recorder;
+    return run(&recorder);
 }

@@ -4,305 +4,326 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "recorder/control/pacing.h"
 #include "recorder/ingest/events.h"
-#include "recorder/ingest/sites.h"
-#include "recorder/linux/cgroup.h"
-#include "recorder/measure/snapshot.h"
-#include "recorder/measure/untraced.h"
-#include "recorder/output/trace.h"
 
-#define FIRST_POLL_US (5 * MILLISECOND_US)
-#define STALL_US (500 * MILLISECOND_US)
-#define CHORES_EVERY_US SECOND_US
-#define TOTALS_US (600 * SECOND_US)
-#define QUICK_FLUSH_US (100 * MILLISECOND_US)
+#define FIRST_POLL_US (5 * MILLISECOND_US)    /* the command has started by then */
+#define RETRY_US MILLISECOND_US               /* after an unsteady reading */
+#define STALL_US (500 * MILLISECOND_US)       /* storage that takes longer over one write is not waited for */
+#define CHORES_EVERY_US SECOND_US             /* bounds what is lost if the recorder is killed */
+#define TOTALS_US (600 * SECOND_US)           /* totals take a record for every busy site, so they are rare */
+#define QUICK_FLUSH_US (100 * MILLISECOND_US) /* for snapshots far from the limit; each flush costs a frame */
+#define MOST_IDLE_COST_NS                                                                                              \
+    (20 * MICROSECOND_NS)   /* charged for waking; more is spent on rings, and pacing cannot save it */
+#define KILL_FALL_BYTES MIB /* near the limit; a smaller fall is noise */
 
-static struct pacing pacing;
-static struct thresholds thresholds;
-static uint64_t heartbeat_ns;
-static uint64_t what_if_bytes, ceiling_bytes;
-static uint64_t not_own_bytes; /* the cgroup's figure less the job's own, at the last snapshot */
-static uint64_t next_poll_us, flushed_us, skipped_records;
-static uint64_t kills, kill_us;
-static bool has_news; /* written, not yet flushed, and worth having if the recorder is killed */
+enum {
+    NEAR_LIMIT_TENTHS = 9, /* from here a job can reach its limit between two readings */
+    KILL_FALL_SHARE = 16,  /* further down, only a fall by this part of the use is worth reading the kill counters */
+};
 
-void monitor_start(uint64_t what_if, uint64_t ceiling)
+void monitor_start(struct monitor *monitor, struct processes *processes, uint64_t what_if_bytes, uint64_t ceiling_bytes)
 {
-    pacing = pacing_new();
-    what_if_bytes = what_if;
-    ceiling_bytes = ceiling;
-    snapshot_start();
-    monitor_write_reading();
-    thresholds = pacing_thresholds(&pacing);
-    heartbeat_ns = now_ns();
-    next_poll_us = trace_now_us() + FIRST_POLL_US;
+    monitor->trace = processes->trace;
+    monitor->processes = processes;
+    monitor->cgroups = cgroups_new();
+    cgroup_follow(&monitor->cgroups, getpid());
+    monitor->pacing = pacing_new();
+    monitor->what_if_bytes = what_if_bytes;
+    monitor->ceiling_bytes = ceiling_bytes;
+    snapshots_start(&monitor->snapshots, processes);
+    monitor_write_reading(monitor);
+    monitor->thresholds = pacing_thresholds(&monitor->pacing);
+    monitor->heartbeat_ns = now_ns();
+    monitor->next_poll_us = trace_now_us(monitor->trace) + FIRST_POLL_US;
 }
 
-static void flush(void)
+static void flush(struct monitor *monitor)
 {
-    trace_flush();
-    flushed_us = trace_now_us();
-    has_news = false;
+    trace_flush(monitor->trace);
+    monitor->flushed_us = trace_now_us(monitor->trace);
+    monitor->has_news = false;
 }
 
-void monitor_check_kills(void)
+void monitor_check_kills(struct monitor *monitor)
 {
     struct kill_record kill;
-    if (!cgroup_has_new_kills(&kill))
+    if (!cgroup_has_new_kills(&monitor->cgroups, &kill))
         return;
-    kill.time_us = kill_us = trace_now_us();
-    kills += kill.kills;
-    PROCESS_FOR_EACH (process) {
-        events_drain(process, process->is_gone);
+    kill.time_us = monitor->kill_us = trace_now_us(monitor->trace);
+    monitor->kills += kill.kills;
+    PROCESS_FOR_EACH (process, monitor->processes) {
+        events_drain(monitor->processes, process, process->end.is_gone);
         struct process_stat stat;
-        if (!process->has_exited && (process->is_gone || !read_process_stat(process->visible_thread, &stat) ||
-                                     stat.is_exiting || stat.is_killed))
-            trace_note(process->id, NOTE_DYING, 0, NULL);
+        if (!process->end.has_exited && (process->end.is_gone || !read_process_stat(process->visible_thread, &stat) ||
+                                         stat.is_exiting || stat.is_killed))
+            trace_note(monitor->trace, process->id, NOTE_DYING, 0, NULL);
     }
-    snapshot_write_late_blocks(true);
-    trace_write(RECORD_KILL, &kill);
-    flush();
+    snapshot_write_late_blocks(&monitor->snapshots, true);
+    trace_write(monitor->trace, RECORD_KILL, &kill);
+    flush(monitor);
 }
 
-void monitor_check_sudden_end(void)
+void monitor_add_launcher(struct monitor *monitor, pid_t pid)
 {
-    monitor_check_kills();
-    if (pacing_is_above_snapshots(&pacing))
-        snapshot_write_late_blocks(true);
+    untraced_exempt(&monitor->snapshots.untraced, pid);
+    cgroup_follow(&monitor->cgroups, pid);
+    monitor_write_reading(monitor);
+}
+
+void monitor_check_sudden_end(struct monitor *monitor)
+{
+    monitor_check_kills(monitor);
+    if (pacing_is_above_snapshots(&monitor->pacing))
+        snapshot_write_late_blocks(&monitor->snapshots, true);
+}
+
+static void write_limit_if_changed(struct monitor *monitor)
+{
+    struct limit_record limit = cgroup_limit(&monitor->cgroups);
+    if (memcmp(&limit, &monitor->written_limit, sizeof limit) == 0)
+        return;
+    monitor->written_limit = limit;
+    limit.time_us = trace_now_us(monitor->trace);
+    trace_write(monitor->trace, RECORD_LIMIT, &limit);
 }
 
 /* The job's own memory costs a read for each process, so beside a cgroup it is only estimated between snapshots. */
-static bool take_reading(struct reading_record *reading, bool after_snapshot)
+static bool take_reading(struct monitor *monitor, struct reading_record *reading, bool after_snapshot)
 {
     *reading = (struct reading_record){0};
-    enum cgroup_result result = cgroup_read(reading);
+    enum cgroup_result result = cgroup_read(&monitor->cgroups, reading);
+    if (result != CGROUP_NO_LIMIT)
+        write_limit_if_changed(monitor);
     if (result == CGROUP_UNSTEADY)
         return false;
-    struct gauge *own = &pacing.gauges[GAUGE_OWN];
-    pacing.gauges[GAUGE_CGROUP].limit_bytes = cgroup_limit_bytes();
-    own->limit_bytes = what_if_bytes ? what_if_bytes : result == CGROUP_READ ? 0 : ceiling_bytes;
+    struct gauge *own = &monitor->pacing.gauges[GAUGE_OWN];
+    monitor->pacing.gauges[GAUGE_CGROUP].limit_bytes = cgroup_limit_bytes(&monitor->cgroups);
+    own->limit_bytes = monitor->what_if_bytes  ? monitor->what_if_bytes
+                       : result == CGROUP_READ ? 0
+                                               : monitor->ceiling_bytes;
     own->is_what_if = true;
     if (after_snapshot || own->limit_bytes) {
-        reading->own_bytes = snapshot_own_bytes(!after_snapshot);
-        not_own_bytes = excess(reading->used_bytes, reading->own_bytes);
-        own->doubt_bytes = after_snapshot ? 0 : snapshot_own_doubt_bytes();
+        reading->own_bytes = snapshot_own_bytes(&monitor->snapshots, !after_snapshot);
+        monitor->not_own_bytes = excess(reading->used_bytes, reading->own_bytes);
+        own->doubt_bytes = after_snapshot ? 0 : snapshot_own_doubt_bytes(&monitor->snapshots);
     } else {
-        reading->own_bytes = excess(reading->used_bytes, not_own_bytes);
+        reading->own_bytes = excess(reading->used_bytes, monitor->not_own_bytes);
     }
-    reading->time_us = trace_now_us();
-    pacing_observe(&pacing, reading->time_us,
+    reading->time_us = trace_now_us(monitor->trace);
+    pacing_observe(&monitor->pacing, reading->time_us,
                    (uint64_t[]){[GAUGE_CGROUP] = reading->used_bytes, [GAUGE_OWN] = reading->own_bytes});
     return true;
 }
 
-static void write_reading(const struct reading_record *reading)
+static void write_reading(struct monitor *monitor, const struct reading_record *reading)
 {
-    uint64_t position = trace_position();
-    trace_write(RECORD_READING, reading);
-    pacing_note_written(&pacing, trace_position() - position);
+    uint64_t position = trace_position(monitor->trace);
+    trace_write(monitor->trace, RECORD_READING, reading);
+    pacing_note_written(&monitor->pacing, trace_position(monitor->trace) - position);
 }
 
-void monitor_write_reading(void)
+void monitor_write_reading(struct monitor *monitor)
 {
     struct reading_record reading;
-    if (take_reading(&reading, false))
-        write_reading(&reading);
+    if (take_reading(monitor, &reading, false))
+        write_reading(monitor, &reading);
 }
 
 /* A victim's memory drains over several readings, so near the limit any fall may be a kill. */
-static bool may_be_kill(uint64_t before_bytes, uint64_t after_bytes)
+static bool may_be_kill(const struct monitor *monitor, uint64_t before_bytes, uint64_t after_bytes)
 {
-    bool was_near_limit = before_bytes > cgroup_limit_bytes() / 10 * 9;
-    return excess(before_bytes, after_bytes) > (was_near_limit ? MIB : before_bytes / 16);
+    bool was_near_limit = before_bytes > cgroup_limit_bytes(&monitor->cgroups) / 10 * NEAR_LIMIT_TENTHS;
+    return excess(before_bytes, after_bytes) > (was_near_limit ? KILL_FALL_BYTES : before_bytes / KILL_FALL_SHARE);
 }
 
-static void take_snapshot(const struct reading_record *before)
+static void take_snapshot(struct monitor *monitor, const struct reading_record *before)
 {
     struct reading_record after;
-    bool was_moving = pacing.is_moving;
-    uint64_t kills_before = kills;
-    if (!snapshot_take(before->used_bytes ? before : NULL)) {
-        monitor_check_kills();
+    bool was_moving = monitor->pacing.is_moving;
+    uint64_t kills_before = monitor->kills;
+    if (!snapshot_take(&monitor->snapshots, &monitor->cgroups, before->used_bytes ? before : NULL)) {
+        monitor_check_kills(monitor);
         return;
     }
-    if (!take_reading(&after, true)) {
+    if (!take_reading(monitor, &after, true)) {
         after = *before;
-        after.time_us = trace_now_us();
+        after.time_us = trace_now_us(monitor->trace);
     }
-    pacing.is_moving |= was_moving;
-    if (may_be_kill(before->used_bytes, after.used_bytes))
-        monitor_check_kills();
-    if (kills != kills_before)
+    monitor->pacing.is_moving |= was_moving;
+    if (may_be_kill(monitor, before->used_bytes, after.used_bytes))
+        monitor_check_kills(monitor);
+    if (monitor->kills != kills_before)
         return;
-    uint64_t position = trace_position();
-    snapshot_write(&after);
-    pacing_note_snapshot(&pacing);
-    pacing_note_written(&pacing, trace_position() - position);
-    has_news = true;
+    uint64_t position = trace_position(monitor->trace);
+    snapshot_write(&monitor->snapshots, &after);
+    pacing_note_snapshot(&monitor->pacing);
+    pacing_note_written(&monitor->pacing, trace_position(monitor->trace) - position);
+    monitor->has_news = true;
 }
 
-static void look_at_new_processes(void)
+static void look_at_new_processes(struct monitor *monitor)
 {
-    PROCESS_FOR_EACH (process) {
-        if (process->is_gone || process->has_exited || (process->flags & PROCESS_OUTSIDER))
+    PROCESS_FOR_EACH (process, monitor->processes) {
+        if (process->end.is_gone || process->end.has_exited || (process->flags & PROCESS_OUTSIDER))
             continue;
         if (!process->is_cgroup_known)
-            cgroup_follow(process->pid);
+            cgroup_follow(&monitor->cgroups, process->pid);
         process->is_cgroup_known = true;
-        untraced_write_note(process);
+        untraced_write_note(monitor->trace, process);
     }
 }
 
-static void do_chores(uint64_t now_us)
+static void do_chores(struct monitor *monitor, uint64_t now_us)
 {
-    static uint64_t kept_us, totals_us;
-    if (now_us - kept_us < CHORES_EVERY_US)
+    if (now_us - monitor->chores_us < CHORES_EVERY_US)
         return;
-    kept_us = now_us;
-    cgroup_reread_limits();
-    monitor_check_kills();
-    if (skipped_records && !trace_is_congested()) {
-        trace_note(0, NOTE_RECORDS_LOST, skipped_records, NULL);
-        skipped_records = 0;
+    monitor->chores_us = now_us;
+    cgroup_reread_limits(&monitor->cgroups);
+    monitor_check_kills(monitor);
+    if (monitor->skipped_records && !trace_is_congested(monitor->trace)) {
+        trace_note(monitor->trace, 0, NOTE_RECORDS_LOST, monitor->skipped_records, NULL);
+        monitor->skipped_records = 0;
     }
-    if (now_us - totals_us >= TOTALS_US) {
-        sites_write_totals();
-        totals_us = now_us;
+    if (now_us - monitor->totals_us >= TOTALS_US) {
+        sites_write_totals(monitor->processes->sites);
+        monitor->totals_us = now_us;
     }
-    flush();
+    flush(monitor);
 }
 
-void monitor_set_thresholds(struct ring *ring)
+void monitor_set_thresholds(const struct monitor *monitor, struct ring *ring)
 {
-    atomic_store_explicit(&ring->heartbeat_ns, heartbeat_ns, memory_order_relaxed);
-    atomic_store_explicit(&ring->wake_bytes, thresholds.wake_bytes, memory_order_relaxed);
-    atomic_store_explicit(&ring->urgent_bytes, thresholds.urgent_bytes, memory_order_relaxed);
-    atomic_store_explicit(&ring->spike_bytes, thresholds.spike_bytes, memory_order_relaxed);
+    atomic_store_explicit(&ring->heartbeat_ns, monitor->heartbeat_ns, memory_order_relaxed);
+    atomic_store_explicit(&ring->wake_bytes, monitor->thresholds.wake_bytes, memory_order_relaxed);
+    atomic_store_explicit(&ring->urgent_bytes, monitor->thresholds.urgent_bytes, memory_order_relaxed);
+    atomic_store_explicit(&ring->spike_bytes, monitor->thresholds.spike_bytes, memory_order_relaxed);
 }
 
-static void publish_thresholds(void)
+static void publish_thresholds(struct monitor *monitor)
 {
-    thresholds = pacing_thresholds(&pacing);
-    heartbeat_ns = now_ns();
-    PROCESS_FOR_EACH (process) {
+    monitor->thresholds = pacing_thresholds(&monitor->pacing);
+    monitor->heartbeat_ns = now_ns();
+    PROCESS_FOR_EACH (process, monitor->processes) {
         if (process->reader.ring) {
-            monitor_set_thresholds(process->reader.ring);
+            monitor_set_thresholds(monitor, process->reader.ring);
             atomic_store_explicit(&process->reader.ring->grown_bytes, 0, memory_order_relaxed);
         }
     }
 }
 
-static void poll_job(enum poll_cause cause)
+static void poll_job(struct monitor *monitor, enum poll_cause cause)
 {
-    static uint64_t cpu_ns; /* the time between polls, spent on rings and sockets, is charged too */
-    look_at_new_processes();
+    look_at_new_processes(monitor);
     struct reading_record reading;
-    uint64_t previous_bytes = pacing.gauges[GAUGE_CGROUP].bytes, started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    uint64_t previous_own_bytes = pacing.gauges[GAUGE_OWN].bytes;
-    bool is_steady = take_reading(&reading, false), wants_snapshot = is_steady && pacing_wants_snapshot(&pacing, cause);
-    bool wants_reading = is_steady && (cause == POLL_URGENT || pacing_wants_reading_written(&pacing));
-    if (is_steady && may_be_kill(previous_bytes, reading.used_bytes))
-        monitor_check_kills();
-    if (trace_is_congested()) {
-        skipped_records += wants_snapshot || wants_reading;
+    uint64_t previous_bytes = monitor->pacing.gauges[GAUGE_CGROUP].bytes,
+             started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t previous_own_bytes = monitor->pacing.gauges[GAUGE_OWN].bytes;
+    bool is_steady = take_reading(monitor, &reading, false),
+         wants_snapshot = is_steady && pacing_wants_snapshot(&monitor->pacing, cause);
+    bool wants_reading = is_steady && (cause == POLL_URGENT || pacing_wants_reading_written(&monitor->pacing));
+    if (is_steady && may_be_kill(monitor, previous_bytes, reading.used_bytes))
+        monitor_check_kills(monitor);
+    if (trace_is_congested(monitor->trace)) {
+        monitor->skipped_records += wants_snapshot || wants_reading;
     } else {
         /* A process that a signal ends loses its memory some time before its end is noticed. */
-        if (is_steady && reading.own_bytes < previous_own_bytes / 2 && pacing_is_above_snapshots(&pacing) &&
-            pacing.gauges[GAUGE_OWN].limit_bytes)
-            snapshot_write_late_blocks(true);
+        if (is_steady && reading.own_bytes < previous_own_bytes / 2 && pacing_is_above_snapshots(&monitor->pacing) &&
+            monitor->pacing.gauges[GAUGE_OWN].limit_bytes)
+            snapshot_write_late_blocks(&monitor->snapshots, true);
         /* Releases are written at once, so the blocks that took their place must be too. */
-        if (wants_reading && pacing_is_at_new_peak(&pacing) && pacing_is_above_snapshots(&pacing))
-            snapshot_write_late_blocks(false);
+        if (wants_reading && pacing_is_at_new_peak(&monitor->pacing) && pacing_is_above_snapshots(&monitor->pacing))
+            snapshot_write_late_blocks(&monitor->snapshots, false);
         /* Another job's shared memory must not become this one's peak. */
-        if (wants_reading &&
-            !(wants_snapshot && pacing.gauges[GAUGE_OWN].limit_bytes && snapshot_guesses_shared_memory()))
-            write_reading(&reading);
+        if (wants_reading && !(wants_snapshot && monitor->pacing.gauges[GAUGE_OWN].limit_bytes &&
+                               snapshot_guesses_shared_memory(&monitor->snapshots)))
+            write_reading(monitor, &reading);
         if (wants_snapshot)
-            take_snapshot(&reading);
+            take_snapshot(monitor, &reading);
     }
-    do_chores(trace_now_us());
-    publish_thresholds();
+    do_chores(monitor, trace_now_us(monitor->trace));
+    publish_thresholds(monitor);
 
     uint64_t ended_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    uint64_t cost_ns = ended_ns - started_ns + min_u64(started_ns - cpu_ns, 20 * MICROSECOND_NS);
-    uint64_t interval_us = pacing_finish_poll(&pacing, cost_ns / MICROSECOND_NS, wants_snapshot, cause);
-    cpu_ns = ended_ns;
-    next_poll_us = trace_now_us() + (is_steady ? interval_us : MILLISECOND_US);
+    uint64_t cost_ns = ended_ns - started_ns + min_u64(started_ns - monitor->cpu_ns, MOST_IDLE_COST_NS);
+    uint64_t interval_us = pacing_finish_poll(&monitor->pacing, cost_ns / MICROSECOND_NS, wants_snapshot, cause);
+    monitor->cpu_ns = ended_ns;
+    monitor->next_poll_us = trace_now_us(monitor->trace) + (is_steady ? interval_us : RETRY_US);
 
     /* The recorder can be killed with the job, and then only what is in the file counts. */
-    struct monitor_summary summary = monitor_summary();
-    bool is_near_limit = summary.peak_bytes > summary.limit_bytes / 2;
-    if (has_news && (is_near_limit || trace_now_us() - flushed_us > QUICK_FLUSH_US))
-        flush();
+    struct monitor_summary summary = monitor_summary(monitor);
+    bool is_past_half = summary.peak_bytes > summary.limit_bytes / 2;
+    if (monitor->has_news && (is_past_half || trace_now_us(monitor->trace) - monitor->flushed_us > QUICK_FLUSH_US))
+        flush(monitor);
 }
 
 /* Reads one ring, and says what it calls for. */
-static enum poll_cause listen_to(struct process *process)
+static enum poll_cause listen_to(struct monitor *monitor, struct process *process)
 {
     struct ring *ring = process->reader.ring;
     atomic_store(&ring->doorbell, 0);
     uint32_t asked = ring->asked;
-    bool is_asking = asked != process->checkpoint;
+    bool is_asking = asked != process->checkpoint.number;
     if (!is_asking) {
-        events_drain(process, false);
+        events_drain(monitor->processes, process, false);
         return ring->grown_bytes >= (int64_t)ring->wake_bytes ? POLL_GROWTH : POLL_DUE;
     }
-    events_drain_to_head(process);
-    struct process_memory memory;
-    if (!process->activity_hash && read_process_memory(process->visible_thread, &memory))
-        process_update_memory(process, &memory);
-    process->has_checkpoint = true;
-    process->checkpoint = asked;
-    process->checkpoint_position = 0;
-    return process->is_urgent ? POLL_URGENT : POLL_CHECKPOINT;
+    events_drain_to_head(monitor->processes, process);
+    if (!process->measured.activity_hash)
+        process_refresh_memory(process);
+    process->checkpoint.is_open = true;
+    process->checkpoint.number = asked;
+    process->checkpoint.position = 0;
+    return process->checkpoint.is_urgent ? POLL_URGENT : POLL_CHECKPOINT;
 }
 
 /* Once storage has stalled, nobody waits until it has caught up: or each new process would, for as long as it may. */
-static bool is_worth_waiting_for(uint64_t position)
+static bool is_worth_waiting_for(struct monitor *monitor, uint64_t position)
 {
-    static uint64_t oldest_position, since_us;
-    if (trace_has_reached(position))
+    if (trace_has_reached(monitor->trace, position))
         return false;
-    if (trace_has_reached(oldest_position)) {
-        oldest_position = position;
-        since_us = trace_now_us();
+    if (trace_has_reached(monitor->trace, monitor->awaited_position)) {
+        monitor->awaited_position = position;
+        monitor->awaited_since_us = trace_now_us(monitor->trace);
     }
-    return trace_now_us() - since_us < STALL_US;
+    return trace_now_us(monitor->trace) - monitor->awaited_since_us < STALL_US;
 }
 
-static void answer_checkpoint(struct process *process)
+static void answer_checkpoint(struct monitor *monitor, struct process *process)
 {
-    if (process->is_urgent && !process->checkpoint_position)
-        process->checkpoint_position = trace_flush();
-    if (is_worth_waiting_for(process->checkpoint_position))
+    if (process->checkpoint.is_urgent && !process->checkpoint.position)
+        process->checkpoint.position = trace_flush(monitor->trace);
+    if (is_worth_waiting_for(monitor, process->checkpoint.position))
         return;
-    process->has_checkpoint = process->is_urgent = false;
-    process->reader.ring->answered = process->checkpoint;
+    process->checkpoint.is_open = process->checkpoint.is_urgent = false;
+    process->reader.ring->answered = process->checkpoint.number;
     syscall(SYS_futex, &process->reader.ring->answered, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
-uint64_t monitor_run(void)
+uint64_t monitor_run(struct monitor *monitor)
 {
     enum poll_cause cause = POLL_DUE;
-    PROCESS_FOR_EACH (process) {
-        enum poll_cause own_cause = process->reader.ring ? listen_to(process) : POLL_DUE;
+    PROCESS_FOR_EACH (process, monitor->processes) {
+        enum poll_cause own_cause = process->reader.ring ? listen_to(monitor, process) : POLL_DUE;
         cause = own_cause > cause ? own_cause : cause;
     }
-    if (cause != POLL_DUE || trace_now_us() >= next_poll_us)
-        poll_job(cause);
-    PROCESS_FOR_EACH (process)
-        if (process->has_checkpoint)
-            answer_checkpoint(process);
-    return excess(next_poll_us, trace_now_us());
+    if (cause != POLL_DUE || trace_now_us(monitor->trace) >= monitor->next_poll_us)
+        poll_job(monitor, cause);
+    PROCESS_FOR_EACH (process, monitor->processes)
+        if (process->checkpoint.is_open)
+            answer_checkpoint(monitor, process);
+    return excess(monitor->next_poll_us, trace_now_us(monitor->trace));
 }
 
-struct monitor_summary monitor_summary(void)
+struct monitor_summary monitor_summary(const struct monitor *monitor)
 {
-    const struct gauge *cgroup = &pacing.gauges[GAUGE_CGROUP], *own = &pacing.gauges[GAUGE_OWN];
-    bool is_cgroup = cgroup->limit_bytes && !(what_if_bytes && what_if_bytes < cgroup->limit_bytes);
+    const struct gauge *cgroup = &monitor->pacing.gauges[GAUGE_CGROUP], *own = &monitor->pacing.gauges[GAUGE_OWN];
+    bool is_cgroup = cgroup->limit_bytes && !(monitor->what_if_bytes && monitor->what_if_bytes < cgroup->limit_bytes);
     const struct gauge *gauge = is_cgroup ? cgroup : own;
-    return (struct monitor_summary){
-        gauge->bytes, gauge->written_peak_bytes, gauge->limit_bytes, !is_cgroup && what_if_bytes, is_cgroup, kills,
-        kill_us};
+    return (struct monitor_summary){.used_bytes = gauge->bytes,
+                                    .peak_bytes = gauge->written_peak_bytes,
+                                    .limit_bytes = gauge->limit_bytes,
+                                    .is_what_if = !is_cgroup && monitor->what_if_bytes,
+                                    .is_enforced = is_cgroup,
+                                    .kills = monitor->kills,
+                                    .kill_us = monitor->kill_us};
 }

@@ -4,68 +4,70 @@
 #include <sched.h>
 #include <sys/wait.h>
 
-#include "recorder/ingest/sites.h"
-#include "recorder/output/call_records.h"
-#include "recorder/output/trace.h"
+#include "recorder/ingest/space_events.h"
 
-#define RECOVERY_BYTES (4 * MIB)
-#define WRITER_PATIENCE_NS (2 * MILLISECOND_NS)
+#define RECOVERY_BYTES (4 * MIB) /* after a refusal, smaller blocks may be no more than the error's handling */
+#define WRITER_PATIENCE_NS (2 * MILLISECOND_NS) /* a writer that takes longer over one event is not running */
+#define LEAST_RANGE_BYTES (4 * KIB)             /* the smallest page */
 
-enum { RELEASE_EVERY_EVENTS = 512, REFUSAL_BURST = 64, MAX_PID = 1 << 22, UNQUESTIONED_BLOCKS = 1 << 16 };
+enum {
+    RELEASE_EVERY_EVENTS = 512,    /* each release takes a cache line from the writers */
+    REFUSALS_PER_SECOND = 64,      /* enough for a search by halving through any address space */
+    MAX_PID = 1 << 22,             /* the kernel's PID_MAX_LIMIT */
+    UNQUESTIONED_BLOCKS = 1 << 16, /* so few cost the recorder too little to check */
+    LEAST_BLOCK_BYTES = 8,         /* the smallest that any allocator gives */
+};
 
 /* A program that probes for the largest block, or retries for ever, must not fill the trace. */
-static bool may_write_refusal(uint64_t time_us)
+static bool may_write_refusal(struct processes *processes, uint64_t time_us)
 {
-    static uint64_t second, count;
-    count = time_us / SECOND_US == second ? count + 1 : 0;
-    second = time_us / SECOND_US;
-    return count < REFUSAL_BURST;
+    processes->refusals = time_us / SECOND_US == processes->refusal_second ? processes->refusals + 1 : 0;
+    processes->refusal_second = time_us / SECOND_US;
+    return processes->refusals < REFUSALS_PER_SECOND;
 }
 
-static void write_refusal(struct process *process, const struct refusal_event *event)
+static void write_refusal(struct processes *processes, struct process *process, const struct refusal_event *event)
 {
     unsigned flags = event_flags(event->head);
-    if (!(flags & BLOCK_URGENT) && process->space.sample_bytes && !may_write_refusal(trace_now_us()))
+    if (!(flags & BLOCK_URGENT) && process->space.sample_bytes &&
+        !may_write_refusal(processes, trace_now_us(processes->trace)))
         return;
-    struct process_memory memory;
-    if (read_process_memory(process->visible_thread, &memory))
-        process_update_memory(process, &memory);
-    uint32_t site = site_for_key(space_role_of(flags, event->size), event->stack_key);
-    trace_write(RECORD_REFUSAL,
-                &(struct refusal_record){trace_time_us(event->time_ns), process->id, site, event->size, event->error,
-                                         process->memory.address_bytes, event->address_limit,
+    process_refresh_memory(process);
+    uint32_t site = site_for_key(processes->sites, space_role_of(flags, event->size), event->stack_key);
+    trace_write(processes->trace, RECORD_REFUSAL,
+                &(struct refusal_record){trace_time_us(processes->trace, event->time_ns), process->id, site,
+                                         event->size, event->error, process->memory.address_bytes, event->address_limit,
                                          process->memory.data_bytes, event->data_limit});
     if (event->error == ENOMEM || (flags & BLOCK_PINNED))
-        process->refused_bytes = max_u64(event->size, 1);
+        process->events.awaits_recovery = true;
 }
 
-static void apply_process_event(struct process *process, const struct process_event *event)
+static void apply_process_event(struct processes *processes, struct process *process, const struct process_event *event)
 {
     switch (event_type(event->head)) {
     case EVENT_FORK:
-        process_prepare_fork(process, event->value);
+        process_prepare_fork(processes, process, event->value);
         break;
     case EVENT_FORK_FAILED:
-        process_cancel_fork(event->value);
+        process_cancel_fork(processes, event->value);
         break;
-    case EVENT_EXEC:
-        process->is_execing = event->value;
+    case EVENT_EXEC: /* it brings only the peak */
         break;
     case EVENT_EXIT:
-        process->has_exited = true;
-        process->exit_code = WEXITSTATUS((int)event->status);
+        process->end.has_exited = true;
+        process->end.exit_code = WEXITSTATUS((int)event->status);
         /* It has no launcher, and waits for this record: Slurm kills the recorder as soon as the task has ended. */
         if (event_flags(event->head) & BLOCK_URGENT)
-            process_report_status(process->pid, (int)event->status);
+            process_report_status(processes, process->pid, (int)event->status);
         break;
     case EVENT_CHILD_END:
         /* In a pid namespace of its own, the number means another process. */
         if (event->value && event->value <= MAX_PID && process->reader.ring->recorder_pid)
-            process_report_status((pid_t)event->value, (int)event->status);
+            process_report_status(processes, (pid_t)event->value, (int)event->status);
         break;
     case EVENT_NOTE:
         if (event->value == NOTE_PYTHON_UNSUPPORTED || event->value == NOTE_PYTHON_FREE_THREADED)
-            trace_note(process->id, (enum note_code)event->value, 0, NULL);
+            trace_note(processes->trace, process->id, (enum note_code)event->value, 0, NULL);
         break;
     default:
         process->reader.damaged_events++;
@@ -83,13 +85,13 @@ static bool is_definition(const union event *event)
 static inline bool fits_address_space(const struct process *process)
 {
     const struct space *space = &process->space;
-    uint64_t ranges = space->placeless.count;
+    uint64_t ranges = space->pending_calls.count + space->handles.count;
     for (size_t layer = 0; layer < LAYER_COUNT; layer++)
         ranges += space->layers[layer].count;
     /* A range takes a page, and a sample stands for the gap between samples. */
-    uint64_t least_bytes =
-        excess(ranges, UNQUESTIONED_BLOCKS) * 4 * KIB +
-        excess(space->samples.count, UNQUESTIONED_BLOCKS) * clamp_u64(space->sample_bytes / 2, 8, 4 * KIB);
+    uint64_t least_bytes = excess(ranges, UNQUESTIONED_BLOCKS) * LEAST_RANGE_BYTES +
+                           excess(space->samples.count, UNQUESTIONED_BLOCKS) *
+                               clamp_u64(space->sample_bytes / 2, LEAST_BLOCK_BYTES, LEAST_RANGE_BYTES);
     return least_bytes <= process->memory.address_bytes;
 }
 
@@ -98,68 +100,66 @@ static bool has_room_for_block(struct process *process)
 {
     if (LIKELY(fits_address_space(process)))
         return true;
-    struct process_memory memory;
-    if (process->reader.refused_events % RELEASE_EVERY_EVENTS == 0 &&
-        read_process_memory(process->visible_thread, &memory))
-        process_update_memory(process, &memory);
+    if (process->reader.refused_events % RELEASE_EVERY_EVENTS == 0)
+        process_refresh_memory(process);
     bool fits = fits_address_space(process);
     process->reader.refused_events += !fits;
     return fits;
 }
 
-static void apply(struct process *process, const union event *event)
+static void apply(struct processes *processes, struct process *process, const union event *event)
 {
     unsigned type = event_type(event->head);
-    process->is_urgent |= event_flags(event->head) & BLOCK_URGENT;
+    process->checkpoint.is_urgent |= event_flags(event->head) & BLOCK_URGENT;
     if (type >= EVENT_ALLOCATE && type <= EVENT_INTENT_END) {
         bool allocates = type == EVENT_ALLOCATE || type == EVENT_MAP || type == EVENT_PIN;
         if ((allocates || type == EVENT_INTENT) && !has_room_for_block(process))
             return;
         space_apply(&process->space, event);
-        if (process->refused_bytes && allocates && event->block.size >= RECOVERY_BYTES &&
+        if (process->events.awaits_recovery && allocates && event->block.size >= RECOVERY_BYTES &&
             !(event_flags(event->head) & BLOCK_FILE)) {
-            trace_note(process->id, NOTE_RECOVERED, event->block.size, NULL);
-            process->refused_bytes = 0;
+            trace_note(processes->trace, process->id, NOTE_RECOVERED, event->block.size, NULL);
+            process->events.awaits_recovery = false;
         }
     } else if (type == EVENT_REFUSAL) {
-        write_refusal(process, &event->refusal);
+        write_refusal(processes, process, &event->refusal);
     } else if (is_definition(event)) {
-        sites_define(event, process->id);
+        sites_define(processes->sites, event, process->id);
     } else {
-        apply_process_event(process, &event->process);
+        apply_process_event(processes, process, &event->process);
     }
 }
 
-static void report_losses(struct process *process, bool is_last)
+static void report_losses(struct processes *processes, struct process *process, bool is_last)
 {
     const struct ring_reader *reader = &process->reader;
     uint64_t lost = reader->ring->lost_events + reader->damaged_events + reader->refused_events;
-    if (lost > process->reported_losses && (is_last || lost / 2 >= process->reported_losses)) {
-        trace_note(process->id, NOTE_EVENTS_LOST, lost - process->reported_losses, NULL);
-        process->reported_losses = lost;
+    if (lost > process->events.reported_losses && (is_last || lost / 2 >= process->events.reported_losses)) {
+        trace_note(processes->trace, process->id, NOTE_EVENTS_LOST, lost - process->events.reported_losses, NULL);
+        process->events.reported_losses = lost;
     }
 }
 
 /* No free will be heard of again, so the blocks are forgotten, and their pages count as those of no known stack. */
-static void forget_blocks(struct process *process)
+static void forget_blocks(struct processes *processes, struct process *process)
 {
     uint64_t sample_bytes = process->space.sample_bytes;
     space_free(&process->space);
-    process->space = space_new(process->id, sample_bytes);
-    process->events++;
-    trace_note(process->id, NOTE_EVENTS_LOST, 0, "it wrote over memtrace's part of its memory");
+    process->space = space_new(processes->sites, processes->records, process->id, sample_bytes);
+    process->events.read++;
+    trace_note(processes->trace, process->id, NOTE_EVENTS_LOST, 0, "it wrote over memtrace's part of its memory");
 }
 
-void events_drain(struct process *process, bool is_abandoned)
+void events_drain(struct processes *processes, struct process *process, bool is_abandoned)
 {
-    static union event event;
+    union event event;
     struct ring_reader *reader = &process->reader;
     if (!reader->ring || reader->is_overwritten)
         return;
     /* One lap at most, so that a busy process cannot keep the recorder from the others. While storage is behind, a
      * process that records every call has to wait for it. */
     uint64_t last_word = reader->tail + reader->capacity_words;
-    bool is_held_back = !process->space.sample_bytes && !is_abandoned && trace_is_congested();
+    bool is_held_back = !process->space.sample_bytes && !is_abandoned && trace_is_congested(processes->trace);
     for (uint64_t time_ns = 0;
          !is_held_back && reader->tail < last_word && ring_reader_next(reader, is_abandoned, &event);) {
         /* A time in the future would become the end of the trace. */
@@ -167,25 +167,25 @@ void events_drain(struct process *process, bool is_abandoned)
             time_ns = now_ns();
             event.range.time_ns = min_u64(event.range.time_ns, time_ns);
         }
-        apply(process, &event);
-        if (++process->events % RELEASE_EVERY_EVENTS == 0)
+        apply(processes, process, &event);
+        if (++process->events.read % RELEASE_EVERY_EVENTS == 0)
             ring_reader_release(reader);
     }
     ring_reader_release(reader);
-    call_records_flush();
+    call_records_flush(&processes->records->calls);
     if (reader->is_overwritten)
-        forget_blocks(process);
+        forget_blocks(processes, process);
     else
-        report_losses(process, is_abandoned);
+        report_losses(processes, process, is_abandoned);
 }
 
-bool events_drain_to_head(struct process *process)
+bool events_drain_to_head(struct processes *processes, struct process *process)
 {
     if (!process->reader.ring)
         return true;
     uint64_t head = process->reader.ring->head, deadline_ns = now_ns() + WRITER_PATIENCE_NS;
-    for (events_drain(process, false); process->reader.tail < head && !process->reader.is_overwritten;
-         events_drain(process, false)) {
+    for (events_drain(processes, process, false); process->reader.tail < head && !process->reader.is_overwritten;
+         events_drain(processes, process, false)) {
         if (now_ns() > deadline_ns)
             return false;
         sched_yield();

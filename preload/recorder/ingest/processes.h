@@ -1,8 +1,8 @@
 /* The live processes that the recorder knows, traced or not. Each entry is one image: exec makes a new one. */
 #pragma once
 
-#include "memtrace/session.h"
 #include "recorder/ingest/space.h"
+#include "recorder/linux/pagemap.h"
 #include "recorder/linux/procfs.h"
 
 /* One row of a snapshot. */
@@ -15,6 +15,51 @@ static inline uint64_t holding_key(uint32_t site, uint32_t origin)
     return (uint64_t)site << 32 | origin;
 }
 
+static inline void holding_add_resident(struct holding *holding, struct residency found)
+{
+    holding->private_bytes += found.private_bytes;
+    holding->shared_bytes += found.shared_bytes;
+    holding->orphaned_bytes += found.orphaned_bytes;
+}
+
+/* What the last snapshot found. */
+struct measurement {
+    struct table holdings;  /* of struct holding */
+    uint64_t activity_hash; /* of its family then; 0 before the first snapshot */
+    uint64_t shared_bytes, orphaned_bytes, unclaimed_bytes, faults;
+    bool is_unwritten, has_shared_mappings;
+};
+
+/* What one scan of a process has learned for the next. */
+struct scan_hints {
+    unsigned detail;
+    bool has_zero_pages;
+};
+
+/* What the trace has, so that only changes are written. */
+struct written_state {
+    struct usage_record usage;
+    struct table holdings;
+};
+
+struct event_counts {
+    uint64_t read, reported_losses;
+    bool awaits_recovery; /* memory was refused, and no large allocation has followed yet */
+};
+
+/* A thread waits until the recorder has looked at the job. */
+struct checkpoint {
+    bool is_open, is_urgent;
+    uint32_t number;
+    uint64_t position; /* of the trace, which must be written before the answer */
+};
+
+struct process_end {
+    bool is_gone;    /* by the kernel's word */
+    bool has_exited; /* by its own */
+    int exit_code;
+};
+
 struct process {
     struct process *next;
     uint32_t id, flags; /* enum process_flag */
@@ -24,71 +69,89 @@ struct process {
     int pid_fd;           /* -1 on kernels without it */
     uint64_t started_us;
     char name[32];
+    bool is_cgroup_known, has_untraced_note;
+    struct process_end end;
 
+    /* From its hooks. */
     struct ring_reader reader;
     struct space space;
-    uint64_t events, reported_losses;
-    bool is_gone, has_exited, is_execing, is_cgroup_known, has_untraced_note;
-    int exit_code;
-    uint64_t refused_bytes; /* of a refusal that no large allocation has followed yet */
+    struct event_counts events;
+    struct checkpoint checkpoint;
 
-    /* A checkpoint that has been asked for, and the trace position that must be written before the answer. */
-    bool has_checkpoint, is_urgent;
-    uint32_t checkpoint;
-    uint64_t checkpoint_position;
-
-    /* The last snapshot. */
+    /* From the kernel. */
     struct process_stat stat;
     struct process_memory memory;
-    struct usage_record written_usage;
-    struct table measured, written; /* of struct holding */
-    uint64_t activity_hash, shared_bytes, orphaned_bytes, unclaimed_bytes, snapshot_faults;
-    unsigned detail;
-    bool is_measured, has_zero_pages, has_shared_mappings;
+    struct measurement measured;
+    struct scan_hints hints;
+    struct written_state written;
 };
 
-extern struct process *processes;
+struct pending_fork {
+    uint64_t token, time_us;
+    uint32_t parent, family;
+    struct space space;
+};
 
-#define PROCESS_FOR_EACH(item) for (struct process * (item) = processes; item; (item) = (item)->next)
+enum { RECENT_PIDS = 4096 }; /* a parent reports a child's status soon after its end */
+
+struct processes {
+    struct trace *trace;
+    struct sites *sites;
+    struct block_records *records;
+    struct process *first; /* the newest */
+    struct table by_pid, family_sizes;
+    VECTOR(struct pending_fork) pending_forks;
+    uint32_t last_id;
+    int ends_fd;
+    uint64_t refusal_second, refusals; /* how many all of them have had in that second */
+    struct {
+        pid_t pid;
+        uint32_t id;
+    } recent[RECENT_PIDS];
+};
+
+#define PROCESS_FOR_EACH(item, processes)                                                                              \
+    for (struct process * (item) = (processes)->first; item; (item) = (item)->next)
 
 /* Ends of processes make this epoll descriptor readable. */
-int processes_start(void);
+int processes_start(struct processes *processes, struct sites *sites, struct block_records *records);
 
-struct process *process_find(pid_t pid);
+struct process *process_find(const struct processes *processes, pid_t pid);
 
 /* The id of a live process or of one that has lately ended; or 0. */
-uint32_t process_id_of(pid_t pid);
+uint32_t process_id_of(const struct processes *processes, pid_t pid);
 
-/* Adds a process that has said hello. `ring_fd` may be -1, and stays the caller's. */
-struct process *process_add_traced(pid_t pid, const struct hello *hello, size_t size, int ring_fd);
-
-/* Adds one that has not, or that has exec'd into a program which has not. `command` may be NULL. */
-struct process *process_add_untraced(pid_t pid, uint32_t flags, const char *command);
+/* Makes an entry, gives the record its id, and writes it. `family` is 0 for the first of a new one. */
+struct process *process_create(struct processes *processes, pid_t pid, struct process_record *record, uint32_t family);
+void process_delete(struct processes *processes, struct process *process);
 
 /* Keeps the space as it is now for the child that will present this token. */
-void process_prepare_fork(const struct process *parent, uint64_t token);
-void process_cancel_fork(uint64_t token);
+void process_prepare_fork(struct processes *processes, const struct process *parent, uint64_t token);
+void process_cancel_fork(struct processes *processes, uint64_t token);
+
+/* The space becomes the caller's. False if there is no such fork. */
+bool process_take_fork(struct processes *processes, uint64_t token, struct pending_fork *fork);
 
 /* Writes how a process ended, as its parent saw it. */
-void process_report_status(pid_t pid, int status);
+void process_report_status(struct processes *processes, pid_t pid, int status);
 
 /* Marks the processes that have ended, and says whether there are any. `is_signalled`: the descriptor is
  * readable. Without pidfd, an end shows only with `look_closely`, which reads /proc. */
-bool processes_notice_ends(bool is_signalled, bool look_closely);
+bool processes_notice_ends(struct processes *processes, bool is_signalled, bool look_closely);
 
 /* Tells every process to stop recording. */
-void processes_close_rings(void);
-
-/* Writes the ends of the marked processes, and forgets them. */
-void processes_remove_gone(void);
+void processes_close_rings(struct processes *processes);
 
 /* The number of live processes in the family. */
-size_t process_family_size(const struct process *process);
+size_t process_family_size(const struct processes *processes, const struct process *process);
 
 /* The live process of the family that came first. */
-const struct process *process_eldest(const struct process *process);
+const struct process *process_eldest(const struct processes *processes, const struct process *process);
 
 /* Whether any process of the job, outsiders apart, is alive. */
-bool processes_any_alive(void);
+bool processes_any_alive(const struct processes *processes);
 
 void process_update_memory(struct process *process, const struct process_memory *memory);
+
+/* The same with the kernel's present figures. False once the process has no address space. */
+bool process_refresh_memory(struct process *process);

@@ -23,10 +23,9 @@ static struct range **descend(struct range_map *map, uint64_t start, uint32_t pr
 
 struct range *range_map_insert(struct range_map *map, const struct range *range)
 {
-    static uint64_t insertions;
     struct range *node = allocate_zeroed(1, sizeof *node);
     *node = *range;
-    node->priority = (uint32_t)hash_pair(++insertions, 0);
+    node->priority = (uint32_t)hash_pair(++map->insertions, 0);
     struct range **link = descend(map, node->start, node->priority), **lower = &node->left, **higher = &node->right;
     for (struct range *rest = *link; rest;) {
         if (rest->start < node->start) {
@@ -104,7 +103,7 @@ static struct range *copy_tree(const struct range *node)
 
 struct range_map range_map_copy(const struct range_map *map)
 {
-    return (struct range_map){copy_tree(map->root), map->count};
+    return (struct range_map){.root = copy_tree(map->root), .count = map->count, .insertions = map->insertions};
 }
 
 static void free_tree(struct range *node)

@@ -21,6 +21,7 @@ struct range {
 struct range_map {
     struct range *root;
     size_t count;
+    uint64_t insertions; /* seeds the priorities */
 };
 
 /* Is given each part that is taken out. Its block has its id only if nothing of it is left. */

@@ -6,9 +6,12 @@
 
 #include "memtrace/linux.h"
 
-#define LARGEST_RING_BYTES (64 * MIB)
+#define LARGEST_RING_BYTES (64 * MIB) /* far above what the hooks make, so a larger file is no ring */
 
-enum { LAST_POSSIBLE_TYPE = 63, MOST_DAMAGED_EVENTS = 64 };
+enum {
+    LAST_POSSIBLE_TYPE = 63,  /* leaves room for the events of later hooks */
+    MOST_DAMAGED_EVENTS = 64, /* more than one stray write explains */
+};
 
 static size_t mapped_bytes(const struct ring_reader *reader)
 {

@@ -2,21 +2,47 @@
  * A site is what holds memory: a role, and a stack or a label. */
 #pragma once
 
-#include "memtrace/records.h"
+#include "memtrace/containers.h"
 #include "recorder/ingest/ring_reader.h"
+#include "recorder/output/trace.h"
+
+struct site {
+    uint32_t stack;
+    enum site_role role;
+    double calls, allocated_bytes; /* since the totals were last written */
+};
+
+struct recent_site {
+    uint64_t key;
+    uint32_t site;
+    enum site_role role;
+};
+
+struct sites {
+    struct trace *trace;
+    struct table owners, frames; /* an owner is a module or a Python function */
+    struct table stacks;         /* the innermost frame, by key */
+    struct table ids;
+    VECTOR(struct site) list; /* site N is item N - 1 */
+    uint32_t module_count, code_count;
+    bool has_cut_note;
+    struct recent_site recent[256]; /* with --sample 0, a site is looked up for every call */
+};
+
+void sites_start(struct sites *sites, struct trace *trace);
 
 /* Takes in EVENT_MODULE, EVENT_CODE or EVENT_STACK. */
-void sites_define(const union event *event, uint32_t process);
+void sites_define(struct sites *sites, const union event *event, uint32_t process);
 
 /* The site of a block. A key that was never defined gives one without a stack. */
-uint32_t site_for_key(enum site_role role, uint64_t stack_key);
+uint32_t site_for_key(struct sites *sites, enum site_role role, uint64_t stack_key);
 
 /* `stack` is a frame's number or 0; the strings may be NULL. */
-uint32_t site_for(enum site_role role, uint32_t stack, const char *label, const char *symbol);
+uint32_t site_for(struct sites *sites, enum site_role role, uint32_t stack, const char *label, const char *symbol);
 
-enum site_role site_role(uint32_t site);
-uint32_t site_stack(uint32_t site);
+enum site_role site_role(const struct sites *sites, uint32_t site);
+uint32_t site_stack(const struct sites *sites, uint32_t site);
 
 /* Most blocks are gone before any snapshot sees them. They count in their site's totals, and nowhere else. */
-void site_count_calls(uint32_t site, double calls, uint64_t size);
-void sites_write_totals(void);
+void site_count_calls(struct sites *sites, uint32_t site, double calls, uint64_t size);
+void sites_write_totals(struct sites *sites);

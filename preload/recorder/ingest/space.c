@@ -1,33 +1,44 @@
 #include "recorder/ingest/space.h"
 
 #include <math.h>
-#include <unistd.h>
 
 #include "memtrace/pins.h"
-#include "recorder/ingest/backing.h"
-#include "recorder/ingest/block_records.h"
-#include "recorder/ingest/placeless.h"
-#include "recorder/ingest/sites.h"
-#include "recorder/output/call_records.h"
-#include "recorder/output/trace.h"
 
-#define LARGEST_BLOCK_BYTES (UINT64_C(1) << 57)
+enum { MOST_SAMPLES_WRITTEN = 4096 }; /* at once, so that they fit the trace's buffer when the job is at its limit */
 
-struct space space_new(uint32_t process, uint64_t sample_bytes)
+struct space space_new(struct sites *sites, struct block_records *records, uint32_t process, uint64_t sample_bytes)
 {
-    return (struct space){.process = process,
+    return (struct space){.sites = sites,
+                          .records = records,
+                          .process = process,
                           .sample_bytes = sample_bytes,
                           .samples = TABLE_OF(struct sample),
-                          .placeless = TABLE_OF(struct placeless_block)};
+                          .pending_calls = TABLE_OF(struct pending_call),
+                          .handles = TABLE_OF(struct pinned_handle)};
+}
+
+/* A driver keeps its shared mappings from a child. If the child does have one, it is counted with the parent's. */
+static void drop_shared_pins(struct space *child)
+{
+    struct range_map *mappings = &child->layers[LAYER_MAPPINGS];
+    uint64_t end = 0;
+    for (const struct range *range; (range = range_map_next(mappings, end));) {
+        uint64_t start = range->start;
+        end = range->end;
+        if (range->flags & BLOCK_SHARED)
+            range_map_remove(&child->layers[LAYER_PINS], start, end, NULL, NULL);
+        if ((range->flags & BLOCK_SHARED) && (range->flags & BLOCK_PINNED))
+            range_map_remove(mappings, start, end, NULL, NULL);
+    }
 }
 
 struct space space_copy(const struct space *space)
 {
-    struct space copy = space_new(0, space->sample_bytes);
+    struct space copy = space_new(space->sites, space->records, 0, space->sample_bytes);
     for (size_t layer = 0; layer < LAYER_COUNT; layer++)
         copy.layers[layer] = range_map_copy(&space->layers[layer]);
     if (copy.layers[LAYER_PINS].root)
-        backing_drop_shared(&copy);
+        drop_shared_pins(&copy);
     copy.samples = table_copy(&space->samples);
     TABLE_FOR_EACH (struct sample, sample, &copy.samples)
         sample->block.id = 0;
@@ -41,7 +52,8 @@ void space_free(struct space *space)
     for (size_t layer = 0; layer < LAYER_COUNT; layer++)
         range_map_free(&space->layers[layer]);
     table_free(&space->samples);
-    table_free(&space->placeless);
+    table_free(&space->pending_calls);
+    table_free(&space->handles);
 }
 
 double space_sample_weight(const struct space *space, uint64_t size)
@@ -78,209 +90,30 @@ bool space_is_new_request(enum layer layer, unsigned flags)
     return is_request(flags) && !(flags & (layer == LAYER_PINS ? PIN_IN_PLACE | PIN_VIEW : BLOCK_PINNED));
 }
 
-struct release {
-    struct space *space;
-    enum layer layer;
-    uint64_t address, time_us;
-};
-
-static struct released *remember(const struct release *release)
+static void write_if_new(struct space *space, struct block *block, uint64_t size, unsigned flags, uint64_t since_us)
 {
-    struct space *space = release->space;
-    struct released *entry = &space->recently_released[space->released_count++ % LENGTH_OF(space->recently_released)];
-    entry->serial = space->release_serial;
-    entry->address = release->address;
-    entry->layer = release->layer;
-    return entry;
+    if (!block->id && block->origin == space->process && block->born_us >= since_us &&
+        !trace_is_congested(space->records->trace))
+        block_write(space->records, block, size, flags);
 }
 
-static void range_removed(const struct range *range, void *context)
+void space_write_new_blocks(struct space *space, uint64_t since_us, bool with_samples)
 {
-    const struct release *release = context;
-    block_write_release(&range->block, release->time_us);
-    remember(release)->range = *range;
-}
-
-static void remove_ranges(struct space *space, enum layer layer, uint64_t start, uint64_t end, uint64_t time_us)
-{
-    range_map_remove(&space->layers[layer], start, end, range_removed, &(struct release){space, layer, start, time_us});
-}
-
-static void free_block(struct space *space, uint64_t start, uint64_t time_us, bool is_late)
-{
-    const struct range *range = range_map_next(&space->layers[LAYER_BLOCKS], start);
-    if (range && range->start == start && !(is_late && range->block.born_us > time_us)) {
-        uint64_t end = range->end;
-        remove_ranges(space, LAYER_BLOCKS, start, end, time_us);
-        remove_ranges(space, LAYER_PINS, start, end, time_us);
-    }
-}
-
-static bool remove_sample(struct space *space, uint64_t address, uint64_t time_us)
-{
-    struct sample *sample = table_find(&space->samples, address);
-    if (!sample)
-        return false;
-    if (space->sample_bytes)
-        block_write_release(&sample->block, time_us);
-    else if (sample->block.id)
-        call_records_free(space->process, time_us, sample->block.id);
-    remember(&(struct release){space, LAYER_COUNT, address, time_us})->sample = *sample;
-    space->sampled_bytes = excess(space->sampled_bytes, space_weighed_size(space, sample->size));
-    table_remove(&space->samples, sample);
-    return true;
-}
-
-/* The caller fills in the rest. */
-static struct sample *place_sample(struct space *space, uint64_t address, uint32_t size)
-{
-    struct sample *sample = table_at(&space->samples, address);
-    /* One that is still here was freed unseen. */
-    space->sampled_bytes =
-        excess(space->sampled_bytes, space_weighed_size(space, sample->size)) + space_weighed_size(space, size);
-    space->most_sampled_bytes = max_u64(space->most_sampled_bytes, space->sampled_bytes);
-    sample->size = size;
-    return sample;
-}
-
-static void add_sample(struct space *space, const struct block_event *event, uint64_t time_us)
-{
-    uint32_t site = site_for_key(ROLE_SAMPLED, event->stack_key), size = (uint32_t)event->size;
-    site_count_calls(site, space_sample_weight(space, size), size);
-    uint64_t id = space->sample_bytes ? 0 : call_records_allocate(space->process, time_us, site, size);
-    struct sample *sample = place_sample(space, event->address, size);
-    sample->block = (struct block){id, time_us, site, space->process};
-    sample->footprint = (uint32_t)clamp_u64(event->footprint, size, 2 * EXACT_BLOCK_BYTES);
-    if (space->sample_bytes && (event_flags(event->head) & BLOCK_URGENT))
-        block_write(space, &sample->block, space_weighed_size(space, size), 0);
-}
-
-static void add_range(struct space *space, enum layer layer, const struct range *range, bool is_urgent)
-{
-    remove_ranges(space, layer, range->start, range->end, range->block.born_us);
-    struct range *added = range_map_insert(&space->layers[layer], range);
-    added->block.id = 0;
-    if (space_is_new_request(layer, range->flags) && (is_urgent || !space->sample_bytes))
-        block_write(space, &added->block, range->end - range->start, range->flags);
-}
-
-static uint64_t page_end(uint64_t address, uint64_t size)
-{
-    return round_up(address + size, (uint64_t)getpagesize());
-}
-
-static void add_pin(struct space *space, const struct range *pin)
-{
-    const struct range *next = range_map_next(&space->layers[LAYER_PINS], pin->start);
-    if ((pin->flags & PIN_IN_PLACE) && next && next->start < pin->end && next->block.origin == space->process)
-        return; /* the call is about to fail */
-    add_range(space, LAYER_PINS, pin, pin->flags & BLOCK_URGENT);
-    if (!(pin->flags & PIN_IN_PLACE))
-        backing_claim(space, pin->start);
-}
-
-static void unpin(struct space *space, uint64_t address, bool is_handle, uint64_t time_us)
-{
-    const struct placeless_block *handle = is_handle ? table_find(&space->placeless, address) : NULL;
-    const struct range *pin = is_handle ? NULL : range_map_next(&space->layers[LAYER_PINS], address);
-    if (handle && handle->block.born_us <= time_us)
-        placeless_remove(space, address, time_us);
-    if (pin && pin->start == address && pin->block.born_us <= time_us)
-        remove_ranges(space, LAYER_PINS, address, pin->end, time_us);
-}
-
-static void add_memory(struct space *space, enum layer layer, const struct range *range)
-{
-    /* Fresh memory is not pinned, so a pin here has gone unseen. A driver does map files over its blocks. */
-    if (!(range->flags & BLOCK_FILE))
-        remove_ranges(space, LAYER_PINS, range->start, range->end, range->block.born_us);
-    add_range(space, layer, range, range->flags & BLOCK_URGENT);
-    if ((range->flags & (BLOCK_PINNED | BLOCK_SHARED)) == BLOCK_PINNED)
-        TABLE_FOR_EACH (struct placeless_block, entry, &space->placeless)
-            entry->has_private_blocks |= entry->block.site == range->block.site;
-}
-
-static void add_block(struct space *space, const struct block_event *event, uint64_t time_us)
-{
-    unsigned type = event_type(event->head), flags = event_flags(event->head) | (type == EVENT_PIN ? BLOCK_PINNED : 0U);
-    uint64_t address = event->address, size = event->size;
-    enum layer layer = type == EVENT_PIN ? LAYER_PINS : type == EVENT_MAP ? LAYER_MAPPINGS : LAYER_BLOCKS;
-    enum site_role role = space_role_of(type == EVENT_ALLOCATE ? flags & BLOCK_PINNED : flags, size);
-    struct block block = {0, time_us, site_for_key(role, event->stack_key), space->process};
-    if (type != EVENT_INTENT && space_is_new_request(layer, flags & ~(unsigned)PIN_IN_PLACE))
-        site_count_calls(block.site, 1, size);
-
-    if (type == EVENT_INTENT || (flags & BLOCK_NO_ADDRESS)) {
-        placeless_add(space, address, (struct placeless_block){block, size, .is_intent = type == EVENT_INTENT}, flags);
-    } else if (size) {
-        uint64_t end = type == EVENT_MAP && !(flags & BLOCK_BREAK) ? page_end(address, size) : address + size;
-        struct range range = {address, end, block, .flags = (uint16_t)flags};
-        range.flags |= layer == LAYER_PINS ? PIN_BLOCK : 0;
-        if (layer == LAYER_PINS)
-            add_pin(space, &range);
-        else
-            add_memory(space, layer, &range);
-    }
-}
-
-static void restore(struct space *space, uint64_t address)
-{
-    uint64_t serial = 0;
-    for (uint64_t age = 1; age <= min_u64(space->released_count, LENGTH_OF(space->recently_released)); age++) {
-        struct released *entry =
-            &space->recently_released[(space->released_count - age) % LENGTH_OF(space->recently_released)];
-        if (entry->address != address || (serial && entry->serial != serial))
-            continue;
-        serial = entry->serial;
-        entry->address = 0;
-        entry->sample.block.id = entry->range.block.id = 0;
-        if (entry->layer == LAYER_COUNT) {
-            *place_sample(space, address, entry->sample.size) = entry->sample;
-        } else {
-            range_map_remove(&space->layers[entry->layer], entry->range.start, entry->range.end, NULL, NULL);
-            range_map_insert(&space->layers[entry->layer], &entry->range);
+    for (size_t layer = 0; layer < LAYER_COUNT; layer++) {
+        RANGE_MAP_FOR_EACH (range, &space->layers[layer]) {
+            uint64_t size = range->end - range->start;
+            if (space_is_new_request((enum layer)layer, range->flags) && (with_samples || size >= EXACT_BLOCK_BYTES))
+                write_if_new(space, &range->block, size, range->flags, since_us);
         }
     }
-}
-
-static void unmap(struct space *space, uint64_t address, uint64_t size, uint64_t time_us)
-{
-    /* The break moves by bytes, and everything else by pages. */
-    const struct range *first = range_map_next(&space->layers[LAYER_MAPPINGS], address);
-    uint64_t end = first && (first->flags & BLOCK_BREAK) ? address + size : page_end(address, size);
-    remove_ranges(space, LAYER_MAPPINGS, address, end, time_us);
-    remove_ranges(space, LAYER_PINS, address, end, time_us);
-}
-
-void space_apply(struct space *space, const union event *event)
-{
-    uint64_t address = event->range.address, size = event->range.size, time_us = trace_time_us(event->range.time_ns);
-    bool is_handle = event_flags(event->head) & BLOCK_NO_ADDRESS, is_late = event_flags(event->head) & BLOCK_RESIZED;
-    if (!address || (address >= LARGEST_BLOCK_BYTES && !is_handle) || size >= LARGEST_BLOCK_BYTES)
+    TABLE_FOR_EACH (struct pending_call, call, &space->pending_calls)
+        write_if_new(space, &call->block, call->size, 0, since_us);
+    TABLE_FOR_EACH (struct pinned_handle, handle, &space->handles)
+        write_if_new(space, &handle->block, handle->size, 0, since_us);
+    if (!with_samples || !space->sample_bytes)
         return;
-    space->release_serial++;
-    switch (event_type(event->head)) {
-    case EVENT_FREE:
-        if (is_late || !remove_sample(space, address, time_us))
-            free_block(space, address, time_us, is_late);
-        break;
-    case EVENT_UNMAP:
-        unmap(space, address, size, time_us);
-        break;
-    case EVENT_UNPIN:
-        unpin(space, address, is_handle, time_us);
-        break;
-    case EVENT_INTENT_END:
-        placeless_end_intent(space, address, time_us);
-        break;
-    case EVENT_RESTORE:
-        restore(space, address);
-        break;
-    default:
-        if (event_type(event->head) == EVENT_ALLOCATE && size < EXACT_BLOCK_BYTES &&
-            !(event_flags(event->head) & BLOCK_PINNED))
-            add_sample(space, &event->block, time_us);
-        else
-            add_block(space, &event->block, time_us);
-    }
+    uint64_t last_id = space->records->count + MOST_SAMPLES_WRITTEN;
+    TABLE_FOR_EACH (struct sample, sample, &space->samples)
+        if (!sample->block.id && space->records->count < last_id)
+            write_if_new(space, &sample->block, space_weighed_size(space, sample->size), 0, since_us);
 }

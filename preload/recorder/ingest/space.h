@@ -1,10 +1,8 @@
 /* What the hooks have said about one address space: its live blocks and mappings. */
 #pragma once
 
-#include "memtrace/containers.h"
-#include "memtrace/records.h"
-#include "recorder/ingest/range_map.h"
-#include "recorder/ingest/ring_reader.h"
+#include "recorder/ingest/block_records.h"
+#include "recorder/ingest/sites.h"
 
 /* A page belongs to the first layer that has a range over it. */
 enum layer { LAYER_PINS, LAYER_BLOCKS, LAYER_MAPPINGS, LAYER_COUNT };
@@ -15,13 +13,18 @@ struct sample {
     uint32_t size, footprint;
 };
 
-/* A call under way that may fill its block before it returns, or pinned memory that has only a handle. */
-struct placeless_block {
+/* A call under way that may fill its block before it returns, and so before its address is known. */
+struct pending_call {
     struct block block;
     uint64_t size;
-    bool is_intent;
     bool has_private_blocks; /* a call that pins: the driver has allocated private memory inside it */
-    unsigned inner_intents;  /* such a call: those of the driver's own calls that are under way */
+    unsigned inner_calls;    /* such a call: those of the driver's own calls that are under way */
+};
+
+/* Pinned memory that has a handle and no address. */
+struct pinned_handle {
+    struct block block;
+    uint64_t size;
 };
 
 /* What a release took out, kept in case the call fails. */
@@ -33,24 +36,24 @@ struct released {
 };
 
 struct space {
+    struct sites *sites;
+    struct block_records *records;
     uint32_t process;
     uint64_t sample_bytes;
     struct range_map layers[LAYER_COUNT];
-    struct table samples;   /* by address */
-    struct table placeless; /* by thread or handle */
+    struct table samples;       /* by address */
+    struct table pending_calls; /* by thread */
+    struct table handles;
     uint64_t sampled_bytes, most_sampled_bytes;
     struct released recently_released[16];
     uint64_t released_count, release_serial;
 };
 
-struct space space_new(uint32_t process, uint64_t sample_bytes);
+struct space space_new(struct sites *sites, struct block_records *records, uint32_t process, uint64_t sample_bytes);
 
 /* The space that a child of fork starts with. */
 struct space space_copy(const struct space *space);
 void space_free(struct space *space);
-
-/* Takes in an event from EVENT_ALLOCATE to EVENT_INTENT_END. */
-void space_apply(struct space *space, const union event *event);
 
 /* The role of the memory that a call with these flags and this size asks for. */
 enum site_role space_role_of(unsigned flags, uint64_t size);
@@ -63,3 +66,6 @@ uint64_t space_weighed_size(const struct space *space, uint64_t size);
 
 /* Whether a block asks for more memory. Of all that concerns one pinned block, only the call that made it does. */
 bool space_is_new_request(enum layer layer, unsigned flags);
+
+/* Writes a record for each large block born after this time that has none yet; if asked, for the samples too. */
+void space_write_new_blocks(struct space *space, uint64_t since_us, bool with_samples);

@@ -17,11 +17,12 @@
 #include "memtrace/units.h"
 #include "recorder/job/sbatch.h"
 #include "recorder/linux/procfs.h"
-#include "recorder/output/trace.h"
 
-#define LARGEST_SCRIPT_BYTES (256 * KIB)
+#define LARGEST_SCRIPT_BYTES (256 * KIB) /* directives stand at the top; the rest of a longer script is data */
+#define MOST_REQUEST_MIB GIB             /* a pebibyte; above it Slurm means "all" or "not set" */
 
 struct ignored {
+    struct trace *trace;
     char *first; /* the warning about the first one, or about the first that concerns memory */
     bool concerns_memory;
     unsigned count;
@@ -43,7 +44,7 @@ static void read_slurm_request(struct job_record *job, uint64_t node_ram_bytes)
         [REQUEST_PER_NODE] = 1, [REQUEST_PER_CPU] = job->cpus, [REQUEST_PER_GPU] = max_u64(job->gpus, 1)};
     for (unsigned basis = REQUEST_PER_NODE; basis <= REQUEST_PER_GPU; basis++) {
         uint64_t mebibytes = environment_number(names[basis], 0);
-        if (mebibytes && mebibytes < GIB) {
+        if (mebibytes && mebibytes < MOST_REQUEST_MIB) {
             job->request_basis = basis;
             job->request_each_bytes = mebibytes * MIB;
             job->request_bytes = mebibytes * MIB * counts[basis];
@@ -90,7 +91,7 @@ static char *find_script(void)
 static void write_directive(const struct directive_record *directive, void *context)
 {
     struct ignored *ignored = context;
-    trace_write(RECORD_DIRECTIVE, directive);
+    trace_write(ignored->trace, RECORD_DIRECTIVE, directive);
     if (directive->state == DIRECTIVE_READ)
         return;
     ignored->count++;
@@ -126,9 +127,9 @@ static char *read_script(struct job_record *job)
     return script;
 }
 
-static char *write_directives(const char *script)
+static char *write_directives(struct trace *trace, const char *script)
 {
-    struct ignored ignored = {0};
+    struct ignored ignored = {.trace = trace};
     sbatch_scan(script, write_directive, &ignored);
     if (ignored.count < 2)
         return ignored.first;
@@ -137,7 +138,7 @@ static char *write_directives(const char *script)
     return warning;
 }
 
-struct job_facts job_describe(void)
+struct job_facts job_describe(struct trace *trace)
 {
     struct job_facts facts = {.ceiling_bytes = read_node_memory("MemTotal")};
     const char *limit = getenv(ENV_LIMIT);
@@ -146,7 +147,7 @@ struct job_facts job_describe(void)
     struct utsname host = {0};
     uname(&host);
     struct header_record header = {
-        .start_unix_us = clock_ns(CLOCK_REALTIME) / MICROSECOND_NS - trace_now_us(),
+        .start_unix_us = clock_ns(CLOCK_REALTIME) / MICROSECOND_NS - trace_now_us(trace),
         .sample_bytes = environment_sample_bytes(),
         .page_bytes = (uint64_t)getpagesize(),
         .node_ram_bytes = facts.ceiling_bytes,
@@ -155,7 +156,7 @@ struct job_facts job_describe(void)
         .memtrace_version = MEMTRACE_VERSION,
         .host = host.nodename,
     };
-    trace_write(RECORD_HEADER, &header);
+    trace_write(trace, RECORD_HEADER, &header);
 
     struct job_identity identity = job_identity();
     if (!*identity.scheduler)
@@ -180,12 +181,12 @@ struct job_facts job_describe(void)
     if (is_slurm)
         read_slurm_request(&job, facts.ceiling_bytes);
     char *script = is_slurm ? read_script(&job) : copy_text("");
-    trace_write(RECORD_JOB, &job);
+    trace_write(trace, RECORD_JOB, &job);
     if (job.request_bytes)
         facts.ceiling_bytes = min_u64(facts.ceiling_bytes, job.request_bytes);
 
     /* Once for a job is enough: a traced batch script has warned before its steps start. */
-    char *warning = write_directives(script);
+    char *warning = write_directives(trace, script);
     free(script);
     bool is_first = strcmp(identity.step, "batch") == 0 || !getenv(ENV_RECORDER);
     if (warning && is_first && environment_number("SLURM_NODEID", 0) == 0 && !facts.warning)

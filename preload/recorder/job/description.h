@@ -1,7 +1,7 @@
 /* Writes what is known about the job at its start: the node, the scheduler's identity and request, the directives. */
 #pragma once
 
-#include "memtrace/base.h"
+#include "recorder/output/trace.h"
 
 struct job_facts {
     uint64_t what_if_bytes; /* --limit, or 0 */
@@ -9,4 +9,4 @@ struct job_facts {
     char *warning;          /* about ignored directives, for the job's stderr; or NULL */
 };
 
-struct job_facts job_describe(void);
+struct job_facts job_describe(struct trace *trace);

@@ -6,13 +6,11 @@
 #include <unistd.h>
 
 #include "memtrace/scheduler.h"
-#include "recorder/ingest/processes.h"
-#include "recorder/output/trace.h"
 
-static int place = -1; /* O_PATH, which is no writer: a pipe's reader still sees its end */
+#define REMEMBER_EVERY_US (10 * SECOND_US) /* a job seldom redirects it */
 
 /* Writing to a file through a second descriptor is safe only if the job's own appends too. */
-static bool remember_from(pid_t pid)
+static bool remember_from(struct job_stderr *stream, pid_t pid)
 {
     char info[256];
     struct stat file;
@@ -21,41 +19,40 @@ static bool remember_from(pid_t pid)
     int fd = flags ? open_process_file(pid, "fd/2", O_PATH) : -1;
     if (fd < 0)
         return false;
-    if (place >= 0)
-        close(place);
-    place = fd;
+    if (stream->place >= 0)
+        close(stream->place);
+    stream->place = fd;
     unsigned long mode = strtoul(flags, NULL, 8);
     if (fstat(fd, &file) != 0 || (mode & O_ACCMODE) == O_RDONLY || (S_ISREG(file.st_mode) && !(mode & O_APPEND))) {
         close(fd);
-        place = -1;
+        stream->place = -1;
     }
     return true;
 }
 
 /* The task's is the job's output, whereas a command's may be a pipe that carries data. */
-static void remember(void)
+static void remember(struct job_stderr *stream, const struct processes *processes)
 {
     pid_t task = (pid_t)environment_number("SLURM_TASK_PID", 0);
-    if (task && remember_from(task))
+    if (task && remember_from(stream, task))
         return;
-    PROCESS_FOR_EACH (process)
-        if ((process->flags & PROCESS_COMMAND) && remember_from(process->pid))
+    PROCESS_FOR_EACH (process, processes)
+        if ((process->flags & PROCESS_COMMAND) && remember_from(stream, process->pid))
             return;
 }
 
-void job_stderr_remember(void)
+void job_stderr_remember(struct job_stderr *stream, const struct processes *processes)
 {
-    static uint64_t next_us;
-    if (trace_now_us() < next_us)
+    if (trace_now_us(processes->trace) < stream->next_us)
         return;
-    next_us = trace_now_us() + 10 * SECOND_US;
-    remember();
+    stream->next_us = trace_now_us(processes->trace) + REMEMBER_EVERY_US;
+    remember(stream, processes);
 }
 
-int job_stderr_open(void)
+int job_stderr_open(struct job_stderr *stream, const struct processes *processes)
 {
-    remember();
+    remember(stream, processes);
     char name[32];
-    snprintf(name, sizeof name, "/proc/self/fd/%d", place);
-    return place < 0 ? -1 : open(name, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    snprintf(name, sizeof name, "/proc/self/fd/%d", stream->place);
+    return stream->place < 0 ? -1 : open(name, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 }

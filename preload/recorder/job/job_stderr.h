@@ -2,8 +2,15 @@
  * hold it would keep a pipe open. */
 #pragma once
 
+#include "recorder/ingest/processes.h"
+
+struct job_stderr {
+    int place; /* -1, or O_PATH, which is no writer: a pipe's reader still sees its end */
+    uint64_t next_us;
+};
+
 /* Notes where it leads while that can be seen, which a dying process no longer shows. Cheap enough for every poll. */
-void job_stderr_remember(void);
+void job_stderr_remember(struct job_stderr *stream, const struct processes *processes);
 
 /* A descriptor to write to and close, or -1. */
-int job_stderr_open(void);
+int job_stderr_open(struct job_stderr *stream, const struct processes *processes);

@@ -7,7 +7,7 @@
 #define BLANKS " \t"
 #define MARK "#SBATCH"
 
-enum { MAX_DIRECTIVES = 256, MAX_DIRECTIVE_BYTES = 512 };
+enum { MAX_DIRECTIVES = 256, MAX_DIRECTIVE_BYTES = 512 }; /* no real script has more, and each is a record */
 
 #define NO_BREAK_SPACE "\xc2\xa0" /* what copying from a web page leaves */
 

@@ -3,26 +3,50 @@
 
 #include <sys/types.h>
 
+#include "memtrace/containers.h"
 #include "memtrace/records.h"
 
+struct cgroup_level {
+    char *path;
+    unsigned version;
+    int folder, usage_fd, stat_fd, kernel_fd; /* the last three are opened once it has a limit */
+    struct limit_record limit;
+    bool has_processes, counts_kills;
+    uint64_t kills, limit_hits, kernel_limit_hits;
+    uint64_t unitemised_bytes; /* in the last reading that was accepted */
+    unsigned unsteady_readings;
+};
+
+struct cgroups {
+    uint64_t node_ram_bytes;
+    VECTOR(struct cgroup_level) levels;
+    struct table followed; /* of bool, by the hash of /proc/PID/cgroup */
+    size_t limiting;       /* an index into the levels, or SIZE_MAX */
+};
+
+struct cgroups cgroups_new(void);
+
 /* Follows this process's cgroup and all its ancestors, if they are not followed already. */
-void cgroup_follow(pid_t pid);
+void cgroup_follow(struct cgroups *cgroups, pid_t pid);
 
 /* Limits can change while a job runs. */
-void cgroup_reread_limits(void);
+void cgroup_reread_limits(struct cgroups *cgroups);
 
 enum cgroup_result { CGROUP_NO_LIMIT, CGROUP_UNSTEADY, CGROUP_READ };
 
-/* Reads the level with the least headroom, and writes a limit record if that is another or has changed. A reading is
+/* Reads the limiting level, which is the one with the least headroom. A reading is
  * unsteady when the kernel's figures disagree, as they do while cache is being dropped. */
-enum cgroup_result cgroup_read(struct reading_record *reading);
+enum cgroup_result cgroup_read(struct cgroups *cgroups, struct reading_record *reading);
+
+/* The limits of the level that the last reading found, without a time. */
+struct limit_record cgroup_limit(const struct cgroups *cgroups);
 
 /* What the limiting level may use before it is killed or throttled; 0 if there is no such level. */
-uint64_t cgroup_limit_bytes(void);
+uint64_t cgroup_limit_bytes(const struct cgroups *cgroups);
 
 /* Whether the kernel has killed since the last call; if so, fills in the record but for its time. */
-bool cgroup_has_new_kills(struct kill_record *kill);
+bool cgroup_has_new_kills(struct cgroups *cgroups, struct kill_record *kill);
 
 /* Calls `visit` for every process below the limiting level, or without one, in the job's own cgroups. Returns false
  * where no cgroup can be read. */
-bool cgroup_list_processes(void (*visit)(pid_t pid));
+bool cgroup_list_processes(const struct cgroups *cgroups, void (*visit)(pid_t pid, void *context), void *context);

@@ -4,6 +4,8 @@
 #include "recorder/linux/mounts.h"
 #include "recorder/linux/procfs.h"
 
+#define NO_LIMIT_BYTES (UINT64_C(1) << 62) /* version 1 spells "none" as a number just below 2^63 */
+
 static bool lists_memory(const char *list, size_t length)
 {
     char *padded = format_text(",%.*s,", (int)length, list);
@@ -48,7 +50,7 @@ char *cgroup_locate(char *mount_line, unsigned version, const char *path, size_t
 uint64_t cgroup_parse_limit(const char *text)
 {
     uint64_t limit = strtoull(text, NULL, 10);
-    return limit >> 62 ? 0 : limit;
+    return limit >= NO_LIMIT_BYTES ? 0 : limit;
 }
 
 static uint64_t sum_of(const char *stat, const char *first, const char *second)

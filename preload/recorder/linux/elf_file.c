@@ -9,9 +9,9 @@
 
 #include "recorder/linux/procfs.h"
 
-#define LARGE_SYMBOL_BYTES MIB
+#define LARGE_DATA_BYTES (8 * MIB) /* with less data and bss, a module is not worth reading its symbols */
 
-enum { MAX_LARGE_SYMBOLS = 1024 };
+enum { MAX_LARGE_SYMBOLS = 1024 }; /* for one file; bounds the recorder's memory */
 
 static bool read_exactly(int fd, void *buffer, size_t size, uint64_t offset)
 {
@@ -81,18 +81,17 @@ static void read_layout(int fd, struct elf_layout *layout)
         }
     }
     layout->size = round_up(excess(end, base), (uint64_t)getpagesize());
-    if (writable_bytes >= 8 * LARGE_SYMBOL_BYTES)
+    if (writable_bytes >= LARGE_DATA_BYTES)
         read_large_symbols(fd, &header, base, layout);
 }
 
-const struct elf_layout *elf_layout_of(const char *path, uint64_t inode)
+const struct elf_layout *elf_layout_of(struct table *layouts, const char *path, uint64_t inode)
 {
-    static struct table layouts = {.value_size = sizeof(struct elf_layout)};
     uint64_t key = hash_text(inode, path) | 1;
-    struct elf_layout *layout = table_find(&layouts, key);
+    struct elf_layout *layout = table_find(layouts, key);
     if (layout)
         return layout;
-    layout = table_at(&layouts, key);
+    layout = table_at(layouts, key);
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd >= 0) {
         read_layout(fd, layout);

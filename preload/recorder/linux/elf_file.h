@@ -5,6 +5,8 @@
 
 #include "memtrace/containers.h"
 
+#define LARGE_SYMBOL_BYTES MIB /* a smaller variable is not worth a row of its own */
+
 /* Offsets count from the module's lowest address. */
 struct large_symbol {
     uint64_t start, end;
@@ -13,11 +15,11 @@ struct large_symbol {
 
 struct elf_layout {
     uint64_t size;                       /* of all segments; 0 if the file cannot be read */
-    VECTOR(struct large_symbol) symbols; /* variables of 1 MiB and more, in order */
+    VECTOR(struct large_symbol) symbols; /* variables of LARGE_SYMBOL_BYTES and more, in order */
 };
 
-/* Read once for each file. The result lasts until the next call. */
-const struct elf_layout *elf_layout_of(const char *path, uint64_t inode);
+/* Each file is read once, into a table of struct elf_layout. The result lasts until the next call. */
+const struct elf_layout *elf_layout_of(struct table *layouts, const char *path, uint64_t inode);
 
 /* Why the dynamic linker preloads nothing into this process's program, or NULL if nothing shows why. */
 const char *elf_why_untraced(pid_t pid);

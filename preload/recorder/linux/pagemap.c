@@ -11,7 +11,15 @@
 #define EXCLUSIVE (UINT64_C(1) << 56)
 #define NOT_IN_ELDEST UINT64_C(1) /* set here, in place of the hidden frame number */
 
-enum { PROBE_PAGES = 8, READ_PAGES = 512 };
+enum {
+    PROBE_PAGES = 8,               /* one cache line of the page table */
+    READ_PAGES = 512,              /* one page table, which the kernel walks under one lock */
+    DENSE_PAGES = 4 * PROBE_PAGES, /* probes this close cost more than reading all between them */
+    ONE_PROBE_SHARE = 16,          /* a range below this part of the spacing is too small to change the sum */
+    LEAST_CELLS = 4,               /* so that a range which is filled only in the middle is seen */
+    MOST_EDGES = 3,                /* more than a block that is filled from one or two places has */
+};
+
 enum page_class { PRIVATE, SHARED, ORPHANED, FILE_PRIVATE, FILE_SHARED, ABSENT, MIXED };
 
 struct class_bytes {
@@ -115,7 +123,6 @@ static void add_between(struct pagemap *map, struct probe low, struct probe high
 
 static void read_probes(struct pagemap *map, uint64_t start, uint64_t end, struct class_bytes *sums)
 {
-    enum { MOST_EDGES = 3, LEAST_CELLS = 4 };
     /* The ends are read exactly: a block's first page holds the allocator's header, and says nothing of the rest. */
     uint64_t first = start / page_bytes() + PROBE_PAGES, last = end / page_bytes() - UINT64_C(2) * PROBE_PAGES;
     read_whole(map, start, first * page_bytes(), sums);
@@ -183,9 +190,9 @@ struct residency pagemap_measure(struct pagemap *map, uint64_t start, uint64_t e
     if (start >= end)
         return (struct residency){0};
     uint64_t pages = (end - start) / page_bytes();
-    if (pages > UINT64_C(4) * PROBE_PAGES && max_u64(pages, READ_PAGES) < map->spacing_pages / 16)
+    if (pages > DENSE_PAGES && max_u64(pages, READ_PAGES) < map->spacing_pages / ONE_PROBE_SHARE)
         read_one_probe(map, start, end, &sums);
-    else if (pages <= READ_PAGES || max_u64(map->spacing_pages, pages / map->most_probes) <= UINT64_C(4) * PROBE_PAGES)
+    else if (pages <= READ_PAGES || max_u64(map->spacing_pages, pages / map->most_probes) <= DENSE_PAGES)
         read_whole(map, start, end, &sums);
     else
         read_probes(map, start, end, &sums);

@@ -6,9 +6,9 @@
 #include "recorder/linux/elf_file.h"
 #include "recorder/linux/procfs.h"
 
-#define ARENA_BYTES (64 * MIB)
-#define LARGEST_GUARD_BYTES (64 * KIB)
-#define SMALL_BSS_BYTES (256 * KIB) /* up to here, it is not worth opening the file to see where the bss ends */
+#define ARENA_BYTES (64 * MIB)         /* glibc's HEAP_MAX_SIZE */
+#define LARGEST_GUARD_BYTES (64 * KIB) /* a thread stack's guard is one page, of any size */
+#define SMALL_BSS_BYTES (256 * KIB)    /* up to here, it is not worth opening the file to see where the bss ends */
 
 struct parser {
     struct region_list *list;
@@ -73,7 +73,7 @@ static bool split_off_bss(struct region_list *list, struct region *region, const
     bss.start = region->start;
     bss.end = region->end;
     if (region->end - region->start > SMALL_BSS_BYTES) {
-        uint64_t size = elf_layout_of(region_path(list, data), data->inode)->size;
+        uint64_t size = elf_layout_of(&list->layouts, region_path(list, data), data->inode)->size;
         bss.end = size ? clamp_u64(data->module_start + size, region->start, region->end) : region->end;
     }
     if (bss.end > bss.start)

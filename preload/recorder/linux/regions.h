@@ -28,6 +28,7 @@ struct region {
 struct region_list {
     VECTOR(struct region) regions;
     VECTOR(char) text;
+    struct table layouts; /* of struct elf_layout; kept when the list is refilled */
 };
 
 /* Refills the list. False if the file could not be read, or was empty. */

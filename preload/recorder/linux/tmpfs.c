@@ -2,20 +2,17 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "memtrace/containers.h"
 #include "memtrace/linux.h"
 #include "recorder/linux/mounts.h"
 #include "recorder/linux/procfs.h"
 
-enum { MAX_DEPTH = 8, MAX_ENTRIES = 50000, MAX_LABELS = 256 };
-
-struct memory_mount {
-    char *point;
-    dev_t device;
+enum {
+    MAX_DEPTH = 8,       /* folders; each level holds a descriptor and a buffer */
+    MAX_ENTRIES = 50000, /* bounds the time that one search takes from a snapshot */
+    MAX_LABELS = 256,    /* each is a site in the trace; further files go by their folder */
 };
 
 struct walk {
@@ -26,58 +23,55 @@ struct walk {
     char path[PATH_MAX];
 };
 
-static VECTOR(struct memory_mount) mounts;
-static dev_t kernel_device; /* memfd, SysV and shared anonymous memory */
-static time_t start_time;
-
-static void add_mount(char *line, void *unused)
+static void add_mount(char *line, void *context)
 {
-    (void)unused;
+    struct tmpfs *tmpfs = context;
     struct mount mount;
     if (!mount_parse(line, &mount) || (strcmp(mount.type, "tmpfs") != 0 && strcmp(mount.type, "ramfs") != 0) ||
         path_below(mount.point, "/sys") || path_below(mount.point, "/proc"))
         return;
-    FOR_EACH (known, &mounts)
+    FOR_EACH (known, &tmpfs->mounts)
         if (known->device == mount.device && strcmp(known->point, mount.point) == 0)
             return;
-    vector_push(&mounts, (struct memory_mount){copy_text(mount.point), mount.device});
+    vector_push(&tmpfs->mounts, (struct memory_mount){copy_text(mount.point), mount.device});
 }
 
-void tmpfs_start(void)
+void tmpfs_start(struct tmpfs *tmpfs)
 {
-    start_time = time(NULL) - 1;
+    tmpfs->first_of_pattern = TABLE_OF(uint64_t);
+    tmpfs->start_time = time(NULL) - 1;
     int fd = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
-    for_each_line(fd, add_mount, NULL);
+    for_each_line(fd, add_mount, tmpfs);
     close(fd);
     struct stat file;
     fd = (int)syscall(SYS_memfd_create, "probe", LINUX_MFD_CLOEXEC);
     if (fd >= 0 && fstat(fd, &file) == 0)
-        kernel_device = file.st_dev;
+        tmpfs->kernel_device = file.st_dev;
     close(fd);
 }
 
-bool tmpfs_has_device(dev_t device)
+bool tmpfs_has_device(const struct tmpfs *tmpfs, dev_t device)
 {
-    FOR_EACH (mount, &mounts)
+    FOR_EACH (mount, &tmpfs->mounts)
         if (mount->device == device)
             return true;
-    return device == kernel_device;
+    return device == tmpfs->kernel_device;
 }
 
-bool tmpfs_may_hold(const char *path)
+bool tmpfs_may_hold(const struct tmpfs *tmpfs, const char *path)
 {
-    FOR_EACH (mount, &mounts)
+    FOR_EACH (mount, &tmpfs->mounts)
         if (path[0] == '/' && path_below(path, mount->point))
             return true;
     return starts_with(path, "/memfd:") && !starts_with(path, "/memfd:memtrace-");
 }
 
-bool tmpfs_is_old(const struct stat *file)
+bool tmpfs_is_old(const struct tmpfs *tmpfs, const struct stat *file)
 {
-    return file->st_ctime < start_time;
+    return file->st_ctime < tmpfs->start_time;
 }
 
-static void walk_folder(struct walk *walk, unsigned depth)
+static void walk_folder(const struct tmpfs *tmpfs, struct walk *walk, unsigned depth)
 {
     DIR *folder = opendir(walk->path);
     size_t length = strlen(walk->path);
@@ -91,8 +85,8 @@ static void walk_folder(struct walk *walk, unsigned depth)
             file.st_dev != walk->device)
             continue;
         if (S_ISDIR(file.st_mode) && depth)
-            walk_folder(walk, depth - 1);
-        else if (S_ISREG(file.st_mode) && file.st_uid == geteuid() && file.st_blocks && !tmpfs_is_old(&file))
+            walk_folder(tmpfs, walk, depth - 1);
+        else if (S_ISREG(file.st_mode) && file.st_uid == geteuid() && file.st_blocks && !tmpfs_is_old(tmpfs, &file))
             walk->visit(walk->path, &file, walk->context);
         if (!walk->entries_left)
             break;
@@ -101,14 +95,15 @@ static void walk_folder(struct walk *walk, unsigned depth)
         closedir(folder);
 }
 
-void tmpfs_for_each_new_file(void (*visit)(const char *path, const struct stat *file, void *context), void *context)
+void tmpfs_for_each_new_file(const struct tmpfs *tmpfs,
+                             void (*visit)(const char *path, const struct stat *file, void *context), void *context)
 {
-    struct walk walk = {visit, context, .entries_left = MAX_ENTRIES};
-    FOR_EACH (mount, &mounts) {
+    struct walk walk = {.visit = visit, .context = context, .entries_left = MAX_ENTRIES};
+    FOR_EACH (mount, &tmpfs->mounts) {
         walk.device = mount->device;
         snprintf(walk.path, sizeof walk.path, "%s", mount->point);
         if (access(mount->point, W_OK) == 0)
-            walk_folder(&walk, MAX_DEPTH);
+            walk_folder(tmpfs, &walk, MAX_DEPTH);
     }
 }
 
@@ -125,27 +120,31 @@ static void write_pattern(const char *path, char *out)
     *out = '\0';
 }
 
-const char *tmpfs_label(const char *path)
+const char *tmpfs_label(struct tmpfs *tmpfs, const char *path)
 {
-    static struct table first_of_pattern = {.value_size = sizeof(uint64_t)};
-    static char name[PATH_MAX], pattern[PATH_MAX + 2];
+    char *name = tmpfs->name, *pattern = tmpfs->pattern;
     if (starts_with(path, "/SYSV"))
         return "SysV shared memory";
     if (starts_with(path, "/dev/zero") || starts_with(path, "[anon_shmem"))
         return "shared anonymous mapping";
-    snprintf(name, sizeof name, "%s", path + starts_with(path, "/memfd:"));
+    snprintf(name, sizeof tmpfs->name, "%s", path + starts_with(path, "/memfd:"));
     if (ends_with(name, " (deleted)"))
         name[strlen(name) - strlen(" (deleted)")] = '\0';
 
     write_pattern(name, pattern);
     uint64_t key = hash_text(0, pattern) | 1, own = hash_text(0, name) | 1;
-    if (first_of_pattern.count >= MAX_LABELS && !table_find(&first_of_pattern, key)) {
+    if (tmpfs->first_of_pattern.count >= MAX_LABELS && !table_find(&tmpfs->first_of_pattern, key)) {
         const char *second = name[0] == '/' ? strchr(name + 1, '/') : NULL,
                    *third = second ? strchr(second + 1, '/') : NULL;
-        snprintf(pattern, sizeof pattern, "%.*s/*", (int)((third ? third : second ? second : name) - name), name);
+        snprintf(pattern, sizeof tmpfs->pattern, "%.*s/*",
+                 (int)((third    ? third
+                        : second ? second
+                                 : name) -
+                       name),
+                 name);
         return pattern;
     }
-    uint64_t *first = table_at(&first_of_pattern, key);
+    uint64_t *first = table_at(&tmpfs->first_of_pattern, key);
     *first = !*first || *first == own ? own : 2; /* no name's hash is even */
     return *first == own ? name : pattern;
 }

@@ -1,23 +1,38 @@
 /* The file systems that live in memory, and the files on them. */
 #pragma once
 
+#include <limits.h>
 #include <sys/stat.h>
 
-#include "memtrace/base.h"
+#include "memtrace/containers.h"
+
+struct memory_mount {
+    char *point;
+    dev_t device;
+};
+
+struct tmpfs {
+    VECTOR(struct memory_mount) mounts;
+    dev_t kernel_device; /* memfd, SysV and shared anonymous memory */
+    time_t start_time;
+    struct table first_of_pattern;              /* the hash of the one name that has had a pattern */
+    char name[PATH_MAX], pattern[PATH_MAX + 2]; /* the last label */
+};
 
 /* Reads the mounts, and notes the time. */
-void tmpfs_start(void);
+void tmpfs_start(struct tmpfs *tmpfs);
 
-bool tmpfs_has_device(dev_t device);
+bool tmpfs_has_device(const struct tmpfs *tmpfs, dev_t device);
 
 /* Whether the path lies on such a file system, by its name alone. */
-bool tmpfs_may_hold(const char *path);
+bool tmpfs_may_hold(const struct tmpfs *tmpfs, const char *path);
 
 /* Whether the file was last changed before the job began. */
-bool tmpfs_is_old(const struct stat *file);
+bool tmpfs_is_old(const struct tmpfs *tmpfs, const struct stat *file);
 
 /* Visits this user's files that changed since then, within a bound on their number. */
-void tmpfs_for_each_new_file(void (*visit)(const char *path, const struct stat *file, void *context), void *context);
+void tmpfs_for_each_new_file(const struct tmpfs *tmpfs,
+                             void (*visit)(const char *path, const struct stat *file, void *context), void *context);
 
 /* A name for the report, which lasts until the next call. Files that come in series share one. */
-const char *tmpfs_label(const char *path);
+const char *tmpfs_label(struct tmpfs *tmpfs, const char *path);

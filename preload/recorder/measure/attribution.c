@@ -3,14 +3,19 @@
 #include <unistd.h>
 
 #include "memtrace/pins.h"
-#include "recorder/ingest/sites.h"
 #include "recorder/linux/elf_file.h"
 #include "recorder/measure/pinned.h"
-#include "recorder/measure/shared_memory.h"
+
+#define CALL_SLACK_BYTES (4 * MIB) /* what an allocator may add to a block, to align it to huge pages */
+
+enum {
+    RECENT_EVENTS = 4,         /* other threads may send this many between a realloc's free and the snapshot */
+    ALWAYS_RESIDENT_PAGES = 2, /* malloc has written the headers at both ends of so small a block */
+};
 
 static struct holding *holding_of(struct scan *scan, uint32_t site, uint32_t origin)
 {
-    return table_at(&scan->process->measured, holding_key(site, origin));
+    return table_at(&scan->process->measured.holdings, holding_key(site, origin));
 }
 
 static struct residency measure(struct scan *scan, uint64_t start, uint64_t end)
@@ -22,13 +27,6 @@ static struct residency measure(struct scan *scan, uint64_t start, uint64_t end)
     return found;
 }
 
-static void add_resident(struct holding *holding, struct residency found)
-{
-    holding->private_bytes += found.private_bytes;
-    holding->shared_bytes += found.shared_bytes;
-    holding->orphaned_bytes += found.orphaned_bytes;
-}
-
 /* Memory that no call asked for belongs to the family as a whole. */
 static void add_by_role(struct scan *scan, uint64_t start, uint64_t end, enum site_role role, const char *label,
                         const char *symbol)
@@ -36,8 +34,9 @@ static void add_by_role(struct scan *scan, uint64_t start, uint64_t end, enum si
     struct residency found = measure(scan, start, end);
     if (!found.private_bytes && !found.shared_bytes)
         return;
-    struct holding *holding = holding_of(scan, site_for(role, 0, label, symbol), scan->process->family);
-    add_resident(holding, found);
+    struct holding *holding =
+        holding_of(scan, site_for(scan->processes->sites, role, 0, label, symbol), scan->process->family);
+    holding_add_resident(holding, found);
     holding->requested_bytes += symbol ? end - start : 0;
     holding->blocks += role == ROLE_STACKS;
     scan->unclaimed_bytes += role == ROLE_UNSEEN_MAPPING ? found.private_bytes : 0;
@@ -51,8 +50,8 @@ static void add_static(struct scan *scan, uint64_t start, uint64_t end)
         add_by_role(scan, start, end, ROLE_MEMTRACE, NULL, NULL);
         return;
     }
-    if (region->end - region->start >= MIB) {
-        const struct elf_layout *layout = elf_layout_of(path, region->inode);
+    if (region->end - region->start >= LARGE_SYMBOL_BYTES) {
+        const struct elf_layout *layout = elf_layout_of(&scan->list->layouts, path, region->inode);
         FOR_EACH (symbol, &layout->symbols) {
             uint64_t first = max_u64(region->module_start + symbol->start, start),
                      last = min_u64(region->module_start + symbol->end, end);
@@ -73,60 +72,62 @@ static struct region_part part_of(const struct scan *scan, uint64_t start, uint6
     const char *path = region_path(scan->list, region);
     bool is_device = starts_with(path, "/dev/") && !starts_with(path, "/dev/shm/") && !starts_with(path, "/dev/zero");
     return (struct region_part){region, path, start, end,
-                                region->use == REGION_SHARED && !is_device && shared_memory_is_device(region->device)};
+                                region->use == REGION_SHARED && !is_device &&
+                                    tmpfs_has_device(&scan->shared->tmpfs, region->device)};
 }
 
 /* `pin` is the pinned range that the part lies in, or NULL. */
 static void add_shared(struct scan *scan, const struct region_part *part, struct residency found, uint32_t stack,
                        const struct range *pin)
 {
-    scan->process->has_shared_mappings = true;
-    struct shared_mapping mapping = {part->region,
-                                     part->path,
-                                     scan->process->id,
-                                     stack,
-                                     part->end - part->start,
-                                     found.file_private_bytes,
-                                     found.file_shared_bytes,
-                                     pin != NULL,
-                                     pin && pinned_is_locked(pin),
-                                     pin && !(pin->flags & PIN_IN_PLACE)};
-    shared_memory_add_mapping(&mapping);
+    scan->process->measured.has_shared_mappings = true;
+    struct shared_mapping mapping = {.region = part->region,
+                                     .path = part->path,
+                                     .process = scan->process->id,
+                                     .stack = stack,
+                                     .size = part->end - part->start,
+                                     .private_bytes = found.file_private_bytes,
+                                     .shared_bytes = found.file_shared_bytes,
+                                     .is_pinned = pin != NULL,
+                                     .is_locked = pin && pinned_is_locked(pin),
+                                     .is_drivers = pin && !(pin->flags & PIN_IN_PLACE)};
+    shared_memory_add_mapping(scan->shared, &mapping);
 }
 
 static void add_pinned(struct scan *scan, const struct range *range, const struct region_part *part)
 {
     struct residency found = measure(scan, part->start, part->end);
-    pinned_add(scan->process, range, part, found);
+    pinned_add(&scan->pin_accounts, scan->process, range, part, found);
     if (part->is_shared_memory)
-        add_shared(scan, part, found, site_stack(range->block.site), range);
+        add_shared(scan, part, found, site_stack(scan->processes->sites, range->block.site), range);
 }
 
 /* A call that is still under way has no address yet, but a new region that is large enough must be its own. */
-static const struct placeless_block *intent_for(const struct scan *scan, uint64_t size)
+static const struct pending_call *pending_call_for(const struct scan *scan, uint64_t size)
 {
-    TABLE_FOR_EACH (struct placeless_block, entry, &scan->process->space.placeless)
-        if (entry->is_intent && size >= entry->size && size - entry->size <= 4 * MIB &&
-            site_role(entry->block.site) != ROLE_PINNED)
-            return entry;
+    TABLE_FOR_EACH (struct pending_call, call, &scan->process->space.pending_calls)
+        if (size >= call->size && size - call->size <= CALL_SLACK_BYTES &&
+            site_role(scan->processes->sites, call->block.site) != ROLE_PINNED)
+            return call;
     return NULL;
 }
 
 static void add_unclaimed(struct scan *scan, uint64_t start, uint64_t end)
 {
     enum region_use use = scan->region->use;
-    const struct placeless_block *intent = intent_for(scan, end - start);
+    const struct pending_call *call = pending_call_for(scan, end - start);
     struct region_part part = part_of(scan, start, end);
     struct range pinned;
     if (pinned_recognise(&scan->process->space, &part, &pinned)) {
         add_pinned(scan, &pinned, &part);
     } else if (use == REGION_SHARED) {
         if (part.is_shared_memory)
-            add_shared(scan, &part, measure(scan, start, end), intent ? site_stack(intent->block.site) : 0, NULL);
+            add_shared(scan, &part, measure(scan, start, end),
+                       call ? site_stack(scan->processes->sites, call->block.site) : 0, NULL);
     } else if (use == REGION_STATIC) {
         add_static(scan, start, end);
-    } else if (intent && use != REGION_STACK) {
-        add_resident(holding_of(scan, intent->block.site, intent->block.origin), measure(scan, start, end));
+    } else if (call && use != REGION_STACK) {
+        holding_add_resident(holding_of(scan, call->block.site, call->block.origin), measure(scan, start, end));
     } else {
         /* glibc maps large blocks itself, and what is left of such a mapping is less than a page at each end. */
         bool is_pool = use == REGION_HEAP || (use == REGION_ANONYMOUS && end - start < (uint64_t)getpagesize());
@@ -143,12 +144,12 @@ static void add_range(struct scan *scan, const struct range *range, uint64_t sta
     const struct region *region = scan->region;
     uint32_t site = range->block.site;
     struct region_part part = part_of(scan, start, end);
-    if (site_role(site) == ROLE_PINNED) {
+    if (site_role(scan->processes->sites, site) == ROLE_PINNED) {
         add_pinned(scan, range, &part);
         return;
     }
     if (part.is_shared_memory)
-        add_shared(scan, &part, measure(scan, start, end), site_stack(site), NULL);
+        add_shared(scan, &part, measure(scan, start, end), site_stack(scan->processes->sites, site), NULL);
     if (region->use == REGION_SHARED)
         return;
     if (range->flags & BLOCK_ALLOCATOR) {
@@ -160,23 +161,23 @@ static void add_range(struct scan *scan, const struct range *range, uint64_t sta
     bool is_file = region->inode && (range->flags & BLOCK_FILE);
     if (!is_file || found.private_bytes || found.shared_bytes) {
         struct holding *holding = holding_of(scan, site, range->block.origin);
-        add_resident(holding, found);
+        holding_add_resident(holding, found);
         holding->requested_bytes += is_file ? 0 : end - start;
         holding->blocks += start == range->start;
     }
 }
 
 /* realloc reports its old block as freed before the call, but until the call returns the pages are still its own. */
-static const struct range *block_being_moved(const struct space *space, uint64_t start, uint64_t end)
+static const struct range *block_being_moved(const struct scan *scan, uint64_t start, uint64_t end)
 {
-    enum { RECENT_EVENTS = 4 };
-    TABLE_FOR_EACH (struct placeless_block, entry, &space->placeless) {
-        for (size_t i = 0;
-             entry->is_intent && site_role(entry->block.site) == ROLE_BLOCK && i < LENGTH_OF(space->recently_released);
+    const struct space *space = &scan->process->space;
+    TABLE_FOR_EACH (struct pending_call, call, &space->pending_calls) {
+        for (size_t i = 0; site_role(scan->processes->sites, call->block.site) == ROLE_BLOCK &&
+                           i < LENGTH_OF(space->recently_released);
              i++) {
             const struct released *old = &space->recently_released[i];
             if (old->address && old->layer == LAYER_BLOCKS && old->serial + RECENT_EVENTS >= space->release_serial &&
-                old->range.start < end && old->range.end > start && old->range.end - old->range.start < entry->size)
+                old->range.start < end && old->range.end > start && old->range.end - old->range.start < call->size)
                 return &old->range;
         }
     }
@@ -185,8 +186,7 @@ static const struct range *block_being_moved(const struct space *space, uint64_t
 
 static void add_outside_layers(struct scan *scan, uint64_t start, uint64_t end)
 {
-    const struct range *old =
-        intent_for(scan, end - start) ? NULL : block_being_moved(&scan->process->space, start, end);
+    const struct range *old = pending_call_for(scan, end - start) ? NULL : block_being_moved(scan, start, end);
     if (!old) {
         add_unclaimed(scan, start, end);
         return;
@@ -234,16 +234,15 @@ static void mark_pool(struct scan *scan, uint64_t address, uint64_t born_us)
 static void add_samples(struct scan *scan)
 {
     struct space *space = &scan->process->space;
-    bool may_share = process_family_size(scan->process) > 1;
+    bool may_share = process_family_size(scan->processes, scan->process) > 1;
     TABLE_FOR_EACH (struct sample, sample, &space->samples) {
         uint64_t address = table_key(sample), size = max_u64(sample->size, 1);
         mark_pool(scan, address, sample->block.born_us);
         const struct range *pin = range_map_next(&space->layers[LAYER_PINS], address + size / 2);
         if (pin && pin->start <= address + size / 2)
             continue;
-        /* A block of a page or two is resident, as malloc has written its header. */
         struct residency found = {.private_bytes = size};
-        if (may_share || size > 2 * (uint64_t)getpagesize())
+        if (may_share || size > ALWAYS_RESIDENT_PAGES * (uint64_t)getpagesize())
             found = pagemap_measure(&scan->pagemap, address, address + size);
         double weight = space_sample_weight(space, sample->size), factor = weight * sample->footprint / (double)size;
         struct holding *holding = holding_of(scan, sample->block.site, sample->block.origin);
@@ -255,31 +254,32 @@ static void add_samples(struct scan *scan)
     }
 }
 
-static void add_placeless(struct scan *scan)
+static void add_pending_calls(struct scan *scan)
 {
-    TABLE_FOR_EACH (struct placeless_block, entry, &scan->process->space.placeless) {
-        if (site_role(entry->block.site) == ROLE_PINNED)
+    TABLE_FOR_EACH (struct pending_call, call, &scan->process->space.pending_calls) {
+        if (site_role(scan->processes->sites, call->block.site) == ROLE_PINNED)
             continue;
-        struct holding *holding = holding_of(scan, entry->block.site, entry->block.origin);
-        holding->requested_bytes += entry->size;
+        struct holding *holding = holding_of(scan, call->block.site, call->block.origin);
+        holding->requested_bytes += call->size;
         holding->blocks++;
     }
-    pinned_finish(scan->process);
 }
 
 void attribute_pages(struct scan *scan)
 {
     struct process *process = scan->process;
     scan->private_bytes = scan->shared_bytes = scan->orphaned_bytes = scan->unclaimed_bytes = 0;
-    process->has_shared_mappings = false;
-    table_clear(&process->measured);
-    shared_memory_forget_process(process->id);
+    process->measured.has_shared_mappings = false;
+    table_clear(&process->measured.holdings);
+    shared_memory_forget_process(scan->shared, process->id);
 
+    scan->pin_accounts = TABLE_OF(struct pin_account);
     add_samples(scan);
     FOR_EACH (region, &scan->list->regions) {
         scan->region = region;
         if (region->use != REGION_IGNORED && region->use != REGION_RING)
             scan_layer(scan, 0, region->start, region->end);
     }
-    add_placeless(scan);
+    add_pending_calls(scan);
+    pinned_finish(&scan->pin_accounts, process);
 }

@@ -9,16 +9,19 @@
 
 #include "recorder/ingest/processes.h"
 #include "recorder/linux/pagemap.h"
-#include "recorder/linux/regions.h"
+#include "recorder/measure/shared_memory.h"
 
 struct scan {
+    const struct processes *processes;
+    struct shared_memory *shared;
     struct process *process;
     struct pagemap pagemap;
     struct region_list *list;
-    const struct region *region;                          /* the one being walked */
+    const struct region *region; /* the one being walked */
+    struct table pin_accounts;
     uint64_t unclaimed_bytes;                             /* resident in mappings that no hook saw */
     uint64_t private_bytes, shared_bytes, orphaned_bytes; /* of all anonymous pages found */
 };
 
-/* Refills process->measured and the sums. */
+/* Refills process->measured.holdings and the sums. */
 void attribute_pages(struct scan *scan);

@@ -5,14 +5,6 @@
 
 #define DRIVER_SLACK_BYTES (4 * MIB) /* what a driver may add to a block, for alignment and headers */
 
-/* For one holding: what has been asked for without an address, and how much of that the scan has come across. */
-struct account {
-    uint64_t handle_bytes, handles, placed_bytes;
-    uint64_t intended_bytes, intents, newly_placed_bytes;
-};
-
-static struct table accounts = {.value_size = sizeof(struct account)};
-
 static uint64_t key_of(const struct block *block)
 {
     return holding_key(block->site, block->origin);
@@ -20,8 +12,9 @@ static uint64_t key_of(const struct block *block)
 
 static struct holding *driver_holding(struct process *process, uint64_t key)
 {
-    uint32_t site = site_for(ROLE_PINNED, site_stack((uint32_t)(key >> 32)), NULL, PIN_SITE_DRIVER);
-    return table_at(&process->measured, holding_key(site, (uint32_t)key));
+    uint32_t site = site_for(process->space.sites, ROLE_PINNED, site_stack(process->space.sites, (uint32_t)(key >> 32)),
+                             NULL, PIN_SITE_DRIVER);
+    return table_at(&process->measured.holdings, holding_key(site, (uint32_t)key));
 }
 
 /* A block of the driver's in this region, which no hook saw being mapped. Each shared anonymous mapping is a region of
@@ -43,10 +36,10 @@ static const struct range *unseen_block_in(const struct space *space, const stru
  */
 static const struct block *call_that_fits(const struct space *space, uint64_t size, uint64_t slack_bytes)
 {
-    TABLE_FOR_EACH (struct placeless_block, entry, &space->placeless)
-        if (entry->is_intent && site_role(entry->block.site) == ROLE_PINNED && size >= entry->size &&
-            size - entry->size <= slack_bytes)
-            return &entry->block;
+    TABLE_FOR_EACH (struct pending_call, call, &space->pending_calls)
+        if (site_role(space->sites, call->block.site) == ROLE_PINNED && size >= call->size &&
+            size - call->size <= slack_bytes)
+            return &call->block;
     return NULL;
 }
 
@@ -74,14 +67,14 @@ bool pinned_is_locked(const struct range *range)
 
 static bool is_from_call_under_way(const struct space *space, const struct block *block)
 {
-    TABLE_FOR_EACH (struct placeless_block, entry, &space->placeless)
-        if (entry->is_intent && entry->block.site == block->site && entry->block.born_us <= block->born_us)
+    TABLE_FOR_EACH (struct pending_call, call, &space->pending_calls)
+        if (call->block.site == block->site && call->block.born_us <= block->born_us)
             return true;
     return false;
 }
 
-void pinned_add(struct process *process, const struct range *range, const struct region_part *part,
-                struct residency found)
+void pinned_add(struct table *accounts, struct process *process, const struct range *range,
+                const struct region_part *part, struct residency found)
 {
     uint64_t size = part->end - part->start, key = key_of(&range->block), requested_bytes = size;
     bool is_foreign = part->region->use == REGION_SHARED && !part->is_shared_memory;
@@ -96,32 +89,35 @@ void pinned_add(struct process *process, const struct range *range, const struct
     } else if (range->flags & BLOCK_FILE) {
         requested_bytes = size = found.private_bytes + found.shared_bytes;
     }
-    struct holding *holding = is_foreign ? driver_holding(process, key) : table_at(&process->measured, key);
-    holding->private_bytes += found.private_bytes;
-    holding->shared_bytes += found.shared_bytes;
-    holding->orphaned_bytes += found.orphaned_bytes;
+    struct holding *holding = is_foreign ? driver_holding(process, key) : table_at(&process->measured.holdings, key);
+    holding_add_resident(holding, found);
     holding->requested_bytes += requested_bytes;
     holding->blocks += part->start == range->start && (range->flags & PIN_BLOCK) && requested_bytes > size / 2;
 
-    struct account *account = table_at(&accounts, key);
+    struct pin_account *account = table_at(accounts, key);
     account->placed_bytes += size;
     account->newly_placed_bytes += is_from_call_under_way(&process->space, &range->block) ? size : 0;
 }
 
-void pinned_finish(struct process *process)
+void pinned_finish(struct table *accounts, struct process *process)
 {
-    TABLE_FOR_EACH (struct placeless_block, entry, &process->space.placeless) {
-        if (site_role(entry->block.site) != ROLE_PINNED)
-            continue;
-        struct account *account = table_at(&accounts, key_of(&entry->block));
-        *(entry->is_intent ? &account->intended_bytes : &account->handle_bytes) += entry->size;
-        ++*(entry->is_intent ? &account->intents : &account->handles);
+    TABLE_FOR_EACH (struct pending_call, call, &process->space.pending_calls) {
+        if (site_role(process->space.sites, call->block.site) == ROLE_PINNED) {
+            struct pin_account *account = table_at(accounts, key_of(&call->block));
+            account->pending_bytes += call->size;
+            account->pending_calls++;
+        }
     }
-    TABLE_FOR_EACH (struct account, account, &accounts) {
+    TABLE_FOR_EACH (struct pinned_handle, handle, &process->space.handles) {
+        struct pin_account *account = table_at(accounts, key_of(&handle->block));
+        account->handle_bytes += handle->size;
+        account->handles++;
+    }
+    TABLE_FOR_EACH (struct pin_account, account, accounts) {
         uint64_t placed_bytes = excess(account->placed_bytes, account->newly_placed_bytes);
         uint64_t unplaced_bytes =
-            excess(account->handle_bytes, placed_bytes) + excess(account->intended_bytes, account->newly_placed_bytes);
-        struct holding *holding = table_at(&process->measured, table_key(account));
+            excess(account->handle_bytes, placed_bytes) + excess(account->pending_bytes, account->newly_placed_bytes);
+        struct holding *holding = table_at(&process->measured.holdings, table_key(account));
         if (account->handles)
             holding->blocks = 0; /* those were the handles' views */
         if (unplaced_bytes) {
@@ -129,7 +125,7 @@ void pinned_finish(struct process *process)
             holding->private_bytes += unplaced_bytes;
             holding->requested_bytes += unplaced_bytes;
         }
-        holding->blocks += account->handles + account->intents;
+        holding->blocks += account->handles + account->pending_calls;
     }
-    table_clear(&accounts);
+    table_free(accounts);
 }

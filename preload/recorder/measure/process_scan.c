@@ -7,32 +7,36 @@
 #include "recorder/ingest/events.h"
 #include "recorder/measure/attribution.h"
 
-enum {
-    PROBES_PER_PROCESS = 128,
-    LEAST_SPACING_PAGES = 256,
-    MOST_DETAIL = 2,
-    DETAIL_SHIFT = 3,     /* each level of detail probes 8 times as closely */
-    DETAIL_PATIENCE = 32, /* scans after which a coarser level is tried again */
-};
+#define SUM_SLACK_BYTES MIB         /* the kernel keeps a process's resident size in batches */
+#define MUCH_CHANGE_BYTES (8 * MIB) /* less, coming or going during a scan, is not worth a second one */
 
-static struct region_list list;
+enum {
+    PROBES_PER_PROCESS = 128,  /* so that a scan costs the same at any size, and errs by less than the slack */
+    LEAST_SPACING_PAGES = 256, /* closer probes would cost a small process more than they tell */
+    MOST_DETAIL = 2,           /* levels; the last costs 64 times the first */
+    DETAIL_SHIFT = 3,          /* each level of detail probes 8 times as closely */
+    DETAIL_PATIENCE = 32,      /* scans after which a coarser level is tried again */
+    SUM_SLACK_SHARE = 100,     /* one part in this many of the resident size is slack too, for the probes' error */
+    MUCH_CHANGE_SHARE = 8,     /* in a large process, a change must also be this part of it */
+    MOST_REPEATS = 2,          /* for each reason; a busy process never holds still */
+};
 
 static void scan_once(struct scan *scan)
 {
     struct process *process = scan->process;
-    unsigned shift = DETAIL_SHIFT * (process->detail / DETAIL_PATIENCE);
+    unsigned shift = DETAIL_SHIFT * (process->hints.detail / DETAIL_PATIENCE);
     uint64_t resident_pages = process->memory.anonymous_bytes / (uint64_t)getpagesize();
     scan->pagemap.spacing_pages =
         max_u64(max_u64(resident_pages / PROBES_PER_PROCESS, LEAST_SPACING_PAGES) >> shift, 1);
     scan->pagemap.most_probes = (uint64_t)PROBES_PER_PROCESS << shift;
-    scan->pagemap.excludes_zero_pages = process->has_zero_pages;
+    scan->pagemap.excludes_zero_pages = process->hints.has_zero_pages;
     attribute_pages(scan);
 }
 
 /* On kernels that cannot point out zero pages, only the process's resident size says how many there are. */
 static void discount_zero_pages(struct scan *scan, uint64_t truly_shared_bytes)
 {
-    TABLE_FOR_EACH (struct holding, holding, &scan->process->measured) {
+    TABLE_FOR_EACH (struct holding, holding, &scan->process->measured.holdings) {
         holding->shared_bytes = scale(holding->shared_bytes, truly_shared_bytes, scan->shared_bytes);
         holding->orphaned_bytes = min_u64(holding->orphaned_bytes, holding->shared_bytes);
     }
@@ -46,68 +50,72 @@ static bool reconcile(struct scan *scan, uint64_t before_bytes, uint64_t after_b
 {
     struct process *process = scan->process;
     uint64_t least = min_u64(before_bytes, after_bytes), most = max_u64(before_bytes, after_bytes);
-    uint64_t tolerance = MIB + most / 100;
+    uint64_t tolerance = SUM_SLACK_BYTES + most / SUM_SLACK_SHARE;
     if (scan->private_bytes + scan->shared_bytes > most + tolerance && scan->shared_bytes > tolerance) {
         if (!pagemap_knows_zero_pages(&scan->pagemap)) {
-            discount_zero_pages(scan, process_family_size(process) > 1
+            discount_zero_pages(scan, process_family_size(scan->processes, process) > 1
                                           ? min_u64(excess(least, scan->private_bytes), scan->shared_bytes)
                                           : 0);
-        } else if (!process->has_zero_pages) {
-            process->has_zero_pages = true;
+        } else if (!process->hints.has_zero_pages) {
+            process->hints.has_zero_pages = true;
             return false;
         }
     }
     uint64_t sum = scan->private_bytes + scan->shared_bytes;
-    unsigned level = process->detail / DETAIL_PATIENCE;
+    unsigned level = process->hints.detail / DETAIL_PATIENCE;
     if ((sum + tolerance < least || sum > most + tolerance) && level < MOST_DETAIL) {
-        process->detail = (level + 2) * DETAIL_PATIENCE - 1;
+        process->hints.detail = (level + 2) * DETAIL_PATIENCE - 1;
         return false;
     }
-    process->detail -= process->detail > 0;
+    process->hints.detail -= process->hints.detail > 0;
     return true;
 }
 
-static bool has_ring(const struct process *process)
+static bool has_ring(const struct region_list *list, const struct process *process)
 {
-    FOR_EACH (region, &list.regions)
+    FOR_EACH (region, &list->regions)
         if (region->use == REGION_RING && region->inode == process->reader.inode)
             return true;
     return false;
 }
 
 /* Reads the events first and the regions second, so that every known block has its region. */
-static enum scan_result prepare(struct process *process, struct process_memory *memory)
+static enum scan_result prepare(struct processes *processes, struct region_list *list, struct process *process,
+                                struct process_memory *memory)
 {
-    events_drain(process, false);
+    events_drain(processes, process, false);
     if (!read_process_memory(process->visible_thread, memory))
         return SCAN_GONE;
     int fd = open_process_file(process->visible_thread, "maps", O_RDONLY);
     if (fd < 0)
         return errno == EACCES ? SCAN_UNREADABLE : SCAN_GONE;
-    bool was_read = regions_read(&list, fd);
+    bool was_read = regions_read(list, fd);
     close(fd);
     /* The list also ends early if the process dies while it is being read. */
-    if (was_read && !has_ring(process))
+    if (was_read && !has_ring(list, process))
         return read_process_memory(process->visible_thread, memory) ? SCAN_REPLACED : SCAN_GONE;
     process_update_memory(process, memory);
     return was_read ? SCAN_DONE : SCAN_GONE;
 }
 
-enum scan_result process_scan(struct process *process)
+enum scan_result process_scan(struct processes *processes, struct shared_memory *shared, struct region_list *list,
+                              struct process *process)
 {
-    enum { MOST_REPEATS = 2 };
-    struct scan scan = {
-        process, {.fd = open_process_file(process->visible_thread, "pagemap", O_RDONLY)}, .list = &list};
+    struct scan scan = {.processes = processes,
+                        .shared = shared,
+                        .process = process,
+                        .pagemap = {.fd = open_process_file(process->visible_thread, "pagemap", O_RDONLY)},
+                        .list = list};
     if (scan.pagemap.fd < 0)
         return errno == ESRCH ? SCAN_GONE : SCAN_UNREADABLE;
-    const struct process *eldest = process_eldest(process);
+    const struct process *eldest = process_eldest(processes, process);
     scan.pagemap.eldest_fd = eldest == process ? -1 : open_process_file(eldest->visible_thread, "pagemap", O_RDONLY);
     enum scan_result result = SCAN_DONE;
     /* The two reasons to repeat are counted apart, or a block that came during the last scan would stay nobody's. */
     for (unsigned outdated = 0, unreconciled = 0; outdated <= MOST_REPEATS && unreconciled <= MOST_REPEATS;) {
         struct process_memory before, after;
         int64_t grown_bytes = process->reader.ring->grown_bytes;
-        if ((result = prepare(process, &before)) != SCAN_DONE)
+        if ((result = prepare(processes, list, process, &before)) != SCAN_DONE)
             break;
         scan_once(&scan);
         if (scan.pagemap.has_failed || !read_process_memory(process->visible_thread, &after)) {
@@ -117,9 +125,9 @@ enum scan_result process_scan(struct process *process)
         process_update_memory(process, &after);
         /* Blocks that came or went meanwhile would be taken for free memory, and one that moved for nobody's. */
         uint64_t change = (uint64_t)process->reader.ring->grown_bytes - (uint64_t)grown_bytes,
-                 much_bytes = 8 * MIB + after.anonymous_bytes / 8;
+                 much_bytes = MUCH_CHANGE_BYTES + after.anonymous_bytes / MUCH_CHANGE_SHARE;
         bool is_outdated = (!outdated && min_u64(change, -change) > much_bytes) ||
-                           scan.unclaimed_bytes > process->unclaimed_bytes + much_bytes;
+                           scan.unclaimed_bytes > process->measured.unclaimed_bytes + much_bytes;
         if (!is_outdated && reconcile(&scan, before.anonymous_bytes, after.anonymous_bytes))
             break;
         outdated += is_outdated;
@@ -128,8 +136,8 @@ enum scan_result process_scan(struct process *process)
     close(scan.pagemap.fd);
     if (scan.pagemap.eldest_fd >= 0)
         close(scan.pagemap.eldest_fd);
-    process->unclaimed_bytes = scan.unclaimed_bytes;
-    process->shared_bytes = scan.shared_bytes;
-    process->orphaned_bytes = scan.orphaned_bytes;
+    process->measured.unclaimed_bytes = scan.unclaimed_bytes;
+    process->measured.shared_bytes = scan.shared_bytes;
+    process->measured.orphaned_bytes = scan.orphaned_bytes;
     return result;
 }

@@ -1,7 +1,7 @@
 /* Measures one traced process, as closely as it takes for its holders to add up to its resident size. */
 #pragma once
 
-#include "recorder/ingest/processes.h"
+#include "recorder/measure/shared_memory.h"
 
 enum scan_result {
     SCAN_DONE,       /* process->measured and process->memory are up to date */
@@ -10,4 +10,6 @@ enum scan_result {
     SCAN_UNREADABLE, /* it has made itself undumpable; only its total can be read */
 };
 
-enum scan_result process_scan(struct process *process);
+/* `list` is room to work in, kept from one scan to the next. */
+enum scan_result process_scan(struct processes *processes, struct shared_memory *shared, struct region_list *list,
+                              struct process *process);

@@ -6,14 +6,15 @@
 #include <unistd.h>
 
 #include "memtrace/pins.h"
-#include "recorder/ingest/processes.h"
-#include "recorder/ingest/sites.h"
-#include "recorder/linux/tmpfs.h"
 
-#define NOTICEABLE_BYTES MIB
-#define FREEING_NS (5 * SECOND_NS)
+#define NOTICEABLE_BYTES MIB                         /* less is within the error of the cgroup's figure */
+#define WORTH_SEARCHING_BYTES (NOTICEABLE_BYTES / 4) /* for less, the open files of every process are not listed */
+#define FREEING_NS (5 * SECOND_NS)                   /* the kernel frees even a very large object in this time */
 
-enum { MAX_OBJECTS = 16384, SYSV_DEVICE = 1 };
+enum {
+    MAX_OBJECTS = 16384, /* bounds the recorder's memory; the rest count as of no known object */
+    SYSV_DEVICE = 1,     /* keeps the ids of segments apart from the inodes of other objects */
+};
 
 /* What is pinned of one object. Several processes may pin the same pages, as the ranks on one node do. */
 struct pins {
@@ -44,25 +45,17 @@ struct object {
 };
 
 /* What the cgroup's figure leaves to be given out. */
-struct share {
+struct charge {
+    struct shared_memory *shared;
     struct table *holdings;
     uint64_t left_bytes, given_bytes;
 };
 
-/* An object that no process has any more. The cgroup pays for it until the kernel has freed it, page by page. */
-struct deleted_object {
-    uint32_t site, creator;
-    uint64_t bytes, deleted_ns;
-};
-
-static VECTOR(struct deleted_object) deleted_objects;
-static uint64_t unknown_bytes; /* of the last snapshot */
-static struct table objects = {.value_size = sizeof(struct object)};
-static uint64_t generation;
-
-bool shared_memory_is_device(dev_t device)
+void shared_memory_start(struct shared_memory *shared, const struct processes *processes)
 {
-    return tmpfs_has_device(device);
+    shared->processes = processes;
+    shared->objects = TABLE_OF(struct object);
+    tmpfs_start(&shared->tmpfs);
 }
 
 static uint64_t key_of(dev_t device, uint64_t inode)
@@ -70,18 +63,19 @@ static uint64_t key_of(dev_t device, uint64_t inode)
     return hash_pair(device, inode) | 1;
 }
 
-static struct object *see(dev_t device, uint64_t inode, const char *path, uint32_t process)
+static struct object *see(struct shared_memory *shared, dev_t device, uint64_t inode, const char *path,
+                          uint32_t process)
 {
     uint64_t key = key_of(device, inode);
-    if (objects.count >= MAX_OBJECTS && !table_find(&objects, key))
+    if (shared->objects.count >= MAX_OBJECTS && !table_find(&shared->objects, key))
         return NULL;
-    struct object *object = table_at(&objects, key);
-    if (object->generation != generation) {
+    struct object *object = table_at(&shared->objects, key);
+    if (object->generation != shared->generation) {
         free(object->path);
         *object = (struct object){copy_text(path),
                                   object->creator ? object->creator : process,
                                   object->stack,
-                                  generation,
+                                  shared->generation,
                                   .most_mapped_bytes = object->most_mapped_bytes,
                                   .pinner = object->is_drivers ? object->pinner : 0,
                                   .pin_stack = object->pin_stack,
@@ -90,12 +84,12 @@ static struct object *see(dev_t device, uint64_t inode, const char *path, uint32
     return object;
 }
 
-static void see_file(struct object *object, const struct stat *file)
+static void see_file(struct shared_memory *shared, struct object *object, const struct stat *file)
 {
     object->has_file_bytes = true;
-    object->file_bytes = (uint64_t)file->st_blocks * 512;
+    object->file_bytes = (uint64_t)file->st_blocks * S_BLKSIZE;
     object->size = max_u64(object->size, (uint64_t)file->st_size);
-    object->is_old = tmpfs_is_old(file);
+    object->is_old = tmpfs_is_old(&shared->tmpfs, file);
 }
 
 static void fold_latest(struct object *object)
@@ -110,22 +104,22 @@ static void fold_latest(struct object *object)
     memset(&object->latest, 0, sizeof object->latest);
 }
 
-void shared_memory_begin(void)
+void shared_memory_begin(struct shared_memory *shared)
 {
-    generation++;
+    shared->generation++;
 }
 
-void shared_memory_forget_process(uint32_t process)
+void shared_memory_forget_process(struct shared_memory *shared, uint32_t process)
 {
-    TABLE_FOR_EACH (struct object, object, &objects)
+    TABLE_FOR_EACH (struct object, object, &shared->objects)
         if (object->latest.process == process)
             memset(&object->latest, 0, sizeof object->latest);
 }
 
-void shared_memory_add_mapping(const struct shared_mapping *mapping)
+void shared_memory_add_mapping(struct shared_memory *shared, const struct shared_mapping *mapping)
 {
     dev_t device = starts_with(mapping->path, "/SYSV") ? SYSV_DEVICE : mapping->region->device;
-    struct object *object = see(device, mapping->region->inode, mapping->path, mapping->process);
+    struct object *object = see(shared, device, mapping->region->inode, mapping->path, mapping->process);
     if (!object)
         return;
     if (object->latest.process != mapping->process)
@@ -148,7 +142,7 @@ void shared_memory_add_mapping(const struct shared_mapping *mapping)
 }
 
 /* The link is read first, because to stat a file on a network file system can block. */
-static void see_open_files(const struct process *process)
+static void see_open_files(struct shared_memory *shared, const struct process *process)
 {
     int fd = open_process_file(process->visible_thread, "fd", O_RDONLY | O_DIRECTORY);
     DIR *folder = fd < 0 ? NULL : fdopendir(fd);
@@ -157,28 +151,28 @@ static void see_open_files(const struct process *process)
         ssize_t length = readlinkat(fd, entry->d_name, path, sizeof path - 1);
         path[length > 0 ? length : 0] = '\0';
         struct stat file;
-        if (!tmpfs_may_hold(path) || fstatat(fd, entry->d_name, &file, 0) != 0 || !S_ISREG(file.st_mode) ||
-            !tmpfs_has_device(file.st_dev))
+        if (!tmpfs_may_hold(&shared->tmpfs, path) || fstatat(fd, entry->d_name, &file, 0) != 0 ||
+            !S_ISREG(file.st_mode) || !tmpfs_has_device(&shared->tmpfs, file.st_dev))
             continue;
-        struct object *object = see(file.st_dev, file.st_ino, path, process->id);
+        struct object *object = see(shared, file.st_dev, file.st_ino, path, process->id);
         if (object)
-            see_file(object, &file);
+            see_file(shared, object, &file);
     }
     if (folder)
         closedir(folder);
 }
 
-static void see_segment(char *line, void *unused)
+static void see_segment(char *line, void *context)
 {
     enum { ID = 1, SIZE = 3, CREATOR, RESIDENT = 14 };
-    (void)unused;
+    struct shared_memory *shared = context;
     uint64_t fields[RESIDENT + 1];
     for (size_t i = 0; i <= RESIDENT; i++)
         fields[i] = strtoull(line, &line, 10);
-    uint32_t creator = fields[CREATOR] ? process_id_of((pid_t)fields[CREATOR]) : 0;
-    if (!creator && !(fields[SIZE] && table_find(&objects, key_of(SYSV_DEVICE, fields[ID]))))
+    uint32_t creator = fields[CREATOR] ? process_id_of(shared->processes, (pid_t)fields[CREATOR]) : 0;
+    if (!creator && !(fields[SIZE] && table_find(&shared->objects, key_of(SYSV_DEVICE, fields[ID]))))
         return;
-    struct object *object = see(SYSV_DEVICE, fields[ID], "/SYSV", creator);
+    struct object *object = see(shared, SYSV_DEVICE, fields[ID], "/SYSV", creator);
     if (object) {
         object->has_file_bytes = true;
         object->file_bytes = fields[RESIDENT];
@@ -186,31 +180,33 @@ static void see_segment(char *line, void *unused)
     }
 }
 
-static uint32_t site_of(const struct object *object, bool is_pinned)
+static uint32_t site_of(struct shared_memory *shared, const struct object *object, bool is_pinned)
 {
-    return is_pinned ? site_for(ROLE_PINNED, object->pin_stack, NULL, PIN_SITE_SHARED)
-                     : site_for(ROLE_SHARED, object->stack, tmpfs_label(object->path), NULL);
+    return is_pinned ? site_for(shared->processes->sites, ROLE_PINNED, object->pin_stack, NULL, PIN_SITE_SHARED)
+                     : site_for(shared->processes->sites, ROLE_SHARED, object->stack,
+                                tmpfs_label(&shared->tmpfs, object->path), NULL);
 }
 
 /* A file stays while its name leads to it. Any other object is gone once no process has it. */
-static void look_up_by_name(void)
+static void look_up_by_name(struct shared_memory *shared)
 {
     VECTOR(uint64_t) gone = {0};
-    TABLE_FOR_EACH (struct object, object, &objects) {
+    TABLE_FOR_EACH (struct object, object, &shared->objects) {
         struct stat file;
-        bool is_seen = object->generation == generation;
+        bool is_seen = object->generation == shared->generation;
         if (is_seen && object->has_file_bytes)
             continue;
-        if (tmpfs_may_hold(object->path) && lstat(object->path, &file) == 0 &&
+        if (tmpfs_may_hold(&shared->tmpfs, object->path) && lstat(object->path, &file) == 0 &&
             key_of(file.st_dev, file.st_ino) == table_key(object)) {
             if (!is_seen)
-                *object = (struct object){object->path, object->creator, object->stack, .generation = generation};
-            see_file(object, &file);
+                *object =
+                    (struct object){object->path, object->creator, object->stack, .generation = shared->generation};
+            see_file(shared, object, &file);
         } else if (!is_seen) {
             uint64_t bytes = max_u64(object->file_bytes, object->most_mapped_bytes);
             if (bytes >= NOTICEABLE_BYTES && !object->is_old)
-                vector_push(&deleted_objects,
-                            (struct deleted_object){site_of(object, object->is_drivers),
+                vector_push(&shared->deleted_objects,
+                            (struct deleted_object){site_of(shared, object, object->is_drivers),
                                                     object->is_drivers ? object->pinner : object->creator, bytes,
                                                     now_ns()});
             free(object->path);
@@ -218,16 +214,16 @@ static void look_up_by_name(void)
         }
     }
     FOR_EACH (key, &gone)
-        table_remove(&objects, table_at(&objects, *key));
+        table_remove(&shared->objects, table_at(&shared->objects, *key));
     vector_free(&gone);
 }
 
-static void give(struct share *share, uint32_t site, uint32_t creator, uint64_t bytes, uint64_t size)
+static void give(struct charge *charge, uint32_t site, uint32_t creator, uint64_t bytes, uint64_t size)
 {
-    bytes = min_u64(bytes, share->left_bytes);
-    share->left_bytes -= bytes;
-    share->given_bytes += bytes;
-    struct holding *holding = table_at(share->holdings, holding_key(site, creator));
+    bytes = min_u64(bytes, charge->left_bytes);
+    charge->left_bytes -= bytes;
+    charge->given_bytes += bytes;
+    struct holding *holding = table_at(charge->holdings, holding_key(site, creator));
     holding->private_bytes += bytes;
     holding->requested_bytes += size;
     holding->blocks += size > 0;
@@ -235,81 +231,88 @@ static void give(struct share *share, uint32_t site, uint32_t creator, uint64_t 
 
 /* Pages that a process wrote and then unmapped are still there, so without a file to ask, the most ever mapped counts.
  */
-static void give_objects(struct share *share, bool old)
+static void give_objects(struct charge *charge, bool old)
 {
-    TABLE_FOR_EACH (struct object, object, &objects) {
+    struct shared_memory *shared = charge->shared;
+    TABLE_FOR_EACH (struct object, object, &shared->objects) {
         fold_latest(object);
         object->most_mapped_bytes = max_u64(object->most_mapped_bytes, object->private_bytes + object->shared_bytes);
-        if (object->is_old != old || (old && share->left_bytes < NOTICEABLE_BYTES))
+        if (object->is_old != old || (old && charge->left_bytes < NOTICEABLE_BYTES))
             continue;
         const struct pins *pins = &object->pins;
         uint64_t bytes =
             excess(object->has_file_bytes ? object->file_bytes : object->most_mapped_bytes, pins->private_bytes);
         uint64_t pinned_bytes = object->is_drivers ? bytes : min_u64(bytes, pins->other_bytes);
         if (pinned_bytes)
-            give(share, site_of(object, true), object->pinner, pinned_bytes,
+            give(charge, site_of(shared, object, true), object->pinner, pinned_bytes,
                  pins->size ? min_u64(pinned_bytes, pins->shared_bytes) : pinned_bytes);
         if (!object->is_drivers && (!pins->size || (bytes > pinned_bytes && object->size > pins->size)))
-            give(share, site_of(object, false), object->creator, bytes - pinned_bytes,
+            give(charge, site_of(shared, object, false), object->creator, bytes - pinned_bytes,
                  excess(object->size, pins->size));
     }
 }
 
-static void give_deleted_objects(struct share *share)
+static void give_deleted_objects(struct charge *charge)
 {
+    struct shared_memory *shared = charge->shared;
     size_t kept = 0;
-    for (size_t i = deleted_objects.count; i--;) {
-        struct deleted_object *deleted = &deleted_objects.items[i];
-        deleted->bytes = min_u64(deleted->bytes, excess(share->left_bytes, unknown_bytes));
+    for (size_t i = shared->deleted_objects.count; i--;) {
+        struct deleted_object *deleted = &shared->deleted_objects.items[i];
+        deleted->bytes = min_u64(deleted->bytes, excess(charge->left_bytes, shared->unknown_bytes));
         if (deleted->bytes < NOTICEABLE_BYTES || now_ns() - deleted->deleted_ns > FREEING_NS)
             deleted->bytes = 0;
         else
-            give(share, deleted->site, deleted->creator, deleted->bytes, deleted->bytes);
+            give(charge, deleted->site, deleted->creator, deleted->bytes, deleted->bytes);
     }
-    FOR_EACH (deleted, &deleted_objects)
+    FOR_EACH (deleted, &shared->deleted_objects)
         if (deleted->bytes)
-            deleted_objects.items[kept++] = *deleted;
-    deleted_objects.count = kept;
+            shared->deleted_objects.items[kept++] = *deleted;
+    shared->deleted_objects.count = kept;
 }
 
 static void give_closed_file(const char *path, const struct stat *file, void *context)
 {
-    struct share *share = context;
-    if (share->left_bytes && !table_find(&objects, key_of(file->st_dev, file->st_ino)))
-        give(share, site_for(ROLE_SHARED, 0, tmpfs_label(path), NULL), 0, (uint64_t)file->st_blocks * 512,
-             (uint64_t)file->st_size);
+    struct charge *charge = context;
+    struct shared_memory *shared = charge->shared;
+    if (charge->left_bytes && !table_find(&shared->objects, key_of(file->st_dev, file->st_ino)))
+        give(charge, site_for(shared->processes->sites, ROLE_SHARED, 0, tmpfs_label(&shared->tmpfs, path), NULL), 0,
+             (uint64_t)file->st_blocks * S_BLKSIZE, (uint64_t)file->st_size);
 }
 
-uint64_t shared_memory_end(struct table *holdings, uint64_t charged_bytes, uint64_t possible_bytes)
+uint64_t shared_memory_end(struct shared_memory *shared, struct table *holdings, uint64_t charged_bytes,
+                           uint64_t possible_bytes)
 {
-    if (charged_bytes >= NOTICEABLE_BYTES / 4) {
-        PROCESS_FOR_EACH (process)
+    if (charged_bytes >= WORTH_SEARCHING_BYTES) {
+        PROCESS_FOR_EACH (process, shared->processes)
             if (!(process->flags & PROCESS_OUTSIDER))
-                see_open_files(process);
+                see_open_files(shared, process);
         int fd = open("/proc/sysvipc/shm", O_RDONLY | O_CLOEXEC);
-        for_each_line(fd, see_segment, NULL);
+        for_each_line(fd, see_segment, shared);
         close(fd);
     }
-    look_up_by_name();
+    look_up_by_name(shared);
 
     uint64_t pinned_bytes = 0;
-    TABLE_FOR_EACH (struct object, object, &objects)
+    TABLE_FOR_EACH (struct object, object, &shared->objects)
         pinned_bytes += object->pins.private_bytes + object->latest.pins.private_bytes;
-    struct share share = {holdings, excess(charged_bytes, pinned_bytes), pinned_bytes};
-    give_objects(&share, false);
+    struct charge charge = {.shared = shared,
+                            .holdings = holdings,
+                            .left_bytes = excess(charged_bytes, pinned_bytes),
+                            .given_bytes = pinned_bytes};
+    give_objects(&charge, false);
     /* Only the cgroup can say that an old file, or memory that no file accounts for, is the job's. */
-    if (charged_bytes != UINT64_MAX && share.left_bytes >= NOTICEABLE_BYTES) {
-        tmpfs_for_each_new_file(give_closed_file, &share);
-        give_objects(&share, true);
-        give_deleted_objects(&share);
-        unknown_bytes = share.left_bytes;
-        if (share.left_bytes >= NOTICEABLE_BYTES)
-            give(&share, site_for(ROLE_SHARED, 0, NULL, NULL), 0, share.left_bytes, 0);
+    if (charged_bytes != UINT64_MAX && charge.left_bytes >= NOTICEABLE_BYTES) {
+        tmpfs_for_each_new_file(&shared->tmpfs, give_closed_file, &charge);
+        give_objects(&charge, true);
+        give_deleted_objects(&charge);
+        shared->unknown_bytes = charge.left_bytes;
+        if (charge.left_bytes >= NOTICEABLE_BYTES)
+            give(&charge, site_for(shared->processes->sites, ROLE_SHARED, 0, NULL, NULL), 0, charge.left_bytes, 0);
     } else {
-        share.left_bytes = charged_bytes == UINT64_MAX ? excess(possible_bytes, share.given_bytes) : 0;
-        if (share.left_bytes >= NOTICEABLE_BYTES)
-            tmpfs_for_each_new_file(give_closed_file, &share);
-        unknown_bytes = deleted_objects.count = 0;
+        charge.left_bytes = charged_bytes == UINT64_MAX ? excess(possible_bytes, charge.given_bytes) : 0;
+        if (charge.left_bytes >= NOTICEABLE_BYTES)
+            tmpfs_for_each_new_file(&shared->tmpfs, give_closed_file, &charge);
+        shared->unknown_bytes = shared->deleted_objects.count = 0;
     }
-    return share.given_bytes;
+    return charge.given_bytes;
 }

@@ -2,28 +2,17 @@
 
 #include <unistd.h>
 
-#include "recorder/ingest/block_records.h"
 #include "recorder/ingest/events.h"
-#include "recorder/ingest/processes.h"
-#include "recorder/ingest/sites.h"
+#include "recorder/ingest/lifecycle.h"
+#include "recorder/linux/elf_file.h"
 #include "recorder/measure/process_scan.h"
-#include "recorder/measure/shared_memory.h"
-#include "recorder/measure/untraced.h"
-#include "recorder/output/trace.h"
 
-#define DRAIN_EVERY_US (20 * MILLISECOND_US)
+#define DRAIN_EVERY_US (20 * MILLISECOND_US) /* during a snapshot; sooner than sampled calls fill half a ring */
+#define WORTH_NOTE_BYTES (4 * MIB)           /* a smaller process that cannot be read is a helper such as ssh-agent */
+#define SHMEM_NOISE_BYTES MIB                /* the node's shared memory moves by this much without the job */
+#define LARGE_PROCESS_BYTES (2 * MIB)        /* a snapshot that misses less is still worth writing */
 
-/* What belongs to no one process. */
-static struct table job_measured = {.value_size = sizeof(struct holding)},
-                    job_written = {.value_size = sizeof(struct holding)};
-
-/* The job's shared memory and the node's, at the last snapshot. */
-static struct {
-    uint64_t job_bytes, node_bytes, first_node_bytes;
-    bool is_filling; /* the job's part made most of the last rise */
-} shmem;
-
-static uint64_t taken_us, written_us; /* when the last of each began */
+enum { LARGE_PROCESS_SHARE = 32 }; /* and so is one that misses less than this part of the job */
 
 static void read_stat(struct process *process)
 {
@@ -36,158 +25,176 @@ static void read_stat(struct process *process)
 }
 
 /* A process need not be measured again if neither it nor a relative has touched a page or made a call. */
-static struct table read_family_activity(void)
+static struct table read_family_activity(const struct snapshots *snapshots)
 {
     struct table activity = TABLE_OF(uint64_t);
-    PROCESS_FOR_EACH (process) {
+    PROCESS_FOR_EACH (process, snapshots->processes) {
         read_stat(process);
         const struct process_stat *stat = &process->stat;
         *(uint64_t *)table_at(&activity, process->family) +=
             hash_pair(hash_pair(stat->faults, stat->resident_pages),
-                      hash_pair(stat->address_bytes, process->events ^ (uint64_t)process->id << 40));
+                      hash_pair(stat->address_bytes, process->events.read ^ (uint64_t)process->id << 40));
     }
     return activity;
 }
 
 /* Returns false if the process has gone. It may be replaced by a new entry. */
-static bool measure(struct process *process, uint64_t activity_hash)
+static bool measure(struct snapshots *snapshots, struct process *process, uint64_t activity_hash)
 {
-    enum scan_result result = process->flags & PROCESS_TRACED ? process_scan(process) : SCAN_UNREADABLE;
+    enum scan_result result = process->flags & PROCESS_TRACED
+                                  ? process_scan(snapshots->processes, &snapshots->shared, &snapshots->regions, process)
+                                  : SCAN_UNREADABLE;
     if (result == SCAN_REPLACED)
-        process = process_add_untraced(process->pid, 0, NULL);
-    bool is_there = result == SCAN_DONE || (result != SCAN_GONE && untraced_measure(process));
+        process = process_add_untraced(snapshots->processes, process->pid, 0, NULL);
+    bool is_there = result == SCAN_DONE || (result != SCAN_GONE && untraced_measure(snapshots->processes, process));
     if (!is_there)
-        table_clear(&process->measured);
+        table_clear(&process->measured.holdings);
     if (is_there && result == SCAN_UNREADABLE && (process->flags & PROCESS_TRACED) && !process->has_untraced_note &&
-        process->memory.anonymous_bytes > 4 * MIB) {
+        process->memory.anonymous_bytes > WORTH_NOTE_BYTES) {
         process->has_untraced_note = true;
-        trace_note(process->id, NOTE_UNTRACED, 0,
+        trace_note(snapshots->trace, process->id, NOTE_UNTRACED, 0,
                    "its pages cannot be read, as it has changed its user or is not dumpable");
     }
-    blocks_write_new(&process->space, written_us, false);
-    process->activity_hash = is_there ? activity_hash : 0;
-    process->is_measured = true;
-    process->snapshot_faults = process->stat.faults;
+    space_write_new_blocks(&process->space, snapshots->written_us, false);
+    process->measured.activity_hash = is_there ? activity_hash : 0;
+    process->measured.is_unwritten = true;
+    process->measured.faults = process->stat.faults;
     return is_there;
 }
 
 /* A snapshot of many large processes takes long enough for the others' rings to fill. */
-static void keep_rings_moving(void)
+static void keep_rings_moving(struct snapshots *snapshots)
 {
-    static uint64_t drained_us;
-    if (trace_now_us() < max_u64(drained_us, taken_us) + DRAIN_EVERY_US)
+    if (trace_now_us(snapshots->trace) < max_u64(snapshots->drained_us, snapshots->taken_us) + DRAIN_EVERY_US)
         return;
-    PROCESS_FOR_EACH (process) {
+    PROCESS_FOR_EACH (process, snapshots->processes) {
         const struct ring_reader *reader = &process->reader;
         if (reader->ring && reader->ring->head - reader->tail > reader->capacity_words / 2)
-            events_drain(process, false);
+            events_drain(snapshots->processes, process, false);
     }
-    drained_us = trace_now_us();
+    snapshots->drained_us = trace_now_us(snapshots->trace);
 }
 
-static uint64_t rings_bytes(void)
+static uint64_t rings_bytes(const struct snapshots *snapshots)
 {
     uint64_t bytes = 0;
-    PROCESS_FOR_EACH (process)
+    PROCESS_FOR_EACH (process, snapshots->processes)
         bytes += ring_reader_resident_bytes(&process->reader);
     return bytes;
 }
 
-void snapshot_start(void)
+void snapshots_start(struct snapshots *snapshots, struct processes *processes)
 {
-    shmem.node_bytes = shmem.first_node_bytes = read_node_memory("Shmem");
+    snapshots->trace = processes->trace;
+    snapshots->processes = processes;
+    snapshots->untraced = untraced_new(processes);
+    untraced_exempt(&snapshots->untraced, getpid());
+    snapshots->regions.layouts = TABLE_OF(struct elf_layout);
+    shared_memory_start(&snapshots->shared, processes);
+    snapshots->job_measured = snapshots->job_written = TABLE_OF(struct holding);
+    snapshots->shmem.node_bytes = snapshots->shmem.first_node_bytes = read_node_memory("Shmem");
 }
 
 /* Without a cgroup's figure: the job can have filled no more than the node has gained, and than it has written. */
-static uint64_t possible_shmem_bytes(uint64_t gained_bytes)
+static uint64_t possible_shmem_bytes(struct snapshots *snapshots, uint64_t gained_bytes)
 {
-    static uint64_t most_written_bytes;
     uint64_t written_bytes = 0;
-    if (gained_bytes > most_written_bytes + MIB)
-        PROCESS_FOR_EACH (process)
+    if (gained_bytes > snapshots->shmem.most_written_bytes + SHMEM_NOISE_BYTES)
+        PROCESS_FOR_EACH (process, snapshots->processes)
             written_bytes += process->flags & PROCESS_OUTSIDER ? 0 : read_process_written_bytes(process->pid);
-    most_written_bytes = max_u64(most_written_bytes, written_bytes);
-    return min_u64(gained_bytes, most_written_bytes);
+    snapshots->shmem.most_written_bytes = max_u64(snapshots->shmem.most_written_bytes, written_bytes);
+    return min_u64(gained_bytes, snapshots->shmem.most_written_bytes);
 }
 
-static void measure_shared_memory(const struct reading_record *cgroup, uint64_t ring_bytes)
+static void measure_shared_memory(struct snapshots *snapshots, const struct reading_record *cgroup, uint64_t ring_bytes)
 {
     uint64_t node_bytes = read_node_memory("Shmem"),
-             gained_bytes = excess(node_bytes, shmem.first_node_bytes + ring_bytes);
-    uint64_t job_bytes = cgroup ? shared_memory_end(&job_measured, excess(cgroup->shmem_bytes, ring_bytes), 0)
-                                : shared_memory_end(&job_measured, UINT64_MAX, possible_shmem_bytes(gained_bytes));
-    shmem.is_filling = excess(job_bytes, shmem.job_bytes) > MIB + excess(node_bytes, shmem.node_bytes) / 2;
-    shmem.job_bytes = job_bytes;
-    shmem.node_bytes = node_bytes;
+             gained_bytes = excess(node_bytes, snapshots->shmem.first_node_bytes + ring_bytes);
+    uint64_t job_bytes = cgroup ? shared_memory_end(&snapshots->shared, &snapshots->job_measured,
+                                                    excess(cgroup->shmem_bytes, ring_bytes), 0)
+                                : shared_memory_end(&snapshots->shared, &snapshots->job_measured, UINT64_MAX,
+                                                    possible_shmem_bytes(snapshots, gained_bytes));
+    snapshots->shmem.is_filling = excess(job_bytes, snapshots->shmem.job_bytes) >
+                                  SHMEM_NOISE_BYTES + excess(node_bytes, snapshots->shmem.node_bytes) / 2;
+    snapshots->shmem.job_bytes = job_bytes;
+    snapshots->shmem.node_bytes = node_bytes;
 }
 
 /* Between snapshots only the node's figure can be read. A fall counts as the job's, so that no false peak arises. */
-static uint64_t estimate_shared_memory(void)
+static uint64_t estimate_shared_memory(const struct snapshots *snapshots)
 {
-    uint64_t node_bytes = shmem.job_bytes > MIB ? read_node_memory("Shmem") : shmem.node_bytes;
-    return excess(shmem.job_bytes, excess(shmem.node_bytes, node_bytes)) +
-           (shmem.is_filling ? min_u64(excess(node_bytes, shmem.node_bytes), shmem.job_bytes) : 0);
+    uint64_t node_bytes =
+        snapshots->shmem.job_bytes > SHMEM_NOISE_BYTES ? read_node_memory("Shmem") : snapshots->shmem.node_bytes;
+    return excess(snapshots->shmem.job_bytes, excess(snapshots->shmem.node_bytes, node_bytes)) +
+           (snapshots->shmem.is_filling
+                ? min_u64(excess(node_bytes, snapshots->shmem.node_bytes), snapshots->shmem.job_bytes)
+                : 0);
 }
 
-bool snapshot_guesses_shared_memory(void)
+bool snapshot_guesses_shared_memory(const struct snapshots *snapshots)
 {
-    return shmem.is_filling;
+    return snapshots->shmem.is_filling;
 }
 
-bool snapshot_take(const struct reading_record *cgroup)
+bool snapshot_take(struct snapshots *snapshots, const struct cgroups *cgroups, const struct reading_record *cgroup)
 {
-    taken_us = trace_now_us();
-    uint64_t large_bytes = 2 * MIB + (cgroup ? cgroup->used_bytes : snapshot_own_bytes(false)) / 32;
-    untraced_discover(cgroup);
-    shared_memory_begin();
-    struct table activity = read_family_activity();
+    snapshots->taken_us = trace_now_us(snapshots->trace);
+    uint64_t large_bytes = LARGE_PROCESS_BYTES +
+                           (cgroup ? cgroup->used_bytes : snapshot_own_bytes(snapshots, false)) / LARGE_PROCESS_SHARE;
+    untraced_discover(&snapshots->untraced, cgroups, cgroup);
+    shared_memory_begin(&snapshots->shared);
+    struct table activity = read_family_activity(snapshots);
     bool is_whole = true;
-    for (struct process *process = processes, *next; process && is_whole; process = next) {
+    for (struct process *process = snapshots->processes->first, *next; process && is_whole; process = next) {
         next = process->next;
         uint64_t activity_hash = *(uint64_t *)table_at(&activity, process->family);
-        if (activity_hash == process->activity_hash && !process->has_shared_mappings && !process->stat.is_exiting)
+        if (activity_hash == process->measured.activity_hash && !process->measured.has_shared_mappings &&
+            !process->stat.is_exiting)
             continue;
         uint64_t known_bytes = process->memory.anonymous_bytes + process->memory.shmem_bytes;
-        is_whole = measure(process, activity_hash) || known_bytes < large_bytes;
-        keep_rings_moving();
+        is_whole = measure(snapshots, process, activity_hash) || known_bytes < large_bytes;
+        keep_rings_moving(snapshots);
     }
     table_free(&activity);
     if (!is_whole)
         return false;
 
-    table_clear(&job_measured);
-    uint64_t ring_bytes = rings_bytes();
-    measure_shared_memory(cgroup, ring_bytes);
+    table_clear(&snapshots->job_measured);
+    uint64_t ring_bytes = rings_bytes(snapshots);
+    measure_shared_memory(snapshots, cgroup, ring_bytes);
     if (cgroup)
-        ((struct holding *)table_at(&job_measured, holding_key(site_for(ROLE_MEMTRACE, 0, NULL, NULL), 0)))
-            ->private_bytes = untraced_memtrace_bytes() + ring_bytes;
+        ((struct holding *)table_at(
+             &snapshots->job_measured,
+             holding_key(site_for(snapshots->processes->sites, ROLE_MEMTRACE, 0, NULL, NULL), 0)))
+            ->private_bytes = snapshots->untraced.memtrace_bytes + ring_bytes;
     return true;
 }
 
-static void write_holding(uint32_t process, uint64_t key, const struct holding *holding)
+static void write_holding(struct trace *trace, uint32_t process, uint64_t key, const struct holding *holding)
 {
-    trace_write(RECORD_HOLDING, &(struct holding_record){process, key >> 32, key & UINT32_MAX, holding->private_bytes,
-                                                         holding->shared_bytes, holding->requested_bytes,
-                                                         holding->blocks, holding->orphaned_bytes});
+    trace_write(trace, RECORD_HOLDING,
+                &(struct holding_record){process, key >> 32, key & UINT32_MAX, holding->private_bytes,
+                                         holding->shared_bytes, holding->requested_bytes, holding->blocks,
+                                         holding->orphaned_bytes});
 }
 
 /* Afterwards `written` is what was measured, and `measured` is empty. */
-static void write_changes(uint32_t process, struct table *measured, struct table *written)
+static void write_changes(struct trace *trace, uint32_t process, struct table *measured, struct table *written)
 {
     TABLE_FOR_EACH (struct holding, old, written)
         if (!table_find(measured, table_key(old)))
-            write_holding(process, table_key(old), &(struct holding){0});
+            write_holding(trace, process, table_key(old), &(struct holding){0});
     TABLE_FOR_EACH (struct holding, holding, measured) {
         const struct holding *old = table_find(written, table_key(holding));
         if (!old || memcmp(old, holding, sizeof *old) != 0)
-            write_holding(process, table_key(holding), holding);
+            write_holding(trace, process, table_key(holding), holding);
     }
     table_free(written);
     *written = *measured;
     *measured = TABLE_OF(struct holding);
 }
 
-static void write_process(struct process *process)
+static void write_process(struct trace *trace, struct process *process)
 {
     const struct process_memory *memory = &process->memory;
     struct usage_record usage = {process->id,
@@ -199,30 +206,30 @@ static void write_process(struct process *process)
                                  memory->peak_rss_bytes,
                                  process->space.most_sampled_bytes - process->space.sampled_bytes,
                                  memory->cpus};
-    if (memcmp(&usage, &process->written_usage, sizeof usage) != 0)
-        trace_write(RECORD_USAGE, &usage);
-    process->written_usage = usage;
-    write_changes(process->id, &process->measured, &process->written);
-    process->is_measured = false;
+    if (memcmp(&usage, &process->written.usage, sizeof usage) != 0)
+        trace_write(trace, RECORD_USAGE, &usage);
+    process->written.usage = usage;
+    write_changes(trace, process->id, &process->measured.holdings, &process->written.holdings);
+    process->measured.is_unwritten = false;
 }
 
-void snapshot_write(const struct reading_record *reading)
+void snapshot_write(struct snapshots *snapshots, const struct reading_record *reading)
 {
-    PROCESS_FOR_EACH (process)
-        if (process->is_measured)
-            write_process(process);
-    write_changes(0, &job_measured, &job_written);
-    trace_write(RECORD_READING, reading);
-    trace_write(RECORD_SNAPSHOT, &(struct snapshot_record){reading->time_us});
+    PROCESS_FOR_EACH (process, snapshots->processes)
+        if (process->measured.is_unwritten)
+            write_process(snapshots->trace, process);
+    write_changes(snapshots->trace, 0, &snapshots->job_measured, &snapshots->job_written);
+    trace_write(snapshots->trace, RECORD_READING, reading);
+    trace_write(snapshots->trace, RECORD_SNAPSHOT, &(struct snapshot_record){reading->time_us});
     /* Blocks that came during the snapshot are in no holding, and a reader takes only those after a snapshot as new. */
-    snapshot_write_late_blocks(false);
-    written_us = taken_us;
+    snapshot_write_late_blocks(snapshots, false);
+    snapshots->written_us = snapshots->taken_us;
 }
 
-void snapshot_write_late_blocks(bool with_samples)
+void snapshot_write_late_blocks(struct snapshots *snapshots, bool with_samples)
 {
-    PROCESS_FOR_EACH (process)
-        blocks_write_new(&process->space, written_us, with_samples);
+    PROCESS_FOR_EACH (process, snapshots->processes)
+        space_write_new_blocks(&process->space, snapshots->written_us, with_samples);
 }
 
 struct family_pages {
@@ -231,24 +238,24 @@ struct family_pages {
 
 /* Of the pages that a family shares, with its eldest or without, the largest view is taken to hold the others. Until
  * its first snapshot, all of a child of fork counts as shared. */
-uint64_t snapshot_own_bytes(bool refresh)
+uint64_t snapshot_own_bytes(struct snapshots *snapshots, bool refresh)
 {
     struct table shared_by_family = TABLE_OF(struct family_pages);
-    uint64_t total = refresh ? estimate_shared_memory() : shmem.job_bytes;
-    PROCESS_FOR_EACH (process) {
+    uint64_t total = refresh ? estimate_shared_memory(snapshots) : snapshots->shmem.job_bytes;
+    PROCESS_FOR_EACH (process, snapshots->processes) {
         struct process_memory memory = {0};
         if (process->flags & PROCESS_OUTSIDER)
             continue;
         if (refresh &&
             (read_process_memory(process->visible_thread, &memory) || process->visible_thread == process->pid))
             process_update_memory(process, &memory);
-        bool is_new_copy = (process->flags & PROCESS_FORKED) && !process->activity_hash;
+        bool is_new_copy = (process->flags & PROCESS_FORKED) && !process->measured.activity_hash;
         uint64_t anonymous = process->memory.anonymous_bytes,
-                 shared = is_new_copy ? anonymous : min_u64(process->shared_bytes, anonymous);
+                 shared = is_new_copy ? anonymous : min_u64(process->measured.shared_bytes, anonymous);
         total += anonymous - shared + process->memory.page_table_bytes;
         if (shared && !is_new_copy && (process->flags & PROCESS_TRACED)) {
             struct family_pages *most = table_at(&shared_by_family, process->family);
-            uint64_t orphaned = min_u64(process->orphaned_bytes, shared);
+            uint64_t orphaned = min_u64(process->measured.orphaned_bytes, shared);
             total += excess(shared - orphaned, most->with_eldest_bytes) + excess(orphaned, most->orphaned_bytes);
             *most = (struct family_pages){max_u64(most->with_eldest_bytes, shared - orphaned),
                                           max_u64(most->orphaned_bytes, orphaned)};
@@ -258,16 +265,18 @@ uint64_t snapshot_own_bytes(bool refresh)
     return total;
 }
 
-uint64_t snapshot_own_doubt_bytes(void)
+uint64_t snapshot_own_doubt_bytes(const struct snapshots *snapshots)
 {
     uint64_t faults = 0;
-    PROCESS_FOR_EACH (process) {
+    PROCESS_FOR_EACH (process, snapshots->processes) {
         struct process_stat stat;
-        if (process_family_size(process) < 2 || !read_process_stat(process->visible_thread, &stat))
+        if (process_family_size(snapshots->processes, process) < 2 ||
+            !read_process_stat(process->visible_thread, &stat))
             continue;
-        faults += excess(stat.faults, process->snapshot_faults);
-        if (!process->activity_hash) /* what a new child has added is not counted yet, and huge pages take few faults */
-            faults += excess(stat.resident_pages, process_eldest(process)->stat.resident_pages);
+        faults += excess(stat.faults, process->measured.faults);
+        if (!process->measured
+                 .activity_hash) /* what a new child has added is not counted yet, and huge pages take few faults */
+            faults += excess(stat.resident_pages, process_eldest(snapshots->processes, process)->stat.resident_pages);
     }
-    return faults * (uint64_t)getpagesize() + distance(read_node_memory("Shmem"), shmem.node_bytes);
+    return faults * (uint64_t)getpagesize() + distance(read_node_memory("Shmem"), snapshots->shmem.node_bytes);
 }

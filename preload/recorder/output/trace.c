@@ -2,231 +2,214 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
-#include <zstd.h>
 
 #include "memtrace/containers.h"
 #include "memtrace/session.h"
-#include "recorder/output/trace_file.h"
 
-#define FRAME_BYTES (128 * KIB)
-#define CONGESTED_BYTES (512 * KIB)
-#define MOST_PENDING_BYTES (2 * MIB)
-#define FINISH_WAIT_NS (60 * SECOND_NS)
+#define CONGESTED_BYTES                                                                                                \
+    (4 * TRACE_FRAME_BYTES)                   /* unwritten; storage that keeps up is at most a frame or two behind     \
+                                               */
+#define MOST_PENDING_BYTES (2 * MIB)          /* for each buffer, which is charged to the job */
+#define TOUCHED_BYTES (TRACE_FRAME_BYTES / 2) /* of each buffer in advance: more than a usual snapshot takes */
+#define FINISH_WAIT_NS (60 * SECOND_NS)       /* a busy network file system recovers by then; a dead one never does */
 
 enum {
-    COMPRESSION_LEVEL = 1,
-    EVERY_CALL_LEVEL = -1, /* calls are packed already, and entropy coding would take long to save a fifth */
-    THREAD_STACK_BYTES = 256 << 10,
+    COMPRESSION_LEVEL = 1,          /* higher levels take more of the job's memory */
+    EVERY_CALL_LEVEL = -1,          /* calls are packed already, and entropy coding would take long to save a fifth */
+    THREAD_STACK_BYTES = 256 << 10, /* the default would take 8 MiB of a tight ulimit -v */
+    FINISH_POLL_MS = 100,           /* how often that wait looks at the clock */
 };
 
-struct buffer {
-    uint8_t *bytes;
-    size_t size;
-};
-
-/* The main thread fills one buffer while the writer empties the other. They swap under the lock. */
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static pthread_cond_t has_work = PTHREAD_COND_INITIALIZER;
-static struct buffer filling, emptying;
-static bool is_flush_wanted, has_thread;
-
-static uint64_t start_ns, position;
-static _Atomic uint64_t written_position;
-static _Atomic(const char *) failure;
-static int done_fd = -1;
-
-/* The writer's own. */
-static struct trace_file output = {.fd = -1};
-static ZSTD_CCtx *compressor;
-static uint8_t frame[ZSTD_COMPRESSBOUND(FRAME_BYTES)];
-static off_t file_size;
-
-uint64_t trace_time_us(uint64_t monotonic_ns)
+uint64_t trace_time_us(const struct trace *trace, uint64_t monotonic_ns)
 {
-    return excess(monotonic_ns, start_ns) / MICROSECOND_NS;
+    return excess(monotonic_ns, trace->start_ns) / MICROSECOND_NS;
 }
 
-uint64_t trace_now_us(void)
+uint64_t trace_now_us(const struct trace *trace)
 {
-    return trace_time_us(now_ns());
+    return trace_time_us(trace, now_ns());
 }
 
-static void write_frame(const uint8_t *bytes, size_t size)
+static void write_frame(struct trace *trace, const uint8_t *bytes, size_t size)
 {
-    size_t length = ZSTD_compress2(compressor, frame, sizeof frame, bytes, size);
+    size_t length = ZSTD_compress2(trace->compressor, trace->frame, sizeof trace->frame, bytes, size);
     if (ZSTD_isError(length)) {
-        failure = format_text("cannot compress the trace: %s", ZSTD_getErrorName(length));
+        trace->failure = format_text("cannot compress the trace: %s", ZSTD_getErrorName(length));
         return;
     }
-    bool is_first = output.fd < 0;
-    if (is_first && (output = trace_file_open(frame, length)).error) {
-        failure = output.error;
+    bool is_first = trace->file.fd < 0;
+    if (is_first && (trace->file = trace_file_open(trace->frame, length)).error) {
+        trace->failure = trace->file.error;
         return;
     }
-    for (size_t done = is_first && output.has_first_frame ? length : 0; done < length;) {
-        ssize_t step = write(output.fd, frame + done, length - done);
+    for (size_t done = is_first && trace->file.has_first_frame ? length : 0; done < length;) {
+        ssize_t step = write(trace->file.fd, trace->frame + done, length - done);
         if (step < 0 && errno != EINTR) {
-            const char *reason = format_text("cannot write %s: %s", output.path, strerror(errno));
-            (void)!ftruncate(output.fd, file_size); /* takes back half a frame */
-            failure = reason;
+            const char *reason = format_text("cannot write %s: %s", trace->file.path, strerror(errno));
+            (void)!ftruncate(trace->file.fd, trace->file_size); /* takes back half a frame */
+            trace->failure = reason;
             return;
         }
         done += step > 0 ? (size_t)step : 0;
     }
-    file_size += (off_t)length;
+    trace->file_size += (off_t)length;
 }
 
-static void empty_buffer(struct buffer *buffer)
+static void empty_buffer(struct trace *trace, struct trace_buffer *buffer)
 {
-    for (size_t done = 0; done < buffer->size && !failure; done += FRAME_BYTES)
-        write_frame(buffer->bytes + done, min_u64(buffer->size - done, FRAME_BYTES));
-    written_position += buffer->size;
+    for (size_t done = 0; done < buffer->size && !trace->failure; done += TRACE_FRAME_BYTES)
+        write_frame(trace, buffer->bytes + done, min_u64(buffer->size - done, TRACE_FRAME_BYTES));
+    trace->written_position += buffer->size;
     buffer->size = 0;
-    eventfd_write(done_fd, 1);
+    eventfd_write(trace->done_fd, 1);
 }
 
-static void *write_for_ever(void *unused)
+static void *write_for_ever(void *context)
 {
+    struct trace *trace = context;
     for (;;) {
-        pthread_mutex_lock(&lock);
-        while (!is_flush_wanted)
-            pthread_cond_wait(&has_work, &lock);
-        struct buffer full = filling;
-        filling = emptying;
-        emptying = full;
-        is_flush_wanted = false;
-        pthread_mutex_unlock(&lock);
-        empty_buffer(&emptying);
+        pthread_mutex_lock(&trace->lock);
+        while (!trace->is_flush_wanted)
+            pthread_cond_wait(&trace->has_work, &trace->lock);
+        struct trace_buffer full = trace->filling;
+        trace->filling = trace->emptying;
+        trace->emptying = full;
+        trace->is_flush_wanted = false;
+        pthread_mutex_unlock(&trace->lock);
+        empty_buffer(trace, &trace->emptying);
     }
-    return unused;
+    return NULL;
 }
 
 /* A page fault stalls when the job is at its limit, so what a write needs is touched now. */
-static struct buffer make_buffer(void)
+static struct trace_buffer make_buffer(void)
 {
-    struct buffer buffer = {.bytes = allocate_zeroed(MOST_PENDING_BYTES + MAX_RECORD_BYTES, 1)};
-    for (size_t at = 0; at < FRAME_BYTES / 2; at += KIB)
+    struct trace_buffer buffer = {.bytes = allocate_zeroed(MOST_PENDING_BYTES + MAX_RECORD_BYTES, 1)};
+    for (size_t at = 0; at < TOUCHED_BYTES; at += KIB)
         ((volatile uint8_t *)buffer.bytes)[at] = 0;
     return buffer;
 }
 
-int trace_start(void)
+int trace_start(struct trace *trace)
 {
-    start_ns = now_ns();
-    done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    filling = make_buffer();
-    emptying = make_buffer();
-    memset(frame, 0, FRAME_BYTES / 4);
-    compressor = ZSTD_createCCtx();
-    if (!compressor) {
-        failure = "out of memory";
-        return done_fd;
+    pthread_mutex_init(&trace->lock, NULL);
+    pthread_cond_init(&trace->has_work, NULL);
+    trace->file.fd = -1;
+    trace->start_ns = now_ns();
+    trace->done_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    trace->filling = make_buffer();
+    trace->emptying = make_buffer();
+    memset(trace->frame, 0, TOUCHED_BYTES / 2);
+    trace->compressor = ZSTD_createCCtx();
+    if (!trace->compressor) {
+        trace->failure = "out of memory";
+        return trace->done_fd;
     }
-    ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel,
+    ZSTD_CCtx_setParameter(trace->compressor, ZSTD_c_compressionLevel,
                            environment_sample_bytes() ? COMPRESSION_LEVEL : EVERY_CALL_LEVEL);
-    ZSTD_CCtx_setParameter(compressor, ZSTD_c_checksumFlag, 1);
+    ZSTD_CCtx_setParameter(trace->compressor, ZSTD_c_checksumFlag, 1);
 
-    memcpy(filling.bytes, TRACE_MAGIC, TRACE_MAGIC_SIZE);
-    filling.bytes[TRACE_MAGIC_SIZE] = TRACE_VERSION;
-    position = filling.size = TRACE_MAGIC_SIZE + 1;
+    memcpy(trace->filling.bytes, TRACE_MAGIC, TRACE_MAGIC_SIZE);
+    trace->filling.bytes[TRACE_MAGIC_SIZE] = TRACE_VERSION;
+    trace->position = trace->filling.size = TRACE_MAGIC_SIZE + 1;
 
     pthread_attr_t attributes;
     pthread_t thread;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
-    has_thread = pthread_create(&thread, &attributes, write_for_ever, NULL) == 0;
+    trace->has_thread = pthread_create(&thread, &attributes, write_for_ever, trace) == 0;
     pthread_attr_destroy(&attributes);
-    return done_fd;
+    return trace->done_fd;
 }
 
 /* Locks, and returns where the next record goes; or NULL. Later records build on earlier ones, so none is dropped. */
-static uint8_t *begin_record(void)
+static uint8_t *begin_record(struct trace *trace)
 {
-    pthread_mutex_lock(&lock);
-    if (filling.size > MOST_PENDING_BYTES && !failure)
-        failure = "the trace's storage has stalled";
-    return failure ? NULL : filling.bytes + filling.size;
+    pthread_mutex_lock(&trace->lock);
+    if (trace->filling.size > MOST_PENDING_BYTES && !trace->failure)
+        trace->failure = "the trace's storage has stalled";
+    return trace->failure ? NULL : trace->filling.bytes + trace->filling.size;
 }
 
-static void end_record(size_t size)
+static void end_record(struct trace *trace, size_t size)
 {
-    filling.size += size;
-    position += size;
-    bool is_full = filling.size >= FRAME_BYTES && !is_flush_wanted;
-    pthread_mutex_unlock(&lock);
+    trace->filling.size += size;
+    trace->position += size;
+    bool is_full = trace->filling.size >= TRACE_FRAME_BYTES && !trace->is_flush_wanted;
+    pthread_mutex_unlock(&trace->lock);
     if (is_full)
-        trace_flush();
+        trace_flush(trace);
 }
 
-void trace_write(enum record_type type, const void *fields)
+void trace_write(struct trace *trace, enum record_type type, const void *fields)
 {
-    uint8_t *out = begin_record();
-    end_record(out ? record_encode(out, type, fields) : 0);
+    uint8_t *out = begin_record(trace);
+    end_record(trace, out ? record_encode(out, type, fields) : 0);
 }
 
-void trace_write_numbers(enum record_type type, const uint64_t *numbers, size_t count)
+void trace_write_numbers(struct trace *trace, enum record_type type, const uint64_t *numbers, size_t count)
 {
-    uint8_t *out = begin_record();
-    end_record(out ? record_encode_numbers(out, type, numbers, count) : 0);
+    uint8_t *out = begin_record(trace);
+    end_record(trace, out ? record_encode_numbers(out, type, numbers, count) : 0);
 }
 
-void trace_note(uint32_t process, enum note_code code, uint64_t count, const char *text)
+void trace_note(struct trace *trace, uint32_t process, enum note_code code, uint64_t count, const char *text)
 {
-    trace_write(RECORD_NOTE, &(struct note_record){trace_now_us(), process, code, count, text});
+    trace_write(trace, RECORD_NOTE, &(struct note_record){trace_now_us(trace), process, code, count, text});
 }
 
-uint64_t trace_position(void)
+uint64_t trace_position(const struct trace *trace)
 {
-    return position;
+    return trace->position;
 }
 
-uint64_t trace_flush(void)
+uint64_t trace_flush(struct trace *trace)
 {
-    if (trace_has_reached(position))
-        return position;
-    if (!has_thread) { /* under a tight limit on processes */
-        empty_buffer(&filling);
-        return position;
+    if (trace_has_reached(trace, trace->position))
+        return trace->position;
+    if (!trace->has_thread) { /* under a tight limit on processes */
+        empty_buffer(trace, &trace->filling);
+        return trace->position;
     }
-    pthread_mutex_lock(&lock);
-    is_flush_wanted = filling.size > 0;
-    pthread_mutex_unlock(&lock);
-    pthread_cond_signal(&has_work);
-    return position;
+    pthread_mutex_lock(&trace->lock);
+    trace->is_flush_wanted = trace->filling.size > 0;
+    pthread_mutex_unlock(&trace->lock);
+    pthread_cond_signal(&trace->has_work);
+    return trace->position;
 }
 
-bool trace_has_reached(uint64_t wanted)
+bool trace_has_reached(const struct trace *trace, uint64_t wanted)
 {
-    return written_position >= wanted || failure;
+    return trace->written_position >= wanted || trace->failure;
 }
 
-bool trace_is_congested(void)
+bool trace_is_congested(const struct trace *trace)
 {
-    return position - written_position > CONGESTED_BYTES && !failure;
+    return trace->position - trace->written_position > CONGESTED_BYTES && !trace->failure;
 }
 
-const char *trace_failure(void)
+const char *trace_failure(const struct trace *trace)
 {
-    return failure;
+    return trace->failure;
 }
 
-const char *trace_path(void)
+const char *trace_path(const struct trace *trace)
 {
-    return written_position && output.path ? output.path : "";
+    return trace->written_position && trace->file.path ? trace->file.path : "";
 }
 
-const char *trace_path_warning(void)
+const char *trace_path_warning(const struct trace *trace)
 {
-    return written_position ? output.warning : NULL;
+    return trace->written_position ? trace->file.warning : NULL;
 }
 
-void trace_finish(void)
+void trace_finish(struct trace *trace)
 {
-    uint64_t end = trace_flush(), deadline_ns = now_ns() + FINISH_WAIT_NS;
-    for (eventfd_t count; !trace_has_reached(end) && now_ns() < deadline_ns; eventfd_read(done_fd, &count))
-        poll(&(struct pollfd){.fd = done_fd, .events = POLLIN}, 1, 100);
+    uint64_t end = trace_flush(trace), deadline_ns = now_ns() + FINISH_WAIT_NS;
+    for (eventfd_t count; !trace_has_reached(trace, end) && now_ns() < deadline_ns;
+         eventfd_read(trace->done_fd, &count))
+        poll(&(struct pollfd){.fd = trace->done_fd, .events = POLLIN}, 1, FINISH_POLL_MS);
 }

@@ -2,35 +2,67 @@
  * does not stop the polling. Each write is whole zstd frames: the file is a valid trace at every moment. */
 #pragma once
 
-#include "memtrace/records.h"
+#include <pthread.h>
+#include <zstd.h>
 
-/* Returns a descriptor that becomes readable whenever a write has finished or failed. */
-int trace_start(void);
+#include "memtrace/records.h"
+#include "recorder/output/trace_file.h"
+
+#define TRACE_FRAME_BYTES (128 * KIB) /* before compression; one block of zstd */
+
+struct trace_buffer {
+    uint8_t *bytes;
+    size_t size;
+};
+
+struct trace {
+    uint64_t start_ns, position;
+    bool has_thread;
+    int done_fd;
+
+    /* The main thread fills one buffer while the writer empties the other. They swap under the lock. */
+    pthread_mutex_t lock;
+    pthread_cond_t has_work;
+    struct trace_buffer filling, emptying;
+    bool is_flush_wanted;
+    _Atomic uint64_t written_position;
+    _Atomic(const char *) failure;
+
+    /* The writer's own. */
+    struct trace_file file;
+    off_t file_size;
+    ZSTD_CCtx *compressor;
+    uint8_t frame[ZSTD_COMPRESSBOUND(TRACE_FRAME_BYTES)];
+};
+
+/* `trace` must outlive the program's main function, as the thread does. Returns a descriptor that becomes readable
+ * whenever a write has finished or failed. */
+int trace_start(struct trace *trace);
 
 /* Times in the trace count from its start. */
-uint64_t trace_now_us(void);
-uint64_t trace_time_us(uint64_t monotonic_ns);
+uint64_t trace_now_us(const struct trace *trace);
+uint64_t trace_time_us(const struct trace *trace, uint64_t monotonic_ns);
 
-void trace_write(enum record_type type, const void *fields);
-void trace_write_numbers(enum record_type type, const uint64_t *numbers, size_t count);
-void trace_note(uint32_t process, enum note_code code, uint64_t count, const char *text);
+void trace_write(struct trace *trace, enum record_type type, const void *fields);
+void trace_write_numbers(struct trace *trace, enum record_type type, const uint64_t *numbers, size_t count);
+void trace_note(struct trace *trace, uint32_t process, enum note_code code, uint64_t count, const char *text);
 
 /* The bytes of records so far, before compression. */
-uint64_t trace_position(void);
+uint64_t trace_position(const struct trace *trace);
 
 /* Asks for everything so far to be written, and returns the position to wait for. */
-uint64_t trace_flush(void);
-bool trace_has_reached(uint64_t position);
+uint64_t trace_flush(struct trace *trace);
+bool trace_has_reached(const struct trace *trace, uint64_t position);
 
 /* Storage is falling behind: write only what cannot be left out. */
-bool trace_is_congested(void);
+bool trace_is_congested(const struct trace *trace);
 
 /* Why nothing more can be written, or NULL. */
-const char *trace_failure(void);
+const char *trace_failure(const struct trace *trace);
 
 /* Valid once something has been written. The warning says why the path is not the one asked for, or is NULL. */
-const char *trace_path(void);
-const char *trace_path_warning(void);
+const char *trace_path(const struct trace *trace);
+const char *trace_path_warning(const struct trace *trace);
 
 /* Writes what is left, and waits for that within a bound. */
-void trace_finish(void);
+void trace_finish(struct trace *trace);

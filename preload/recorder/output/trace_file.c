@@ -11,17 +11,31 @@
 
 #include "memtrace/containers.h"
 #include "memtrace/records.h"
+#include "memtrace/scheduler.h"
 #include "memtrace/session.h"
 #include "recorder/output/whole_file.h"
 
-enum { MAX_NUMBERED_NAMES = 10000, LOCK_ATTEMPTS = 1000 };
+enum {
+    MAX_NUMBERED_NAMES = 10000, /* ends the search on a file system where every name seems to exist */
+    LOCK_ATTEMPTS = 1000,       /* a millisecond apart; whoever examines the file holds its lock for one read */
+    MOST_PADDED_DIGITS = 10,    /* as in sbatch's file name patterns */
+};
+
+/* What names a trace. */
+struct name_facts {
+    struct job_identity job;
+    const char *host, *user;
+    const char *unique;                  /* stands in for the job id outside a scheduler */
+    const char *node_index, *first_rank; /* within the step; may be NULL */
+    bool has_many_nodes;
+};
 
 /* A value from the environment must not add a folder to the name, nor a shell's pattern, as PBS's 12[3].server would.
  */
 static void put_value(FILE *out, const char *value, size_t width)
 {
     bool is_number = *value && strspn(value, "0123456789") == strlen(value);
-    for (size_t length = strlen(value); is_number && length < min_u64(width, 10); length++)
+    for (size_t length = strlen(value); is_number && length < min_u64(width, MOST_PADDED_DIGITS); length++)
         fputc('0', out);
     for (; *value; value++)
         if (*value != ']')
@@ -93,7 +107,8 @@ static char *with_suffix(const char *path, const char *suffix)
     return format_text("%.*s%s%s", (int)(extension - path), path, suffix, extension);
 }
 
-char *trace_file_name(const char *pattern, const struct name_facts *facts)
+/* The file name for a pattern, or for NULL the default name. A new string. */
+static char *name_for(const char *pattern, const struct name_facts *facts)
 {
     const struct job_identity *job = &facts->job;
     char used[128] = {0}, standard[64] = "memtrace-";
@@ -121,15 +136,12 @@ char *trace_file_name(const char *pattern, const struct name_facts *facts)
 
 static bool has_job_record(const uint8_t *at, const uint8_t *end, const char *job_id)
 {
-    static struct record record;
-    while (record_decode(&at, end, &record) == DECODE_OK) {
-        if (record.type == RECORD_JOB) {
-            struct job_record job;
+    struct record record;
+    struct job_record job = {0};
+    while (!job.job_id && record_decode(&at, end, &record) == DECODE_OK)
+        if (record.type == RECORD_JOB)
             record_unpack(&record, &job);
-            return strcmp(job.job_id, job_id) == 0;
-        }
-    }
-    return false;
+    return job.job_id && strcmp(job.job_id, job_id) == 0;
 }
 
 enum occupant { OLD_TRACE, TRACE_IN_USE, NOT_A_TRACE };
@@ -192,7 +204,7 @@ static int create_locked(const char *path)
         return -1;
     for (unsigned attempt = 0; attempt < LOCK_ATTEMPTS && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
          attempt++)
-        usleep(1000);
+        usleep(MILLISECOND_US);
     if (fstat(fd, &file) != 0 || file.st_nlink)
         return fd;
     close(fd);
@@ -266,12 +278,12 @@ struct trace_file trace_file_open(const void *first_frame, size_t size)
     char used[128] = {0}, *folder = expand(pattern, &facts, used);
     struct trace_file output = {.fd = -1};
     if (is_folder(folder)) {
-        char *name = trace_file_name(NULL, &facts);
+        char *name = name_for(NULL, &facts);
         output.path = strcmp(folder, ".") == 0 ? copy_text(name)
                                                : format_text("%s%s%s", folder, ends_with(folder, "/") ? "" : "/", name);
         free(name);
     } else {
-        output.path = trace_file_name(pattern, &facts);
+        output.path = name_for(pattern, &facts);
         output.fd = make_way(&output, &facts.job);
     }
     free(folder);
