@@ -4,7 +4,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "memtrace/containers.h"
 #include "memtrace/notice.h"
 #include "memtrace/scheduler.h"
 #include "memtrace/text.h"
@@ -86,26 +85,24 @@ static void tell_once(struct announcer *announcer, bool *is_told, const char *li
 
 static void tell_what_is_due(struct announcer *announcer)
 {
+    struct trace *trace = announcer->trace;
     if (announcer->clients->any_unattended)
         job_stderr_remember(&announcer->stream, announcer->monitor->processes);
     tell_once(announcer, &announcer->told.first_warning, "", announcer->first_warning, "");
     tell_once(announcer, &announcer->told.path, "; the trace is ",
-              trace_failure(announcer->trace) ? NULL : trace_path_warning(announcer->trace),
-              trace_path(announcer->trace));
-    tell_once(announcer, &announcer->told.trace_failure, "; the job runs on untraced", trace_failure(announcer->trace),
-              "");
-    if (trace_failure(announcer->trace) || !*trace_path(announcer->trace))
+              trace_failure(trace) ? NULL : trace_path_warning(trace), trace_path(trace));
+    tell_once(announcer, &announcer->told.trace_failure, "; the job runs on untraced", trace_failure(trace), "");
+    if (trace_failure(trace) || !*trace_path(trace))
         return;
 
     struct monitor_summary summary = monitor_summary(announcer->monitor);
-    bool is_settled = trace_now_us(announcer->trace) > summary.kill_us + VERDICT_DELAY_US ||
+    bool is_settled = trace_now_us(trace) > summary.kill_us + VERDICT_DELAY_US ||
                       (announcer->clients->any_unattended && !clients_any_connected(announcer->clients));
-    if (summary.kills && !announcer->told.kill && is_settled &&
-        trace_has_reached(announcer->trace, trace_flush(announcer->trace)))
-        announcer->told.kill = tell(announcer, NOTICE_VERDICT, trace_path(announcer->trace));
+    if (summary.kills && !announcer->told.kill && is_settled && trace_has_reached(trace, trace_flush(trace)))
+        announcer->told.kill = tell(announcer, NOTICE_VERDICT, trace_path(trace));
     if (!summary.kills && !announcer->told.headroom &&
-        headroom_is_running_out(&announcer->trend, &summary, trace_now_us(announcer->trace)))
-        announcer->told.headroom = tell(announcer, NOTICE_LOW_HEADROOM, trace_path(announcer->trace));
+        headroom_is_running_out(&announcer->trend, &summary, trace_now_us(trace)))
+        announcer->told.headroom = tell(announcer, NOTICE_LOW_HEADROOM, trace_path(trace));
     if (announcer->told.headroom && !announcer->has_withdrawn && !announcer->told.kill &&
         headroom_is_too_small_to_warn(&summary)) {
         withdraw_warning(announcer);

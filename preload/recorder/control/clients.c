@@ -10,12 +10,6 @@
 
 enum { MOST_AT_ONCE = 1024 }; /* connections accepted, so that a storm of forks cannot stop the polling */
 
-union packet {
-    uint32_t type;
-    struct hello hello;
-    struct message message;
-};
-
 int clients_start(struct clients *clients, struct trace *trace, struct processes *processes, struct monitor *monitor)
 {
     clients->monitor = monitor;
@@ -28,20 +22,21 @@ int clients_start(struct clients *clients, struct trace *trace, struct processes
     return is_ready ? clients->ready_fd : -1;
 }
 
-static void send_message(const struct client *client, enum message_type type, enum notice_kind kind, const char *text,
-                         const char *trace)
+static void send_message(struct clients *clients, const struct client *client, enum message_type type,
+                         enum notice_kind kind, const char *text, const char *trace)
 {
-    struct message message = (struct message){.type = type, .notice = kind};
-    append_text(message.text, sizeof message.text, text);
-    append_text(message.finished_trace, sizeof message.finished_trace, trace);
-    send(client->fd, &message, sizeof message, MSG_NOSIGNAL | MSG_DONTWAIT);
+    struct message *message = &clients->sent;
+    *message = (struct message){.type = type, .notice = kind};
+    append_text(message->text, sizeof message->text, text);
+    append_text(message->finished_trace, sizeof message->finished_trace, trace);
+    send(client->fd, message, sizeof *message, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-bool clients_notify(const struct clients *clients, enum notice_kind kind, const char *text)
+bool clients_notify(struct clients *clients, enum notice_kind kind, const char *text)
 {
     FOR_EACH (client, &clients->list) {
         if (client->is_launcher) {
-            send_message(client, MESSAGE_NOTICE, kind, text, "");
+            send_message(clients, client, MESSAGE_NOTICE, kind, text, "");
             return true;
         }
     }
@@ -67,7 +62,7 @@ static void serve_launcher(struct clients *clients, struct client *client, struc
     if (message->type == MESSAGE_JOIN) {
         clients->joined_launchers++;
         monitor_add_launcher(clients->monitor, client->pid);
-        send_message(client, MESSAGE_READY, NOTICE_NONE, "", "");
+        send_message(clients, client, MESSAGE_READY, NOTICE_NONE, "", "");
     } else if (message->pid <= 0 && message->type != MESSAGE_SIGNAL) {
         return;
     } else if (message->type == MESSAGE_STARTED) {
@@ -114,21 +109,21 @@ static void serve_hello(struct clients *clients, const struct client *client, un
 /* Returns false once the connection has done its work. A launcher's last message waits until `with_ends`. */
 static bool serve(struct clients *clients, struct client *client, bool with_ends)
 {
-    union packet packet;
+    union packet *packet = &clients->received;
     for (;;) {
         if (client->is_launcher && !with_ends &&
-            recv(client->fd, &packet.type, sizeof packet.type, MSG_PEEK | MSG_DONTWAIT) > 0 &&
-            packet.type == MESSAGE_ENDED)
+            recv(client->fd, &packet->type, sizeof packet->type, MSG_PEEK | MSG_DONTWAIT) > 0 &&
+            packet->type == MESSAGE_ENDED)
             return true;
         int fd;
-        ssize_t size = receive(client->fd, &packet, &fd);
+        ssize_t size = receive(client->fd, packet, &fd);
         if (size <= 0)
             return size < 0 && errno == EAGAIN;
-        bool is_hello = packet.type == MESSAGE_HELLO;
+        bool is_hello = packet->type == MESSAGE_HELLO;
         if (is_hello)
-            serve_hello(clients, client, &packet, (size_t)size, fd);
-        else if (size == sizeof packet.message)
-            serve_launcher(clients, client, &packet.message);
+            serve_hello(clients, client, packet, (size_t)size, fd);
+        else if (size == sizeof packet->message)
+            serve_launcher(clients, client, &packet->message);
         if (fd >= 0)
             close(fd);
         if (is_hello)
@@ -223,7 +218,7 @@ bool clients_is_finished(struct clients *clients, struct client *client)
 void clients_release(struct clients *clients, struct client *client, enum notice_kind kind, const char *text)
 {
     bool is_last = clients_count_launchers(clients) == 1;
-    send_message(client, MESSAGE_DONE, kind, text,
+    send_message(clients, client, MESSAGE_DONE, kind, text,
                  is_last && !trace_failure(clients->trace) ? trace_path(clients->trace) : "");
     disconnect(clients, client);
     client->is_launcher = false;

@@ -11,6 +11,12 @@ struct client {
     uint64_t end_position; /* of the trace, which must be written before it is released */
 };
 
+union packet {
+    uint32_t type;
+    struct hello hello;
+    struct message message;
+};
+
 struct clients {
     struct trace *trace;
     struct processes *processes;
@@ -19,6 +25,8 @@ struct clients {
     int ready_fd, spare_fd;
     size_t joined_launchers; /* so far */
     bool any_unattended;     /* a process has joined that no launcher and no traced process started */
+    union packet received;   /* these two are large, and on the stack would reach pages that nothing has touched */
+    struct message sent;
 };
 
 /* Returns an epoll descriptor that is readable when clients_serve has work, or -1. */
@@ -34,7 +42,7 @@ bool clients_is_finished(struct clients *clients, struct client *client);
 void clients_release(struct clients *clients, struct client *client, enum notice_kind kind, const char *text);
 
 /* Sends the notice to one launcher. False if there is none. */
-bool clients_notify(const struct clients *clients, enum notice_kind kind, const char *text);
+bool clients_notify(struct clients *clients, enum notice_kind kind, const char *text);
 
 bool clients_any_connected(const struct clients *clients);
 

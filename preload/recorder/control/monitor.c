@@ -12,9 +12,8 @@
 #define CHORES_EVERY_US SECOND_US             /* bounds what is lost if the recorder is killed */
 #define TOTALS_US (600 * SECOND_US)           /* totals take a record for every busy site, so they are rare */
 #define QUICK_FLUSH_US (100 * MILLISECOND_US) /* for snapshots far from the limit; each flush costs a frame */
-#define MOST_IDLE_COST_NS                                                                                              \
-    (20 * MICROSECOND_NS)   /* charged for waking; more is spent on rings, and pacing cannot save it */
-#define KILL_FALL_BYTES MIB /* near the limit; a smaller fall is noise */
+#define WAKING_NS (20 * MICROSECOND_NS)       /* of the time between polls, what fewer polls would save */
+#define KILL_FALL_BYTES MIB                   /* near the limit; a smaller fall is noise */
 
 enum {
     NEAR_LIMIT_TENTHS = 9, /* from here a job can reach its limit between two readings */
@@ -90,17 +89,17 @@ static void write_limit_if_changed(struct monitor *monitor)
 /* The job's own memory costs a read for each process, so beside a cgroup it is only estimated between snapshots. */
 static bool take_reading(struct monitor *monitor, struct reading_record *reading, bool after_snapshot)
 {
+    struct pacing *pacing = &monitor->pacing;
     *reading = (struct reading_record){0};
     enum cgroup_result result = cgroup_read(&monitor->cgroups, reading);
     if (result != CGROUP_NO_LIMIT)
         write_limit_if_changed(monitor);
     if (result == CGROUP_UNSTEADY)
         return false;
-    struct gauge *own = &monitor->pacing.gauges[GAUGE_OWN];
-    monitor->pacing.gauges[GAUGE_CGROUP].limit_bytes = cgroup_limit_bytes(&monitor->cgroups);
-    own->limit_bytes = monitor->what_if_bytes  ? monitor->what_if_bytes
-                       : result == CGROUP_READ ? 0
-                                               : monitor->ceiling_bytes;
+    struct gauge *own = &pacing->gauges[GAUGE_OWN];
+    pacing->gauges[GAUGE_CGROUP].limit_bytes = cgroup_limit_bytes(&monitor->cgroups);
+    uint64_t ceiling_bytes = result == CGROUP_READ ? 0 : monitor->ceiling_bytes;
+    own->limit_bytes = monitor->what_if_bytes ? monitor->what_if_bytes : ceiling_bytes;
     own->is_what_if = true;
     if (after_snapshot || own->limit_bytes) {
         reading->own_bytes = snapshot_own_bytes(&monitor->snapshots, !after_snapshot);
@@ -110,7 +109,7 @@ static bool take_reading(struct monitor *monitor, struct reading_record *reading
         reading->own_bytes = excess(reading->used_bytes, monitor->not_own_bytes);
     }
     reading->time_us = trace_now_us(monitor->trace);
-    pacing_observe(&monitor->pacing, reading->time_us,
+    pacing_observe(pacing, reading->time_us,
                    (uint64_t[]){[GAUGE_CGROUP] = reading->used_bytes, [GAUGE_OWN] = reading->own_bytes});
     return true;
 }
@@ -213,28 +212,28 @@ static void publish_thresholds(struct monitor *monitor)
 
 static void poll_job(struct monitor *monitor, enum poll_cause cause)
 {
+    struct pacing *pacing = &monitor->pacing;
     look_at_new_processes(monitor);
     struct reading_record reading;
-    uint64_t previous_bytes = monitor->pacing.gauges[GAUGE_CGROUP].bytes,
-             started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    uint64_t previous_own_bytes = monitor->pacing.gauges[GAUGE_OWN].bytes;
+    uint64_t previous_bytes = pacing->gauges[GAUGE_CGROUP].bytes, started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t previous_own_bytes = pacing->gauges[GAUGE_OWN].bytes;
     bool is_steady = take_reading(monitor, &reading, false),
-         wants_snapshot = is_steady && pacing_wants_snapshot(&monitor->pacing, cause);
-    bool wants_reading = is_steady && (cause == POLL_URGENT || pacing_wants_reading_written(&monitor->pacing));
+         wants_snapshot = is_steady && pacing_wants_snapshot(pacing, cause);
+    bool wants_reading = is_steady && (cause == POLL_URGENT || pacing_wants_reading_written(pacing));
     if (is_steady && may_be_kill(monitor, previous_bytes, reading.used_bytes))
         monitor_check_kills(monitor);
     if (trace_is_congested(monitor->trace)) {
         monitor->skipped_records += wants_snapshot || wants_reading;
     } else {
         /* A process that a signal ends loses its memory some time before its end is noticed. */
-        if (is_steady && reading.own_bytes < previous_own_bytes / 2 && pacing_is_above_snapshots(&monitor->pacing) &&
-            monitor->pacing.gauges[GAUGE_OWN].limit_bytes)
+        if (is_steady && reading.own_bytes < previous_own_bytes / 2 && pacing_is_above_snapshots(pacing) &&
+            pacing->gauges[GAUGE_OWN].limit_bytes)
             snapshot_write_late_blocks(&monitor->snapshots, true);
         /* Releases are written at once, so the blocks that took their place must be too. */
-        if (wants_reading && pacing_is_at_new_peak(&monitor->pacing) && pacing_is_above_snapshots(&monitor->pacing))
+        if (wants_reading && pacing_is_at_new_peak(pacing) && pacing_is_above_snapshots(pacing))
             snapshot_write_late_blocks(&monitor->snapshots, false);
         /* Another job's shared memory must not become this one's peak. */
-        if (wants_reading && !(wants_snapshot && monitor->pacing.gauges[GAUGE_OWN].limit_bytes &&
+        if (wants_reading && !(wants_snapshot && pacing->gauges[GAUGE_OWN].limit_bytes &&
                                snapshot_guesses_shared_memory(&monitor->snapshots)))
             write_reading(monitor, &reading);
         if (wants_snapshot)
@@ -244,8 +243,8 @@ static void poll_job(struct monitor *monitor, enum poll_cause cause)
     publish_thresholds(monitor);
 
     uint64_t ended_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    uint64_t cost_ns = ended_ns - started_ns + min_u64(started_ns - monitor->cpu_ns, MOST_IDLE_COST_NS);
-    uint64_t interval_us = pacing_finish_poll(&monitor->pacing, cost_ns / MICROSECOND_NS, wants_snapshot, cause);
+    uint64_t cost_ns = ended_ns - started_ns + min_u64(started_ns - monitor->cpu_ns, WAKING_NS);
+    uint64_t interval_us = pacing_finish_poll(pacing, cost_ns / MICROSECOND_NS, wants_snapshot, cause);
     monitor->cpu_ns = ended_ns;
     monitor->next_poll_us = trace_now_us(monitor->trace) + (is_steady ? interval_us : RETRY_US);
 

@@ -152,7 +152,7 @@ static void forget_blocks(struct processes *processes, struct process *process)
 
 void events_drain(struct processes *processes, struct process *process, bool is_abandoned)
 {
-    union event event;
+    union event *event = &processes->event;
     struct ring_reader *reader = &process->reader;
     if (!reader->ring || reader->is_overwritten)
         return;
@@ -161,13 +161,13 @@ void events_drain(struct processes *processes, struct process *process, bool is_
     uint64_t last_word = reader->tail + reader->capacity_words;
     bool is_held_back = !process->space.sample_bytes && !is_abandoned && trace_is_congested(processes->trace);
     for (uint64_t time_ns = 0;
-         !is_held_back && reader->tail < last_word && ring_reader_next(reader, is_abandoned, &event);) {
+         !is_held_back && reader->tail < last_word && ring_reader_next(reader, is_abandoned, event);) {
         /* A time in the future would become the end of the trace. */
-        if (!is_definition(&event) && event.range.time_ns > time_ns) {
+        if (!is_definition(event) && event->range.time_ns > time_ns) {
             time_ns = now_ns();
-            event.range.time_ns = min_u64(event.range.time_ns, time_ns);
+            event->range.time_ns = min_u64(event->range.time_ns, time_ns);
         }
-        apply(processes, process, &event);
+        apply(processes, process, event);
         if (++process->events.read % RELEASE_EVERY_EVENTS == 0)
             ring_reader_release(reader);
     }

@@ -8,10 +8,8 @@
 
 #include "memtrace/linux.h"
 
-#define FORK_PATIENCE_US (10 * SECOND_US) /* a child that has not said hello by then never will */
-#define DAEMON_PATIENCE_US                                                                                             \
-    (FORK_PATIENCE_US / 4) /* the recorder stays for such a child, which delays the job's end                          \
-                            */
+#define FORK_PATIENCE_US (10 * SECOND_US)         /* a child that has not said hello by then never will */
+#define DAEMON_PATIENCE_US (FORK_PATIENCE_US / 4) /* for such a child, the recorder outlasts the job */
 
 enum { MAX_PENDING_FORKS = 1024 }; /* each holds a copy of a space, in the recorder's memory */
 
@@ -113,8 +111,8 @@ void process_delete(struct processes *processes, struct process *process)
         table_remove(&processes->family_sizes, family_size);
 
     if (process->pid_fd >= 0) {
-        epoll_ctl(processes->ends_fd, EPOLL_CTL_DEL, process->pid_fd,
-                  NULL); /* a child that runs a report may share it */
+        /* A child that runs a report may share the descriptor. */
+        epoll_ctl(processes->ends_fd, EPOLL_CTL_DEL, process->pid_fd, NULL);
         close(process->pid_fd);
     }
     ring_reader_close(&process->reader);

@@ -108,6 +108,7 @@ struct processes {
         pid_t pid;
         uint32_t id;
     } recent[RECENT_PIDS];
+    union event event; /* the one being read; on the stack it would reach pages that nothing has touched */
 };
 
 #define PROCESS_FOR_EACH(item, processes)                                                                              \

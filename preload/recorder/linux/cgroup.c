@@ -105,12 +105,10 @@ static struct cgroup_level *level_at(struct cgroups *cgroups, unsigned version, 
     int folder = cgroups->levels.count < MAX_LEVELS ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     if (folder < 0)
         return NULL;
-    struct cgroup_level *level = vector_push(&cgroups->levels, (struct cgroup_level){.path = copy_text(path),
-                                                                                     .version = version,
-                                                                                     .folder = folder,
-                                                                                     .usage_fd = -1,
-                                                                                     .stat_fd = -1,
-                                                                                     .kernel_fd = -1});
+    struct cgroup_level *level = vector_push(&cgroups->levels, (struct cgroup_level){.path = copy_text(path)});
+    level->version = version;
+    level->folder = folder;
+    level->usage_fd = level->stat_fd = level->kernel_fd = -1;
     read_limits(cgroups, level);
     return level;
 }
@@ -242,8 +240,9 @@ static bool has_hit_limit(struct cgroup_level *level)
 {
     uint64_t before = level->limit_hits, limit = level->limit.limit_bytes;
     level->limit_hits = read_limit_hits(level);
-    return level->limit_hits > before || (level->version == 1 && read_value(level, "memory.max_usage_in_bytes", NULL) >=
-                                                                     limit - limit / AT_LIMIT_SHARE);
+    uint64_t full_bytes = limit - limit / AT_LIMIT_SHARE;
+    return level->limit_hits > before ||
+           (level->version == 1 && read_value(level, "memory.max_usage_in_bytes", NULL) >= full_bytes);
 }
 
 bool cgroup_has_new_kills(struct cgroups *cgroups, struct kill_record *kill)

@@ -1,7 +1,6 @@
 #include "recorder/measure/pinned.h"
 
 #include "memtrace/pins.h"
-#include "recorder/ingest/sites.h"
 
 #define DRIVER_SLACK_BYTES (4 * MIB) /* what a driver may add to a block, for alignment and headers */
 
@@ -32,8 +31,7 @@ static const struct range *unseen_block_in(const struct space *space, const stru
     return pin;
 }
 
-/* The call under way that can have mapped a part of this size, if that is at most `slack_bytes` more than it asked.
- */
+/* The pending call that can have mapped a part of this size, if that is at most `slack_bytes` more than it asked. */
 static const struct block *call_that_fits(const struct space *space, uint64_t size, uint64_t slack_bytes)
 {
     TABLE_FOR_EACH (struct pending_call, call, &space->pending_calls)
@@ -65,7 +63,7 @@ bool pinned_is_locked(const struct range *range)
     return (range->flags & (PIN_BLOCK | PIN_MANAGED)) == PIN_BLOCK;
 }
 
-static bool is_from_call_under_way(const struct space *space, const struct block *block)
+static bool is_from_pending_call(const struct space *space, const struct block *block)
 {
     TABLE_FOR_EACH (struct pending_call, call, &space->pending_calls)
         if (call->block.site == block->site && call->block.born_us <= block->born_us)
@@ -96,7 +94,7 @@ void pinned_add(struct table *accounts, struct process *process, const struct ra
 
     struct pin_account *account = table_at(accounts, key);
     account->placed_bytes += size;
-    account->newly_placed_bytes += is_from_call_under_way(&process->space, &range->block) ? size : 0;
+    account->newly_placed_bytes += is_from_pending_call(&process->space, &range->block) ? size : 0;
 }
 
 void pinned_finish(struct table *accounts, struct process *process)

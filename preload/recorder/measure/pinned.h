@@ -30,6 +30,5 @@ void pinned_add(struct table *accounts, struct process *process, const struct ra
 /* Whether every page of this range is in memory, mapped or not. */
 bool pinned_is_locked(const struct range *range);
 
-/* Ends a scan: adds what handles, and calls under way, have asked for beyond the parts that were added. Frees the
- * accounts. */
+/* Ends a scan, and frees the accounts: adds what handles and pending calls have asked for beyond those parts. */
 void pinned_finish(struct table *accounts, struct process *process);

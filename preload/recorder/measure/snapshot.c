@@ -108,27 +108,24 @@ static uint64_t possible_shmem_bytes(struct snapshots *snapshots, uint64_t gaine
 
 static void measure_shared_memory(struct snapshots *snapshots, const struct reading_record *cgroup, uint64_t ring_bytes)
 {
+    struct shmem_figures *shmem = &snapshots->shmem;
     uint64_t node_bytes = read_node_memory("Shmem"),
-             gained_bytes = excess(node_bytes, snapshots->shmem.first_node_bytes + ring_bytes);
-    uint64_t job_bytes = cgroup ? shared_memory_end(&snapshots->shared, &snapshots->job_measured,
-                                                    excess(cgroup->shmem_bytes, ring_bytes), 0)
-                                : shared_memory_end(&snapshots->shared, &snapshots->job_measured, UINT64_MAX,
-                                                    possible_shmem_bytes(snapshots, gained_bytes));
-    snapshots->shmem.is_filling = excess(job_bytes, snapshots->shmem.job_bytes) >
-                                  SHMEM_NOISE_BYTES + excess(node_bytes, snapshots->shmem.node_bytes) / 2;
-    snapshots->shmem.job_bytes = job_bytes;
-    snapshots->shmem.node_bytes = node_bytes;
+             gained_bytes = excess(node_bytes, shmem->first_node_bytes + ring_bytes);
+    uint64_t charged_bytes = cgroup ? excess(cgroup->shmem_bytes, ring_bytes) : UINT64_MAX;
+    uint64_t possible_bytes = cgroup ? 0 : possible_shmem_bytes(snapshots, gained_bytes);
+    uint64_t job_bytes = shared_memory_end(&snapshots->shared, &snapshots->job_measured, charged_bytes, possible_bytes);
+    shmem->is_filling =
+        excess(job_bytes, shmem->job_bytes) > SHMEM_NOISE_BYTES + excess(node_bytes, shmem->node_bytes) / 2;
+    shmem->job_bytes = job_bytes;
+    shmem->node_bytes = node_bytes;
 }
 
 /* Between snapshots only the node's figure can be read. A fall counts as the job's, so that no false peak arises. */
-static uint64_t estimate_shared_memory(const struct snapshots *snapshots)
+static uint64_t estimate_shared_memory(const struct shmem_figures *shmem)
 {
-    uint64_t node_bytes =
-        snapshots->shmem.job_bytes > SHMEM_NOISE_BYTES ? read_node_memory("Shmem") : snapshots->shmem.node_bytes;
-    return excess(snapshots->shmem.job_bytes, excess(snapshots->shmem.node_bytes, node_bytes)) +
-           (snapshots->shmem.is_filling
-                ? min_u64(excess(node_bytes, snapshots->shmem.node_bytes), snapshots->shmem.job_bytes)
-                : 0);
+    uint64_t node_bytes = shmem->job_bytes > SHMEM_NOISE_BYTES ? read_node_memory("Shmem") : shmem->node_bytes;
+    return excess(shmem->job_bytes, excess(shmem->node_bytes, node_bytes)) +
+           (shmem->is_filling ? min_u64(excess(node_bytes, shmem->node_bytes), shmem->job_bytes) : 0);
 }
 
 bool snapshot_guesses_shared_memory(const struct snapshots *snapshots)
@@ -162,11 +159,11 @@ bool snapshot_take(struct snapshots *snapshots, const struct cgroups *cgroups, c
     table_clear(&snapshots->job_measured);
     uint64_t ring_bytes = rings_bytes(snapshots);
     measure_shared_memory(snapshots, cgroup, ring_bytes);
-    if (cgroup)
-        ((struct holding *)table_at(
-             &snapshots->job_measured,
-             holding_key(site_for(snapshots->processes->sites, ROLE_MEMTRACE, 0, NULL, NULL), 0)))
-            ->private_bytes = snapshots->untraced.memtrace_bytes + ring_bytes;
+    if (cgroup) {
+        uint32_t site = site_for(snapshots->processes->sites, ROLE_MEMTRACE, 0, NULL, NULL);
+        struct holding *own = table_at(&snapshots->job_measured, holding_key(site, 0));
+        own->private_bytes = snapshots->untraced.memtrace_bytes + ring_bytes;
+    }
     return true;
 }
 
@@ -221,7 +218,7 @@ void snapshot_write(struct snapshots *snapshots, const struct reading_record *re
     write_changes(snapshots->trace, 0, &snapshots->job_measured, &snapshots->job_written);
     trace_write(snapshots->trace, RECORD_READING, reading);
     trace_write(snapshots->trace, RECORD_SNAPSHOT, &(struct snapshot_record){reading->time_us});
-    /* Blocks that came during the snapshot are in no holding, and a reader takes only those after a snapshot as new. */
+    /* Blocks that came during the scans are in no holding, and a reader takes only those after a snapshot as new. */
     snapshot_write_late_blocks(snapshots, false);
     snapshots->written_us = snapshots->taken_us;
 }
@@ -241,7 +238,7 @@ struct family_pages {
 uint64_t snapshot_own_bytes(struct snapshots *snapshots, bool refresh)
 {
     struct table shared_by_family = TABLE_OF(struct family_pages);
-    uint64_t total = refresh ? estimate_shared_memory(snapshots) : snapshots->shmem.job_bytes;
+    uint64_t total = refresh ? estimate_shared_memory(&snapshots->shmem) : snapshots->shmem.job_bytes;
     PROCESS_FOR_EACH (process, snapshots->processes) {
         struct process_memory memory = {0};
         if (process->flags & PROCESS_OUTSIDER)
@@ -274,8 +271,8 @@ uint64_t snapshot_own_doubt_bytes(const struct snapshots *snapshots)
             !read_process_stat(process->visible_thread, &stat))
             continue;
         faults += excess(stat.faults, process->measured.faults);
-        if (!process->measured
-                 .activity_hash) /* what a new child has added is not counted yet, and huge pages take few faults */
+        /* What a new child has added is not counted yet, and huge pages take few faults. */
+        if (!process->measured.activity_hash)
             faults += excess(stat.resident_pages, process_eldest(snapshots->processes, process)->stat.resident_pages);
     }
     return faults * (uint64_t)getpagesize() + distance(read_node_memory("Shmem"), snapshots->shmem.node_bytes);

@@ -9,9 +9,7 @@
 #include "memtrace/containers.h"
 #include "memtrace/session.h"
 
-#define CONGESTED_BYTES                                                                                                \
-    (4 * TRACE_FRAME_BYTES)                   /* unwritten; storage that keeps up is at most a frame or two behind     \
-                                               */
+#define CONGESTED_BYTES (512 * KIB)           /* unwritten; storage that keeps up is a frame or two behind */
 #define MOST_PENDING_BYTES (2 * MIB)          /* for each buffer, which is charged to the job */
 #define TOUCHED_BYTES (TRACE_FRAME_BYTES / 2) /* of each buffer in advance: more than a usual snapshot takes */
 #define FINISH_WAIT_NS (60 * SECOND_NS)       /* a busy network file system recovers by then; a dead one never does */

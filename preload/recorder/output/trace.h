@@ -35,8 +35,8 @@ struct trace {
     uint8_t frame[ZSTD_COMPRESSBOUND(TRACE_FRAME_BYTES)];
 };
 
-/* `trace` must outlive the program's main function, as the thread does. Returns a descriptor that becomes readable
- * whenever a write has finished or failed. */
+/* Returns a descriptor that becomes readable whenever a write has finished or failed. The thread never ends, so `trace`
+ * must last as long as the process. */
 int trace_start(struct trace *trace);
 
 /* Times in the trace count from its start. */
