@@ -23,11 +23,13 @@ static void check(size_t size)
 
 void __wrap_trace_write(struct trace *trace, enum record_type type, const void *fields)
 {
+    (void)trace;
     check(record_encode(bytes, type, fields));
 }
 
 void __wrap_trace_write_numbers(struct trace *trace, enum record_type type, const uint64_t *numbers, size_t count)
 {
+    (void)trace;
     check(record_encode_numbers(bytes, type, numbers, count));
 }
 
