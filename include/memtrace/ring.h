@@ -116,6 +116,7 @@ enum event_flag {
     BLOCK_MAPPING = 1 << 7,    /* a refusal or an intent that concerns a mapping */
     BLOCK_NO_ADDRESS = 1 << 8, /* pinned memory whose `address` is a handle, so that it cannot be measured */
     BLOCK_RESIZED = 1 << 9,    /* a block that has the pages of another; or the free of that other, sent late */
+    STACK_CUT = 1 << 10,       /* EVENT_STACK: the walk did not reach the outermost frame */
 };
 
 struct range_event {

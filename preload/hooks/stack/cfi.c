@@ -16,8 +16,10 @@ enum {
     ENCODING_PC_RELATIVE = 0x10,
     ENCODING_SORTED_TABLE = 0x3b, /* signed 32-bit offsets from the index's start */
     OP_DEREFERENCE = 0x06,
+    OP_LITERAL = 0x30,
     OP_REGISTER_PLUS_OFFSET = 0x70,
-    MAX_REMEMBERED = 4,
+    MAX_REMEMBERED = 4, /* compilers nest remembered states one deep */
+    NO_CALLER = 1,      /* as a return address's offset, which is otherwise a multiple of 8 */
 };
 
 enum instruction {
@@ -66,7 +68,7 @@ struct common_entry {
 
 struct machine {
     const struct common_entry *common;
-    uintptr_t location;
+    uintptr_t location, address; /* where the instructions have got to, and where they are to stop */
     struct frame_rule rule, initial, remembered[MAX_REMEMBERED];
     size_t depth;
 };
@@ -207,9 +209,25 @@ static void define_base(struct machine *machine, uint64_t number)
                                                    : BASE_NONE;
 }
 
-/* Compilers emit one expression: that of a function which realigns its stack. */
+/* x86-64's linkage table: rsp + 8, and 8 more once the entry has pushed its number: (rip & 15 >= N) << 3. */
+static bool define_base_in_linkage_table(struct machine *machine, struct span expression)
+{
+    static const uint8_t before[] = {0x77, 8, 0x80, 0, OP_LITERAL + 15, 0x1a},
+                         after[] = {0x2a, OP_LITERAL + 3, 0x24, 0x22};
+    const uint8_t *pushed_from = expression.at + sizeof before;
+    if (pushed_from + 1 + sizeof after != expression.end || memcmp(expression.at, before, sizeof before) != 0 ||
+        memcmp(pushed_from + 1, after, sizeof after) != 0)
+        return false;
+    machine->rule.base = BASE_STACK_POINTER;
+    machine->rule.base_offset = OP_LITERAL + (machine->address & 15) >= *pushed_from ? 16 : 8;
+    return true;
+}
+
+/* Linkers emit that expression, and compilers one other: that of a function which realigns its stack. */
 static void define_base_by_expression(struct machine *machine, struct span expression)
 {
+    if (define_base_in_linkage_table(machine, expression))
+        return;
     bool from_frame_pointer = read_fixed(&expression, 1) == OP_REGISTER_PLUS_OFFSET + FRAME_POINTER;
     machine->rule.base_offset = read_signed(&expression);
     bool is_known =
@@ -240,6 +258,9 @@ static bool execute_register_rule(struct machine *machine, unsigned instruction,
         read_block(span);
         break;
     case CFA_UNDEFINED:
+        if (number == machine->common->return_register)
+            offset = NO_CALLER;
+        break;
     case CFA_SAME_VALUE:
         break;
     default:
@@ -313,12 +334,19 @@ static bool execute(struct machine *machine, struct span *span)
     return true;
 }
 
-static bool run_until(struct machine *machine, struct span span, uintptr_t address)
+static bool run_until(struct machine *machine, struct span span)
 {
-    while (span.at < span.end && machine->location <= address)
+    while (span.at < span.end && machine->location <= machine->address)
         if (!execute(machine, &span))
             return false;
     return true;
+}
+
+/* No call returns to a function's first instruction. makecontext plants such an address below a coroutine's frames. */
+static struct frame_rule rule_between_functions(uintptr_t index, uintptr_t address)
+{
+    bool is_planted = search_index(index, address + 1) != search_index(index, address);
+    return (struct frame_rule){.base = is_planted ? BASE_OUTERMOST : BASE_NONE};
 }
 
 struct frame_rule cfi_rule_at(uintptr_t index, uintptr_t address)
@@ -333,16 +361,19 @@ struct frame_rule cfi_rule_at(uintptr_t index, uintptr_t address)
     if (!to_common)
         return none;
     struct common_entry common = read_common_entry(entry_at(link - to_common));
-    struct machine machine = {.common = &common, .location = read_encoded(&span, common.address_encoding)};
+    struct machine machine = {
+        .common = &common, .location = read_encoded(&span, common.address_encoding), .address = address};
     if (address - machine.location >= read_encoded(&span, common.address_encoding & ENCODING_FORMAT))
-        return none;
+        return rule_between_functions(index, address);
     if (common.is_signal_frame)
         return (struct frame_rule){.base = BASE_SIGNAL};
     if (common.has_augmentation)
         read_block(&span);
 
-    if (!run_until(&machine, common.instructions, address))
+    if (!run_until(&machine, common.instructions))
         return none;
     machine.initial = machine.rule;
-    return run_until(&machine, span, address) && machine.rule.return_offset ? machine.rule : none;
+    if (!run_until(&machine, span) || !machine.rule.return_offset)
+        return none;
+    return machine.rule.return_offset == NO_CALLER ? (struct frame_rule){.base = BASE_OUTERMOST} : machine.rule;
 }

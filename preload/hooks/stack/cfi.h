@@ -4,11 +4,11 @@
 #include "hooks/base/hooks.h"
 
 enum frame_base {
-    BASE_NONE,          /* the outermost frame, or one that cannot be described */
+    BASE_NONE,          /* a frame that cannot be described */
+    BASE_OUTERMOST,     /* one that has no caller */
     BASE_STACK_POINTER, /* the canonical frame address (CFA) is that register plus `base_offset` */
     BASE_FRAME_POINTER,
-    BASE_REALIGNED, /* the CFA is stored at the frame pointer plus `base_offset`, and the caller's frame pointer at it
-                     */
+    BASE_REALIGNED, /* the CFA is stored at the frame pointer plus `base_offset`, and the caller's at offset 0 */
     BASE_SIGNAL,    /* the kernel's signal frame */
 };
 

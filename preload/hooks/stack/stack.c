@@ -18,6 +18,7 @@ enum {
 /* Too large for a small thread stack, so threads borrow one from a pool. */
 struct workspace {
     _Alignas(64) atomic_bool is_taken;
+    bool is_cut;
     size_t native_count, frame_count;
     struct stack_frame frames[MAX_STACK_FRAMES];
     struct native_frame native[MAX_NATIVE_FRAMES];
@@ -156,7 +157,8 @@ static SLOW_PATH bool announce(struct workspace *work, uint64_t key)
                 return false;
     }
     struct definition_event event = {.key = key};
-    return channel_send(EVENT_STACK, 0, &event, sizeof event, work->frames, work->frame_count * sizeof *work->frames) &&
+    return channel_send(EVENT_STACK, work->is_cut ? STACK_CUT : 0, &event, sizeof event, work->frames,
+                        work->frame_count * sizeof *work->frames) &&
            mark_sent(key);
 }
 
@@ -175,6 +177,7 @@ static bool walk_runtimes(struct workspace *work, unsigned present, size_t depth
         walk->is_called_by_interpreter =
             walk->caller && modules[work->native[0].module].role == MODULE_INTERPRETER + runtime;
         runtimes[runtime]->walk(walk);
+        work->is_cut |= walk->is_cut;
         has_frames |= walk->count > 0;
     }
     return has_frames;
@@ -183,7 +186,7 @@ static bool walk_runtimes(struct workspace *work, unsigned present, size_t depth
 static SLOW_PATH uint64_t walk(struct workspace *work, size_t depth, struct cached_walk *cached)
 {
     unwind_prefetch(work->native, work->native_count);
-    work->native_count = unwind_stack(work->native, MAX_NATIVE_FRAMES, cached);
+    work->native_count = unwind_stack(work->native, MAX_NATIVE_FRAMES, cached, &work->is_cut);
     unsigned present = modules_runtimes; /* that walk may have met an interpreter for the first time */
     work->frame_count = 0;
     if (walk_runtimes(work, present, depth))
@@ -192,7 +195,7 @@ static SLOW_PATH uint64_t walk(struct workspace *work, size_t depth, struct cach
         for (size_t i = 0; i < work->native_count; i++)
             add_native_frame(work, &work->native[i]);
 
-    uint64_t key = 0;
+    uint64_t key = work->is_cut;
     for (size_t i = 0; i < work->frame_count; i++)
         key = hash_add(key, work->frames[i].owner_key + work->frames[i].position);
     key |= 1;

@@ -7,7 +7,12 @@
 #include "hooks/stack/cfi.h"
 #include "hooks/stack/modules.h"
 
-enum { CACHE_ENTRIES = 1 << 13, PAGE_STEP = 4096, MAX_PROBES = 64 };
+enum {
+    CACHE_BITS = 13, /* 128 KiB, for several times the call sites that a large job allocates from */
+    CACHE_ENTRIES = 1 << CACHE_BITS,
+    NEARBY_BYTES = 64 * SMALLEST_PAGE_BYTES, /* further up it may be another stack, and each page costs a system call */
+    STEPS_PER_FRAME = 2, /* our own frames take a step and no room, and a damaged stack may go round in them */
+};
 
 /* Offsets are in words. */
 struct packed_rule {
@@ -52,7 +57,7 @@ static SLOW_PATH uint64_t look_up_rule(uintptr_t address)
 
 static inline struct cached_rule *entry_for(uintptr_t address)
 {
-    return &cache[(address ^ address >> 13) % CACHE_ENTRIES];
+    return &cache[(address ^ address >> CACHE_BITS) % CACHE_ENTRIES];
 }
 
 static inline struct packed_rule rule_at(uintptr_t address, bool use_cache)
@@ -70,9 +75,9 @@ static inline struct packed_rule rule_at(uintptr_t address, bool use_cache)
 /* Asks the kernel, and extends the thread's known range if the address lies a little above it. */
 static SLOW_PATH bool probe(uintptr_t address)
 {
-    if (address >= thread.readable_end && address - thread.readable_end < (uintptr_t)MAX_PROBES * PAGE_STEP)
+    if (address >= thread.readable_end && address - thread.readable_end < NEARBY_BYTES)
         while (address >= thread.readable_end && is_readable(thread.readable_end))
-            thread.readable_end += PAGE_STEP;
+            thread.readable_end += SMALLEST_PAGE_BYTES;
     return (address >= thread.readable_start && address < thread.readable_end) || is_readable(address);
 }
 
@@ -88,10 +93,10 @@ static inline bool load(uintptr_t address, uintptr_t *value)
 static SLOW_PATH void restart_readable_range(uintptr_t stack_pointer)
 {
     uintptr_t old_start = thread.readable_start, old_end = thread.readable_end;
-    thread.readable_start = stack_pointer & ~(uintptr_t)(PAGE_STEP - 1);
-    thread.readable_end = thread.readable_start + PAGE_STEP;
-    if (old_start > stack_pointer && old_start - stack_pointer < (uintptr_t)MAX_PROBES * PAGE_STEP &&
-        probe(old_start) && thread.readable_end > old_start)
+    thread.readable_start = stack_pointer & ~(uintptr_t)(SMALLEST_PAGE_BYTES - 1);
+    thread.readable_end = thread.readable_start + SMALLEST_PAGE_BYTES;
+    if (old_start > stack_pointer && old_start - stack_pointer < NEARBY_BYTES && probe(old_start) &&
+        thread.readable_end > old_start)
         thread.readable_end = old_end;
 }
 
@@ -117,7 +122,7 @@ static inline bool step(struct registers *registers, struct packed_rule rule)
     if (UNLIKELY(rule.base != BASE_STACK_POINTER && rule.base != BASE_FRAME_POINTER)) {
         if (rule.base == BASE_SIGNAL)
             return step_over_signal(registers);
-        if (rule.base == BASE_NONE || !load(frame_end, &frame_end) || !load(base, &registers->frame_pointer))
+        if (rule.base != BASE_REALIGNED || !load(frame_end, &frame_end) || !load(base, &registers->frame_pointer))
             return false;
     }
     if (frame_end <= registers->stack_pointer || !load(frame_end + (uintptr_t)rule.return_offset * 8, &registers->pc))
@@ -142,9 +147,17 @@ step_and_remember(struct registers *registers, struct packed_rule rule, struct c
     uintptr_t return_slot = registers->stack_pointer + (uintptr_t)rule.return_offset * 8;
     if (has_caller && (rule.base == BASE_STACK_POINTER || rule.base == BASE_FRAME_POINTER))
         cached_walk_add(cached, return_slot, *(const uintptr_t *)(return_slot & ~(uintptr_t)7));
-    else if (rule.base != BASE_NONE)
+    else if (rule.base != BASE_NONE && rule.base != BASE_OUTERMOST)
         cached_walk_abandon(cached);
     return has_caller;
+}
+
+/* The dynamic linker runs constructors from its entry point, which has no unwind table. */
+static bool is_top_of_first_stack(uintptr_t stack_pointer)
+{
+    enum { STACK_ALIGNMENT = 16 };
+    extern void *glibc_stack_top __asm__("__libc_stack_end") __attribute__((weak));
+    return &glibc_stack_top && distance(stack_pointer, (uintptr_t)glibc_stack_top) <= STACK_ALIGNMENT;
 }
 
 void unwind_prefetch(const struct native_frame *frames, size_t count)
@@ -156,7 +169,7 @@ void unwind_prefetch(const struct native_frame *frames, size_t count)
 }
 
 __attribute__((no_sanitize_address)) SLOW_PATH size_t unwind_stack(struct native_frame *frames, size_t capacity,
-                                                                   struct cached_walk *cached)
+                                                                   struct cached_walk *cached, bool *is_cut)
 {
     struct registers registers = {0};
 #ifdef __x86_64__
@@ -173,15 +186,19 @@ __attribute__((no_sanitize_address)) SLOW_PATH size_t unwind_stack(struct native
 
     bool use_cache = atomic_load_explicit(&unloads_under_way, memory_order_acquire) == 0;
     size_t count = 0;
-    for (size_t steps = 0; count < capacity && steps < 2 * capacity && registers.pc > PAGE_STEP; steps++) {
+    for (size_t steps = 0; count < capacity && steps < STEPS_PER_FRAME * capacity && registers.pc > SMALLEST_PAGE_BYTES;
+         steps++) {
         uintptr_t address = registers.pc - 1;
         struct packed_rule rule = rule_at(address, use_cache);
         bool has_caller = cached ? step_and_remember(&registers, rule, cached) : step(&registers, rule);
         if (modules[rule.module].role != MODULE_OURS)
             frames[count++] = (struct native_frame){address, registers.stack_pointer, rule.module};
-        if (!has_caller)
-            break;
+        if (!has_caller) {
+            *is_cut = rule.base != BASE_OUTERMOST && !is_top_of_first_stack(registers.stack_pointer);
+            return count;
+        }
     }
+    *is_cut = registers.pc != 0; /* another way to mark the outermost frame */
     return count;
 }
 

@@ -10,8 +10,8 @@ struct native_frame {
 };
 
 /* Fills in at most `capacity` frames, innermost first and without this library's own. Never reads unmapped memory.
- * `cached` may be NULL. */
-size_t unwind_stack(struct native_frame *frames, size_t capacity, struct cached_walk *cached);
+ * Sets `is_cut` to whether frames beyond those were out of reach or of room. `cached` may be NULL. */
+size_t unwind_stack(struct native_frame *frames, size_t capacity, struct cached_walk *cached, bool *is_cut);
 
 /* Each step of a walk waits for two loads, which the job has driven out of the CPU's cache since the last. That walk
  * mostly had the same frames, so this starts all the loads at once. */

@@ -70,7 +70,8 @@ static void define_stack(struct sites *sites, const union event *event)
     }
     const struct stack_frame *list = (const void *)(&event->definition + 1);
     size_t count = excess(event_words(event->head) * sizeof(uint64_t), sizeof event->definition) / sizeof *list;
-    uint32_t innermost = count >= MAX_STACK_FRAMES ? frame_for(sites, 0, (struct owner){0, FRAME_CUT}, 0) : 0;
+    bool is_cut = (event_flags(event->head) & STACK_CUT) || count >= MAX_STACK_FRAMES;
+    uint32_t innermost = is_cut ? frame_for(sites, 0, (struct owner){0, FRAME_CUT}, 0) : 0;
     for (size_t i = min_u64(count, MAX_STACK_FRAMES); i--;) {
         const struct owner *owner = table_find(&sites->owners, list[i].owner_key);
         uint32_t next = frame_for(sites, innermost, owner ? *owner : (struct owner){0, FRAME_NATIVE}, list[i].position);
