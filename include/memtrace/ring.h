@@ -17,14 +17,14 @@
 #define RING_FILE_NAME "memtrace-ring"
 
 #define UNSEEN_PEAK_SPIKE_BYTES (2 * MIB) /* spike_bytes while use is above every snapshot */
-#define DEFAULT_SAMPLE_BYTES (512 * KIB)
-#define FREQUENT_SAMPLE_BYTES (16 * KIB) /* with a smaller gap, it pays to spend memory on speed */
-#define EXACT_BLOCK_BYTES MIB            /* blocks from this size on are always recorded */
+#define DEFAULT_SAMPLE_BYTES (512 * KIB)  /* a holder of 50 MiB in small blocks is known to 10% */
+#define FREQUENT_SAMPLE_BYTES (16 * KIB)  /* with a smaller gap, it pays to spend memory on speed */
+#define EXACT_BLOCK_BYTES MIB             /* blocks from this size on are always recorded */
 
 enum {
-    MAX_STACK_FRAMES = 192,
-    MAX_EVENT_WORDS = 1024,
-    RING_PREFETCH_WORDS = 64,
+    MAX_STACK_FRAMES = 192,   /* a framework's deepest stacks, down to the user's code */
+    MAX_EVENT_WORDS = 1024,   /* holds a whole stack, or a path of PATH_MAX */
+    RING_PREFETCH_WORDS = 64, /* about ten events ahead */
 };
 
 enum ring_state { RING_OPEN, RING_CLOSED };

@@ -14,12 +14,13 @@
 #include "memtrace/text.h"
 
 enum {
-    READY_WAIT_MS = 3000,
-    TRACE_WAIT_MS = 5000,
-    VERDICT_WAIT_MS = 20000,
-    SYMBOLS_WAIT_MS = 3000,
-    STDERR_WAIT_MS = 1000,
-    JOIN_ATTEMPTS = 3,
+    READY_WAIT_MS = 3000,    /* for a recorder on a slow file system; then the job starts all the same */
+    TRACE_WAIT_MS = 5000,    /* for the last write, which a hung file system never ends */
+    VERDICT_WAIT_MS = 20000, /* for a long trace; with the others, within Slurm's 30 s from SIGTERM to SIGKILL */
+    SYMBOLS_WAIT_MS = 3000,  /* a convenience, which must not hold the allocation for long */
+    STDERR_WAIT_MS = 1000,   /* a pipe that is full for longer has no reader */
+    REPORT_POLL_MS = 10,     /* in case another child's SIGCHLD has merged with the report's */
+    JOIN_ATTEMPTS = 3,       /* to meet a leaving recorder once is rare */
 };
 
 static int fd = -1;
@@ -71,7 +72,7 @@ static void finish_report(int patience_ms)
             kill(report, SIGKILL);
             break;
         }
-        sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = 10 * MILLISECOND_NS});
+        sigtimedwait(&child, NULL, &(struct timespec){.tv_nsec = REPORT_POLL_MS * MILLISECOND_NS});
     }
     report = 0;
 }

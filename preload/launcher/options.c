@@ -8,6 +8,8 @@
 #include "memtrace/text.h"
 #include "memtrace/units.h"
 
+#define MOST_SAMPLE_BYTES GIB /* the sampler's fixed-point arithmetic is safe up to here */
+
 static const char help[] =
     "Runs a job, and records what it does with its memory.\n"
     "\n"
@@ -37,7 +39,7 @@ static void check_sizes(const struct options *options)
     uint64_t bytes;
     if (options->limit && (!parse_size(options->limit, MIB, &bytes) || bytes == 0))
         refuse("--limit '", options->limit, "' is not a size. Write it like 16G, 1.5G or 512M; a bare number is MiB.");
-    if (options->sample && (!parse_size(options->sample, 1, &bytes) || bytes > GIB))
+    if (options->sample && (!parse_size(options->sample, 1, &bytes) || bytes > MOST_SAMPLE_BYTES))
         refuse("--sample '", options->sample,
                "' is not a size up to 1G. Write it like 512K or 4096, or 0 for every call.");
     if (options->output && !*options->output)

@@ -9,7 +9,7 @@
 #include "launcher/connection.h"
 #include "launcher/witness.h"
 
-enum { POLL_WITHOUT_SIGNALFD_MS = 20 };
+enum { POLL_WITHOUT_SIGNALFD_MS = 20 }; /* a delay in a signal that nobody notices */
 
 static const struct timespec at_once;
 

@@ -12,7 +12,10 @@
 
 #define DELIVERY_SKEW_NS (20 * MILLISECOND_NS) /* between the members of a tree that is signalled one by one */
 
-enum { ANSWER_WAIT_MS = 500, WATCH_INTERVAL_MS = 100 };
+enum {
+    ANSWER_WAIT_MS = 500,    /* a witness that takes longer is stopped or dead */
+    WATCH_INTERVAL_MS = 100, /* the launcher follows a continued command before a person notices */
+};
 
 /* Without a signal, it turns the watch on or off, and gets no answer. */
 struct question {

@@ -5,11 +5,11 @@
 
 enum {
     SATURATED = UINT8_MAX,
-    BUCKET_SLOTS = 8,
-    FIRST_BUCKETS = 64,
-    LEVELS = 12,
-    MANTISSA_BITS = 4,
-    ADDRESS_BITS = 54, /* of 57, for blocks are aligned to 8 bytes */
+    BUCKET_SLOTS = 8,   /* one cache line */
+    FIRST_BUCKETS = 64, /* one page, which is all that a short command needs */
+    LEVELS = 12,        /* room for two billion blocks */
+    MANTISSA_BITS = 4,  /* with six of exponent, what the address leaves */
+    ADDRESS_BITS = 54,  /* of 57, for blocks are aligned to 8 bytes */
 };
 
 _Atomic uint8_t live_filter[LIVE_FILTER_SIZE];

@@ -6,7 +6,7 @@
 
 #include "hooks/base/hooks.h"
 
-enum { LIVE_FILTER_SIZE = 1 << 17 };
+enum { LIVE_FILTER_SIZE = 1 << 17 }; /* entries: with a thousand live samples, it errs on one free in a hundred */
 
 extern INTERNAL _Atomic uint8_t live_filter[LIVE_FILTER_SIZE];
 

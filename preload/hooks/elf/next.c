@@ -5,9 +5,12 @@
 #include "hooks/base/live_set.h"
 #include "hooks/elf/objects.h"
 
-enum { BOOTSTRAP_ALIGNMENT = 16 };
+enum {
+    BOOTSTRAP_ALIGNMENT = 16, /* malloc's */
+    BOOTSTRAP_BYTES = 4096,   /* dlsym allocates a few dozen */
+};
 
-static _Alignas(BOOTSTRAP_ALIGNMENT) char bootstrap[4096];
+static _Alignas(BOOTSTRAP_ALIGNMENT) char bootstrap[BOOTSTRAP_BYTES];
 static atomic_size_t bootstrap_used;
 static uintptr_t allocator_start, allocator_end;
 static THREAD_LOCAL bool resolving;
@@ -48,12 +51,6 @@ size_t next_bootstrap_size(const void *block)
 bool next_is_allocator_code(const void *address)
 {
     return (uintptr_t)address >= allocator_start && (uintptr_t)address < allocator_end;
-}
-
-void *next_optional(const char *name)
-{
-    /* A failed dlsym allocates its message, so it is asked only for what is there. */
-    return objects_find_symbol_after_us(name) ? next.dlsym(RTLD_NEXT, name) : NULL;
 }
 
 static void describe_allocator(void)

@@ -4,7 +4,6 @@
 
 #include <spawn.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "hooks/base/hooks.h"
@@ -49,9 +48,6 @@ static inline bool next_resolve(void)
 {
     return LIKELY(atomic_load_explicit(&next_is_resolved, memory_order_acquire)) || next_resolve_slowly();
 }
-
-/* The next definition of a name that may not exist, without leaving an error for dlerror. */
-void *next_optional(const char *name);
 
 /* Whether this code belongs to a malloc that is not the C library's. */
 bool next_is_allocator_code(const void *address);

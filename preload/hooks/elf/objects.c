@@ -4,7 +4,7 @@
 
 #include "hooks/elf/dynamic.h"
 
-enum { MAX_OBJECTS = 8192 };
+enum { MAX_OBJECTS = 8192 }; /* more than any job loads; it ends a search of a list that changes meanwhile */
 
 extern INTERNAL const ElfW(Ehdr) __ehdr_start; /* NOLINT(bugprone-reserved-identifier): the linker's name */
 

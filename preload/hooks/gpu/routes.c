@@ -7,9 +7,9 @@
 #include "hooks/track/track.h"
 
 enum {
-    BINDINGS = 128,
-    FUNCTION_SHIFT = 56,
-    CALL_SITES = 512,
+    BINDINGS = 128,        /* each function in several definitions; one more goes unrecorded if it is looked up */
+    FUNCTION_SHIFT = 56,   /* bits of an address */
+    CALL_SITES = 512,      /* one page; a site that is pushed out is merely looked up again */
     ERROR_NO_DEVICE = 100, /* in all three interfaces */
 };
 

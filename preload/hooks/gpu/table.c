@@ -2,7 +2,12 @@
  * first whose bucket has a free slot, and never moves. */
 #include "hooks/gpu/table.h"
 
-enum { FREE = 0, BEING_WRITTEN = 2, BUCKET_SLOTS = 8, FIRST_SLOTS = 128, LEVELS = 20 };
+enum { FREE = 0, BEING_WRITTEN = 2 };
+enum {
+    BUCKET_SLOTS = 8,  /* what a lookup reads in each table */
+    FIRST_SLOTS = 128, /* most jobs pin a few dozen blocks */
+    LEVELS = 20,       /* room for a hundred million */
+};
 
 struct slot {
     _Atomic uint64_t key; /* odd while the item is valid */

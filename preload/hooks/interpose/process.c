@@ -16,10 +16,10 @@
 static THREAD_LOCAL uint64_t fork_token;
 static uint64_t inherited_peak_rss_bytes;
 
-static bool send_event(enum event_type type, unsigned flags, uint64_t value, int status, uint64_t peak_rss_bytes)
+static bool send_event(enum event_type type, unsigned flags, uint64_t value, int status, uint64_t peak_bytes)
 {
     int saved_errno = errno;
-    struct process_event event = {0, now_ns(), value, (uint32_t)status, peak_rss_bytes};
+    struct process_event event = {0, now_ns(), value, (uint32_t)status, peak_bytes};
     bool sent = channel_send(type, flags, &event, sizeof event, NULL, 0);
     errno = saved_errno;
     return sent;

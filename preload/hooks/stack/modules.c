@@ -4,7 +4,8 @@
 
 #include "hooks/transport/channel.h"
 
-enum { SLOT_FREE, SLOT_CLAIMED, SLOT_READY, MAX_BUILD_ID_BYTES = 64 };
+enum { SLOT_FREE, SLOT_CLAIMED, SLOT_READY };
+enum { MAX_BUILD_ID_BYTES = 64 }; /* linkers write 8 to 32 */
 
 struct module modules[MAX_MODULES];
 _Atomic unsigned modules_runtimes;
@@ -23,7 +24,8 @@ static uint64_t key_of(const struct object *object)
     const unsigned char *id = NULL;
     size_t id_size = object_build_id(object, &id);
     uint64_t key = hash_text(hash_bytes(object->end - object->start, id, id_size), name_of(object));
-    char program[256];
+    enum { HASHED_PATH_BYTES = 256 }; /* the thread's stack may be small */
+    char program[HASHED_PATH_BYTES];
     ssize_t length = *name_of(object) ? 0 : readlink("/proc/self/exe", program, sizeof program);
     return hash_bytes(key, program, length > 0 ? (size_t)length : 0) | 1;
 }

@@ -3,7 +3,7 @@
 
 #include "hooks/runtimes/table.h"
 
-enum { MODULE_BITS = 11, MAX_MODULES = 1 << MODULE_BITS };
+enum { MODULE_BITS = 11, MAX_MODULES = 1 << MODULE_BITS }; /* what an unwind rule has room for; jobs load hundreds */
 
 /* MODULE_INTERPRETER + N is the interpreter of runtime N. */
 enum module_role { MODULE_ORDINARY, MODULE_OURS, MODULE_INTERPRETER };

@@ -1,5 +1,7 @@
 #include "hooks/stack/stack.h"
 
+#include <limits.h>
+
 #include "hooks/stack/modules.h"
 #include "hooks/stack/unwind.h"
 #include "hooks/transport/attach.h"
@@ -8,11 +10,11 @@
 enum {
     MAX_NATIVE_FRAMES = 384,  /* more than are kept, as the interpreter's own are dropped */
     LEAST_NATIVE_FRAMES = 32, /* these innermost ones never give way to interpreted frames */
-    SHALLOW_DEPTH = 256,
-    FULL_DEPTH = 1 << 16,
-    WORKSPACES = 256,
-    KEPT_WORKSPACES = 16,
-    SENT_KEYS = 1 << 13,
+    SHALLOW_DEPTH = 256,      /* interpreted frames looked at: a few more than are kept */
+    FULL_DEPTH = 1 << 16,     /* beyond any recursion that works, and it ends a walk that goes in circles */
+    WORKSPACES = 256,         /* threads in a walk at once: one for each core of a large node */
+    KEPT_WORKSPACES = 16,     /* a thread that ends never gives back one that it keeps */
+    SENT_KEYS = 1 << 13,      /* 64 KiB, for the stacks and functions that a job keeps coming back to */
 };
 
 /* Too large for a small thread stack, so threads borrow one from a pool. */
@@ -23,7 +25,7 @@ struct workspace {
     struct stack_frame frames[MAX_STACK_FRAMES];
     struct native_frame native[MAX_NATIVE_FRAMES];
     struct runtime_walk walks[RUNTIME_COUNT];
-    char text[4096];
+    char text[PATH_MAX];
     struct walk_cache cache;
 };
 
@@ -220,7 +222,7 @@ static uint64_t capture(size_t depth)
     uint64_t key = unloads ? walk_cache_find(&work->cache, origin, unloads) : 0;
     if (!key)
         key = walk(work, depth, unloads ? walk_cache_start(&work->cache, origin, unloads) : NULL);
-    /* Taking it anew would be a tenth of each call's cost. A thread that ends never gives it back, so few may. */
+    /* Taking it anew would be a tenth of each call's cost. */
     thread.keeps_workspace = sample_bytes == 0 && thread.workspace < KEPT_WORKSPACES;
     if (!thread.keeps_workspace)
         atomic_store_explicit(&work->is_taken, false, memory_order_release);

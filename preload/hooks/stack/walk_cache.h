@@ -4,7 +4,11 @@
 
 #include "hooks/base/hooks.h"
 
-enum { CACHED_WALK_WORDS = 40, WALK_CACHE_SET_BITS = 5, WALK_CACHE_WAYS = 4 };
+enum {
+    CACHED_WALK_WORDS = 40,  /* makes an entry about 512 bytes; a deeper stack is walked every time */
+    WALK_CACHE_SET_BITS = 5, /* 64 KiB in all, which stays in a core's cache */
+    WALK_CACHE_WAYS = 4,     /* different calls often start at the same depth */
+};
 
 struct cached_walk {
     uintptr_t origin; /* the frame of the function that had the stack walked; 0 if the entry is of no use */

@@ -1,6 +1,6 @@
 #include "hooks/track/sampler.h"
 
-enum { FRACTION_BITS = 20 };
+enum { FRACTION_BITS = 20 }; /* a gap is exact to a millionth of the mean, and 1 GiB times it fits */
 
 /* -ln(uniform / 2^32) in fixed point. Squaring doubles a logarithm, and so yields its next bit. */
 static uint64_t negative_log(uint32_t uniform)

@@ -1,7 +1,5 @@
 #include "hooks/track/track.h"
 
-#include <sys/resource.h>
-
 #include "hooks/base/live_set.h"
 #include "hooks/elf/next.h"
 #include "hooks/runtimes/table.h"
@@ -10,7 +8,11 @@
 #include "hooks/transport/channel.h"
 #include "hooks/transport/checkpoint.h"
 
-#define INTENT_BYTES (4 * MIB)
+#define INTENT_BYTES (4 * MIB) /* a smaller block is filled too soon for a kill to be likely inside the call */
+#define SHALLOW_MAPPING_BYTES (64 * KIB) /* above the 16 KiB that Python maps for its frames */
+/* With --sample 0, counting each smaller block would slow it by more than recording it does. A filling ring wakes the
+ * recorder instead. */
+#define COUNTED_BYTES (4 * KIB)
 
 /* Signal handlers and the hooks' own calls must not start a second record inside the first. */
 struct guard {
@@ -45,13 +47,6 @@ static uint64_t weight_of(uint64_t size)
     return size < EXACT_BLOCK_BYTES ? max_u64(size, sample_bytes) : size;
 }
 
-/* With --sample 0, counting every small block would slow each by more than recording it does. A filling ring wakes the
- * recorder instead. */
-static bool is_worth_counting(uint64_t weight)
-{
-    return weight >= 4 * KIB;
-}
-
 static void send_range(enum event_type type, unsigned flags, const void *address, uint64_t size)
 {
     struct range_event event = {.time_ns = event_time_ns(size), .address = (uintptr_t)address, .size = size};
@@ -62,14 +57,14 @@ static bool send_block(enum event_type type, const struct call *call, const void
 {
     bool takes_memory = !(call->flags & BLOCK_RESERVED) && (call->flags & (BLOCK_FILE | BLOCK_PINNED)) != BLOCK_FILE;
     uint64_t weight = !takes_memory ? 0 : type == EVENT_ALLOCATE ? weight_of(call->size) : call->size;
-    bool is_urgent = is_worth_counting(weight) && checkpoint_is_urgent(weight, call->stack_key);
+    bool is_urgent = weight >= COUNTED_BYTES && checkpoint_is_urgent(weight, call->stack_key);
     struct block_event event = {0,          event_time_ns(call->size), (uintptr_t)address,
                                 call->size, call->stack_key,           footprint};
     if (!channel_send(type, call->flags | (is_urgent ? BLOCK_URGENT : 0), &event, sizeof event, NULL, 0))
         return false;
     if (is_urgent)
         checkpoint_wait();
-    else if (is_worth_counting(weight) && type != EVENT_INTENT)
+    else if (weight >= COUNTED_BYTES && type != EVENT_INTENT)
         checkpoint_count_growth(weight);
     return true;
 }
@@ -86,7 +81,7 @@ struct call track_begin(uint64_t size, unsigned flags, bool fills)
     if (stack_key && !(flags & BLOCK_ALLOCATOR) && ((flags & BLOCK_SHARED) || size >= EXACT_BLOCK_BYTES))
         flags |= BLOCK_PINNED; /* what the driver may be cutting the pinned block from */
     else
-        stack_key = (flags & BLOCK_MAPPING) && size < 64 * KIB ? stack_capture_shallow() : stack_capture();
+        stack_key = (flags & BLOCK_MAPPING) && size < SHALLOW_MAPPING_BYTES ? stack_capture_shallow() : stack_capture();
     bool has_intent = fills && size >= INTENT_BYTES &&
                       send_block(EVENT_INTENT, &(struct call){size, stack_key, flags, false}, &thread, size);
     leave(guard);
@@ -158,7 +153,7 @@ uint64_t track_free(const void *block)
     if (!size && (sample_bytes != 0 || !block))
         return 0;
     struct guard guard = enter();
-    if (is_worth_counting(weight_of(size)))
+    if (weight_of(size) >= COUNTED_BYTES)
         checkpoint_before_release(weight_of(size));
     send_range(EVENT_FREE, 0, block, size);
     leave(guard);

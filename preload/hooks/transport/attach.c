@@ -34,7 +34,7 @@ void attach_note_arguments(char *const arguments[])
 /* Long arguments give way, or a class path would hide the options that follow it. */
 static char *copy_arguments(char *out, const char *end)
 {
-    enum { SHORTENED_BYTES = 256 };
+    enum { SHORTENED_BYTES = 256 }; /* enough to recognise one by */
     size_t total = 0;
     for (char *const *argument = known_arguments; *argument; argument++)
         total += strlen(*argument) + 1;

@@ -2,18 +2,27 @@
 #include "hooks/transport/channel.h"
 
 #include <fcntl.h>
-#include <linux/futex.h>
-#include <sched.h>
 #include <signal.h>
-#include <sys/resource.h>
 
 #include "memtrace/linux.h"
 
-#define WAIT_LIMIT_NS (500 * MILLISECOND_NS)
-#define SILENCE_LIMIT_NS (30 * SECOND_NS)
-#define UNADOPTED_BYTES (4 * MIB) /* every threshold, until the recorder has set them */
+#define WAIT_LIMIT_NS (500 * MILLISECOND_NS) /* what a stopped recorder costs a process, once */
+#define SILENCE_LIMIT_NS (30 * SECOND_NS)    /* many heartbeats; after this, the recorder's pid may be another's */
+#define WAKE_AGAIN_NS                                                                                                  \
+    (20 * MILLISECOND_NS) /* a checkpoint that takes longer may have lost its signal, or its recorder */
+#define SHORTEST_NAP_NS (20 * MICROSECOND_NS) /* about what waking the recorder takes */
+#define LONGEST_NAP_NS (5 * MILLISECOND_NS)   /* so that a long wait ends soon after there is room */
+#define UNADOPTED_BYTES (4 * MIB)   /* every threshold, until the recorder has set them: small against any limit */
+#define RING_BYTES (128 * KIB)      /* thousands of events; every process of the job is charged for one */
+#define BUSY_RING_BYTES (512 * KIB) /* where most calls are recorded */
 
-enum { SMALLEST_RING_WORDS = 2 * MAX_EVENT_WORDS };
+/* A share is one part in this many. */
+enum {
+    NAP_SHARE = 4,     /* of the time waited so far, which is the most that a wait overshoots by */
+    WAKE_SHARE = 4,    /* of the ring: the rest takes what comes while the recorder wakes */
+    ENDINGS_SHARE = 8, /* of the ring, kept for what ends things: a lost free would be a false leak */
+    SMALLEST_RING_WORDS = 2 * MAX_EVENT_WORDS, /* the largest event fits beside that share */
+};
 
 static struct ring *ring;
 static size_t capacity_words;
@@ -35,7 +44,7 @@ static size_t ring_bytes(size_t words)
 
 static size_t choose_capacity(uint64_t sample_bytes)
 {
-    size_t words = (sample_bytes < FREQUENT_SAMPLE_BYTES ? 512 * KIB : 128 * KIB) / sizeof(uint64_t);
+    size_t words = (sample_bytes < FREQUENT_SAMPLE_BYTES ? BUSY_RING_BYTES : RING_BYTES) / sizeof(uint64_t);
     struct rlimit file_size; /* to pass it would raise SIGXFSZ */
     if (getrlimit(RLIMIT_FSIZE, &file_size) == 0)
         while (words && ring_bytes(words) > file_size.rlim_cur)
@@ -152,17 +161,16 @@ static SLOW_PATH bool wait_for_reader(uint64_t tail)
             signal_recorder(0);
             return false;
         }
-        nap(clamp_u64(waited / 4, 20 * MICROSECOND_NS, 5 * MILLISECOND_NS));
+        nap(clamp_u64(waited / NAP_SHARE, SHORTEST_NAP_NS, LONGEST_NAP_NS));
     }
     return true;
 }
 
-/* The last eighth is kept for what ends things: a lost free would be a false leak. */
 static size_t room_for(enum event_type type)
 {
     bool ends = type == EVENT_FREE || type == EVENT_UNMAP || type == EVENT_UNPIN || type == EVENT_INTENT_END ||
                 type == EVENT_EXIT || type == EVENT_CHILD_END;
-    return ends ? capacity_words : capacity_words - capacity_words / 8;
+    return ends ? capacity_words : capacity_words - capacity_words / ENDINGS_SHARE;
 }
 
 static bool reserve(enum event_type type, size_t words, uint64_t *position)
@@ -174,7 +182,7 @@ static bool reserve(enum event_type type, size_t words, uint64_t *position)
             if (ring->tail == tail && !wait_for_reader(tail))
                 return false;
         } else if (atomic_compare_exchange_weak(&ring->head, &head, head + words)) {
-            if (head - tail > capacity_words / 4)
+            if (head - tail > capacity_words / WAKE_SHARE)
                 channel_wake();
             *position = head;
             return true;
@@ -233,7 +241,7 @@ uint64_t channel_checkpoint(void)
     for (uint32_t seen = ring->answered; !is_answered(ticket) && channel_is_open(); seen = ring->answered) {
         if (waited > WAIT_LIMIT_NS)
             break;
-        struct timespec slice = {.tv_nsec = 20 * MILLISECOND_NS};
+        struct timespec slice = {.tv_nsec = WAKE_AGAIN_NS};
         if (syscall(SYS_futex, &ring->answered, FUTEX_WAIT, seen, &slice, NULL, 0) != 0 && errno == ETIMEDOUT)
             signal_recorder(SIGURG);
         waited = now_ns() - start;

@@ -1,15 +1,24 @@
-/* A process earns 1/200 of the time that passes as credit. What it has not done before (a new stack, a new order of
+/* A process earns a share of the time that passes as credit. What it has not done before (a new stack, a new order of
  * size) may overdraw that credit; repeats may not. */
 #include "hooks/transport/checkpoint.h"
 
 #include "hooks/transport/channel.h"
 
-#define MOST_CREDIT_NS ((int64_t)(10 * MILLISECOND_NS))
-#define OVERDRAFT_NS ((int64_t)(200 * MILLISECOND_NS))
-#define LEAST_CHARGE_NS MILLISECOND_NS /* a checkpoint also costs room in the trace */
-#define LEAST_RISE_BYTES (4 * MIB)
+#define MOST_CREDIT_NS ((int64_t)(10 * MILLISECOND_NS)) /* a quiet hour must not pay for a burst of waits */
+#define OVERDRAFT_NS ((int64_t)(200 * MILLISECOND_NS))  /* enough for a start-up, where every stack is new */
+#define LEAST_CHARGE_NS MILLISECOND_NS                  /* a checkpoint also costs room in the trace */
+#define MOST_CHARGE_NS (OVERDRAFT_NS / 4)               /* one slow answer must not rule out the next few */
+#define LEAST_RISE_BYTES (4 * MIB)                      /* a new high by less would not change a report */
 
-enum { CREDIT_SHARE = 200, RECENT_WAITS = 64 };
+/* A share is one part in this many. */
+enum {
+    CREDIT_SHARE = 200,    /* of the time: repeated waits slow a job by 0.5% at most */
+    RECENT_WAITS = 64,     /* more than the large calls in one round of a job's loop */
+    FALL_SHARE = 2,        /* of spike_bytes: a fall that may follow a peak of which a reading saw the other part */
+    LEAST_RISE_SHARE = 50, /* of the high-water mark, on top of LEAST_RISE_BYTES: the peak is right to 2% */
+    SMALL_RISE_SHARE = 10, /* of that mark: a larger step is measured whatever it costs, as there can be few */
+    SMALL_RISE_TIME_SHARE = 10, /* of the time, for the smaller steps: a huge job's snapshot is slow */
+};
 
 static _Atomic int64_t credit_ns;
 static _Atomic uint64_t credited_at_ns;
@@ -28,7 +37,7 @@ void checkpoint_wait(void)
 {
     uint64_t waited_ns = channel_checkpoint();
     if (waited_ns)
-        credit_ns -= (int64_t)clamp_u64(waited_ns, LEAST_CHARGE_NS, OVERDRAFT_NS / 4);
+        credit_ns -= (int64_t)clamp_u64(waited_ns, LEAST_CHARGE_NS, MOST_CHARGE_NS);
 }
 
 bool checkpoint_is_affordable(uint64_t size, uint64_t stack_key)
@@ -68,23 +77,23 @@ bool checkpoint_may_be_peak(uint64_t size)
 /* A growing job releases a little all the time, so only a fall that adds up to something may follow a peak. */
 static bool has_fallen(const struct ring *ring, uint64_t size)
 {
-    uint64_t enough_bytes = ring->spike_bytes / 2, fallen = min_u64(fallen_bytes + size, enough_bytes);
+    uint64_t enough_bytes = ring->spike_bytes / FALL_SHARE, fallen = min_u64(fallen_bytes + size, enough_bytes);
     atomic_store_explicit(&fallen_bytes, fallen, memory_order_relaxed);
     return fallen == enough_bytes;
 }
 
-/* The kernel's high-water mark shows a new peak for certain, so that wait needs no credit. Such peaks are few, but a
- * huge job's snapshot is slow, so small steps get at most a tenth of the time. */
+/* The kernel's high-water mark shows a new peak for certain, so that wait needs no credit. */
 static bool wait_at_new_high(void)
 {
     static _Atomic uint64_t rested_at_ns;
     uint64_t high_bytes = peak_rss_bytes(RUSAGE_THREAD), rise = excess(high_bytes, measured_high_bytes),
              start = now_ns();
-    if (rise < LEAST_RISE_BYTES + high_bytes / 50 || (start < rested_at_ns && rise < high_bytes / 10))
+    if (rise < LEAST_RISE_BYTES + high_bytes / LEAST_RISE_SHARE ||
+        (start < rested_at_ns && rise < high_bytes / SMALL_RISE_SHARE))
         return false;
     measured_high_bytes = high_bytes;
     checkpoint_wait();
-    rested_at_ns = start + 10 * (now_ns() - start);
+    rested_at_ns = start + SMALL_RISE_TIME_SHARE * (now_ns() - start);
     return true;
 }
 
@@ -101,7 +110,7 @@ void checkpoint_before_release(uint64_t size)
     uint64_t occasion = grown < 0 && ring->spike_bytes <= UNSEEN_PEAK_SPIKE_BYTES ? ring->heartbeat_ns : 0;
     bool may_be_peak = checkpoint_may_be_peak(unseen);
     /* A large block may also go after a rise that the last reading saw only in part. */
-    bool is_noticeable = has_fallen(ring, size) && (may_be_peak || size >= ring->spike_bytes / 2);
+    bool is_noticeable = has_fallen(ring, size) && (may_be_peak || size >= ring->spike_bytes / FALL_SHARE);
     if (is_noticeable && !wait_at_new_high() && may_be_peak && checkpoint_is_affordable(unseen, occasion))
         checkpoint_wait();
     ring->grown_bytes -= (int64_t)size;

@@ -14,14 +14,16 @@
 #define ADDED_SIZE sizeof(ADDED "prs")
 
 enum {
-    MAX_ADDED_VARIABLES = 4,
-    MAX_ENTRIES = 1024, /* their copy goes on the caller's stack */
-    MAX_PRELOAD_BYTES = 4096,
+    MAX_ADDED_VARIABLES = 4,       /* those three, and the one that lists them */
+    MAX_ENTRIES = 1024,            /* their copy goes on the caller's stack */
+    MAX_PRELOAD_BYTES = 4096,      /* and so does this */
+    MAX_LIBRARY_PATH_BYTES = 1024, /* leaves most of that to the caller's own list */
+    MAX_SIZE_TEXT_BYTES = 32,      /* any 64-bit number and a unit */
 };
 
-static char library_path[1024]; /* empty if LD_PRELOAD cannot hold it, or nothing is being recorded */
+static char library_path[MAX_LIBRARY_PATH_BYTES]; /* empty if LD_PRELOAD cannot hold it, or nothing is being recorded */
 static char recorder_entry[sizeof ENV_RECORDER + SESSION_NAME_SIZE];
-static char sample_entry[sizeof ENV_SAMPLE + 32];
+static char sample_entry[sizeof ENV_SAMPLE + MAX_SIZE_TEXT_BYTES];
 static bool is_automatic;
 
 /* One library in LD_PRELOAD's list. */
@@ -40,9 +42,7 @@ struct repair {
 const char *environment_prefix(void)
 {
     static char prefix[PATH_MAX];
-    prefix[0] = '\0';
     const char *path = objects_our_path();
-    append_text(prefix, sizeof prefix, path);
     /* A link to the library, as in a software stack's view, may lie in another tree. */
     ssize_t length = readlink(path, prefix, sizeof prefix - 1);
     if (length > 0 && prefix[0] == '/') {
@@ -228,7 +228,11 @@ static char *write_quoted(char *out, const char *text)
 
 char *environment_wrap_command(const char *command)
 {
-    enum { QUOTED_BYTES_PER_BYTE = 4, FIXED_BYTES = 512, LONGEST_ARGUMENT_BYTES = 128 << 10 };
+    enum {
+        QUOTED_BYTES_PER_BYTE = 4,          /* what a quote becomes */
+        FIXED_BYTES = 512,                  /* the shell's words, and our two short variables */
+        LONGEST_ARGUMENT_BYTES = 128 << 10, /* the kernel's MAX_ARG_STRLEN */
+    };
     struct environment_size size = environment_measure(environ);
     if (!command || !size.entries)
         return NULL;
