@@ -79,7 +79,7 @@ static uint64_t function_key(struct cpython *python, uintptr_t code)
 }
 
 /* The address of its bytes, or 0 if the code has none. */
-static uintptr_t line_table_of(struct cpython *python, uintptr_t code, size_t *size)
+static inline uintptr_t line_table_of(struct cpython *python, uintptr_t code, size_t *size)
 {
     uintptr_t table = word_at(python, code, python->layout.line_table);
     if (!has_type(python, table, python->bytes_type))

@@ -7,7 +7,7 @@ enum {
 };
 
 /* An exiting interpreter frees the states of daemon threads, so a pointer counts only if it was read before that. */
-static uintptr_t follow(struct cpython *python, uintptr_t object, size_t offset)
+static inline uintptr_t follow(struct cpython *python, uintptr_t object, size_t offset)
 {
     uintptr_t pointer = object ? word_at(python, object, offset) : 0;
     return is_pointer(pointer) && (READS_CAN_FAIL || !python->is_finalizing()) ? pointer : 0;

@@ -122,6 +122,8 @@ static inline bool step(struct registers *registers, struct packed_rule rule)
     if (UNLIKELY(rule.base != BASE_STACK_POINTER && rule.base != BASE_FRAME_POINTER)) {
         if (rule.base == BASE_SIGNAL)
             return step_over_signal(registers);
+        if (rule.base == BASE_OUTERMOST)
+            registers->pc = 0; /* which is the other way to mark that frame */
         if (rule.base != BASE_REALIGNED || !load(frame_end, &frame_end) || !load(base, &registers->frame_pointer))
             return false;
     }
@@ -193,12 +195,10 @@ __attribute__((no_sanitize_address)) SLOW_PATH size_t unwind_stack(struct native
         bool has_caller = cached ? step_and_remember(&registers, rule, cached) : step(&registers, rule);
         if (modules[rule.module].role != MODULE_OURS)
             frames[count++] = (struct native_frame){address, registers.stack_pointer, rule.module};
-        if (!has_caller) {
-            *is_cut = rule.base != BASE_OUTERMOST && !is_top_of_first_stack(registers.stack_pointer);
-            return count;
-        }
+        if (!has_caller)
+            break;
     }
-    *is_cut = registers.pc != 0; /* another way to mark the outermost frame */
+    *is_cut = registers.pc != 0 && !is_top_of_first_stack(registers.stack_pointer);
     return count;
 }
 
