@@ -1,4 +1,4 @@
-#include "findings.h"
+#include "findings/findings.h"
 
 void find_allocator_retention(struct report *report)
 {
@@ -7,7 +7,7 @@ void find_allocator_retention(struct report *report)
         return;
     FOR_EACH (row, &report->ledger.rows)
         threads += row->kind == KIND_THREAD_STACKS ? row->blocks / max_u64(row->processes, 1) : 0;
-    finding_add(report, "allocator-retention", RANK_CAUSE, bytes,
+    finding_add(report, "allocator-retention", FINDING_RANK_CAUSE, bytes,
                 "%s has been freed, but malloc keeps it between blocks that are still in use. %s",
                 describe_share(report, bytes),
                 threads > 4

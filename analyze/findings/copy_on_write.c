@@ -1,4 +1,4 @@
-#include "findings.h"
+#include "findings/findings.h"
 
 void find_copy_on_write(struct report *report)
 {
@@ -7,8 +7,8 @@ void find_copy_on_write(struct report *report)
         return;
     struct holder original = *ledger_largest(&report->ledger, KIND_COPY_ON_WRITE);
     original.kind = KIND_HEAP;
-    bool is_python = original.stack && original.stack->lead->is_python;
-    finding_add(report, "copy-on-write", RANK_CAUSE, bytes,
+    bool is_python = original.stack && frame_is_python(original.stack->lead);
+    finding_add(report, "copy-on-write", FINDING_RANK_CAUSE, bytes,
                 "%s is copies that forked processes made by writing to their parent's pages, mostly those of %s. %s",
                 describe_share(report, bytes), holder_label(&original),
                 is_python ? "Python writes to an object even to read it, so keep large collections in a NumPy or Arrow "

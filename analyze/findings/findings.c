@@ -1,4 +1,4 @@
-#include "findings.h"
+#include "findings/findings.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -27,7 +27,7 @@ void finding_add(struct report *report, const char *id, enum finding_rank rank, 
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    struct finding finding = {id, keep_text(message), rank, bytes}, *at = vector_push(&report->findings, finding);
+    struct finding finding = {id, intern_text(message), rank, bytes}, *at = vector_push(&report->findings, finding);
     for (; at > report->findings.items && (at[-1].rank > rank || (at[-1].rank == rank && at[-1].bytes < bytes)); at--)
         at[0] = at[-1];
     *at = finding;
@@ -49,12 +49,12 @@ uint64_t large_share_bytes(const struct report *report, enum kind kind, unsigned
 
 const char *describe_share(const struct report *report, uint64_t bytes)
 {
-    return keep_format("%s (%s of the job's memory)", SIZE(bytes), format_percent(bytes, report->ledger.bytes).text);
+    return intern_format("%s (%s of the job's memory)", SIZE(bytes), format_percent(bytes, report->ledger.bytes).text);
 }
 
 bool is_pressed(const struct report *report)
 {
-    return report_has_hit_limit(report) || report->peak.bytes >= report->terms.limit_bytes / 10 * 9;
+    return report_has_hit_limit(report) || report->peak.bytes >= report->limit.bytes / 10 * 9;
 }
 
 bool is_slurm_job(const struct report *report)

@@ -4,16 +4,16 @@
 
 #include <inttypes.h>
 
-#include "keep.h"
+#include "base/intern.h"
+#include "explain/report.h"
 #include "memtrace/units.h"
-#include "model/report.h"
 
 /* Most important first. Within a rank, the finding about more memory comes first. */
 enum finding_rank {
-    RANK_VERDICT, /* corrects what the job's end seems to say */
-    RANK_SETUP,   /* a mistake without which the rest would not matter */
-    RANK_CAUSE,
-    RANK_CONTEXT,
+    FINDING_RANK_VERDICT, /* corrects what the job's end seems to say */
+    FINDING_RANK_SETUP,   /* a mistake without which the rest would not matter */
+    FINDING_RANK_CAUSE,
+    FINDING_RANK_CONTEXT,
 };
 
 void findings_collect(struct report *report);
@@ -26,15 +26,12 @@ bool report_has_finding(const struct report *report, const char *id);
 /* The bytes of this kind in the report's ledger, if they are at least this share of it and no trifle; else 0. */
 uint64_t large_share_bytes(const struct report *report, enum kind kind, unsigned least_percent);
 
-/* Kept: "180 MiB (70% of the job's memory)". */
+/* Interned: "180 MiB (70% of the job's memory)". */
 const char *describe_share(const struct report *report, uint64_t bytes);
 
 /* Whether the job hit its limit or came close. */
 bool is_pressed(const struct report *report);
 bool is_slurm_job(const struct report *report);
-
-#define SIZE(bytes) (format_size(bytes).text)
-#define DURATION(duration_us) (format_duration(duration_us).text)
 
 void find_allocator_retention(struct report *report);
 void find_cache_not_usage(struct report *report);

@@ -1,4 +1,4 @@
-#include "findings.h"
+#include "findings/findings.h"
 
 static const char *remedy_for(const struct holder *row)
 {
@@ -12,19 +12,19 @@ static const char *remedy_for(const struct holder *row)
 
 void find_kernel_memory(struct report *report)
 {
-    const struct kill *kill = report->ending.kill;
+    const struct kill *kill = report->outcome.kill;
     if (kill && kill->record.kernel_limit_hit) {
-        finding_add(report, "kernel-memory", RANK_VERDICT, UINT64_MAX,
+        finding_add(report, "kernel-memory", FINDING_RANK_VERDICT, UINT64_MAX,
                     "The job hit a separate limit of %s on kernel memory, with %s of its main limit unused. A larger "
                     "--mem may not help: ask the administrators to lift it (ConstrainKmemSpace=no).",
-                    SIZE(kill->limit.kernel_limit_bytes),
-                    SIZE(excess(kill->limit.limit_bytes, kill->reading.used_bytes)));
+                    SIZE(kill->cgroup.kernel_limit_bytes),
+                    SIZE(excess(kill->cgroup.limit_bytes, kill->reading.used_bytes)));
         return;
     }
     uint64_t bytes = large_share_bytes(report, KIND_KERNEL, 15);
     const struct holder *row = ledger_largest(&report->ledger, KIND_KERNEL);
     if (bytes && row)
-        finding_add(report, "kernel-memory", RANK_CAUSE, bytes,
+        finding_add(report, "kernel-memory", FINDING_RANK_CAUSE, bytes,
                     "%s is the kernel's own, held for this job, with %s in %s. %s", describe_share(report, bytes),
                     SIZE(row->resident_bytes), row->name, remedy_for(row));
 }

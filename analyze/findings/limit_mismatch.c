@@ -1,6 +1,6 @@
-#include "findings.h"
+#include "findings/findings.h"
 
-#include "model/request.h"
+#include "run/request.h"
 
 #define TINY_REQUEST_BYTES (64 * MIB)
 
@@ -12,7 +12,7 @@ static enum spelling spelling_of(const struct facts *facts)
     const char *value = request_directive(facts, request_option(&facts->job));
     size_t length = value ? strcspn(value, " \t\"'#") : 0;
     uint64_t bytes;
-    if (!length || !parse_size(keep_span(value, length), MIB, &bytes) || bytes != facts->job.request_each_bytes)
+    if (!length || !parse_size(intern_span(value, length), MIB, &bytes) || bytes != facts->job.request_each_bytes)
         return SPELLING_UNKNOWN;
     return strspn(value, "0123456789") == length ? SPELLING_BARE : SPELLING_WITH_UNIT;
 }
@@ -36,36 +36,36 @@ void find_limit_mismatch(struct report *report)
     if (!is_slurm_job(report) || !job->request_bytes)
         return;
     const char *option = request_option(job),
-               *request = keep_format("%s=%s", option, format_mem_option(job->request_each_bytes).text);
+               *request = intern_format("%s=%s", option, format_mem_option(job->request_each_bytes).text);
     if (job->request_bytes != job->request_each_bytes)
-        request = keep_format("%s, %s on this node", request, SIZE(job->request_bytes));
+        request = intern_format("%s, %s on this node", request, SIZE(job->request_bytes));
     if (lacks_unit(report))
-        finding_add(report, "limit-mismatch", RANK_SETUP, 1,
+        finding_add(report, "limit-mismatch", FINDING_RANK_SETUP, 1,
                     "The job asked for only %s. Slurm reads a bare number as MiB: if GiB was meant, write %s=%" PRIu64
                     "G.",
                     request, option, job->request_each_bytes / MIB);
 
-    uint64_t enforced_bytes = report->terms.cgroup.limit_bytes;
+    uint64_t enforced_bytes = report->limit.cgroup.limit_bytes;
     bool is_whole_job = job->request_basis == REQUEST_STEP && enforced_bytes > job->request_bytes &&
-                        !strstr(report->terms.cgroup.cgroup, "step_");
+                        !strstr(report->limit.cgroup.cgroup, "step_");
     /* Some releases of Slurm give such a job the whole node. */
     bool is_unlimited = !enforced_bytes && job->request_basis == REQUEST_PER_GPU;
     if (is_unlimited)
-        finding_add(report, "limit-mismatch", RANK_CONTEXT, 0,
+        finding_add(report, "limit-mismatch", FINDING_RANK_CONTEXT, 0,
                     "The job asked for %s, but the kernel enforces no limit below the node's %s. Headroom here is "
                     "against the request. Ask with --mem, which sets the limit for the node directly.",
                     request, SIZE(report->facts.header.node_ram_bytes));
     else if (enforced_bytes && !is_whole_job &&
              distance(enforced_bytes, job->request_bytes) > job->request_bytes / 10 + 32 * MIB)
-        finding_add(report, "limit-mismatch", enforced_bytes < job->request_bytes ? RANK_SETUP : RANK_CONTEXT, 0,
-                    "The job asked for %s, but the limit that the kernel enforces is %s. %s", request,
-                    SIZE(enforced_bytes),
-                    job->request_basis == REQUEST_PER_NODE || job->request_basis == REQUEST_STEP
-                        ? "Show both figures to the administrators."
-                        : "Ask with --mem, which sets the limit for the node directly.");
+        finding_add(
+            report, "limit-mismatch", enforced_bytes < job->request_bytes ? FINDING_RANK_SETUP : FINDING_RANK_CONTEXT,
+            0, "The job asked for %s, but the limit that the kernel enforces is %s. %s", request, SIZE(enforced_bytes),
+            job->request_basis == REQUEST_PER_NODE || job->request_basis == REQUEST_STEP
+                ? "Show both figures to the administrators."
+                : "Ask with --mem, which sets the limit for the node directly.");
     else if (!enforced_bytes && report->peak.bytes > job->request_bytes &&
              !report_has_finding(report, "scheduler-kill"))
-        finding_add(report, "limit-mismatch", RANK_CONTEXT, 0,
+        finding_add(report, "limit-mismatch", FINDING_RANK_CONTEXT, 0,
                     "The job asked for %s and used %s. Nothing enforced the request, so the rest came out of other "
                     "jobs' memory: ask for more.",
                     request, SIZE(report->peak.bytes));

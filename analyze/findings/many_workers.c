@@ -1,4 +1,4 @@
-#include "findings.h"
+#include "findings/findings.h"
 
 struct worker {
     uint64_t bytes, coming_bytes;
@@ -67,37 +67,38 @@ static struct crew find_largest_crew(const struct report *report, const struct t
 
 void find_many_workers(struct report *report)
 {
-    if (!is_pressed(report) || terms_are_address_space(&report->terms))
+    if (!is_pressed(report) || limit_is_address_space(&report->limit))
         return;
     struct table workers = weigh_processes(report);
     struct crew crew = find_largest_crew(report, &workers);
     table_free(&workers);
     if (!crew.member || !crew.full_bytes || crew.bytes < report->ledger.bytes / 2)
         return;
-    uint64_t limit_bytes = report->terms.limit_bytes,
+    uint64_t limit_bytes = report->limit.bytes,
              cpus = report->facts.job.cpus ? report->facts.job.cpus : report->facts.header.cpus;
     uint64_t fitting =
         min_u64(excess(limit_bytes - limit_bytes / 50, excess(report->ledger.bytes, crew.bytes)) / crew.full_bytes,
                 crew.count - 1);
-    const char *against_cpus = keep_format("%s %" PRIu64 " CPU%s%s", crew.count > cpus ? ", on only" : ", on", cpus,
-                                           cpus == 1 ? "" : "s", *report->facts.job.scheduler ? " allocated" : "");
+    const char *against_cpus = intern_format("%s %" PRIu64 " CPU%s%s", crew.count > cpus ? ", on only" : ", on", cpus,
+                                             cpus == 1 ? "" : "s", *report->facts.job.scheduler ? " allocated" : "");
     bool are_ranks = false;
     FOR_EACH (process, &report->facts.processes)
         are_ranks |= process->rank_plus_one > 1;
     const char *remedy =
         !report_has_hit_limit(report)
-            ? keep_format(
+            ? intern_format(
                   "That left little of %s: add no more of them, and for larger work run fewer or ask for more memory.",
                   SIZE(limit_bytes))
         : fitting && are_ranks
-            ? keep_format("At that size %" PRIu64
-                          " fit%s under %s: put no more on a node (--ntasks-per-node), or ask by --mem-per-cpu.",
-                          fitting, fitting == 1 ? "s" : "", SIZE(limit_bytes))
-        : fitting ? keep_format("At that size %" PRIu64 " fit%s under %s: run %" PRIu64 " at a time.", fitting,
-                                fitting == 1 ? "s" : "", SIZE(limit_bytes), min_u64(fitting, max_u64(cpus, 1)))
-                  : keep_format("Not even one of that size fits under %s: give each less work, or ask for more memory.",
-                                SIZE(limit_bytes));
-    finding_add(report, "many-workers", RANK_CAUSE, crew.bytes,
+            ? intern_format("At that size %" PRIu64
+                            " fit%s under %s: put no more on a node (--ntasks-per-node), or ask by --mem-per-cpu.",
+                            fitting, fitting == 1 ? "s" : "", SIZE(limit_bytes))
+        : fitting
+            ? intern_format("At that size %" PRIu64 " fit%s under %s: run %" PRIu64 " at a time.", fitting,
+                            fitting == 1 ? "s" : "", SIZE(limit_bytes), min_u64(fitting, max_u64(cpus, 1)))
+            : intern_format("Not even one of that size fits under %s: give each less work, or ask for more memory.",
+                            SIZE(limit_bytes));
+    finding_add(report, "many-workers", FINDING_RANK_CAUSE, crew.bytes,
                 "%" PRIu64 " %s processes of up to %s each held %s together%s. %s", crew.count,
                 process_program(crew.member), SIZE(crew.full_bytes), SIZE(crew.bytes), against_cpus, remedy);
 }

@@ -1,22 +1,22 @@
-#include "findings.h"
+#include "findings/findings.h"
 
-#include "model/request.h"
+#include "run/request.h"
 
 #define WORTH_SAVING_BYTES (100 * MIB)
 
 void find_over_requested(struct report *report)
 {
     const struct job_record *job = &report->facts.job;
-    uint64_t request_bytes = job->request_bytes ? job->request_bytes : report->terms.cgroup.limit_bytes,
+    uint64_t request_bytes = job->request_bytes ? job->request_bytes : report->limit.cgroup.limit_bytes,
              advised_bytes = report->advice.mem_bytes;
-    if (!*job->scheduler || report->ending.outcome != OUTCOME_COMPLETED || report->growth.is_found || !advised_bytes)
+    if (!*job->scheduler || report->outcome.kind != OUTCOME_COMPLETED || report->growth.is_found || !advised_bytes)
         return;
     FOR_EACH (process, &report->facts.processes)
-        if (starts_tasks_elsewhere(&report->facts, process) && (job->nodes > 1 || !terms_are_cgroup(&report->terms)))
+        if (starts_tasks_elsewhere(&report->facts, process) && (job->nodes > 1 || !limit_is_cgroup(&report->limit)))
             return;
     if (advised_bytes <= request_bytes / 2 && request_bytes - advised_bytes >= WORTH_SAVING_BYTES)
         finding_add(
-            report, "over-requested", RANK_CONTEXT, request_bytes - advised_bytes,
+            report, "over-requested", FINDING_RANK_CONTEXT, request_bytes - advised_bytes,
             "The job used %s%s, %s of the %s that it asked for. With the same input, %s%s is enough, and the job "
             "will start sooner.",
             SIZE(report->peak.bytes), job->nodes > 1 ? " on this node" : "",

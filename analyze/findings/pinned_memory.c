@@ -1,7 +1,7 @@
-#include "findings.h"
+#include "findings/findings.h"
 
-#include "code/standing.h"
-#include "pin_errors.h"
+#include "base/pin_errors.h"
+#include "symbols/frame_rank.h"
 
 /* What PyTorch's allocator of pinned memory holds. */
 struct torch_part {
@@ -25,7 +25,7 @@ static bool is_from_torch(const struct stack *stack)
         bool is_torch = starts_with(module, "libtorch") || starts_with(module, "libc10") ||
                         mentions(frame->file, "/torch/") || (frame->function && starts_with(frame->function, "at::"));
         is_beyond_extension |= mentions(module, "nccl") || mentions(frame->function, "nccl") ||
-                               (!is_torch && (frame_is_own(frame) || frame->is_python ||
+                               (!is_torch && (frame_is_own(frame) || frame_is_python(frame) ||
                                               python_module_path(frame->module ? frame->module : "")));
         if (mentions(frame->function, "CachingHostAllocator") ||
             (is_torch && (!is_beyond_extension || mentions(frame->function, "pin_memory"))))
@@ -69,11 +69,11 @@ static const char *rounding_sentence(const struct holder *holder)
 {
     uint64_t block_bytes = holder->requested_bytes / holder->blocks;
     bool are_alike = holder->requested_bytes % holder->blocks == 0 && __builtin_popcountll(block_bytes) == 1;
-    return keep_format("PyTorch rounds each pinned block up to a power of two, so %s; a size just under a power of two "
-                       "wastes least. ",
-                       are_alike
-                           ? keep_format("a tensor just over %s takes %s", SIZE(block_bytes / 2), SIZE(block_bytes))
-                           : "up to half of that may be unused");
+    return intern_format(
+        "PyTorch rounds each pinned block up to a power of two, so %s; a size just under a power of two "
+        "wastes least. ",
+        are_alike ? intern_format("a tensor just over %s takes %s", SIZE(block_bytes / 2), SIZE(block_bytes))
+                  : "up to half of that may be unused");
 }
 
 static const char *remedy_for(const struct ledger *ledger, uint64_t bytes)
@@ -82,11 +82,11 @@ static const char *remedy_for(const struct ledger *ledger, uint64_t bytes)
     if (torch.bytes < bytes / 2)
         return "Pin less at a time: copy through a small buffer that is reused, and release each block when it is no "
                "longer needed.";
-    return keep_format(
+    return intern_format(
         "%s keeps freed pinned blocks in a cache, so the line named is the one that first needed them; "
         "torch._C._host_emptyCache() gives them back. %s",
         torch.largest_rounded && torch.rounded_bytes >= torch.bytes / 2
-            ? keep_format("%sIt also", rounding_sentence(torch.largest_rounded))
+            ? intern_format("%sIt also", rounding_sentence(torch.largest_rounded))
             : "PyTorch",
         torch.is_from_loader
             ? "Lower the DataLoader's batch size, num_workers or prefetch_factor, or set pin_memory=False."
@@ -98,9 +98,9 @@ static void find_failed_call(struct report *report)
 {
     FOR_EACH (process, &report->facts.processes) {
         const struct refusal_record *call = &process->failed_pin;
-        if (!call->size || (report->ending.refused && report->ending.refused->failed_pin.size))
+        if (!call->size || (report->outcome.refused && report->outcome.refused->failed_pin.size))
             continue;
-        finding_add(report, "pinning-failed", RANK_CONTEXT, call->size,
+        finding_add(report, "pinning-failed", FINDING_RANK_CONTEXT, call->size,
                     "%s (pid %" PRIu64 ") asked for %s of pinned host memory (not GPU memory) after %s, and got error "
                     "%" PRIu64 ": %s.",
                     process_program(process), process->pid, SIZE(call->size), DURATION(call->time_us), call->error,
@@ -117,7 +117,7 @@ void find_pinned_memory(struct report *report)
         return;
     const struct holder *row = ledger_largest(&report->ledger, KIND_PINNED);
     finding_add(
-        report, "pinned-memory", RANK_CAUSE, bytes,
+        report, "pinned-memory", FINDING_RANK_CAUSE, bytes,
         "%s is pinned host memory: RAM that is locked for a GPU, and not memory on the GPU. It counts against "
         "the limit and cannot be reclaimed, though other tools may show it as cache; %s of it comes from %s. %s",
         describe_share(report, bytes), row->resident_bytes > bytes / 20 * 19 ? "nearly all" : SIZE(row->resident_bytes),

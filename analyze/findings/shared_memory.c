@@ -1,4 +1,4 @@
-#include "findings.h"
+#include "findings/findings.h"
 
 void find_shared_memory(struct report *report)
 {
@@ -18,7 +18,7 @@ void find_shared_memory(struct report *report)
         remedy = "Files there live in RAM until they are deleted and closed: put them on a disk, for instance by "
                  "setting TMPDIR.";
     finding_add(
-        report, "shared-memory", RANK_CAUSE, bytes,
+        report, "shared-memory", FINDING_RANK_CAUSE, bytes,
         "%s is shared memory, which counts against the limit and cannot be dropped like cache; %s of it is %s. %s",
         describe_share(report, bytes), row->resident_bytes > bytes / 20 * 19 ? "nearly all" : SIZE(row->resident_bytes),
         name, remedy);

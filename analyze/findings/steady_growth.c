@@ -1,25 +1,25 @@
-#include "findings.h"
+#include "findings/findings.h"
 
-#include "code/library_call.h"
+#include "symbols/library_call.h"
 
 static const char *rate_of(uint64_t bytes_per_second)
 {
     if (bytes_per_second >= MIB)
-        return keep_format("%s a second", SIZE(bytes_per_second));
-    return bytes_per_second * 60 >= MIB ? keep_format("%s a minute", SIZE(bytes_per_second * 60))
-                                        : keep_format("%s an hour", SIZE(bytes_per_second * 3600));
+        return intern_format("%s a second", SIZE(bytes_per_second));
+    return bytes_per_second * 60 >= MIB ? intern_format("%s a minute", SIZE(bytes_per_second * 60))
+                                        : intern_format("%s an hour", SIZE(bytes_per_second * 3600));
 }
 
 static const char *outlook(const struct report *report)
 {
-    uint64_t rate = max_u64(report->growth.bytes_per_second, 1), limit_bytes = report->terms.limit_bytes;
-    uint64_t used_bytes = report->ending.is_running ? report->course.last.used_bytes : report->peak.bytes;
+    uint64_t rate = max_u64(report->growth.bytes_per_second, 1), limit_bytes = report->limit.bytes;
+    uint64_t used_bytes = report->outcome.is_running ? report->usage.last.used_bytes : report->peak.bytes;
     if (report_has_hit_limit(report) || used_bytes >= limit_bytes)
-        return keep_format("If that has no end, more memory only delays the kill: twice the limit buys %s.",
-                           DURATION(scale(limit_bytes, SECOND_US, rate)));
-    return keep_format("At that rate it %s the %s limit in %s, and more memory only delays that.",
-                       report->ending.is_running ? "reaches" : "would have reached", SIZE(limit_bytes),
-                       DURATION(scale(limit_bytes - used_bytes, SECOND_US, rate)));
+        return intern_format("If that has no end, more memory only delays the kill: twice the limit buys %s.",
+                             DURATION(scale(limit_bytes, SECOND_US, rate)));
+    return intern_format("At that rate it %s the %s limit in %s, and more memory only delays that.",
+                         report->outcome.is_running ? "reaches" : "would have reached", SIZE(limit_bytes),
+                         DURATION(scale(limit_bytes - used_bytes, SECOND_US, rate)));
 }
 
 static bool is_in_torch(const struct stack *stack)
@@ -48,7 +48,7 @@ void find_steady_growth(struct report *report)
 {
     const struct steady_growth *growth = &report->growth;
     if (growth->is_found)
-        finding_add(report, "steady-growth", RANK_CAUSE, growth->gained_bytes,
+        finding_add(report, "steady-growth", FINDING_RANK_CAUSE, growth->gained_bytes,
                     "%s grew by %s for %s, and was still growing. %s %s", growth_label(growth),
                     rate_of(growth->bytes_per_second), DURATION(growth->to_us - growth->from_us), outlook(report),
                     remedy_for(&growth->row));

@@ -1,4 +1,4 @@
-#include "findings.h"
+#include "findings/findings.h"
 
 static const char *reason_for(const struct process *process)
 {
@@ -31,14 +31,15 @@ void find_untraced(struct report *report)
         }
     }
     if (largest)
-        finding_add(report, "untraced", largest->peak_bytes > report->peak.bytes / 4 ? RANK_CAUSE : RANK_CONTEXT, 0,
+        finding_add(report, "untraced",
+                    largest->peak_bytes > report->peak.bytes / 4 ? FINDING_RANK_CAUSE : FINDING_RANK_CONTEXT, 0,
                     "%s (pid %" PRIu64 ")%s could not be traced: %s. Its memory is counted, but has no call stacks.%s",
                     process_program(largest), largest->pid,
-                    count > 1 ? keep_format(" and %" PRIu64 " more", count - 1) : "", reason_for(largest),
+                    count > 1 ? intern_format(" and %" PRIu64 " more", count - 1) : "", reason_for(largest),
                     remedy_for(largest));
     FOR_EACH (process, &report->facts.processes) {
         if (process->abandoned_reason) {
-            finding_add(report, "untraced", RANK_CONTEXT, 0,
+            finding_add(report, "untraced", FINDING_RANK_CONTEXT, 0,
                         "%s (pid %" PRIu64 ") was traced only for a while: %s. Its memory is counted, but has no call "
                         "stacks. A stray write is a bug in the program, which -fsanitize=address can find.",
                         process_program(process), process->pid, process->abandoned_reason);
@@ -47,13 +48,13 @@ void find_untraced(struct report *report)
     }
     const uint64_t *notes = report->facts.notes;
     if (notes[NOTE_EVENTS_LOST])
-        finding_add(report, "untraced", RANK_CONTEXT, 0,
+        finding_add(report, "untraced", FINDING_RANK_CONTEXT, 0,
                     "%" PRIu64
                     " calls were lost because the recorder could not keep up, so some holders may be too small or too "
                     "large. The totals are the kernel's and still hold. A larger --sample makes fewer calls to record.",
                     notes[NOTE_EVENTS_LOST]);
     if (notes[NOTE_RECORDS_LOST])
-        finding_add(report, "untraced", RANK_CONTEXT, 0,
+        finding_add(report, "untraced", FINDING_RANK_CONTEXT, 0,
                     "%" PRIu64 " readings were lost because storage was too slow, so a peak may be missing. Write the "
                     "trace to a faster disk with -o.",
                     notes[NOTE_RECORDS_LOST]);

@@ -1,10 +1,10 @@
-#include "call_path.h"
+#include "render/call_path.h"
 
-#include "keep.h"
+#include "base/intern.h"
 
 static void add_step(call_path *path, const char *name, const struct frame *frame)
 {
-    vector_push(path, (struct step){keep_text(name), frame});
+    vector_push(path, (struct step){intern_text(name), frame});
 }
 
 void call_path_of(const struct holder *holder, call_path *path)

@@ -1,10 +1,10 @@
 /* A holder as a path from a flame graph's root to its tip, the same in every export and in the page. */
 #pragma once
 
-#include "model/report.h"
+#include "explain/report.h"
 
 struct step {
-    const char *name;          /* kept: a function, or what stands in for one */
+    const char *name;          /* interned: a function, or what stands in for one */
     const struct frame *frame; /* NULL for a step that is not code: a kind of memory, a file */
 };
 

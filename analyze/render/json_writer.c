@@ -1,4 +1,4 @@
-#include "json_writer.h"
+#include "render/json_writer.h"
 
 #include <inttypes.h>
 

@@ -1,10 +1,10 @@
-#include "terminal.h"
+#include "render/terminal.h"
 
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "keep.h"
+#include "base/intern.h"
 #include "memtrace/containers.h"
 #include "memtrace/text.h"
 
@@ -58,14 +58,14 @@ const char *terminal_shorten(const char *text, size_t width)
 {
     size_t columns = terminal_columns(text), room = excess(width, strlen("...")), head = (room + 1) / 2, passed = 0;
     if (columns <= width)
-        return keep_text(text);
+        return intern_text(text);
     char *safe = terminal_safe(text);
     const char *at = safe, *head_end = safe;
     while (*at && columns - passed > room - head) {
         passed += columns_of(utf8_next(&at));
         head_end = passed <= head ? at : head_end;
     }
-    const char *result = keep_format("%.*s...%s", (int)(head_end - safe), safe, at);
+    const char *result = intern_format("%.*s...%s", (int)(head_end - safe), safe, at);
     free(safe);
     return result;
 }
@@ -122,7 +122,7 @@ void terminal_paragraph(struct terminal *terminal, enum style style, size_t inde
 {
     terminal_move_to(terminal, indent);
     for (size_t blanks = 0; *text; text += blanks) {
-        const char *word = keep_span(text, word_length(text));
+        const char *word = intern_span(text, word_length(text));
         if (blanks && terminal->column + blanks + terminal_columns(word) > terminal->width) {
             terminal_end_line(terminal);
             terminal_move_to(terminal, indent);

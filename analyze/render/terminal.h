@@ -33,5 +33,5 @@ void terminal_paragraph(struct terminal *terminal, enum style style, size_t inde
 
 size_t terminal_columns(const char *text);
 
-/* Kept: the text, cut in the middle if it is wider. */
+/* Interned: the text, cut in the middle if it is wider. */
 const char *terminal_shorten(const char *text, size_t width);

@@ -1,6 +1,6 @@
-#include "catalog.h"
+#include "trace/catalog.h"
 
-#include "keep.h"
+#include "base/intern.h"
 
 /* Several times what a recorder writes at most. */
 enum { MAX_DEFINITIONS = 1 << 21, MAX_DEPTH = 1024, MAX_INLINE_LEVELS = 64 };
@@ -35,7 +35,7 @@ static const char *define_module(struct catalog *catalog, const struct record *r
     if (module.id != catalog->modules.count + 1)
         return DAMAGED;
     vector_push(&catalog->modules,
-                (struct module){keep_text(module.path), keep_text(module.build_id), circumstances.unix_us});
+                (struct module){intern_text(module.path), intern_text(module.build_id), circumstances.unix_us});
     return NULL;
 }
 
@@ -45,8 +45,8 @@ static const char *define_code(struct catalog *catalog, const struct record *rec
     record_unpack(record, &code);
     if (code.id != catalog->codes.count + 1)
         return DAMAGED;
-    vector_push(&catalog->codes, (struct code){keep_text(code.function), keep_text(code.file),
-                                               keep_nonempty(circumstances.folder), circumstances.unix_us});
+    vector_push(&catalog->codes, (struct code){intern_text(code.function), intern_text(code.file),
+                                               intern_nonempty(circumstances.folder), circumstances.unix_us});
     return NULL;
 }
 
@@ -76,7 +76,7 @@ static const char *define_site(struct catalog *catalog, const struct record *rec
         return DAMAGED;
     enum site_role role = (enum site_role)(site.role <= ROLE_MEMTRACE ? site.role : 0);
     vector_push(&catalog->sites,
-                (struct site){role, (uint32_t)site.stack, keep_nonempty(site.label), keep_nonempty(site.symbol)});
+                (struct site){role, (uint32_t)site.stack, intern_nonempty(site.label), intern_nonempty(site.symbol)});
     return NULL;
 }
 
@@ -96,7 +96,7 @@ static const char *define_symbol(struct catalog *catalog, const struct record *r
     if (symbol.level == run->count && run->first + run->count == catalog->stored_locations.count &&
         run->count < MAX_INLINE_LEVELS) {
         vector_push(&catalog->stored_locations,
-                    (struct location){keep_nonempty(symbol.function), keep_nonempty(symbol.file), symbol.line});
+                    (struct location){intern_nonempty(symbol.function), intern_nonempty(symbol.file), symbol.line});
         run->count++;
     }
     return NULL;

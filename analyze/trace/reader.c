@@ -1,4 +1,4 @@
-#include "reader.h"
+#include "trace/reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +9,7 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
-#include "keep.h"
+#include "base/intern.h"
 #include "memtrace/containers.h"
 
 enum {
@@ -49,7 +49,7 @@ static size_t read_more(struct reader *reader, void *buffer, size_t size)
         observer(reader->passes, (uint64_t)reader->offset, (uint64_t)reader->size);
     ssize_t length = pread(reader->fd, buffer, size, reader->offset);
     if (length < 0)
-        reader->damage = keep_format("unreadable (%s)", strerror(errno));
+        reader->damage = intern_format("unreadable (%s)", strerror(errno));
     reader->offset += length > 0 ? length : 0;
     return length > 0 ? (size_t)length : 0;
 }
@@ -175,7 +175,7 @@ static const char *open_file(struct reader *reader, const char *path)
     struct stat file;
     reader->fd = open_for_rereading(path, &file, reader->packed);
     if (reader->fd < 0)
-        return keep_format("cannot be opened: %s", strerror(errno));
+        return intern_format("cannot be opened: %s", strerror(errno));
     reader->owner = file.st_uid;
     reader->size = fstat(reader->fd, &file) == 0 ? file.st_size : 0;
     reader->is_growing = flock(reader->fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
@@ -184,7 +184,7 @@ static const char *open_file(struct reader *reader, const char *path)
     bool is_packed;
     size_t size = read_more(reader, reader->packed, TRACE_MAGIC_SIZE);
     if (!size)
-        return reader->damage ? keep_format("is %s", reader->damage) : "is empty";
+        return reader->damage ? intern_format("is %s", reader->damage) : "is empty";
     if (!starts_like_trace(reader->packed, size, &is_packed))
         return size >= 2 && memcmp(reader->packed, "\x1f\x8b", 2) == 0
                    ? "is a gzip file. If it holds a trace, unpack it with gunzip or tar first"
@@ -196,10 +196,10 @@ static const char *open_file(struct reader *reader, const char *path)
 
     unsigned version = start_pass(reader);
     if (version > TRACE_VERSION)
-        return keep_format("has trace format %u, and this memtrace reads up to %d. Use a newer memtrace-report",
-                           version, TRACE_VERSION);
+        return intern_format("has trace format %u, and this memtrace reads up to %d. Use a newer memtrace-report",
+                             version, TRACE_VERSION);
     if (!version && (reader->damage || !is_packed))
-        return keep_format("is %s before its first record", reader->damage ? reader->damage : "cut off");
+        return intern_format("is %s before its first record", reader->damage ? reader->damage : "cut off");
     return version ? NULL : "is not a memtrace trace";
 }
 
@@ -212,7 +212,7 @@ struct reader *reader_open(const char *path, const char **error)
     const char *problem = open_file(reader, path);
     if (!problem)
         return reader;
-    *error = keep_format("%s %s", path, problem);
+    *error = intern_format("%s %s", path, problem);
     reader_close(reader);
     return NULL;
 }

@@ -7,7 +7,7 @@
 
 struct reader;
 
-/* NULL, with a kept sentence in *error, if the file is no trace that this release can read. */
+/* NULL, with an interned sentence in *error, if the file is no trace that this release can read. */
 struct reader *reader_open(const char *path, const char **error);
 void reader_close(struct reader *reader);
 

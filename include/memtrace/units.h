@@ -19,3 +19,6 @@ struct short_text format_size(uint64_t bytes);           /* 305 MiB, 3.7 GiB */
 struct short_text format_duration(uint64_t duration_us); /* 0.25 s, 4 min 10 s, 3 h 20 min */
 struct short_text format_mem_option(uint64_t bytes);     /* 700M, 12G: as Slurm's --mem takes it */
 struct short_text format_percent(uint64_t part, uint64_t whole);
+
+#define SIZE(bytes) (format_size(bytes).text)
+#define DURATION(duration_us) (format_duration(duration_us).text)

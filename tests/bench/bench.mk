@@ -6,7 +6,7 @@ $(BUILD)/bench/%: tests/bench/workloads/%.c
 
 $(BUILD)/bench/stretch: $(BUILD)/obj/tests/bench/stretch.o $(REPORT_OBJECTS) $(COMMON_OBJECTS)
 	@mkdir -p $(@D)
-	$(LINK) $< $(filter %/reader.o %/keep.o,$^) $(COMMON_OBJECTS) $(ZSTD_LIBS) -o $@
+	$(LINK) $< $(filter %/reader.o %/intern.o,$^) $(COMMON_OBJECTS) $(ZSTD_LIBS) -o $@
 
 .PHONY: bench
 bench: stage $(BUILD)/bench/churn $(BUILD)/bench/cpu_time $(BUILD)/bench/steady $(BUILD)/bench/stretch

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "fuzz.h"
-#include "render/json.h"
-#include "render/text.h"
+#include "render/export/json.h"
+#include "render/text/text.h"
 
 enum { MOST_BYTES = 1 << 20 };
 
@@ -56,17 +56,17 @@ static void try_file(bool is_cut)
 {
     if (!reads_differently(is_cut))
         return;
-    struct domains domains = domains_read(&(path_list){&path, 1, 1}, &(struct question){0});
-    REQUIRE(domains.list.count + domains.errors.count == 1);
-    if (domains.list.count) {
-        render_text(&(struct terminal){.out = sink, .width = 100}, &domains, (struct text_options){0});
-        render_json(sink, &domains);
+    struct job job = job_read(&(path_list){&path, 1, 1}, &(struct question){0});
+    REQUIRE(job.domains.count + job.errors.count == 1);
+    if (job.domains.count) {
+        render_text(&(struct terminal){.out = sink, .width = 100}, &job, (struct text_options){0});
+        render_json(sink, &job);
     } else {
-        REQUIRE(starts_with(domains.errors.items[0], path) && !strchr(domains.errors.items[0], '\n'));
+        REQUIRE(starts_with(job.errors.items[0], path) && !strchr(job.errors.items[0], '\n'));
     }
-    reports += domains.list.count;
-    errors += domains.errors.count;
-    domains_free(&domains);
+    reports += job.domains.count;
+    errors += job.errors.count;
+    job_free(&job);
     reports_release();
 }
 

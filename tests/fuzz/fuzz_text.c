@@ -1,10 +1,10 @@
 /* Any text as a size, a time, a command line, a symbol, and something to show on a terminal. */
-#include "code/demangle.h"
+#include "base/intern.h"
 #include "fuzz.h"
-#include "keep.h"
 #include "memtrace/containers.h"
 #include "memtrace/text.h"
 #include "memtrace/units.h"
+#include "symbols/demangle.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -20,7 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     free(quote_arguments((const char *)data, size));
     REQUIRE(demangle(text));
 
-    keep_release();
+    intern_release();
     free(again);
     free(safe);
     free(text);

@@ -4,12 +4,12 @@
 
 #include "fuzz.h"
 #include "memtrace/text.h"
-#include "render/diff.h"
-#include "render/dump.h"
-#include "render/exports.h"
-#include "render/html.h"
-#include "render/json.h"
-#include "render/text.h"
+#include "render/export/dump.h"
+#include "render/export/exports.h"
+#include "render/export/json.h"
+#include "render/html/html.h"
+#include "render/text/diff.h"
+#include "render/text/text.h"
 
 /* Whatever a trace holds, the output is UTF-8 with no control character but the newline. */
 static void require_harmless(const char *text, size_t size)
@@ -31,21 +31,20 @@ static struct question question_for(uint64_t choice)
                              .pid = choice % 7 == 0 ? 100 : 0};
 }
 
-static void render_all(FILE *out, const struct domains *domains, uint64_t choice)
+static void render_all(FILE *out, const struct job *job, uint64_t choice)
 {
     struct terminal terminal = {.out = out, .has_unicode = choice % 3 == 0, .width = 60 + choice % 61};
-    const struct report *report = domains->list.items->report,
-                        *last = domains->list.items[domains->list.count - 1].report;
-    render_text(&terminal, domains, (struct text_options){.full_stacks = choice % 5 == 0});
-    render_brief(&terminal, domains);
+    const struct report *report = job->domains.items->report, *last = job->domains.items[job->domains.count - 1].report;
+    render_text(&terminal, job, (struct text_options){.full_stacks = choice % 5 == 0});
+    render_brief(&terminal, job);
     render_warning(&terminal, report);
-    render_json(out, domains);
+    render_json(out, job);
 
     static FILE *sink; /* for formats with rules of their own about bytes */
     sink = sink ? sink : fopen("/dev/null", "w");
     switch (choice % 17) {
     case 0:
-        render_html(out, domains, 0, false);
+        render_html(out, job, 0, false);
         break;
     case 1:
         render_folded(out, report);
@@ -54,10 +53,10 @@ static void render_all(FILE *out, const struct domains *domains, uint64_t choice
         render_pprof(sink, report);
         break;
     case 3:
-        render_perfetto(out, domains, 0);
+        render_perfetto(out, job, 0);
         break;
     case 4:
-        render_csv(sink, domains, 0);
+        render_csv(sink, job, 0);
         break;
     case 5:
         render_diff(&terminal, report, last, 0);
@@ -79,17 +78,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(out);
 
     struct question question = question_for(choice);
-    struct domains domains =
-        domains_read(&(path_list){(const char *[]){path, path}, 1 + (choice % 11 == 0), 2}, &question);
-    REQUIRE(domains.list.count || domains.errors.count);
-    if (domains.list.count)
-        render_all(out, &domains, choice);
+    struct job job = job_read(&(path_list){(const char *[]){path, path}, 1 + (choice % 11 == 0), 2}, &question);
+    REQUIRE(job.domains.count || job.errors.count);
+    if (job.domains.count)
+        render_all(out, &job, choice);
     if (choice % 13 == 0)
         render_dump(out, path);
     fclose(out);
     require_harmless(output, output_size);
 
-    domains_free(&domains);
+    job_free(&job);
     reports_release();
     free(output);
     free(path);

@@ -1,4 +1,4 @@
-#include "code/demangle.h"
+#include "symbols/demangle.h"
 #include "unit.h"
 
 TEST(cxx_names_lose_types_and_parameters)

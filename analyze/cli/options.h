@@ -1,0 +1,37 @@
+/* memtrace-report's command line. */
+#pragma once
+
+#include "job/merge.h"
+#include "render/text/text.h"
+
+#define PROGRAM "memtrace-report"
+
+enum { EXIT_UNREADABLE = 1, EXIT_USAGE = 2 };
+
+enum action {
+    ACTION_TEXT,
+    ACTION_BRIEF,
+    ACTION_WARNING,
+    ACTION_JSON,
+    ACTION_HTML,
+    ACTION_FOLDED,
+    ACTION_PPROF,
+    ACTION_PERFETTO,
+    ACTION_CSV,
+    ACTION_DUMP,
+    ACTION_STORE
+};
+
+struct options {
+    enum action action;
+    struct question question;
+    struct text_options text;
+    const char *action_option; /* as the user would type it */
+    const char *html_path;
+    bool is_diff, is_following, is_quick;
+    char **traces;
+    size_t trace_count;
+};
+
+/* Exits after --help, --version or a usage error. */
+struct options options_parse(int count, char **arguments);

@@ -1,0 +1,231 @@
+#include "explain/moments.h"
+
+#include "explain/crossing.h"
+#include "ledger/from_site.h"
+#include "ledger/from_snapshot.h"
+
+enum { DEFAULT_MOMENTS = 200, RISING_MOMENTS = 50, ROWS_FOR_MOMENTS = 4 << 20 };
+
+/* The moments at which a ledger is wanted. */
+enum stop { STOP_PEAK, STOP_OVER, STOP_FINAL, STOP_LATER_KILLS, STOP_COUNT = STOP_LATER_KILLS + 6 };
+
+struct walker {
+    struct report *report;
+    struct replay replay;
+    struct mark marks[STOP_COUNT]; /* `records` is 0 for one that is not wanted */
+    struct last_step last_steps[STOP_COUNT];
+    uint64_t moment_us, moment_bytes, spike_from_us, spike_to_us;
+    uint64_t summed_rows;
+};
+
+static void note_newest_blocks(const struct replay *replay, struct last_step *step)
+{
+    TABLE_FOR_EACH (struct live_block, block, &replay->blocks) {
+        const struct image *image = replay_image(replay, block->record.process);
+        struct holder share = image ? share_of_site(replay->catalog, block->record.site, image->pid)
+                                    : (struct holder){.is_sampled = true};
+        if (share.is_sampled)
+            continue;
+        struct block_record *known = table_at(&step->newest_blocks, share_key(&share));
+        if (block->record.time_us >= known->time_us)
+            *known = block->record;
+        struct latest_block *latest = table_at(&step->latest_by_pid, hash_pair(share.pid, 0) | 1);
+        if (block->record.size >= MIB && block->record.time_us > latest->time_us)
+            *latest = (struct latest_block){block->record.time_us, share_key(&share)};
+    }
+}
+
+static void arrive(struct walker *walker, enum stop stop)
+{
+    struct ledger *ledger = &walker->last_steps[stop].ledger;
+    *ledger = ledger_from_snapshot(&walker->replay, true);
+    ledger->time_us = walker->marks[stop].time_us;
+    note_newest_blocks(&walker->replay, &walker->last_steps[stop]);
+    if (stop == STOP_FINAL)
+        TABLE_FOR_EACH (struct image, image, &walker->replay.images)
+            walker->report->last_rss_bytes +=
+                image->flags & PROCESS_OUTSIDER ? 0 : image->usage.anonymous_bytes + image->usage.shmem_bytes;
+}
+
+/* Each moment tallies every row, so a trace with very many rows gets fewer moments. */
+static bool can_afford_moment(const struct walker *walker)
+{
+    const struct mark *end = &walker->report->facts.end;
+    uint64_t budget_rows = ROWS_FOR_MOMENTS + end->records;
+    return walker->summed_rows <= budget_rows / 8 + scale(budget_rows, walker->replay.snapshots, end->snapshots);
+}
+
+/* Moments are spread evenly over time, and lie closer where use climbs to new heights. */
+static bool is_moment(struct walker *walker)
+{
+    const struct report *report = walker->report;
+    const struct point *point = &walker->replay.point;
+    uint64_t spacing_us =
+        report->facts.end.time_us / (report->question.moments ? report->question.moments : DEFAULT_MOMENTS) + 1;
+    bool is_due = !report->timeline.moments.count || point->time_us / spacing_us != walker->moment_us / spacing_us;
+    bool is_higher = point->used_bytes > walker->moment_bytes + report->usage.peak.used_bytes / RISING_MOMENTS;
+    if (!can_afford_moment(walker))
+        is_due = is_higher = false;
+    for (size_t stop = 0; stop < STOP_LATER_KILLS; stop++)
+        is_due |= walker->marks[stop].snapshots == walker->replay.snapshots;
+    if (is_due || is_higher) {
+        walker->moment_us = point->time_us;
+        walker->moment_bytes = max_u64(walker->moment_bytes, point->used_bytes);
+    }
+    return is_due || is_higher;
+}
+
+static bool leads_up_to(const struct walker *walker, size_t stop)
+{
+    uint64_t snapshots = walker->replay.snapshots, last = walker->marks[stop].snapshots;
+    return walker->marks[stop].records && snapshots <= last && snapshots + LAST_STEP_SNAPSHOTS > last;
+}
+
+static void take_snapshot(struct walker *walker)
+{
+    bool is_wanted_moment = is_moment(walker), is_wanted = is_wanted_moment;
+    for (size_t stop = 0; stop < STOP_COUNT; stop++)
+        is_wanted |= leads_up_to(walker, stop);
+    if (!is_wanted)
+        return;
+    struct ledger ledger = ledger_from_snapshot(&walker->replay, false);
+    walker->summed_rows += walker->replay.row_count + walker->replay.images.count;
+    if (is_wanted_moment)
+        timeline_add(&walker->report->timeline, &ledger);
+    for (size_t stop = 0; stop < STOP_COUNT; stop++) {
+        struct last_step *step = &walker->last_steps[stop];
+        if (!leads_up_to(walker, stop))
+            continue;
+        struct ledger *kept = &step->history[step->count++];
+        *kept = (struct ledger){ledger.time_us, ledger.bytes, .unexplained_bytes = ledger.unexplained_bytes,
+                                .drift_bytes = ledger.drift_bytes};
+        FOR_EACH (share, &ledger.shares)
+            vector_push(&kept->shares, *share);
+    }
+    ledger_free(&ledger);
+}
+
+static void measure_spike(struct walker *walker, const struct point *point)
+{
+    const struct point *peak = &walker->report->usage.peak;
+    if (point->used_bytes >= peak->used_bytes / 5 * 4)
+        return;
+    if (point->time_us < peak->time_us)
+        walker->spike_from_us = point->time_us;
+    else
+        walker->spike_to_us = min_u64(walker->spike_to_us, point->time_us);
+}
+
+static void walk(struct walker *walker, struct reader *reader)
+{
+    reader_rewind(reader);
+    uint64_t records = 0;
+    for (const struct record *record; (record = reader_next(reader));) {
+        if (replay_take(&walker->replay, record))
+            measure_spike(walker, &walker->replay.meter.point);
+        if (record->type == RECORD_SNAPSHOT)
+            take_snapshot(walker);
+        records++;
+        for (enum stop stop = 0; stop < STOP_COUNT; stop++)
+            if (UNLIKELY(walker->marks[stop].records == records))
+                arrive(walker, stop);
+    }
+}
+
+static struct mark final_mark(const struct report *report)
+{
+    if (report->outcome.kill)
+        return report->outcome.kill->mark;
+    return report->outcome.refused ? report->outcome.refused->refusal_mark : report->facts.end;
+}
+
+static void mark_later_kills(struct walker *walker)
+{
+    const struct report *report = walker->report;
+    size_t stop = STOP_LATER_KILLS;
+    FOR_EACH (kill, &report->facts.kills)
+        if (report_kill_is_at_limit(report) && kill > report->outcome.kill && kill->record.limit_hit &&
+            stop < STOP_COUNT)
+            walker->marks[stop++] = kill->mark;
+}
+
+static void choose_crossing_and_focus(struct walker *walker)
+{
+    struct report *report = walker->report;
+    const struct outcome *outcome = &report->outcome;
+    struct last_step *final = &walker->last_steps[STOP_FINAL];
+    if (outcome->kill) {
+        report->stop = crossing_at_kill(report, final);
+        report->crossing = limit_is_unenforced(&report->limit) ? (struct crossing){0} : report->stop;
+        report->focus = FOCUS_KILL;
+        for (size_t stop = STOP_LATER_KILLS; stop < STOP_COUNT && walker->marks[stop].records; stop++)
+            vector_push(&report->later_stops, crossing_at_later_kill(report, &walker->last_steps[stop]));
+    } else if (outcome->refused) {
+        report->crossing = report->stop = crossing_at_refusal(report, &final->ledger, walker->replay.catalog);
+        report->focus = FOCUS_REFUSAL;
+    } else if (outcome->is_running) {
+        report->focus = FOCUS_END;
+    } else if (outcome->kind == OUTCOME_UNKNOWN && report->limit.source != LIMIT_OPTION) {
+        report->crossing = crossing_at_sudden_end(report, final);
+        report->focus = report->crossing.is_found ? FOCUS_END : FOCUS_PEAK;
+    }
+    if (walker->marks[STOP_OVER].records && !(outcome->refused && report->limit.source != LIMIT_OPTION))
+        report->crossing = crossing_at_excess(report, &walker->last_steps[STOP_OVER]);
+}
+
+static void settle_ledgers(struct walker *walker)
+{
+    struct report *report = walker->report;
+    const struct point *peak = &report->usage.peak;
+    struct ledger *final = &walker->last_steps[STOP_FINAL].ledger;
+    bool is_final_peak = report->focus != FOCUS_PEAK && final->bytes + final->bytes / 100 >= peak->used_bytes;
+    if (!is_final_peak)
+        last_step_extend(&walker->last_steps[STOP_PEAK], peak->used_bytes);
+    report->peak = ledger_copy(is_final_peak ? final : &walker->last_steps[STOP_PEAK].ledger);
+    report->peak.unexplained_bytes += (int64_t)(peak->used_bytes - report->peak.bytes);
+    report->peak.bytes = peak->used_bytes;
+    report->peak.time_us = peak->time_us;
+    report->ledger = ledger_copy(report->focus == FOCUS_PEAK || is_final_peak ? &report->peak : final);
+}
+
+void moments_read(struct report *report, struct reader *reader, struct catalog *catalog)
+{
+    struct walker *walker = allocate_zeroed(1, sizeof *walker);
+    walker->report = report;
+    walker->replay = replay_new(catalog, &report->limit);
+    walker->marks[STOP_PEAK] = report->usage.peak_mark;
+    walker->marks[STOP_FINAL] = final_mark(report);
+    mark_later_kills(walker);
+    if (report->usage.is_over_limit && limit_is_unenforced(&report->limit))
+        walker->marks[STOP_OVER] = report->usage.over_mark;
+    for (size_t stop = 0; stop < STOP_COUNT; stop++) {
+        walker->last_steps[stop].newest_blocks = TABLE_OF(struct block_record);
+        walker->last_steps[stop].latest_by_pid = TABLE_OF(struct latest_block);
+    }
+    walker->spike_to_us = report->facts.end.time_us;
+
+    walk(walker, reader);
+    choose_crossing_and_focus(walker);
+    settle_ledgers(walker);
+    report->spike_us = excess(walker->spike_to_us, walker->spike_from_us);
+
+    for (size_t stop = 0; stop < STOP_COUNT; stop++) {
+        last_step_forget(&walker->last_steps[stop]);
+        ledger_free(&walker->last_steps[stop].ledger);
+        table_free(&walker->last_steps[stop].newest_blocks);
+        table_free(&walker->last_steps[stop].latest_by_pid);
+    }
+    replay_free(&walker->replay);
+    free(walker);
+}
+
+struct ledger moment_read(struct reader *reader, struct catalog *catalog, const struct limit *limit, struct mark mark)
+{
+    struct replay replay = replay_new(catalog, limit);
+    reader_rewind(reader);
+    for (const struct record *record; reader_count(reader) < mark.records && (record = reader_next(reader));)
+        replay_take(&replay, record);
+    struct ledger ledger = ledger_from_snapshot(&replay, false);
+    replay_free(&replay);
+    return ledger;
+}

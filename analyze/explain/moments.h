@@ -1,0 +1,10 @@
+/* The third pass over a trace: the ledgers at the moments of note, the timeline, and from them the crossing. */
+#pragma once
+
+#include "explain/report.h"
+
+/* The report has its facts, outcome, limit and usage. */
+void moments_read(struct report *report, struct reader *reader, struct catalog *catalog);
+
+/* The ledger at the snapshot that this mark follows. */
+struct ledger moment_read(struct reader *reader, struct catalog *catalog, const struct limit *limit, struct mark mark);

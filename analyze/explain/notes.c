@@ -1,0 +1,54 @@
+#include "explain/notes.h"
+
+#include <inttypes.h>
+
+#include "base/intern.h"
+#include "memtrace/units.h"
+#include "symbols/binaries.h"
+
+static void add(struct report *report, const char *note)
+{
+    vector_push(&report->notes, note);
+}
+
+/* Only for a module that leaves one of the largest rows without a name. */
+static void note_missing_binary(struct report *report, const struct catalog *catalog)
+{
+    FOR_EACH (row, &report->ledger.rows) {
+        if (row->resident_bytes < report->ledger.bytes / 20 || !row->stack || row->stack->lead->function)
+            continue;
+        FOR_EACH (module, &catalog->modules) {
+            if (module->path == row->stack->lead->module && !binary_is_available(module)) {
+                add(report,
+                    intern_format("%s is missing or has changed since the run, so its functions have no names here.",
+                                  module->path));
+                return;
+            }
+        }
+    }
+}
+
+void notes_collect(struct report *report, const struct catalog *catalog)
+{
+    const struct facts *facts = &report->facts;
+    if (facts->damage)
+        add(report, intern_format("The trace is %s after %s; this report ends there.", facts->damage,
+                                  format_duration(facts->end.time_us).text));
+    if (report->question.limit_bytes && report->limit.source != LIMIT_OPTION)
+        add(report,
+            intern_format("--limit is ignored: the job hit a lower limit, so the trace cannot say what would cross %s.",
+                          format_size(report->question.limit_bytes).text));
+    if (report->outcome.outside_victim)
+        add(report, intern_format("The kernel killed %s (pid %" PRIu64
+                                  ") for want of memory. It shared the job's cgroup, but memtrace did not start it.",
+                                  report->outcome.outside_victim->command, report->outcome.outside_victim->pid));
+    if (facts->notes[NOTE_PYTHON_UNSUPPORTED])
+        add(report,
+            "This Python is a debug build or a version that memtrace does not know, so its stacks are native ones.");
+    if (facts->notes[NOTE_PYTHON_FREE_THREADED])
+        add(report, "Free-threaded Python takes its objects from large mappings, so they count for the line that made "
+                    "the mapping. To see more of their lines, run again with MIMALLOC_ARENA_RESERVE=0.");
+    if (facts->notes[NOTE_STACKS_CUT])
+        add(report, "The job has more call stacks than the recorder keeps, so later ones lack their inner frames.");
+    note_missing_binary(report, catalog);
+}

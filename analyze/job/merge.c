@@ -1,0 +1,256 @@
+#include "job/merge.h"
+
+#include "base/intern.h"
+#include "explain/explain.h"
+#include "findings/findings.h"
+
+enum { SUMMARY_MOMENTS = 24 };
+
+static uint64_t unix_us_of(const struct report *report, uint64_t time_us)
+{
+    return report->facts.header.start_unix_us + time_us;
+}
+
+static unsigned severity_of(const struct report *report)
+{
+    return report->outcome.kill ? 2 : report_has_hit_limit(report) && report->outcome.kind != OUTCOME_COMPLETED;
+}
+
+static uint64_t death_unix_us(const struct report *report)
+{
+    return unix_us_of(report, report->outcome.kill ? report->outcome.kill->mark.time_us : report->crossing.time_us);
+}
+
+static int worst_first(const struct report *first, const struct report *second)
+{
+    int order = compare_u64(severity_of(second), severity_of(first));
+    if (!order && severity_of(first))
+        order = compare_u64(death_unix_us(first), death_unix_us(second));
+    if (!order) /* a batch script's trace sees srun fail, and the step's trace knows why */
+        order = report_has_finding(first, "failed-elsewhere") - report_has_finding(second, "failed-elsewhere");
+    if (!order) /* a + d against b + c, as headroom may be negative */
+        order = compare_u64(first->limit.bytes + second->peak.bytes, second->limit.bytes + first->peak.bytes);
+    return order ? order : strcmp(first->facts.path, second->facts.path);
+}
+
+static int worst_domain_first(const void *a, const void *b)
+{
+    return worst_first(((const struct domain *)a)->report, ((const struct domain *)b)->report);
+}
+
+static bool overlap(const struct report *first, const struct report *second)
+{
+    return unix_us_of(first, 0) <= unix_us_of(second, second->facts.end.time_us) &&
+           unix_us_of(second, 0) <= unix_us_of(first, first->facts.end.time_us);
+}
+
+static bool is_within(const char *path, const char *folder)
+{
+    return starts_with(path, folder) && path[strlen(folder)] == '/';
+}
+
+/* Slurm gives a step the job's limit again, and a trace may name either level. */
+static bool is_same_limit(const struct limit_record *first, const struct limit_record *second)
+{
+    return first->cgroup == second->cgroup ||
+           (first->limit_bytes == second->limit_bytes &&
+            (is_within(first->cgroup, second->cgroup) || is_within(second->cgroup, first->cgroup)));
+}
+
+/* Outside a scheduler, one cgroup's name serves run after run, so only runs at the same time share it. */
+static bool share_domain(const struct report *first, const struct report *second)
+{
+    const struct job_record *job = &first->facts.job, *other = &second->facts.job;
+    return job->job_id == other->job_id && job->array_task == other->array_task && job->restart == other->restart &&
+           report_host(first) == report_host(second) && limit_is_cgroup(&first->limit) &&
+           limit_is_cgroup(&second->limit) && is_same_limit(&first->limit.cgroup, &second->limit.cgroup) &&
+           (*job->job_id || overlap(first, second));
+}
+
+static bool is_traced_in(const struct report *report, uint64_t pid)
+{
+    const struct process *process = report_process(report, pid);
+    return process && process_is_of_job(process);
+}
+
+/* One trace sees another's processes only as outsiders. The other trace knows who in them held the memory. */
+static void name_outsiders(struct ledger *ledger, const struct report *report, const struct report *summary)
+{
+    uint64_t unix_us = unix_us_of(report, ledger->time_us), start_unix_us = unix_us_of(summary, 0);
+    bool has_known_outsider = false;
+    FOR_EACH (share, &ledger->shares)
+        has_known_outsider |= share->kind == KIND_OTHER_PROCESSES && is_traced_in(summary, share->pid);
+    if (!has_known_outsider || unix_us < start_unix_us || !overlap(report, summary))
+        return;
+    struct question question = {.has_time = true, .time_us = unix_us - start_unix_us, .moments = 1};
+    struct report *other = report_read(summary->facts.path, &question, &(const char *){NULL});
+    if (!other)
+        return;
+    for (size_t i = 0, count = ledger->shares.count; i < count; i++) {
+        struct holder outsider = ledger->shares.items[i];
+        if (outsider.kind != KIND_OTHER_PROCESSES || !is_traced_in(other, outsider.pid))
+            continue;
+        uint64_t known_bytes = 0;
+        FOR_EACH (share, &other->ledger.shares)
+            known_bytes += share->pid == outsider.pid && share->kind != KIND_SHARED_MEMORY ? share->resident_bytes : 0;
+        FOR_EACH (share, &other->ledger.shares) {
+            if (share->pid != outsider.pid || share->kind == KIND_SHARED_MEMORY)
+                continue;
+            struct holder *added = vector_push(&ledger->shares, *share);
+            added->resident_bytes =
+                scale(share->resident_bytes, min_u64(known_bytes, outsider.resident_bytes), known_bytes);
+            added->inferred_bytes = 0;
+            ledger->shares.items[i].resident_bytes -= added->resident_bytes;
+        }
+    }
+    size_t kept = 0;
+    FOR_EACH (share, &ledger->shares)
+        if (share->kind != KIND_OTHER_PROCESSES || share->resident_bytes >= 64 * KIB)
+            ledger->shares.items[kept++] = *share;
+    ledger->shares.count = kept;
+    ledger_settle(ledger);
+    report_free(other);
+}
+
+/* The list moves, so what points into it is found again. */
+static void add_processes(struct report *report, const struct report *other)
+{
+    process_list *list = &report->facts.processes;
+    const struct process **pointers[] = {&report->outcome.command, &report->outcome.first_failure,
+                                         &report->outcome.victim, &report->outcome.refused,
+                                         &report->outcome.outside_victim};
+    ptrdiff_t places[LENGTH_OF(pointers)];
+    for (size_t i = 0; i < LENGTH_OF(pointers); i++)
+        places[i] = *pointers[i] ? *pointers[i] - list->items : -1;
+    FOR_EACH (process, &other->facts.processes) {
+        if (!process_is_of_job(process) || is_traced_in(report, process->pid))
+            continue;
+        FOR_EACH (known, list)
+            known->is_traced_elsewhere |= known->pid == process->pid;
+        struct process *added = vector_push(list, process_copy(process));
+        added->start_us = excess(unix_us_of(other, process->start_us), unix_us_of(report, 0));
+        added->end_us = excess(unix_us_of(other, process->end_us), unix_us_of(report, 0));
+    }
+    for (size_t i = 0; i < LENGTH_OF(pointers); i++)
+        *pointers[i] = places[i] < 0 ? NULL : list->items + places[i];
+}
+
+/* Growth without end in one part leaves no figure for the whole. */
+static void raise_advice(struct advice *advice, const struct report *part, const struct report *shown)
+{
+    const struct advice *more = &part->advice;
+    if (advice->endless)
+        return;
+    if (more->endless)
+        *advice = (struct advice){
+            .endless = part == shown ? more->endless : intern_format("In %s, %s", part->facts.path, more->endless)};
+    else
+        *advice =
+            (struct advice){max_u64(advice->mem_bytes, more->mem_bytes), max_u64(advice->need_bytes, more->need_bytes),
+                            advice->is_lower_bound || more->is_lower_bound, NULL};
+}
+
+/* The reason why the whole has no figure belongs among its findings. */
+static void take_growth(struct report *report, const struct report *other)
+{
+    FOR_EACH (finding, &other->findings)
+        if (other->advice.endless && strcmp(finding->id, "steady-growth") == 0 &&
+            !report_has_finding(report, finding->id))
+            finding_add(report, finding->id, FINDING_RANK_CAUSE, 0, "In %s, %s", other->facts.path, finding->message);
+}
+
+static void drop_findings(struct report *report, const char *id)
+{
+    size_t kept = 0;
+    FOR_EACH (finding, &report->findings)
+        if (strcmp(finding->id, id) != 0)
+            report->findings.items[kept++] = *finding;
+    report->findings.count = kept;
+}
+
+/* Only the batch node can read the script, but its mistakes are those of the whole job. */
+static void take_directives(struct report *report, const struct report *other)
+{
+    if (report->facts.directives.count || report->facts.job.job_id != other->facts.job.job_id)
+        return;
+    FOR_EACH (directive, &other->facts.directives)
+        vector_push(&report->facts.directives, *directive);
+    find_ignored_sbatch(report);
+}
+
+static void absorb(struct domain *domain, struct report *other)
+{
+    struct report *report = domain->report;
+    name_outsiders(&report->peak, report, other);
+    name_outsiders(&report->ledger, report, other);
+    add_processes(report, other);
+    raise_advice(&report->advice, other, report);
+    vector_push(&domain->paths, other->facts.path);
+    report_free(other);
+}
+
+/* Many traces are read with a coarse timeline, which is dropped; the worst is then read again in full. */
+static void read_all(struct job *job, const path_list *paths, const struct question *question)
+{
+    struct question summary = *question;
+    summary.moments = paths->count > 1 ? SUMMARY_MOMENTS : question->moments;
+    FOR_EACH (path, paths) {
+        const char *error = NULL;
+        struct report *report = report_read(*path, &summary, &error);
+        if (!report) {
+            vector_push(&job->errors, error);
+            continue;
+        }
+        if (paths->count > 1)
+            timeline_free(&report->timeline);
+        vector_push(&job->domains, (struct domain){.report = report});
+    }
+    job->trace_count = job->domains.count;
+    vector_sort(&job->domains, worst_domain_first);
+    struct report *worst = paths->count > 1 && job->domains.count
+                               ? report_read(job->domains.items[0].report->facts.path, question, &(const char *){NULL})
+                               : NULL;
+    if (worst) {
+        report_free(job->domains.items[0].report);
+        job->domains.items[0].report = worst;
+    }
+}
+
+struct job job_read(const path_list *paths, const struct question *question)
+{
+    struct job job = {0};
+    read_all(&job, paths, question);
+    FOR_EACH (domain, &job.domains) {
+        raise_advice(&job.advice, domain->report, job.domains.items->report);
+        take_growth(job.domains.items->report, domain->report);
+        take_directives(job.domains.items->report, domain->report);
+    }
+    size_t kept = 0;
+    FOR_EACH (candidate, &job.domains) {
+        struct domain *home = job.domains.items;
+        while (home < job.domains.items + kept && !share_domain(home->report, candidate->report))
+            home++;
+        if (home < job.domains.items + kept) {
+            absorb(home, candidate->report);
+        } else {
+            *home = *candidate;
+            vector_push(&home->paths, home->report->facts.path);
+            kept++;
+        }
+    }
+    job.domains.count = kept;
+    /* Its smaller --mem would not do for the others. */
+    if (kept && job.domains.items->report->advice.mem_bytes != job.advice.mem_bytes)
+        drop_findings(job.domains.items->report, "over-requested");
+    return job;
+}
+
+void job_free(struct job *job)
+{
+    FOR_EACH (domain, &job->domains) {
+        report_free(domain->report);
+        vector_free(&domain->paths);
+    }
+    vector_free(&job->domains);
+    vector_free(&job->errors);
+}

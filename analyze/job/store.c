@@ -1,0 +1,172 @@
+#include "job/store.h"
+
+#include "base/intern.h"
+#include "run/outcome.h"
+#include "symbols/binaries.h"
+#include "trace/append.h"
+#include "trace/remote_writer.h"
+
+#define QUICK_LOCK_WAIT_NS (250 * MILLISECOND_NS)
+#define LOCK_WAIT_NS (2 * SECOND_NS)
+#define QUICK_WALL_NS (2 * SECOND_NS) /* the launcher ends a run that takes three */
+#define LEAST_CPU_NS (30 * MILLISECOND_NS)
+#define SILENCE_S 120 /* a living recorder writes more often than this */
+
+/* A job that succeeded pays at most this part of its own time. */
+enum { JOB_TIME_PARTS = 200 };
+
+struct weighed_stack {
+    uint32_t stack;
+    uint64_t bytes;
+};
+
+struct storer {
+    struct appender appender;
+    struct catalog catalog;
+    VECTOR(struct weighed_stack) stacks; /* those that held most come first */
+    struct table seen;                   /* addresses */
+    uint64_t deadline_ns, cpu_deadline_ns;
+    bool is_quick;
+    struct stored result;
+};
+
+static int heaviest_first(const void *a, const void *b)
+{
+    return compare_u64(((const struct weighed_stack *)b)->bytes, ((const struct weighed_stack *)a)->bytes);
+}
+
+static void weigh(struct storer *storer, uint64_t site, uint64_t bytes)
+{
+    if (site && site <= storer->stacks.count)
+        storer->stacks.items[site - 1].bytes = max_u64(storer->stacks.items[site - 1].bytes, bytes);
+}
+
+/* A block counts by its size, as the one that was refused or that crossed the limit may never have been measured. */
+static void weigh_stacks(struct storer *storer, struct reader *reader)
+{
+    FOR_EACH (site, &storer->catalog.sites)
+        vector_push(&storer->stacks, (struct weighed_stack){site->stack, 0});
+    reader_rewind(reader);
+    for (const struct record *record; (record = reader_next(reader));) {
+        if (record->type == RECORD_HOLDING) {
+            struct holding_record holding;
+            record_unpack(record, &holding);
+            weigh(storer, holding.site, holding.private_bytes + holding.shared_bytes);
+        } else if (record->type == RECORD_BLOCK) {
+            struct block_record block;
+            record_unpack(record, &block);
+            weigh(storer, block.site, block.size);
+        } else if (record->type == RECORD_REFUSAL) {
+            struct refusal_record refusal;
+            record_unpack(record, &refusal);
+            weigh(storer, refusal.site, refusal.size);
+        }
+    }
+    vector_sort(&storer->stacks, heaviest_first);
+}
+
+static void note_missing(struct stored *result, const char *path)
+{
+    FOR_EACH (known, &result->missing)
+        if (*known == path)
+            return;
+    vector_push(&result->missing, path);
+}
+
+/* A name without a line is looked up again by a full run, as the debug information may have been installed since. */
+static void store_address(struct storer *storer, const struct module *module, const struct link *link)
+{
+    struct locations known = catalog_stored(&storer->catalog, link->owner, link->position), found = {0};
+    if (!known.count || (!known.items->line && !storer->is_quick))
+        found = binary_locate(module, link->position);
+    if (known.count && (!found.count || !found.items->line)) {
+        storer->result.known_addresses++;
+        return;
+    }
+    for (size_t level = 0; level < found.count; level++)
+        appender_add(&storer->appender, RECORD_SYMBOL,
+                     &(struct symbol_record){link->owner, link->position, level, found.items[level].line,
+                                             found.items[level].function, found.items[level].file});
+    storer->result.added_addresses += found.count > 0;
+    if (!found.count && module->path[0] == '/' && !binary_is_available(module))
+        note_missing(&storer->result, module->path);
+}
+
+static bool has_time(const struct storer *storer)
+{
+    return !storer->is_quick ||
+           (now_ns() < storer->deadline_ns && clock_ns(CLOCK_PROCESS_CPUTIME_ID) < storer->cpu_deadline_ns);
+}
+
+/* Each kind of module is written by itself, so that a slow library does not cost the user's own names. */
+static void store_modules(struct storer *storer, bool wants_own)
+{
+    const struct catalog *catalog = &storer->catalog;
+    bool *is_walked = allocate_zeroed(catalog->links.count + 1, sizeof(bool));
+    FOR_EACH (weighed, &storer->stacks) {
+        if (weighed != storer->stacks.items && !has_time(storer))
+            break;
+        for (uint32_t id = weighed->stack; id && !is_walked[id]; id = catalog->links.items[id - 1].caller) {
+            const struct link *link = &catalog->links.items[id - 1];
+            is_walked[id] = true;
+            if (link->language != FRAME_NATIVE || !link->owner)
+                continue;
+            const struct module *module = &catalog->modules.items[link->owner - 1];
+            bool *is_seen = table_at(&storer->seen, hash_pair(link->owner, link->position) | 1);
+            if (!*is_seen && module_is_foreign(module) != wants_own) {
+                *is_seen = true;
+                store_address(storer, module, link);
+            }
+        }
+    }
+    free(is_walked);
+    storer->result.error = appender_commit(&storer->appender);
+}
+
+/* Some cluster file systems have no locks, and some keep them to one node. */
+static bool may_still_grow(const struct appender *appender, const struct facts *facts)
+{
+    return !(appender->has_locks && trace_is_of_this_host(facts)) && trace_is_fresh(facts, SILENCE_S);
+}
+
+static void store_with_facts(struct storer *storer, struct reader *reader, struct facts *facts)
+{
+    enum outcome_kind outcome = outcome_find(facts).kind;
+    if (facts->damage) {
+        storer->result.error = intern_format("%s is %s, so nothing that is added to it could be read. It is left as it "
+                                             "is; --html makes a report that needs no binaries",
+                                             facts->path, facts->damage);
+    } else if (facts->is_growing || may_still_grow(&storer->appender, facts)) {
+        storer->result.error = intern_format(
+            "%s may still be being written. Store its symbols two minutes after the job has ended", facts->path);
+    } else {
+        uint64_t allowed_ns =
+            outcome == OUTCOME_COMPLETED ? scale(facts->end.time_us, MICROSECOND_NS, JOB_TIME_PARTS) : QUICK_WALL_NS;
+        weigh_stacks(storer, reader);
+        storer->cpu_deadline_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) + max_u64(allowed_ns, LEAST_CPU_NS);
+        store_modules(storer, true);
+        if (!storer->result.error && has_time(storer) && (!storer->is_quick || allowed_ns > LEAST_CPU_NS))
+            store_modules(storer, false);
+    }
+}
+
+struct stored store_symbols(const char *path, bool is_quick)
+{
+    struct storer storer = {.seen = TABLE_OF(bool), .deadline_ns = now_ns() + QUICK_WALL_NS, .is_quick = is_quick};
+    const char **error = &storer.result.error;
+    *error = appender_open(&storer.appender, path, is_quick ? QUICK_LOCK_WAIT_NS : LOCK_WAIT_NS);
+    struct reader *reader = *error ? NULL : reader_open(path, error);
+    if (reader) {
+        struct facts facts;
+        storer.catalog = catalog_new(reader_owner(reader));
+        if (facts_read(reader, path, &facts, &storer.catalog, error))
+            store_with_facts(&storer, reader, &facts);
+        facts_free(&facts);
+        catalog_free(&storer.catalog);
+        reader_close(reader);
+    }
+    appender_close(&storer.appender);
+    vector_free(&storer.stacks);
+    table_free(&storer.seen);
+    return storer.result;
+}

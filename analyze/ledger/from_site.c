@@ -1,0 +1,78 @@
+#include "ledger/from_site.h"
+
+#include <fnmatch.h>
+
+#include "base/intern.h"
+#include "symbols/demangle.h"
+
+/* These map large regions and hand them out themselves. The stack of such a mapping is only that of its first user. */
+static const char *allocator_of(const struct stack *stack)
+{
+    static const char *const modules[][2] = {
+        {"libjvm.so", "the Java heap and runtime"},
+        {"libj9*", "the Java heap and runtime"},
+        {"libjulia*", "Julia's heap"},
+        {"libarrow*", "Arrow's memory pool"},
+        {"*polars*", "Polars' allocator"},
+        {"libnode*", "the JavaScript heap"},
+        {"node", "the JavaScript heap"},
+        {"libtbbmalloc*", "TBB's allocator"},
+    };
+    static const char *const functions[] = {"mi_*",    "_mi_*",       "unix_mmap*", "je_*",
+                                            "_rjem_*", "*pages_map*", "duckdb_je_*"};
+    const struct frame *caller = stack ? stack->frames : NULL;
+    if (!caller || !caller->module || (caller->function && strstr(caller->function, "MemoryMap")))
+        return NULL;
+    const char *module = base_name(caller->module);
+    for (size_t i = 0; i < LENGTH_OF(modules); i++)
+        if (fnmatch(modules[i][0], module, 0) == 0)
+            return intern_format("%s (%s)", modules[i][1], module);
+    for (size_t i = 0; caller->function && i < LENGTH_OF(functions); i++)
+        if (fnmatch(functions[i], caller->function, 0) == 0)
+            return intern_format("the allocator in %s", module);
+    return NULL;
+}
+
+static const char *name_of(const struct site *site, const struct stack *stack)
+{
+    switch (site->role) {
+    case ROLE_MAPPING:
+        return allocator_of(stack);
+    case ROLE_SHARED:
+        return site->label ? site->label : stack ? "shared anonymous mapping" : "shared memory of unknown origin";
+    case ROLE_STATIC:
+        return intern_format("%s in %s", site->symbol ? demangle(site->symbol) : "static data",
+                             site->label ? base_name(site->label) : "a module");
+    case ROLE_STACKS:
+        return "thread stacks";
+    case ROLE_UNSEEN_MAPPING:
+        return "mappings made by direct system call";
+    case ROLE_MEMTRACE:
+        return "memtrace itself";
+    default:
+        return site->label;
+    }
+}
+
+struct holder share_of_site(struct catalog *catalog, uint64_t id, uint64_t pid)
+{
+    static const enum kind kinds[] = {
+        [0] = KIND_MMAP,
+        [ROLE_BLOCK] = KIND_HEAP,
+        [ROLE_SAMPLED] = KIND_HEAP,
+        [ROLE_POOL] = KIND_HEAP,
+        [ROLE_MAPPING] = KIND_MMAP,
+        [ROLE_BREAK] = KIND_BRK,
+        [ROLE_PINNED] = KIND_PINNED,
+        [ROLE_SHARED] = KIND_SHARED_MEMORY,
+        [ROLE_STATIC] = KIND_STATIC,
+        [ROLE_STACKS] = KIND_THREAD_STACKS,
+        [ROLE_UNSEEN_MAPPING] = KIND_MMAP,
+        [ROLE_PROCESS] = KIND_OTHER_PROCESSES,
+        [ROLE_MEMTRACE] = KIND_MEMTRACE,
+    };
+    const struct site *site = catalog_site(catalog, id);
+    const struct stack *stack = stack_resolve(catalog, site->stack);
+    return (struct holder){kinds[site->role], stack, intern_nonempty(name_of(site, stack)), .pid = pid,
+                           .is_sampled = site->role == ROLE_SAMPLED};
+}

@@ -1,0 +1,219 @@
+#include "ledger/replay.h"
+
+/* Above what real jobs bring. What lies beyond is left out, small rows first, and shows as unexplained. */
+enum { MAX_IMAGES = 1 << 18, MAX_SMALL_ROWS = 1 << 18, MAX_ROWS = 3 << 17, MAX_LIVE_BLOCKS = 1 << 20 };
+
+struct replay replay_new(struct catalog *catalog, const struct limit *limit)
+{
+    struct replay replay = {
+        catalog,       {.limit = limit}, TABLE_OF(struct image), TABLE_OF(struct live_block), TABLE_OF(struct change),
+        .snapshots = 0};
+    *(struct image *)table_at(&replay.images, 1) = (struct image){.holdings = TABLE_OF(struct holding_record)};
+    return replay;
+}
+
+void replay_free(struct replay *replay)
+{
+    TABLE_FOR_EACH (struct image, image, &replay->images)
+        table_free(&image->holdings);
+    table_free(&replay->images);
+    table_free(&replay->blocks);
+    table_free(&replay->changes);
+}
+
+struct image *replay_image(const struct replay *replay, uint64_t id)
+{
+    return table_find(&replay->images, id + 1);
+}
+
+static void start_image(struct replay *replay, const struct record *record)
+{
+    struct process_record process;
+    record_unpack(record, &process);
+    if (process.id == UINT64_MAX || replay_image(replay, process.id) || replay->images.count >= MAX_IMAGES)
+        return;
+    const struct image *parent = process.flags & PROCESS_FORKED ? replay_image(replay, process.parent) : NULL;
+    struct image image = {process.id,
+                          process.pid,
+                          process.flags,
+                          process.sample_bytes,
+                          parent && parent->has_unseen_blocks,
+                          .holdings = TABLE_OF(struct holding_record)};
+    *(struct image *)table_at(&replay->images, process.id + 1) = image;
+}
+
+static void end_image(struct replay *replay, const struct record *record)
+{
+    struct end_record end;
+    record_unpack(record, &end);
+    struct image *image = end.process ? replay_image(replay, end.process) : NULL;
+    if (image) {
+        replay->row_count -= image->holdings.count;
+        table_free(&image->holdings);
+        table_remove(&replay->images, image);
+    }
+}
+
+static void take_usage(struct replay *replay, const struct record *record)
+{
+    struct usage_record usage;
+    record_unpack(record, &usage);
+    struct image *image = replay_image(replay, usage.process);
+    if (image)
+        image->usage = usage;
+}
+
+static void take_note(struct replay *replay, const struct record *record)
+{
+    struct note_record note;
+    record_unpack(record, &note);
+    struct image *image = replay_image(replay, note.process);
+    if (image && (note.code == NOTE_MALLOC_BYPASSED || note.code == NOTE_EVENTS_LOST))
+        image->has_unseen_blocks = true;
+}
+
+static uint64_t holding_key(uint64_t site, uint64_t origin)
+{
+    return site << 40 | (origin & ((UINT64_C(1) << 40) - 1));
+}
+
+static void take_holding(struct replay *replay, const struct record *record)
+{
+    struct holding_record holding;
+    record_unpack(record, &holding);
+    struct image *image = replay_image(replay, holding.process);
+    if (!image || !catalog_site(replay->catalog, holding.site))
+        return;
+    uint64_t key = holding_key(holding.site, holding.origin);
+    bool is_small = (holding.private_bytes | holding.shared_bytes | holding.requested_bytes) < 4 * MIB;
+    if (replay->row_count >= (is_small ? MAX_SMALL_ROWS : MAX_ROWS) && !table_find(&image->holdings, key)) {
+        image->has_unseen_blocks = true;
+        return;
+    }
+    replay->row_count -= image->holdings.count;
+    struct holding_record *row = table_at(&image->holdings, key);
+    *row = holding;
+    if (!(holding.private_bytes | holding.shared_bytes | holding.requested_bytes | holding.blocks))
+        table_remove(&image->holdings, row);
+    replay->row_count += image->holdings.count;
+}
+
+static struct change *change_of(struct replay *replay, const struct block_record *block)
+{
+    struct change *change = table_at(&replay->changes, hash_pair(block->process, block->site) | 1);
+    change->image = block->process;
+    change->site = block->site;
+    return change;
+}
+
+/* A process's blocks go with it, and get no release. */
+static void forget_blocks_of_the_ended(struct replay *replay)
+{
+    struct table kept = TABLE_OF(struct live_block);
+    TABLE_FOR_EACH (struct live_block, block, &replay->blocks)
+        if (replay_image(replay, block->record.process))
+            *(struct live_block *)table_at(&kept, table_key(block)) = *block;
+    table_free(&replay->blocks);
+    replay->blocks = kept;
+}
+
+static void add_block(struct replay *replay, const struct record *record)
+{
+    enum { TIDY_EVERY = 1 << 16 };
+    struct block_record block;
+    record_unpack(record, &block);
+    if (++replay->block_records % TIDY_EVERY == 0)
+        forget_blocks_of_the_ended(replay);
+    if (!block.id || !replay_image(replay, block.process) || !catalog_site(replay->catalog, block.site) ||
+        replay->blocks.count >= MAX_LIVE_BLOCKS)
+        return;
+    *(struct live_block *)table_at(&replay->blocks, block.id) = (struct live_block){block, replay->snapshots};
+    replay->newest_block = block.id;
+    struct change *change = change_of(replay, &block);
+    change->added_bytes += block.size;
+    change->added_blocks++;
+    change->is_resized = block.is_resized;
+}
+
+static void release_block(struct replay *replay, const struct record *record)
+{
+    struct release_record release;
+    record_unpack(record, &release);
+    struct live_block *block = table_find(&replay->blocks, release.id);
+    if (!block)
+        return;
+    struct change *change = change_of(replay, &block->record);
+    if (block->snapshots == replay->snapshots) {
+        change->added_bytes -= block->record.size;
+        change->added_blocks--;
+    } else {
+        change->released_bytes += block->record.size;
+        change->released_blocks++;
+    }
+    table_remove(&replay->blocks, block);
+}
+
+/* A block that came while the snapshot ran is recorded before its snapshot, yet is in no holding. */
+static void keep_unmeasured_block(struct replay *replay)
+{
+    struct live_block *block = replay->newest_block ? table_find(&replay->blocks, replay->newest_block) : NULL;
+    const struct image *image = block ? replay_image(replay, block->record.process) : NULL;
+    replay->newest_block = 0;
+    if (!image || table_find(&image->holdings, holding_key(block->record.site, image->id)))
+        return;
+    block->snapshots = replay->snapshots;
+    struct change *change = change_of(replay, &block->record);
+    change->added_bytes = block->record.size;
+    change->added_blocks = 1;
+}
+
+static void take_snapshot(struct replay *replay)
+{
+    replay->snapshots++;
+    replay->drift_bytes = replay->recent_bytes[0] ? excess(replay->recent_bytes[1], replay->recent_bytes[0]) : 0;
+    replay->recent_bytes[0] = replay->recent_bytes[1] = 0;
+    replay->point = replay->meter.point;
+    replay->reading = replay->meter.reading;
+    replay->is_of_cgroup = replay->meter.is_of_cgroup;
+    if (replay->changes.capacity > 1024)
+        table_free(&replay->changes);
+    table_clear(&replay->changes);
+    keep_unmeasured_block(replay);
+}
+
+bool replay_take(struct replay *replay, const struct record *record)
+{
+    switch (record->type) {
+    case RECORD_PROCESS:
+        start_image(replay, record);
+        break;
+    case RECORD_END:
+        end_image(replay, record);
+        break;
+    case RECORD_USAGE:
+        take_usage(replay, record);
+        break;
+    case RECORD_NOTE:
+        take_note(replay, record);
+        break;
+    case RECORD_HOLDING:
+        take_holding(replay, record);
+        break;
+    case RECORD_BLOCK:
+        add_block(replay, record);
+        break;
+    case RECORD_RELEASE:
+        release_block(replay, record);
+        break;
+    case RECORD_SNAPSHOT:
+        take_snapshot(replay);
+        break;
+    default:
+        break;
+    }
+    if (!meter_take(&replay->meter, record))
+        return false;
+    replay->recent_bytes[0] = replay->recent_bytes[1];
+    replay->recent_bytes[1] = replay->meter.point.used_bytes;
+    return true;
+}

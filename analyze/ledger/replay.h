@@ -1,0 +1,52 @@
+/* The job's memory as the records so far describe it. */
+#pragma once
+
+#include "run/meter.h"
+
+/* What changed for one site and process after the last snapshot. */
+struct change {
+    uint64_t image, site;
+    uint64_t added_bytes, added_blocks, released_bytes, released_blocks;
+    bool is_resized; /* the newest block has the pages of a released one */
+};
+
+struct image {
+    uint64_t id, pid, flags, sample_bytes;
+    bool has_unseen_blocks; /* its own malloc, or lost events: what samples do not explain need not be free */
+    struct usage_record usage;
+    struct table holdings; /* of struct holding_record */
+};
+
+struct live_block {
+    struct block_record record;
+    uint64_t snapshots; /* how many came before its record */
+};
+
+struct replay {
+    struct catalog *catalog;
+    struct meter meter;
+    struct table images;  /* the live ones, and the job itself */
+    struct table blocks;  /* of struct live_block */
+    struct table changes; /* of struct change */
+    uint64_t snapshots, block_records;
+    uint64_t newest_block; /* its id, if it came after the last snapshot */
+    uint64_t row_count;    /* of all images' holdings */
+
+    /* The two latest points since the last snapshot: a snapshot lies between its own and the one before. */
+    uint64_t recent_bytes[2];
+
+    /* At the last snapshot. */
+    uint64_t drift_bytes;
+    struct point point;
+    struct reading_record reading;
+    bool is_of_cgroup;
+};
+
+struct replay replay_new(struct catalog *catalog, const struct limit *limit);
+void replay_free(struct replay *replay);
+
+/* True if the record gave a new point, which is then in the meter. */
+bool replay_take(struct replay *replay, const struct record *record);
+
+/* NULL if it is not alive. */
+struct image *replay_image(const struct replay *replay, uint64_t id);

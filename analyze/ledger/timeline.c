@@ -1,0 +1,46 @@
+#include "ledger/timeline.h"
+
+enum { ROWS_PER_MOMENT = 40 };
+
+static uint32_t index_of(struct timeline *timeline, const struct holder *row)
+{
+    timeline->indexes.value_size = sizeof(uint32_t);
+    uint32_t *index_plus_one = table_at(&timeline->indexes, row_key(row));
+    if (!*index_plus_one) {
+        vector_push(&timeline->rows, *row);
+        *index_plus_one = (uint32_t)timeline->rows.count;
+    }
+    struct holder *known = &timeline->rows.items[*index_plus_one - 1];
+    *known = row->resident_bytes > known->resident_bytes ? *row : *known;
+    return *index_plus_one - 1;
+}
+
+void timeline_add(struct timeline *timeline, const struct ledger *ledger)
+{
+    struct moment moment = {ledger->time_us, ledger->bytes, ledger->cache_bytes, .threads = 0};
+    FOR_EACH (row, &ledger->rows) {
+        moment.threads += row->kind == KIND_THREAD_STACKS ? row->blocks : 0;
+        if (moment.entries.count < ROWS_PER_MOMENT && row->resident_bytes)
+            vector_push(&moment.entries,
+                        (struct timeline_entry){index_of(timeline, row), (uint32_t)row->processes, row->resident_bytes,
+                                                row->requested_bytes, row->blocks});
+    }
+    vector_push(&timeline->moments, moment);
+}
+
+void timeline_free(struct timeline *timeline)
+{
+    FOR_EACH (moment, &timeline->moments)
+        vector_free(&moment->entries);
+    vector_free(&timeline->moments);
+    vector_free(&timeline->rows);
+    table_free(&timeline->indexes);
+}
+
+struct timeline_entry moment_entry(const struct moment *moment, size_t row)
+{
+    FOR_EACH (entry, &moment->entries)
+        if (entry->row == row)
+            return *entry;
+    return (struct timeline_entry){0};
+}

@@ -1,0 +1,28 @@
+/* The largest rows of the ledger, at moments spread over the run. */
+#pragma once
+
+#include "ledger/ledger.h"
+
+struct timeline_entry {
+    uint32_t row; /* an index into the timeline's rows */
+    uint32_t processes;
+    uint64_t resident_bytes, requested_bytes, blocks;
+};
+
+struct moment {
+    uint64_t time_us, used_bytes, cache_bytes;
+    uint64_t threads;                      /* in the whole job */
+    VECTOR(struct timeline_entry) entries; /* largest first */
+};
+
+struct timeline {
+    holder_list rows; /* each as it was at its largest */
+    VECTOR(struct moment) moments;
+    struct table indexes; /* by row_key */
+};
+
+void timeline_add(struct timeline *timeline, const struct ledger *ledger);
+void timeline_free(struct timeline *timeline);
+
+/* All zeroes if the row was not among the largest then. */
+struct timeline_entry moment_entry(const struct moment *moment, size_t row);

@@ -1,0 +1,74 @@
+#include <inttypes.h>
+
+#include "memtrace/text.h"
+#include "render/drawn_timeline.h"
+#include "render/export/exports.h"
+
+/* A spreadsheet runs a cell that starts like a formula, quoted or not. An apostrophe keeps it text. */
+static void put_text(FILE *out, const char *text)
+{
+    char *safe = terminal_safe(text);
+    char first = safe[strspn(safe, " ")];
+    fputs(first && strchr("=+-@", first) ? ",\"'" : ",\"", out);
+    for (const char *at = safe; *at; at++)
+        fprintf(out, "%s%c", *at == '"' ? "\"" : "", *at);
+    fputc('"', out);
+    free(safe);
+}
+
+/* Holders are measured less often than use is. Of the moments on either side of a point, the one nearer in use speaks
+ * for it, and neither does if use has moved on. *next follows the points. */
+static const struct moment *moment_for(const struct timeline *timeline, const struct point *point, size_t *next)
+{
+    const struct moment *moments = timeline->moments.items, *best = NULL;
+    while (*next < timeline->moments.count && moments[*next].time_us < point->time_us)
+        ++*next;
+    uint64_t least_bytes = point->used_bytes / 20;
+    for (size_t i = excess(*next, 1); i <= *next && i < timeline->moments.count; i++) {
+        if (distance(moments[i].used_bytes, point->used_bytes) <= least_bytes) {
+            least_bytes = distance(moments[i].used_bytes, point->used_bytes);
+            best = &moments[i];
+        }
+    }
+    return best;
+}
+
+static void put_point(FILE *out, const struct point *point)
+{
+    fprintf(out, "%" PRIu64 ".%06" PRIu64 ",%" PRIu64 ",%" PRId64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64 ",%" PRIu64,
+            point->time_us / SECOND_US, point->time_us % SECOND_US, point->used_bytes,
+            (int64_t)(point->limit_bytes - point->used_bytes), point->limit_bytes, point->cache_bytes,
+            point->dirty_bytes, point->swap_bytes);
+}
+
+void render_csv(FILE *out, const struct job *job, size_t top)
+{
+    struct drawn_timeline drawn = drawn_timeline_of(job->domains.items->report);
+    size_t columns = min_u64(top ? top : EXPORTED_HOLDERS, drawn.ranking.count), next = 0;
+    bool has_many = job->domains.count > 1;
+    fprintf(out, "time_s,used_bytes,headroom_bytes,limit_bytes,cache_bytes,dirty_bytes,swap_bytes%s",
+            has_many ? ",host,job_id,trace" : "");
+    for (size_t rank = 0; rank < columns; rank++)
+        put_text(out, drawn_row_label(&drawn, rank));
+    fputc('\n', out);
+    FOR_EACH (domain, &job->domains) {
+        const struct report *report = domain->report;
+        FOR_EACH (point, &report->usage.points) {
+            put_point(out, point);
+            if (has_many) {
+                put_text(out, report_host(report));
+                put_text(out, report->facts.job.job_id);
+                put_text(out, report->facts.path);
+            }
+            const struct moment *moment =
+                domain == job->domains.items ? moment_for(&drawn.timeline, point, &next) : NULL;
+            for (size_t rank = 0; rank < columns; rank++) {
+                fputc(',', out);
+                if (moment)
+                    fprintf(out, "%" PRIu64, moment_entry(moment, drawn.ranking.items[rank]).resident_bytes);
+            }
+            fputc('\n', out);
+        }
+    }
+    drawn_timeline_free(&drawn);
+}

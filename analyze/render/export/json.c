@@ -1,0 +1,209 @@
+#include "render/export/json.h"
+
+#include "base/intern.h"
+#include "render/json_writer.h"
+#include "symbols/library_call.h"
+
+enum { SCHEMA = 1 };
+
+static void write_frame(struct json *json, const struct frame *frame)
+{
+    json_open(json, NULL, '{');
+    json_text(json, "function", frame->function);
+    json_text(json, "file", frame->file);
+    json_optional(json, "line", frame->line, frame->line);
+    json_text(json, "language", frame_is_python(frame) ? "python" : "native");
+    json_text(json, "module", frame->module);
+    json_optional(json, "offset", frame->module, frame->offset);
+    json_bool(json, "inlined", frame->is_inlined);
+    json_bool(json, "own", frame_is_own(frame));
+    json_close(json, '}');
+}
+
+static void write_holder_fields(struct json *json, const struct holder *holder)
+{
+    bool has_request = holder->requested_bytes;
+    json_text(json, "kind", kind_name(holder->kind));
+    json_text(json, "label", holder_label(holder));
+    json_number(json, "resident_bytes", holder->resident_bytes);
+    json_optional(json, "requested_bytes", has_request, holder->requested_bytes);
+    json_number(json, "inferred_bytes", holder->inferred_bytes);
+    json_optional(json, "blocks", holder->blocks, holder->blocks);
+    json_number(json, "process_count", holder->processes);
+    json_bool(json, "sampled", holder->is_sampled);
+    json_open(json, "stack", '[');
+    for (size_t i = 0; holder->stack && i < holder->stack->count; i++)
+        write_frame(json, &holder->stack->frames[i]);
+    json_close(json, ']');
+}
+
+static void write_ledger(struct json *json, const char *key, const struct ledger *ledger)
+{
+    json_open(json, key, '{');
+    json_number(json, "bytes", ledger->bytes);
+    json_seconds(json, "time_s", ledger->time_us);
+    json_signed(json, "unexplained_bytes", ledger->unexplained_bytes);
+    json_number(json, "cache_bytes", ledger->cache_bytes);
+    json_number(json, "swap_bytes", ledger->swap_bytes);
+    json_open(json, "holders", '[');
+    FOR_EACH (holder, &ledger->holders) {
+        json_open(json, NULL, '{');
+        write_holder_fields(json, holder);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_close(json, '}');
+}
+
+static void write_crossing(struct json *json, const struct crossing *crossing)
+{
+    if (!crossing->is_found) {
+        json_null(json, "crossing");
+        return;
+    }
+    json_open(json, "crossing", '{');
+    json_seconds(json, "time_s", crossing->time_us);
+    json_optional(json, "pid", crossing->share.pid, crossing->share.pid);
+    json_bool(json, "inferred", crossing->is_inferred);
+    json_optional(json, "error", crossing->is_refusal, crossing->error);
+    json_text(json, "library_call", library_call(crossing->holder.stack));
+    write_holder_fields(json, &crossing->holder);
+    json_close(json, '}');
+}
+
+static void write_headroom(struct json *json, const struct usage_series *usage)
+{
+    json_open(json, "headroom", '[');
+    FOR_EACH (point, &usage->points) {
+        json_open(json, NULL, '{');
+        json_seconds(json, "time_s", point->time_us);
+        json_number(json, "used_bytes", point->used_bytes);
+        json_signed(json, "headroom_bytes", (int64_t)(point->limit_bytes - point->used_bytes));
+        json_number(json, "cache_bytes", point->cache_bytes);
+        json_number(json, "dirty_bytes", point->dirty_bytes);
+        json_number(json, "swap_bytes", point->swap_bytes);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+static void write_process(struct json *json, const struct process *process)
+{
+    json_open(json, NULL, '{');
+    json_number(json, "pid", process->pid);
+    json_text(json, "command", process->command);
+    json_optional(json, "peak_bytes", process->peak_bytes, process->peak_bytes);
+    json_bool(json, "oom_killed", process->is_victim);
+    json_optional(json, "parent_pid", process->parent_pid, process->parent_pid);
+    json_optional(json, "rank", process->rank_plus_one, process->rank_plus_one - 1);
+    json_bool(json, "traced", process->flags & PROCESS_TRACED);
+    json_seconds(json, "start_s", process->start_us);
+    if (process->has_ended)
+        json_seconds(json, "end_s", process->end_us);
+    else
+        json_null(json, "end_s");
+    json_optional(json, "exit_code", process->has_status && !process->signal, process->exit_code);
+    json_optional(json, "signal", process->signal, process->signal);
+    json_close(json, '}');
+}
+
+static void write_processes(struct json *json, const struct report *report)
+{
+    json_open(json, "processes", '[');
+    FOR_EACH (process, &report->facts.processes)
+        if (process_is_of_job(process))
+            write_process(json, process);
+    json_close(json, ']');
+    json_number(json, "omitted_processes", report->facts.omitted_processes);
+}
+
+static void write_advice(struct json *json, const struct advice *advice)
+{
+    if (!advice->mem_bytes) {
+        json_null(json, "advice");
+        return;
+    }
+    json_open(json, "advice", '{');
+    json_number(json, "mem_bytes", advice->mem_bytes);
+    json_bool(json, "is_lower_bound", advice->is_lower_bound);
+    json_number(json, "need_bytes", advice->need_bytes);
+    json_close(json, '}');
+}
+
+static void write_identity(struct json *json, const struct domain *domain)
+{
+    const struct report *report = domain->report;
+    const struct job_record *job = &report->facts.job;
+    json_text(json, "command", report->outcome.command ? report->outcome.command->command : NULL);
+    json_text(json, "host", report_host(report));
+    json_text(json, "scheduler", intern_nonempty(job->scheduler));
+    json_text(json, "job_id", intern_nonempty(job->job_id));
+    json_text(json, "array_job_id", intern_nonempty(job->array_job_id));
+    json_text(json, "array_task", intern_nonempty(job->array_task));
+    json_text(json, "step", intern_nonempty(job->step));
+    json_optional(json, "request_bytes", job->request_bytes, job->request_bytes);
+    json_seconds(json, "start_unix_s", report->facts.header.start_unix_us);
+    json_seconds(json, "duration_s", report->facts.end.time_us);
+    json_bool(json, "running", report->outcome.is_running);
+    const struct point *now = &report->usage.last;
+    uint64_t rate = report_present_rate(report);
+    json_optional(json, "time_to_limit_s", rate, scale(excess(now->limit_bytes, now->used_bytes), 1, rate));
+    json_text(json, "damage", report->facts.damage);
+    json_open(json, "traces", '[');
+    FOR_EACH (path, &domain->paths)
+        json_text(json, NULL, *path);
+    json_close(json, ']');
+}
+
+static void write_domain(struct json *json, const struct domain *domain, const struct advice *advice)
+{
+    const struct report *report = domain->report;
+    json_number(json, "schema", SCHEMA);
+    json_text(json, "outcome", outcome_name(report->outcome.kind));
+    write_identity(json, domain);
+    json_open(json, "limit", '{');
+    json_number(json, "bytes", report->limit.bytes);
+    json_text(json, "source", limit_source_name(report->limit.source));
+    json_close(json, '}');
+    write_advice(json, advice);
+    json_open(json, "findings", '[');
+    FOR_EACH (finding, &report->findings) {
+        json_open(json, NULL, '{');
+        json_text(json, "id", finding->id);
+        json_text(json, "message", finding->message);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_open(json, "notes", '[');
+    FOR_EACH (note, &report->notes)
+        json_text(json, NULL, *note);
+    json_close(json, ']');
+    write_crossing(json, &report->crossing);
+    write_ledger(json, "peak", &report->peak);
+    if (report->question.has_time || report->question.pid || report->ledger.time_us != report->peak.time_us)
+        write_ledger(json, "at", &report->ledger);
+    else
+        json_null(json, "at");
+    write_headroom(json, &report->usage);
+    write_processes(json, report);
+}
+
+void render_json(FILE *out, const struct job *job)
+{
+    struct json json = {.out = out};
+    json_open(&json, NULL, '{');
+    write_domain(&json, job->domains.items, &job->advice);
+    if (job->trace_count + job->errors.count > 1) {
+        json_open(&json, "domains", '[');
+        FOR_EACH (domain, &job->domains) {
+            json_open(&json, NULL, '{');
+            write_domain(&json, domain, &domain->report->advice);
+            json_close(&json, '}');
+        }
+        json_close(&json, ']');
+    } else {
+        json_null(&json, "domains");
+    }
+    json_close(&json, '}');
+    fputc('\n', out);
+}

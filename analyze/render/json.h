@@ -1,8 +1,0 @@
-/* --json. docs/json.md lists the fields, which later releases keep. */
-#pragma once
-
-#include <stdio.h>
-
-#include "model/domains.h"
-
-void render_json(FILE *out, const struct domains *domains);

@@ -1,0 +1,33 @@
+/* A report's conclusions as sentences, the same in every renderer. All are interned. */
+#pragma once
+
+#include "explain/report.h"
+
+enum tone { TONE_GOOD, TONE_NEUTRAL, TONE_WARNING, TONE_BAD };
+
+struct verdict {
+    enum tone tone;
+    const char *title;    /* OUT OF MEMORY */
+    const char *sentence; /* what happened, to what */
+    const char *advice;   /* what to ask for; may be NULL */
+};
+
+/* `advice` is the report's own, or that for all the traces of a job. */
+struct verdict verdict_of(const struct report *report, const struct advice *advice);
+
+/* "What crossed the limit", or the like. */
+const char *crossing_heading(const struct report *report);
+
+/* How the crossing went, in figures. */
+const char *crossing_sentence(const struct report *report);
+
+/* "Who held the memory", and when. */
+const char *holders_heading(const struct report *report);
+
+/* What else is worth knowing of a row: "4 x 80 MiB, 8 blocks, numpy.ones". May be empty. */
+const char *row_remarks(const struct report *report, const struct holder *row, bool has_unicode);
+
+bool row_has_crossed(const struct report *report, const struct holder *row);
+
+/* "job 4711.0", or NULL outside a scheduler. */
+const char *job_title(const struct report *report);

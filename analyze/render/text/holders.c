@@ -1,0 +1,200 @@
+#include "render/text/holders.h"
+
+#include "findings/findings.h"
+#include "render/sentences.h"
+#include "render/text/stack.h"
+
+enum {
+    USUAL_ROWS = 8,
+    INDENT = 2,
+    SIZE_COLUMNS = 10,
+    SHARE_COLUMNS = 7,
+    ASKED_COLUMNS = 12,
+    MOST_PLACE_COLUMNS = 30,
+    MOST_DECOYS = 2
+};
+
+struct layout {
+    const struct report *report;
+    size_t place_columns, label_columns;
+    uint64_t whole_bytes;
+};
+
+static const char *place_of(const struct holder *row)
+{
+    return intern_format("%s%s", row->kind == KIND_COPY_ON_WRITE ? "copies of " : "", frame_place(row->stack->lead));
+}
+
+static bool has_two_parts(const struct holder *row)
+{
+    return row->stack && !row->name && row->stack->lead->function;
+}
+
+static const char *label_of(const struct layout *layout, const struct holder *row)
+{
+    if (!has_two_parts(row))
+        return holder_label(row);
+    const char *place = place_of(row);
+    return intern_format("%s%*s  %s", place, (int)excess(layout->place_columns, terminal_columns(place)), "",
+                         row->stack->lead->function);
+}
+
+/* Under a limit on address space, what was asked for counts, touched or not. */
+static uint64_t weight_of(const struct report *report, const struct holder *row)
+{
+    return limit_is_address_space(&report->limit) ? max_u64(row->resident_bytes, row->requested_bytes)
+                                                  : row->resident_bytes;
+}
+
+/* `weight` is what counts against the limit. */
+static void print_figures(struct terminal *terminal, const struct layout *layout, enum style style, const char *label,
+                          uint64_t bytes, uint64_t weight)
+{
+    terminal_move_to(terminal, INDENT);
+    terminal_cell(terminal, style, label, layout->label_columns, ALIGN_LEFT);
+    terminal_cell(terminal, style, SIZE(bytes), SIZE_COLUMNS, ALIGN_RIGHT);
+    terminal_cell(terminal, style, format_percent(weight, layout->whole_bytes).text, SHARE_COLUMNS, ALIGN_RIGHT);
+}
+
+static void print_row(struct terminal *terminal, const struct layout *layout, const struct holder *row)
+{
+    const char *remarks = row_remarks(layout->report, row, terminal->has_unicode);
+    print_figures(terminal, layout, STYLE_PLAIN, label_of(layout, row), row->resident_bytes,
+                  weight_of(layout->report, row));
+    if (row->requested_bytes || *remarks)
+        terminal_cell(terminal, STYLE_PLAIN,
+                      row->requested_bytes ? SIZE(row->is_sampled ? max_u64(row->requested_bytes, row->resident_bytes)
+                                                                  : row->requested_bytes)
+                                           : "",
+                      ASKED_COLUMNS, ALIGN_RIGHT);
+    if (*remarks)
+        terminal_print(terminal, row_has_crossed(layout->report, row) ? STYLE_BAD : STYLE_DIM, "   %s",
+                       terminal_shorten(remarks, max_u64(excess(terminal->width, terminal->column + 3), 64)));
+    terminal_end_line(terminal);
+}
+
+static uint64_t total_weight(const struct report *report, const holder_list *rows)
+{
+    uint64_t bytes = 0;
+    FOR_EACH (row, rows)
+        bytes += weight_of(report, row);
+    return bytes;
+}
+
+static int most_asked_first(const void *a, const void *b)
+{
+    const struct holder *first = a, *second = b;
+    return compare_u64(max_u64(second->resident_bytes, second->requested_bytes),
+                       max_u64(first->resident_bytes, first->requested_bytes));
+}
+
+static holder_list choose_rows(const struct report *report, const holder_list *rows, size_t top)
+{
+    holder_list chosen = {0};
+    FOR_EACH (row, rows) {
+        bool matters = weight_of(report, row) >= report->ledger.bytes / 100 && weight_of(report, row) &&
+                       (row->kind != KIND_MEMTRACE || row->resident_bytes >= report->ledger.bytes / 20);
+        bool has_place =
+            top ? chosen.count < top
+                : matters && (chosen.count < USUAL_ROWS || weight_of(report, row) > report->ledger.bytes / 10);
+        if (has_place || (!top && row_has_crossed(report, row)))
+            vector_push(&chosen, *row);
+    }
+    if (limit_is_address_space(&report->limit))
+        vector_sort(&chosen, most_asked_first);
+    return chosen;
+}
+
+static void print_remainder(struct terminal *terminal, const struct layout *layout, const holder_list *all,
+                            const holder_list *shown)
+{
+    const struct report *report = layout->report;
+    const struct ledger *ledger = &report->ledger;
+    size_t count = all->count - shown->count;
+    if (count) {
+        print_figures(terminal, layout, STYLE_DIM, intern_format("%zu smaller holder%s", count, count == 1 ? "" : "s"),
+                      holders_resident_bytes(all) - holders_resident_bytes(shown),
+                      total_weight(report, all) - total_weight(report, shown));
+        terminal_end_line(terminal);
+    }
+    bool is_address_space = limit_is_address_space(&report->limit);
+    uint64_t rest_bytes = is_address_space                ? excess(ledger->bytes, total_weight(report, all))
+                          : ledger->unexplained_bytes < 0 ? -(uint64_t)ledger->unexplained_bytes
+                                                          : (uint64_t)ledger->unexplained_bytes;
+    if (rest_bytes >= max_u64(ledger->bytes / 200, 512 * KIB)) {
+        print_figures(terminal, layout, STYLE_DIM,
+                      is_address_space                ? "code, files and reserves"
+                      : ledger->unexplained_bytes < 0 ? "less the error of measuring"
+                                                      : "unexplained",
+                      is_address_space ? 0 : rest_bytes, rest_bytes);
+        if (is_address_space)
+            terminal_cell(terminal, STYLE_DIM, SIZE(rest_bytes), ASKED_COLUMNS, ALIGN_RIGHT);
+        terminal_end_line(terminal);
+    }
+    if (ledger->swap_bytes >= MIB)
+        terminal_paragraph(terminal, STYLE_PLAIN, INDENT,
+                           intern_format("Another %s was in swap.", SIZE(ledger->swap_bytes)));
+}
+
+static const char *how_little_of(const struct report *report, const struct holder *row)
+{
+    uint64_t most_bytes = row->resident_bytes;
+    FOR_EACH (largest, &report->timeline.rows)
+        most_bytes = row_key(largest) == row_key(row) ? max_u64(most_bytes, largest->resident_bytes) : most_bytes;
+    if (most_bytes >= row->resident_bytes + 4 * MIB)
+        return row->resident_bytes < 4 * MIB
+                   ? "no longer had it in RAM"
+                   : intern_format("had only %s of it in RAM by then", SIZE(row->resident_bytes));
+    return most_bytes < 4 * MIB ? "never touched it" : intern_format("touched only %s", SIZE(row->resident_bytes));
+}
+
+/* What a profiler that ranks by request would blame. */
+static void print_decoys(struct terminal *terminal, const struct report *report)
+{
+    size_t count = 0;
+    if (report->focus == FOCUS_TIME) /* a block that is empty at that moment may be full in the next */
+        return;
+    FOR_EACH (row, &report->ledger.rows) {
+        bool is_untouched =
+            row->resident_bytes <= row->requested_bytes / 100 && row->resident_bytes < report->ledger.bytes / 50;
+        if (!is_untouched || !row->stack || row->requested_bytes < max_u64(report->ledger.bytes / 2, 64 * MIB) ||
+            row_has_crossed(report, row) || count++ >= MOST_DECOYS)
+            continue;
+        terminal_paragraph(terminal, STYLE_PLAIN, INDENT,
+                           intern_format("Not a cause: %s asked for %s and %s.", holder_label(row),
+                                         SIZE(row->requested_bytes), how_little_of(report, row)));
+    }
+}
+
+void render_holders(struct terminal *terminal, const struct report *report, size_t top, bool full_stacks)
+{
+    const holder_list *all = full_stacks ? &report->ledger.holders : &report->ledger.rows;
+    holder_list rows = choose_rows(report, all, top);
+    const char *heading = holders_heading(report);
+    struct layout layout = {report, 0, max_u64(excess(terminal_columns(heading), INDENT), 30), report->ledger.bytes};
+    FOR_EACH (row, &rows)
+        if (has_two_parts(row) && row->kind != KIND_COPY_ON_WRITE)
+            layout.place_columns = clamp_u64(terminal_columns(place_of(row)), layout.place_columns, MOST_PLACE_COLUMNS);
+    FOR_EACH (row, &rows)
+        layout.label_columns =
+            max_u64(layout.label_columns, min_u64(terminal_columns(label_of(&layout, row)), terminal->width / 2));
+
+    terminal_cell(terminal, STYLE_BOLD, heading, INDENT + layout.label_columns, ALIGN_LEFT);
+    terminal_cell(terminal, STYLE_DIM, "in RAM", SIZE_COLUMNS, ALIGN_RIGHT);
+    terminal_cell(terminal, STYLE_DIM, "share", SHARE_COLUMNS, ALIGN_RIGHT);
+    terminal_cell(terminal, STYLE_DIM, "asked for", ASKED_COLUMNS, ALIGN_RIGHT);
+    terminal_end_line(terminal);
+    FOR_EACH (row, &rows) {
+        print_row(terminal, &layout, row);
+        if (full_stacks && row->stack)
+            render_all_frames(terminal, row->stack, UINT64_C(3) * INDENT);
+    }
+    print_remainder(terminal, &layout, all, &rows);
+    if (report->question.pid && !all->count)
+        terminal_paragraph(
+            terminal, STYLE_PLAIN, INDENT,
+            "Nothing was measured in it then. A brief process that sets no peak for the job can be missed.");
+    if (!limit_is_address_space(&report->limit))
+        print_decoys(terminal, report);
+    vector_free(&rows);
+}

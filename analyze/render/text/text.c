@@ -1,0 +1,180 @@
+#include "render/text/text.h"
+
+#include "findings/findings.h"
+#include "memtrace/text.h"
+#include "render/sentences.h"
+#include "render/text/chart.h"
+#include "render/text/holders.h"
+#include "render/text/stack.h"
+#include "render/text/tables.h"
+#include "symbols/library_call.h"
+
+enum { INDENT = 2, CROSSING_FRAMES = 6, BRIEF_ROWS = 3, BRIEF_FINDINGS = 2 };
+
+static void print_verdict(struct terminal *terminal, const struct job *job, size_t indent)
+{
+    static const enum style styles[] = {
+        [TONE_GOOD] = STYLE_GOOD, [TONE_NEUTRAL] = STYLE_BOLD, [TONE_WARNING] = STYLE_WARNING, [TONE_BAD] = STYLE_BAD};
+    struct verdict verdict = verdict_of(job->domains.items->report, &job->advice);
+    terminal_print(terminal, styles[verdict.tone], "%s", verdict.title);
+    terminal_print(terminal, STYLE_PLAIN, "  ");
+    indent = indent ? indent : terminal->column;
+    terminal_paragraph(terminal, STYLE_PLAIN, indent, verdict.sentence);
+    if (verdict.advice)
+        terminal_paragraph(terminal, STYLE_BOLD, indent, verdict.advice);
+}
+
+static void print_heading(struct terminal *terminal, const char *heading)
+{
+    terminal_end_line(terminal);
+    terminal_paragraph(terminal, STYLE_BOLD, 0, heading);
+}
+
+static void print_crossing(struct terminal *terminal, const struct report *report, bool full_stacks)
+{
+    const struct holder *holder = &report->crossing.holder;
+    if (!report->crossing.is_found) {
+        if (report->outcome.kill && limit_is_cgroup(&report->limit)) {
+            print_heading(terminal, crossing_heading(report));
+            terminal_paragraph(terminal, STYLE_PLAIN, INDENT, "No one holder was seen to grow just before the kill.");
+        }
+        return;
+    }
+    print_heading(terminal, crossing_heading(report));
+    if (holder->name || !holder->stack || holder->kind == KIND_COPY_ON_WRITE)
+        terminal_paragraph(terminal, STYLE_BOLD, INDENT,
+                           holder->name || !holder->stack ? holder_label(holder)
+                                                          : "Copies, after fork, of the memory from");
+    if (holder->stack && holder->name)
+        terminal_paragraph(terminal, STYLE_DIM, INDENT, "It was mapped by");
+    if (holder->stack && full_stacks)
+        render_all_frames(terminal, holder->stack, INDENT);
+    else if (holder->stack)
+        render_own_frames(terminal, holder->stack, INDENT,
+                          frame_is_own(holder->stack->lead) ? CROSSING_FRAMES : CROSSING_FRAMES / 2);
+    const char *call = holder->kind == KIND_COPY_ON_WRITE || holder->name ? NULL : library_call(holder->stack);
+    terminal_paragraph(terminal, STYLE_PLAIN, INDENT,
+                       call ? intern_format("In %s. %s", call, crossing_sentence(report)) : crossing_sentence(report));
+}
+
+static void print_findings(struct terminal *terminal, const struct report *report, const char *heading,
+                           unsigned first_rank, unsigned last_rank)
+{
+    FOR_EACH (finding, &report->findings) {
+        if (finding->rank < first_rank || finding->rank > last_rank)
+            continue;
+        if (heading)
+            print_heading(terminal, heading);
+        heading = NULL;
+        terminal_move_to(terminal, INDENT);
+        terminal_print(terminal, finding->rank < FINDING_RANK_CONTEXT ? STYLE_WARNING : STYLE_BOLD,
+                       "%s: ", finding->id);
+        terminal_paragraph(terminal, STYLE_PLAIN, UINT64_C(2) * INDENT, finding->message);
+    }
+}
+
+static void print_notes(struct terminal *terminal, const struct report *report)
+{
+    if (report->notes.count)
+        terminal_end_line(terminal);
+    FOR_EACH (note, &report->notes) {
+        terminal_print(terminal, STYLE_WARNING, "Note: ");
+        terminal_paragraph(terminal, STYLE_PLAIN, terminal->column, *note);
+    }
+}
+
+void render_text(struct terminal *terminal, const struct job *job, struct text_options options)
+{
+    const struct report *report = job->domains.items->report;
+    print_verdict(terminal, job, 0);
+    print_notes(terminal, report);
+    if (job->trace_count > 1) {
+        terminal_end_line(terminal);
+        render_domains(terminal, job, options.top);
+    }
+    print_findings(terminal, report, "Read this first", FINDING_RANK_VERDICT, FINDING_RANK_SETUP);
+    print_crossing(terminal, report, options.full_stacks);
+    terminal_end_line(terminal);
+    render_holders(terminal, report, options.top, options.full_stacks);
+    print_findings(terminal, report, "What to do", FINDING_RANK_CAUSE, FINDING_RANK_CAUSE);
+    terminal_end_line(terminal);
+    render_chart(terminal, report);
+    render_processes(terminal, report, options.top);
+    print_findings(terminal, report, "Also worth knowing", FINDING_RANK_CONTEXT, FINDING_RANK_CONTEXT);
+}
+
+static const char *details_command(const struct report *report)
+{
+    char *quoted = quote_arguments(report->facts.path, strlen(report->facts.path));
+    const char *command = intern_format("memtrace-report %s", quoted);
+    free(quoted);
+    return command;
+}
+
+static const char *largest_rows(const struct ledger *ledger)
+{
+    const char *list = NULL;
+    FOR_EACH (row, &ledger->rows) {
+        if (row - ledger->rows.items >= BRIEF_ROWS || (list && row->resident_bytes < ledger->bytes / 20))
+            break;
+        list = intern_format("%s%s%s (%s)", list ? list : "", list ? "; " : "", holder_label(row),
+                             SIZE(row->resident_bytes));
+    }
+    return list ? list : "not measured";
+}
+
+void render_brief(struct terminal *terminal, const struct job *job)
+{
+    const struct report *report = job->domains.items->report;
+    const struct crossing *crossing = &report->crossing;
+    terminal_print(terminal, STYLE_PLAIN, "memtrace: ");
+    print_verdict(terminal, job, INDENT);
+    if (crossing->is_found) {
+        const char *call = crossing->holder.name ? NULL : library_call(crossing->holder.stack);
+        terminal_paragraph(terminal, STYLE_PLAIN, INDENT,
+                           intern_format("%s%s: %s%s", crossing_heading(report),
+                                         crossing->is_inferred ? " (inferred)" : "", holder_label(&crossing->holder),
+                                         call ? intern_format(", in %s", call) : ""));
+    }
+    if (report_has_hit_limit(report))
+        terminal_paragraph(terminal, STYLE_PLAIN, INDENT,
+                           intern_format("%s: %s", holders_heading(report), largest_rows(&report->ledger)));
+    FOR_EACH (finding, &report->findings) {
+        bool is_relevant = finding->rank <= (report_has_hit_limit(report) ? FINDING_RANK_CAUSE : FINDING_RANK_SETUP);
+        if (is_relevant && finding - report->findings.items < BRIEF_FINDINGS)
+            terminal_paragraph(terminal, STYLE_PLAIN, INDENT, finding->message);
+    }
+    terminal_print(terminal, STYLE_PLAIN, "  Details: %s", details_command(report));
+    terminal_end_line(terminal);
+}
+
+/* The row that gained most over the last quarter of the run. */
+static const struct holder *fastest_growing(const struct timeline *timeline)
+{
+    const struct holder *best = NULL;
+    if (!timeline->moments.count)
+        return NULL;
+    const struct moment *last = &timeline->moments.items[timeline->moments.count - 1],
+                        *earlier = timeline->moments.items;
+    while (earlier < last && earlier[1].time_us <= last->time_us / 4 * 3)
+        earlier++;
+    uint64_t best_bytes = 0;
+    FOR_EACH (entry, &last->entries) {
+        uint64_t bytes = excess(entry->resident_bytes, moment_entry(earlier, entry->row).resident_bytes);
+        best = bytes > best_bytes ? &timeline->rows.items[entry->row] : best;
+        best_bytes = max_u64(best_bytes, bytes);
+    }
+    return best;
+}
+
+void render_warning(struct terminal *terminal, const struct report *report)
+{
+    const struct point *now = &report->usage.last;
+    const struct holder *row = report->growth.is_found ? &report->growth.row : fastest_growing(&report->timeline);
+    terminal_print(terminal, STYLE_PLAIN, "memtrace: warning: headroom is down to %s of %s, and falling%s. Details: %s",
+                   SIZE(excess(now->limit_bytes, now->used_bytes)), SIZE(now->limit_bytes),
+                   row ? intern_format(": %s is growing, and holds %s", holder_label(row), SIZE(row->resident_bytes))
+                       : "",
+                   details_command(report));
+    terminal_end_line(terminal);
+}

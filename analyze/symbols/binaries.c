@@ -1,0 +1,171 @@
+#include "symbols/binaries.h"
+
+#include <elfutils/libdwfl.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/intern.h"
+#include "symbols/debug_info.h"
+#include "symbols/demangle.h"
+#include "symbols/frame_rank.h"
+#include "symbols/source.h"
+
+#define SMALL_LIBRARY_BYTES (4 * MIB)
+
+struct function {
+    uint64_t start;
+    uint32_t size, index;
+};
+
+struct binary {
+    Dwfl *session;
+    Dwfl_Module *module; /* NULL if the file cannot be used */
+    struct stat file;
+    bool is_indexed;
+    VECTOR(struct function) functions; /* libdw's own lookup reads the whole table for each address */
+    unit_index units;
+    Dwarf_Addr dwarf_bias;
+    struct table located; /* of struct locations */
+};
+
+static struct table binaries = {.value_size = sizeof(struct binary)};
+
+static bool is_saving_memory;
+
+void binaries_save_memory(void)
+{
+    is_saving_memory = true;
+}
+
+bool module_is_foreign(const struct module *module)
+{
+    return is_library_path(module->path) || starts_with(base_name(module->path), "python") ||
+           starts_with(base_name(module->path), "libpython");
+}
+
+static bool has_build_id(Dwfl_Module *module, const char *wanted)
+{
+    const unsigned char *bytes = NULL;
+    int count = dwfl_module_build_id(module, &bytes, &(GElf_Addr){0});
+    char text[2 * 64 + 1] = "";
+    for (size_t i = 0; (int)i < count && 2 * i + 2 < sizeof text; i++)
+        snprintf(text + 2 * i, 3, "%02x", bytes[i]);
+    return strcmp(text, wanted) == 0;
+}
+
+static void open_binary(struct binary *binary, const struct module *module)
+{
+    static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
+                                             .find_debuginfo = dwfl_standard_find_debuginfo,
+                                             .section_address = dwfl_offline_section_address};
+    binary->located = TABLE_OF(struct locations);
+    int fd = open_regular_file(module->path, &binary->file);
+    if (fd < 0)
+        return;
+    binary->session = dwfl_begin(&callbacks);
+    binary->module = binary->session ? dwfl_report_elf(binary->session, module->path, module->path, fd, 0, true) : NULL;
+    if (!binary->module)
+        close(fd);
+    else if (dwfl_report_end(binary->session, NULL, NULL) != 0 || !has_build_id(binary->module, module->build_id))
+        binary->module = NULL;
+}
+
+static struct binary *binary_of(const struct module *module)
+{
+    struct binary *binary = table_at(&binaries, hash_pair((uintptr_t)module->path, (uintptr_t)module->build_id) | 1);
+    if (!binary->located.value_size)
+        open_binary(binary, module);
+    return binary->module && (*module->build_id || is_unchanged_since(&binary->file, module->loaded_unix_us)) ? binary
+                                                                                                              : NULL;
+}
+
+/* Of aliases, the last is found, and global symbols come after local ones. */
+static int lowest_first(const void *a, const void *b)
+{
+    const struct function *first = a, *second = b;
+    int order = compare_u64(first->start, second->start);
+    return order ? order : compare_u64(first->index, second->index);
+}
+
+static void index_binary(struct binary *binary, bool with_lines)
+{
+    for (int i = 1, count = dwfl_module_getsymtab(binary->module); i < count; i++) {
+        GElf_Sym symbol;
+        GElf_Addr address;
+        const char *name = dwfl_module_getsym_info(binary->module, i, &symbol, &address, NULL, NULL, NULL);
+        if (name && GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_size && symbol.st_shndx != SHN_UNDEF)
+            vector_push(&binary->functions, (struct function){address, (uint32_t)symbol.st_size, (uint32_t)i});
+    }
+    vector_sort(&binary->functions, lowest_first);
+    Dwarf *dwarf = with_lines ? dwfl_module_getdwarf(binary->module, &binary->dwarf_bias) : NULL;
+    if (dwarf)
+        binary->units = debug_info_index(dwarf);
+    binary->is_indexed = true;
+}
+
+static const char *symbol_at(const struct binary *binary, uint64_t address)
+{
+    size_t low = 0, high = binary->functions.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (binary->functions.items[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    const struct function *function = low ? &binary->functions.items[low - 1] : NULL;
+    if (!function || address - function->start >= function->size)
+        return NULL;
+    return dwfl_module_getsym_info(binary->module, (int)function->index, &(GElf_Sym){0}, &(GElf_Addr){0}, NULL, NULL,
+                                   NULL);
+}
+
+/* Beside Python's frames, native names add little. */
+static bool is_large(const struct module *module)
+{
+    bool is_pythons = strstr(module->path, "python") || strstr(module->path, "/envs/");
+    struct stat file;
+    return stat(module->path, &file) == 0 && (uint64_t)file.st_size > SMALL_LIBRARY_BYTES * (is_pythons ? 1 : 16);
+}
+
+bool binary_is_available(const struct module *module)
+{
+    return binary_of(module);
+}
+
+struct locations binary_locate(const struct module *module, uint64_t position)
+{
+    bool is_passed_over = is_saving_memory && module_is_foreign(module);
+    struct binary *binary = is_passed_over && is_large(module) ? NULL : binary_of(module);
+    if (!binary || !position)
+        return (struct locations){0};
+    const struct locations *known = table_find(&binary->located, position);
+    if (known)
+        return *known;
+    if (!binary->is_indexed)
+        index_binary(binary, !is_passed_over);
+    struct location found[MAX_INLINED] = {0};
+    size_t count = debug_info_locate(&binary->units, position - binary->dwarf_bias, found);
+    /* DWARF has no qualified name for a C++ function that is local to its file. */
+    const char *symbol = symbol_at(binary, position);
+    struct location *outermost = &found[count ? count - 1 : 0];
+    if (symbol && (!outermost->function || starts_with(symbol, "_Z"))) {
+        outermost->function = demangle(symbol);
+        count = max_u64(count, 1);
+    }
+    return *(struct locations *)table_at(&binary->located, position) =
+               (struct locations){intern_copy(found, count * sizeof *found), count};
+}
+
+void binaries_release(void)
+{
+    TABLE_FOR_EACH (struct binary, binary, &binaries) {
+        dwfl_end(binary->session);
+        vector_free(&binary->functions);
+        vector_free(&binary->units);
+        table_free(&binary->located);
+    }
+    table_free(&binaries);
+}

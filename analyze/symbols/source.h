@@ -1,0 +1,21 @@
+/* The text of the user's source lines. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "memtrace/base.h"
+
+/* Where a frame's source would be, and what decides whether it may be shown. */
+struct source {
+    const char *path;
+    uint64_t line;
+    uint64_t read_unix_us; /* a file that changed after this is not what ran */
+    uid_t reader;          /* the trace's owner: a trace must not make the report quote a file that they cannot read */
+};
+
+/* The line without its indentation, interned; or NULL. */
+const char *source_text(const struct source *source);
+
+/* A path in a trace may lead anywhere, so devices and pipes are never opened. Returns a descriptor, or -1. */
+int open_regular_file(const char *path, struct stat *file);
+bool is_unchanged_since(const struct stat *file, uint64_t unix_us);

@@ -1,0 +1,112 @@
+#include "symbols/stacks.h"
+
+#include "base/intern.h"
+#include "symbols/binaries.h"
+#include "symbols/frame_rank.h"
+
+enum { MAX_FRAMES = 1024 };
+
+typedef VECTOR(struct frame) frame_list;
+
+static struct table by_content = {.value_size = sizeof(const struct stack *)};
+
+static struct frame python_frame(const struct catalog *catalog, const struct link *link)
+{
+    const struct code *code = &catalog->codes.items[link->owner - 1];
+    const char *path = code->file[0] == '/'                   ? code->file
+                       : code->folder && code->file[0] != '<' ? intern_format("%s/%s", code->folder, code->file)
+                                                              : NULL;
+    return (struct frame){*code->function ? code->function : NULL, *code->file ? code->file : NULL, link->position,
+                          .language = FRAME_PYTHON,
+                          .source = {path, link->position, code->loaded_unix_us, catalog->owner}};
+}
+
+/* Source that was edited between the build and the run is not what ran either. */
+static uint64_t built_unix_us(const struct module *module)
+{
+    struct stat file;
+    uint64_t built = stat(module->path, &file) == 0 ? (uint64_t)file.st_mtime * SECOND_US + SECOND_US : UINT64_MAX;
+    return min_u64(built, module->loaded_unix_us);
+}
+
+static void add_native_frames(frame_list *list, const struct catalog *catalog, const struct link *link)
+{
+    const struct module *module = link->owner ? &catalog->modules.items[link->owner - 1] : NULL;
+    struct locations found = catalog_stored(catalog, link->owner, link->position);
+    if (module && !(found.count && found.items->line)) { /* at a job's end, libraries' lines are not stored */
+        struct locations here = binary_locate(module, link->position);
+        found = here.count && (!found.count || here.items->line) ? here : found;
+    }
+    struct frame frame = {.module = module ? module->path : NULL, .offset = link->position};
+    if (!found.count)
+        vector_push(list, frame);
+    for (size_t level = 0; level < found.count; level++) {
+        const struct location *location = &found.items[level];
+        frame.is_inlined = level + 1 < found.count;
+        frame.function = location->function;
+        frame.file = location->file;
+        frame.line = location->file ? location->line : 0;
+        if (module && frame.line && !is_library_path(module->path))
+            frame.source = (struct source){frame.file, frame.line, built_unix_us(module), catalog->owner};
+        vector_push(list, frame);
+    }
+}
+
+static const struct stack *intern_stack(const frame_list *list, bool is_cut)
+{
+    uint64_t key = is_cut;
+    FOR_EACH (frame, list)
+        key = hash_pair(key, frame_key(frame));
+    const struct stack **known = table_at(&by_content, key | 1);
+    if (*known)
+        return *known;
+    size_t count = list->count;
+    struct frame *frames = intern_copy(list->items, count * sizeof *frames), *lead = frames;
+    for (size_t i = 0; i < count; i++) {
+        frames[i].rank = frame_rank_of(&frames[i], i ? &frames[i - 1] : NULL);
+        lead = frames[i].rank > lead->rank ? &frames[i] : lead;
+    }
+    while (lead + 1 < frames + count && is_comprehension_in(lead, lead + 1))
+        lead++;
+    return *known = intern_copy(&(struct stack){frames, count, lead, is_cut}, sizeof(struct stack));
+}
+
+/* Stacks are kept written out, and so can take far more room than in the trace. Once they have taken much, later ones
+ * keep only their inner frames. */
+static size_t frames_allowed(const struct catalog *catalog)
+{
+    enum { PLENTY_OF_FRAMES = 2 << 20, INNER_FRAMES = 16 };
+    return catalog->resolved_frames < PLENTY_OF_FRAMES           ? MAX_FRAMES
+           : catalog->resolved_frames < PLENTY_OF_FRAMES * 3 / 2 ? INNER_FRAMES
+                                                                 : 1;
+}
+
+const struct stack *stack_resolve(struct catalog *catalog, uint64_t id)
+{
+    if (!id)
+        return NULL;
+    const struct stack *const *known = table_find(&catalog->stacks, id);
+    if (known)
+        return *known;
+    frame_list list = {0};
+    bool is_cut = false;
+    uint64_t next = id;
+    for (size_t most_frames = frames_allowed(catalog); next && list.count < most_frames;) {
+        const struct link *link = &catalog->links.items[next - 1];
+        if (link->language == FRAME_PYTHON)
+            vector_push(&list, python_frame(catalog, link));
+        else if (link->language == FRAME_NATIVE)
+            add_native_frames(&list, catalog, link);
+        is_cut |= link->language == FRAME_CUT;
+        next = link->caller;
+    }
+    catalog->resolved_frames += list.count;
+    const struct stack *stack = list.count ? intern_stack(&list, is_cut || next) : NULL;
+    vector_free(&list);
+    return *(const struct stack **)table_at(&catalog->stacks, id) = stack;
+}
+
+void stacks_release(void)
+{
+    table_free(&by_content);
+}

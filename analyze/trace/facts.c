@@ -1,0 +1,281 @@
+#include "trace/facts.h"
+
+#include <errno.h>
+
+#include "base/intern.h"
+#include "base/pin_errors.h"
+
+#define MOST_KEPT_BYTES (128 * MIB)
+
+enum { MAX_KILLS = 1024, MAX_SIGNALS = 64, MAX_DIRECTIVES = 1024 };
+
+struct gatherer {
+    struct facts *facts;
+    struct catalog *catalog;
+    struct process_table processes;
+    struct mark here;
+    struct limit_record cgroup;
+    struct reading_record reading;
+    uint64_t least_headroom_bytes;
+    uint64_t refusing_image, refusing_bytes; /* until the snapshot that the process waits for */
+};
+
+uint64_t limit_ceiling_bytes(const struct limit_record *limit)
+{
+    return limit->high_bytes && limit->limit_bytes ? min_u64(limit->high_bytes, limit->limit_bytes)
+                                                   : limit->high_bytes | limit->limit_bytes;
+}
+
+/* The strings of an unpacked record point into the reader's buffer. */
+static void unpack_and_keep(const struct record *record, void *fields)
+{
+    const struct record_schema *schema = record_schema(record->type);
+    const char **strings = (void *)((uint64_t *)fields + schema->number_count);
+    record_unpack(record, fields);
+    for (size_t i = 0; i < schema->string_count; i++)
+        strings[i] = intern_text(strings[i]);
+}
+
+static void pass_time(struct gatherer *gatherer, uint64_t time_us)
+{
+    gatherer->here.time_us = max_u64(gatherer->here.time_us, time_us);
+}
+
+static void take_reading(struct gatherer *gatherer, const struct record *record)
+{
+    record_unpack(record, &gatherer->reading);
+    pass_time(gatherer, gatherer->reading.time_us);
+    uint64_t ceiling = limit_ceiling_bytes(&gatherer->cgroup), headroom = excess(ceiling, gatherer->reading.used_bytes);
+    if (ceiling && gatherer->reading.used_bytes && headroom <= gatherer->least_headroom_bytes) {
+        gatherer->least_headroom_bytes = headroom;
+        gatherer->facts->cgroup = gatherer->cgroup;
+    }
+}
+
+static void take_snapshot(struct gatherer *gatherer)
+{
+    gatherer->here.snapshots++;
+    struct process *process = process_table_find(&gatherer->processes, gatherer->refusing_image);
+    bool is_prompt = process && gatherer->here.time_us - process->refusal_mark.time_us < 500 * MILLISECOND_US;
+    if (is_prompt && !process->has_ended &&
+        process->anonymous_bytes >= gatherer->refusing_bytes - gatherer->refusing_bytes / 10)
+        process->refusal_mark =
+            (struct mark){process->refusal.time_us, gatherer->here.records, gatherer->here.snapshots};
+    gatherer->refusing_image = 0;
+}
+
+static void take_usage(struct gatherer *gatherer, const struct record *record)
+{
+    struct usage_record usage;
+    record_unpack(record, &usage);
+    struct process *process = process_table_find(&gatherer->processes, usage.process);
+    if (process) {
+        process->anonymous_bytes = usage.anonymous_bytes;
+        process->shmem_bytes = usage.shmem_bytes;
+        process->peak_bytes = max_u64(process->peak_bytes, usage.peak_rss_bytes);
+    }
+}
+
+/* Small refusals that follow one at once come from the handling of the first. */
+static void take_refusal(struct gatherer *gatherer, const struct record *record)
+{
+    struct refusal_record refusal;
+    record_unpack(record, &refusal);
+    pass_time(gatherer, refusal.time_us);
+    struct process *process = process_table_find(&gatherer->processes, refusal.process);
+    const struct site *site = catalog_site(gatherer->catalog, refusal.site);
+    if (process && site && site->role == ROLE_PINNED && !process->failed_pin.size)
+        process->failed_pin = refusal;
+    if (!process || !site ||
+        !(site->role == ROLE_PINNED ? pin_error_is_shortage(refusal.error) : refusal.error == ENOMEM))
+        return;
+    gatherer->facts->largest_refused_bytes = max_u64(gatherer->facts->largest_refused_bytes, refusal.size);
+    if (process->has_refusal && refusal.size < 16 * MIB && refusal.time_us < process->refusal.time_us + SECOND_US)
+        return;
+    process->has_refusal = true;
+    process->refusal = refusal;
+    process->refusal_mark = (struct mark){refusal.time_us, gatherer->here.records, gatherer->here.snapshots};
+    gatherer->refusing_image = process->image;
+    gatherer->refusing_bytes = process->anonymous_bytes;
+}
+
+static void take_status(struct gatherer *gatherer, const struct record *record)
+{
+    struct status_record status;
+    record_unpack(record, &status);
+    pass_time(gatherer, status.time_us);
+    struct process *process = process_table_find(&gatherer->processes, status.process);
+    if (!process)
+        return;
+    process->end_us = process->has_ended || process->has_status ? process->end_us : status.time_us;
+    process->has_status = true;
+    process->exit_code = status.exit_code;
+    process->signal = status.signal;
+}
+
+static void take_note(struct gatherer *gatherer, const struct record *record)
+{
+    struct note_record note;
+    record_unpack(record, &note);
+    bool is_abandoned = note.code == NOTE_EVENTS_LOST && *note.text;
+    if (note.code < LENGTH_OF(gatherer->facts->notes) && !is_abandoned)
+        gatherer->facts->notes[note.code] += max_u64(note.count, 1);
+    struct process *process = process_table_find(&gatherer->processes, note.process);
+    if (!process)
+        return;
+    if (note.code == NOTE_UNTRACED)
+        process->untraced_reason = intern_text(note.text);
+    if (is_abandoned)
+        process->abandoned_reason = intern_text(note.text);
+    if (note.code == NOTE_DYING && !process->dying_at_kill)
+        process->dying_at_kill = gatherer->facts->kills.count + 1;
+    process->has_refusal &= note.code != NOTE_RECOVERED;
+    process->has_own_malloc |= note.code == NOTE_MALLOC_BYPASSED;
+    process->is_traced_elsewhere |= note.code == NOTE_TRACED_ELSEWHERE;
+}
+
+static void take_kill(struct gatherer *gatherer, const struct record *record)
+{
+    struct kill kill = {.cgroup = gatherer->cgroup, .reading = gatherer->reading};
+    record_unpack(record, &kill.record);
+    pass_time(gatherer, kill.record.time_us);
+    kill.mark = gatherer->here;
+    if (gatherer->facts->kills.count < MAX_KILLS)
+        vector_push(&gatherer->facts->kills, kill);
+}
+
+static void take_signal(struct gatherer *gatherer, const struct record *record)
+{
+    __typeof__(&gatherer->facts->signals) signals = &gatherer->facts->signals;
+    if (signals->count == MAX_SIGNALS)
+        memmove(signals->items, signals->items + 1, --signals->count * sizeof *signals->items);
+    struct signal_record *signal = vector_push(signals, (struct signal_record){0});
+    unpack_and_keep(record, signal);
+    pass_time(gatherer, signal->time_us);
+}
+
+static const char *take_process(struct gatherer *gatherer, const struct record *record)
+{
+    struct process_record process;
+    record_unpack(record, &process);
+    pass_time(gatherer, process.time_us);
+    return process_table_start(&gatherer->processes, &process) ? NULL : "beyond the limit of 131,072 live processes";
+}
+
+static void take_end(struct gatherer *gatherer, const struct record *record)
+{
+    struct end_record end;
+    record_unpack(record, &end);
+    pass_time(gatherer, end.time_us);
+    process_table_end(&gatherer->processes, &end);
+}
+
+/* Python reads a file at some time after its process starts. A module is loaded before its first frame is seen. */
+static const char *take_definition(struct gatherer *gatherer, const struct record *record)
+{
+    uint64_t start_unix_us = gatherer->facts->header.start_unix_us;
+    struct circumstances circumstances = {NULL, start_unix_us + gatherer->here.time_us};
+    const struct process *process = record->type == RECORD_CODE && record->number_count > 1
+                                        ? process_table_find(&gatherer->processes, record->numbers[1])
+                                        : NULL;
+    if (process)
+        circumstances = (struct circumstances){
+            process->folder, start_unix_us + (process->flags & PROCESS_FORKED ? 0 : process->image_start_us)};
+    return catalog_define(gatherer->catalog, record, circumstances);
+}
+
+/* Returns why the record cannot be taken in, or NULL. */
+static const char *take(struct gatherer *gatherer, const struct record *record)
+{
+    struct facts *facts = gatherer->facts;
+    switch (record->type) {
+    case RECORD_JOB:
+        unpack_and_keep(record, &facts->job);
+        break;
+    case RECORD_DIRECTIVE:
+        if (facts->directives.count < MAX_DIRECTIVES)
+            unpack_and_keep(record, vector_push(&facts->directives, (struct directive_record){0}));
+        break;
+    case RECORD_LIMIT:
+        unpack_and_keep(record, &gatherer->cgroup);
+        break;
+    case RECORD_READING:
+        take_reading(gatherer, record);
+        break;
+    case RECORD_MODULE:
+    case RECORD_CODE:
+    case RECORD_FRAME:
+    case RECORD_SITE:
+    case RECORD_SYMBOL:
+        return take_definition(gatherer, record);
+    case RECORD_PROCESS:
+        return take_process(gatherer, record);
+    case RECORD_USAGE:
+        take_usage(gatherer, record);
+        break;
+    case RECORD_SNAPSHOT:
+        take_snapshot(gatherer);
+        break;
+    case RECORD_REFUSAL:
+        take_refusal(gatherer, record);
+        break;
+    case RECORD_END:
+        take_end(gatherer, record);
+        break;
+    case RECORD_STATUS:
+        take_status(gatherer, record);
+        break;
+    case RECORD_KILL:
+        take_kill(gatherer, record);
+        break;
+    case RECORD_SIGNAL:
+        take_signal(gatherer, record);
+        break;
+    case RECORD_NOTE:
+        take_note(gatherer, record);
+        break;
+    default:
+        break;
+    }
+    return NULL;
+}
+
+bool facts_read(struct reader *reader, const char *path, struct facts *facts, struct catalog *catalog,
+                const char **error)
+{
+    *facts = (struct facts){.path = intern_text(path), .is_growing = reader_is_growing(reader)};
+    const struct record *record = reader_next(reader);
+    if (!record || record->type != RECORD_HEADER) {
+        *error = intern_format("%s is %s before its first record", path,
+                               reader_damage(reader) ? reader_damage(reader)
+                               : record              ? "damaged"
+                                                     : "cut off");
+        return false;
+    }
+    unpack_and_keep(record, &facts->header);
+    unpack_and_keep(&(const struct record){.type = RECORD_JOB}, &facts->job);
+
+    struct gatherer gatherer = {facts, catalog, process_table_new(), .least_headroom_bytes = UINT64_MAX};
+    uint64_t most_kept_bytes = intern_total_bytes() + MOST_KEPT_BYTES;
+    while ((record = reader_next(reader))) {
+        gatherer.here.records = reader_count(reader);
+        const char *problem = take(&gatherer, record);
+        if (!problem && record->string_count && intern_total_bytes() > most_kept_bytes)
+            problem = "beyond the limit of 128 MiB of names";
+        if (problem)
+            reader_reject(reader, problem);
+    }
+    facts->end = (struct mark){gatherer.here.time_us, reader_count(reader), gatherer.here.snapshots};
+    facts->damage = reader_damage(reader);
+    facts->omitted_processes = gatherer.processes.omitted_count;
+    facts->processes = process_table_finish(&gatherer.processes);
+    return true;
+}
+
+void facts_free(struct facts *facts)
+{
+    vector_free(&facts->directives);
+    vector_free(&facts->kills);
+    vector_free(&facts->signals);
+    process_list_free(&facts->processes);
+}

@@ -1,0 +1,39 @@
+/* The first pass over a trace: its definitions, its processes, and the events that decide how the job ended. */
+#pragma once
+
+#include "trace/catalog.h"
+#include "trace/processes.h"
+#include "trace/reader.h"
+
+struct kill {
+    struct kill_record record;
+    struct mark mark;
+    struct limit_record cgroup;    /* the one in force */
+    struct reading_record reading; /* the last before it */
+};
+
+/* What a trace states outright. Its strings are interned. */
+struct facts {
+    const char *path;
+    const char *damage; /* as reader_damage gives it */
+    bool is_growing;
+    struct mark end;
+    struct header_record header;
+    struct job_record job;      /* `scheduler` is empty outside one */
+    struct limit_record cgroup; /* the one under which headroom was least; cgroup_version is 0 without any */
+    VECTOR(struct directive_record) directives;
+    VECTOR(struct kill) kills;
+    VECTOR(struct signal_record) signals; /* the latest */
+    process_list processes;
+    uint64_t omitted_processes;
+    uint64_t largest_refused_bytes;            /* for want of memory, whether or not the process recovered */
+    uint64_t notes[NOTE_TRACED_ELSEWHERE + 1]; /* by code: the sum of their counts, each at least 1 */
+};
+
+/* False, with an interned sentence in *error, if not even the header could be read. */
+bool facts_read(struct reader *reader, const char *path, struct facts *facts, struct catalog *catalog,
+                const char **error);
+void facts_free(struct facts *facts);
+
+/* The most that a cgroup may use before it is killed or throttled. */
+uint64_t limit_ceiling_bytes(const struct limit_record *limit);

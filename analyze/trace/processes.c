@@ -1,0 +1,186 @@
+#include "trace/processes.h"
+
+#include <inttypes.h>
+
+#include "base/intern.h"
+#include "base/signal_names.h"
+
+#define MOST_TEXT_BYTES (128 * MIB)
+
+enum { NOTABLE_COUNT = 4096, RECENT_COUNT = 1024, MAX_ALIVE = 1 << 17 };
+
+struct process_table process_table_new(void)
+{
+    return (struct process_table){.by_image = TABLE_OF(struct process)};
+}
+
+struct process *process_table_find(const struct process_table *processes, uint64_t image)
+{
+    return image ? table_find(&processes->by_image, image) : NULL;
+}
+
+static void forget(struct process_table *processes, struct process *process)
+{
+    processes->text_bytes -= strlen(process->command) + strlen(process->folder);
+    processes->ended_count -= process->has_ended;
+    free(process->command);
+    free(process->folder);
+    table_remove(&processes->by_image, process);
+}
+
+bool process_table_start(struct process_table *processes, const struct process_record *record)
+{
+    if (!record->id || process_table_find(processes, record->id))
+        return true;
+    const struct process *parent = process_table_find(processes, record->parent);
+    struct process process = {.parent_pid = parent ? parent->pid : 0, .start_us = record->time_us};
+    /* What an inner memtrace starts is its own to trace. A note says so too, unless the process is too brief. */
+    process.is_traced_elsewhere = parent && !(record->flags & PROCESS_TRACED) &&
+                                  (parent->is_traced_elsewhere || strcmp(process_program(parent), "memtrace") == 0);
+    struct process *earlier = process_table_find(processes, record->replaces);
+    if (earlier) {
+        process.parent_pid = earlier->parent_pid;
+        /* An untraced image is dated when it is found, which may be late. */
+        process.start_us = min_u64(earlier->start_us, record->time_us);
+        /* Between fork and exec, the pages are the parent's. */
+        process.peak_bytes = earlier->flags & PROCESS_FORKED ? 0 : earlier->peak_bytes;
+        process.rank_plus_one = earlier->rank_plus_one;
+        forget(processes, earlier);
+    }
+    process.image = record->id;
+    process.image_start_us = record->time_us;
+    process.pid = record->pid;
+    process.flags = record->flags;
+    process.rank_plus_one = record->rank_plus_one ? record->rank_plus_one : process.rank_plus_one;
+    process.command = copy_text(record->command);
+    process.folder = copy_text(record->folder);
+    processes->text_bytes += strlen(process.command) + strlen(process.folder);
+    *(struct process *)table_at(&processes->by_image, record->id) = process;
+    return processes->by_image.count - processes->ended_count <= MAX_ALIVE && processes->text_bytes <= MOST_TEXT_BYTES;
+}
+
+struct ranking {
+    uint64_t image, end_us, importance;
+};
+
+static int latest_first(const void *a, const void *b)
+{
+    return compare_u64(((const struct ranking *)b)->end_us, ((const struct ranking *)a)->end_us);
+}
+
+static int most_important_first(const void *a, const void *b)
+{
+    const struct ranking *first = a, *second = b;
+    int order = compare_u64(second->importance, first->importance);
+    return order ? order : compare_u64(first->image, second->image);
+}
+
+static uint64_t importance_of(const struct process *process)
+{
+    bool is_failed_command = (process->flags & PROCESS_COMMAND) && process_has_failed(process);
+    uint64_t class = process->dying_at_kill ? 3 : process->has_refusal || is_failed_command ? 2 : process->image <= 2;
+    return class << 60 | min_u64(process->peak_bytes, UINT64_C(1) << 59);
+}
+
+/* The latest stay too, as a status or a kill may still name them. */
+static void prune(struct process_table *processes)
+{
+    VECTOR(struct ranking) ended = {0};
+    TABLE_FOR_EACH (struct process, process, &processes->by_image)
+        if (process->has_ended)
+            vector_push(&ended, (struct ranking){process->image, process->end_us, importance_of(process)});
+    vector_sort(&ended, latest_first);
+    for (size_t i = 0; i < ended.count && i < RECENT_COUNT; i++)
+        ended.items[i].importance = UINT64_MAX;
+    vector_sort(&ended, most_important_first);
+    for (size_t i = RECENT_COUNT + NOTABLE_COUNT; i < ended.count; i++) {
+        forget(processes, process_table_find(processes, ended.items[i].image));
+        processes->omitted_count++;
+    }
+    vector_free(&ended);
+}
+
+void process_table_end(struct process_table *processes, const struct end_record *record)
+{
+    struct process *process = process_table_find(processes, record->process);
+    if (!process || process->has_ended)
+        return;
+    process->peak_bytes = max_u64(process->peak_bytes, record->peak_rss_bytes);
+    if (record->kind == END_EXEC)
+        return;
+    process->has_ended = true;
+    process->end_us = process->has_status ? process->end_us : record->time_us;
+    if (record->kind == END_EXITED && !process->has_status) {
+        process->has_status = true;
+        process->exit_code = record->exit_code;
+    }
+    if (++processes->ended_count >= UINT64_C(3) * NOTABLE_COUNT)
+        prune(processes);
+}
+
+static int earliest_first(const void *a, const void *b)
+{
+    const struct process *first = a, *second = b;
+    int order = compare_u64(first->start_us, second->start_us);
+    return order ? order : compare_u64(first->image, second->image);
+}
+
+process_list process_table_finish(struct process_table *processes)
+{
+    process_list list = {0};
+    TABLE_FOR_EACH (struct process, process, &processes->by_image) {
+        process->has_ended |= process->has_status;
+        vector_push(&list, *process);
+    }
+    table_free(&processes->by_image);
+    vector_sort(&list, earliest_first);
+    return list;
+}
+
+struct process process_copy(const struct process *process)
+{
+    struct process copy = *process;
+    copy.command = copy_text(process->command);
+    copy.folder = copy_text(process->folder);
+    return copy;
+}
+
+void process_list_free(process_list *list)
+{
+    FOR_EACH (process, list) {
+        free(process->command);
+        free(process->folder);
+    }
+    vector_free(list);
+}
+
+bool process_is_of_job(const struct process *process)
+{
+    return !(process->flags & PROCESS_OUTSIDER);
+}
+
+bool process_was_signaled(const struct process *process)
+{
+    if (process->has_status)
+        return process->signal != 0;
+    return process->has_ended && (process->flags & PROCESS_TRACED) && !process->abandoned_reason;
+}
+
+bool process_has_failed(const struct process *process)
+{
+    return process_was_signaled(process) || process->exit_code;
+}
+
+const char *process_program(const struct process *process)
+{
+    bool is_quoted = process->command[0] == '\'';
+    const char *start = process->command + is_quoted;
+    return intern_text(base_name(intern_span(start, strcspn(start, is_quoted ? "'" : " "))));
+}
+
+const char *process_end_phrase(const struct process *process)
+{
+    if (!process_was_signaled(process))
+        return intern_format("with exit status %" PRIu64, process->exit_code);
+    return process->has_status ? intern_format("by %s", signal_name(process->signal)) : "by a signal";
+}
