@@ -35,11 +35,11 @@ static void turn_to_process(struct job *job, struct question question)
         const struct report *report = domain->report;
         if (!report_process(report, question.pid))
             continue;
-        bool may_move = !question.has_time && (report->focus == FOCUS_PEAK || !report->ledger.bytes);
+        bool may_move = !question.has_time && (report->focus == FOCUS_PEAK || !report->shown.bytes);
         struct process_peak peak = may_move && is_plain_file(report->facts.path)
                                        ? process_peak_find(report->facts.path, question.pid)
                                        : (struct process_peak){0};
-        bool moves = report->ledger.bytes < peak.bytes / 2;
+        bool moves = report->shown.bytes < peak.bytes / 2;
         if (moves) {
             question.has_time = true;
             question.time_us = peak.time_us;

@@ -47,10 +47,10 @@ static void redraw(const struct options *options, const struct job *job)
 static void log_line(const struct job *job)
 {
     const struct report *report = job->domains.items->report;
-    const struct holder *largest = report->ledger.rows.count ? report->ledger.rows.items : NULL;
-    struct verdict verdict = verdict_of(report, &job->advice);
+    const struct holder *largest = report->shown.rows.count ? report->shown.rows.items : NULL;
+    struct headline headline = headline_of(report, &job->advice);
     struct terminal terminal = terminal_open(stdout);
-    terminal_print(&terminal, STYLE_PLAIN, "%s  %s%s", verdict.title, verdict.sentence,
+    terminal_print(&terminal, STYLE_PLAIN, "%s  %s%s", headline.title, headline.sentence,
                    largest ? intern_format(" The largest holder is %s (%s).", holder_label(largest),
                                            format_size(largest->resident_bytes).text)
                            : "");

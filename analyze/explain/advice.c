@@ -2,6 +2,15 @@
 
 #include "run/heap_flags.h"
 
+enum {
+    MARGIN_PERCENT = 10, /* like runs differ by less */
+    KILL_MARGIN_PERCENT =
+        25,           /* a job that was killed just above its limit would most likely be killed again at a tenth more */
+    FEW_MAPPINGS = 4, /* in a process; more from one line are an allocator's */
+    RESERVE_TIMES = 64, /* a mapping this much larger than what is in RAM is address space that was set aside */
+};
+
+/* Up to a figure that people would type. */
 static uint64_t rounded(uint64_t bytes)
 {
     uint64_t step = bytes <= 1000 * MIB   ? 50 * MIB
@@ -15,7 +24,7 @@ static uint64_t rounded(uint64_t bytes)
 uint64_t advice_with_margin(uint64_t need_bytes)
 {
     need_bytes = min_u64(need_bytes, UINT64_MAX / 4);
-    return rounded(need_bytes + max_u64(need_bytes / 10, 16 * MIB));
+    return rounded(need_bytes + max_u64(percent_of(need_bytes, MARGIN_PERCENT), TRIFLE_BYTES));
 }
 
 /* A program fills what it asks for. A runtime's or an allocator's mapping is only a reserve. */
@@ -26,7 +35,8 @@ static bool will_be_filled(const struct holder *holder)
     const struct frame *caller = holder->stack ? holder->stack->frames : NULL;
     return holder->kind != KIND_MMAP ||
            (caller && !frame_is_python(caller) && (frame_is_own(caller) || caller->rank == FRAME_RANK_PROGRAM) &&
-            holder->blocks <= 4 * holder->processes + 4 && holder->requested_bytes < 64 * holder->resident_bytes);
+            holder->blocks <= FEW_MAPPINGS * (holder->processes + 1) &&
+            holder->requested_bytes < RESERVE_TIMES * holder->resident_bytes);
 }
 
 /* A vector that doubles fills half of its new block, and then frees the old one. */
@@ -54,7 +64,7 @@ const struct crossing *advice_later_stop(const struct report *report)
 {
     const struct crossing *neediest = NULL;
     uint64_t first_bytes = outstanding_bytes(&report->stop);
-    uint64_t most_bytes = first_bytes + (report->ledger.bytes + first_bytes) / 10;
+    uint64_t most_bytes = first_bytes + percent_of(report->ledger.bytes + first_bytes, MARGIN_PERCENT);
     FOR_EACH (stop, &report->later_stops) {
         if (outstanding_bytes(stop) > most_bytes) {
             neediest = stop;
@@ -99,10 +109,10 @@ struct advice advice_derive(const struct report *report)
     need_bytes += report->peak.swap_bytes;
     if (!need_bytes)
         return (struct advice){0};
-    /* A job that was killed just above its limit would most likely be killed again at a tenth more. */
+
     bool was_killed =
         report->outcome.kill || (was_stopped && report->outcome.kind == OUTCOME_UNKNOWN && !report->outcome.is_running);
     uint64_t least_bytes =
-        was_killed ? rounded(report->peak.bytes + report->peak.bytes / 4) : limit_for_same_heap(report);
+        was_killed ? rounded(percent_of(report->peak.bytes, 100 + KILL_MARGIN_PERCENT)) : limit_for_same_heap(report);
     return (struct advice){max_u64(advice_with_margin(need_bytes), least_bytes), need_bytes, !is_complete, NULL};
 }

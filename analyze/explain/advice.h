@@ -3,6 +3,8 @@
 
 #include "explain/report.h"
 
+enum { HEAP_OVERHEAD_PERCENT = 20 }; /* what a runtime takes beside a large heap */
+
 struct advice advice_derive(const struct report *report);
 
 /* The kill after the first that needs clearly more than it does, and that the advice is for; or NULL. */

@@ -1,8 +1,10 @@
 #include "explain/explain.h"
 
 #include "explain/advice.h"
+#include "explain/heap_fit.h"
 #include "explain/moments.h"
 #include "explain/notes.h"
+#include "explain/verdict.h"
 #include "trace/remote_writer.h"
 
 #define LONGEST_STALL_US (120 * SECOND_US)
@@ -102,13 +104,11 @@ static void answer_question(struct report *report, struct reader *reader, struct
     const struct question *question = &report->question;
     bool is_at_focus =
         question->time_us >= report->ledger.time_us && report->usage.asked_mark.time_us <= report->ledger.time_us;
-    if (question->has_time && !is_at_focus) {
-        ledger_free(&report->ledger);
-        report->ledger = moment_read(reader, catalog, &report->limit, report->usage.asked_mark);
-        report->focus = FOCUS_TIME;
-    }
+    report->shows_other_time = question->has_time && !is_at_focus;
+    report->shown = report->shows_other_time ? moment_read(reader, catalog, &report->limit, report->usage.asked_mark)
+                                             : ledger_copy(&report->ledger);
     if (question->pid)
-        keep_one_process(&report->ledger, question->pid);
+        keep_one_process(&report->shown, question->pid);
 }
 
 struct report *report_read(const char *path, const struct question *question, const char **error)
@@ -131,7 +131,9 @@ struct report *report_read(const char *path, const struct question *question, co
         find_growth(report);
         report->advice = advice_derive(report);
         notes_collect(report, &catalog);
-        findings_collect(report);
+        report->is_set_too_high = oversized_heap_find(report).process;
+        report->failure = failure_find(report);
+        report->verdict = verdict_find(report);
         answer_question(report, reader, &catalog);
     } else {
         report_free(report);

@@ -185,7 +185,7 @@ struct steady_growth growth_find(const struct growth_search *search)
         follow(track, entry->row);
         uint64_t gained_bytes = excess(entry->resident_bytes, track->entries[track->first].resident_bytes);
         /* A runtime's heap grows in steps up to a size that was set beforehand, with garbage as well as with data. */
-        bool is_runtime = row->kind == KIND_MMAP && row->name;
+        bool is_runtime = row->kind == KIND_MMAP && row->subject == SUBJECT_POOL;
         if (is_runtime || gained_bytes < trifle_bytes || !is_steady(track) || !is_kept(track, search->usage) ||
             had_ended(track, row, search))
             continue;

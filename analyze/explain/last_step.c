@@ -15,7 +15,7 @@ typedef VECTOR(struct growth) growth_list;
 static bool is_derived(const struct holder *share)
 {
     return share->kind == KIND_ALLOCATOR_FREE || share->kind == KIND_MEMTRACE ||
-           (share->kind == KIND_HEAP && share->name && !share->stack);
+           (share->kind == KIND_HEAP && share->subject == SUBJECT_UNSAMPLED);
 }
 
 /* What no request bounds would take any step, however small it is itself. So it may grow only to a few times its

@@ -5,6 +5,7 @@
 #include "ledger/from_snapshot.h"
 
 enum { DEFAULT_MOMENTS = 200, RISING_MOMENTS = 50, ROWS_FOR_MOMENTS = 4 << 20 };
+enum { SPIKE_PERCENT = 80 }; /* a poll that saw this much of the peak would not mislead */
 
 /* The moments at which a ledger is wanted. */
 enum stop { STOP_PEAK, STOP_OVER, STOP_FINAL, STOP_LATER_KILLS, STOP_COUNT = STOP_LATER_KILLS + 6 };
@@ -108,7 +109,7 @@ static void take_snapshot(struct walker *walker)
 static void measure_spike(struct walker *walker, const struct point *point)
 {
     const struct point *peak = &walker->report->usage.peak;
-    if (point->used_bytes >= peak->used_bytes / 5 * 4)
+    if (point->used_bytes >= percent_of(peak->used_bytes, SPIKE_PERCENT))
         return;
     if (point->time_us < peak->time_us)
         walker->spike_from_us = point->time_us;
@@ -178,7 +179,8 @@ static void settle_ledgers(struct walker *walker)
     struct report *report = walker->report;
     const struct point *peak = &report->usage.peak;
     struct ledger *final = &walker->last_steps[STOP_FINAL].ledger;
-    bool is_final_peak = report->focus != FOCUS_PEAK && final->bytes + final->bytes / 100 >= peak->used_bytes;
+    bool is_final_peak =
+        report->focus != FOCUS_PEAK && percent_of(final->bytes, 100 + VISIBLE_PERCENT) >= peak->used_bytes;
     if (!is_final_peak)
         last_step_extend(&walker->last_steps[STOP_PEAK], peak->used_bytes);
     report->peak = ledger_copy(is_final_peak ? final : &walker->last_steps[STOP_PEAK].ledger);

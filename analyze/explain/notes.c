@@ -15,7 +15,8 @@ static void add(struct report *report, const char *note)
 static void note_missing_binary(struct report *report, const struct catalog *catalog)
 {
     FOR_EACH (row, &report->ledger.rows) {
-        if (row->resident_bytes < report->ledger.bytes / 20 || !row->stack || row->stack->lead->function)
+        if (row->resident_bytes < percent_of(report->ledger.bytes, NOTABLE_PERCENT) || !row->stack ||
+            row->stack->lead->function)
             continue;
         FOR_EACH (module, &catalog->modules) {
             if (module->path == row->stack->lead->module && !binary_is_available(module)) {

@@ -3,15 +3,18 @@
 #include "base/intern.h"
 #include "symbols/binaries.h"
 
+enum { PRESSED_PERCENT = 90 }; /* of the limit: the margin that the advice would have left is gone */
+
 void report_free(struct report *report)
 {
     facts_free(&report->facts);
     vector_free(&report->usage.points);
     ledger_free(&report->peak);
     ledger_free(&report->ledger);
+    ledger_free(&report->shown);
     vector_free(&report->later_stops);
     timeline_free(&report->timeline);
-    vector_free(&report->findings);
+
     vector_free(&report->notes);
     free(report);
 }
@@ -34,8 +37,10 @@ bool report_kill_is_at_limit(const struct report *report)
     return kill && limit_is_cgroup(&report->limit) && kill->record.limit_hit && !kill->record.kernel_limit_hit;
 }
 
-uint64_t report_focus_us(const struct report *report)
+uint64_t report_shown_us(const struct report *report)
 {
+    if (report->shows_other_time)
+        return report->shown.time_us;
     if (report->focus == FOCUS_KILL)
         return report->outcome.kill->mark.time_us;
     if (report->focus == FOCUS_REFUSAL)
@@ -67,4 +72,9 @@ const struct process *report_process(const struct report *report, uint64_t pid)
     FOR_EACH (process, &report->facts.processes)
         found = process->pid == pid ? process : found;
     return found;
+}
+
+bool report_is_pressed(const struct report *report)
+{
+    return report_has_hit_limit(report) || report->peak.bytes >= percent_of(report->limit.bytes, PRESSED_PERCENT);
 }

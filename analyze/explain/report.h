@@ -33,14 +33,33 @@ struct advice {
     const char *endless; /* interned: what grew with no known end, if that is why there is no figure */
 };
 
-struct finding {
-    const char *id, *message;
-    unsigned rank;  /* enum finding_rank */
-    uint64_t bytes; /* how much memory it is about */
+/* What the report says of the job as a whole. */
+enum verdict {
+    VERDICT_KILLED,          /* by the kernel, for want of memory */
+    VERDICT_REFUSED,         /* an allocation failed, and then the job did */
+    VERDICT_PROBABLY_KILLED, /* the trace stops on its way into the limit */
+    VERDICT_OVER_REQUEST,    /* ended by the scheduler's own polling */
+    VERDICT_OVER_LIMIT,      /* passed a limit that nothing enforced */
+    VERDICT_NOT_MEMORY,
+    VERDICT_FAILED,
+    VERDICT_COMPLETED,
+    VERDICT_RUNNING,
+    VERDICT_INCOMPLETE,
 };
 
-/* Which moment the report's table of holders shows. */
-enum focus { FOCUS_PEAK, FOCUS_KILL, FOCUS_REFUSAL, FOCUS_END, FOCUS_TIME };
+/* What is known of a job that ended badly with no sign of a shortage. */
+enum failure {
+    FAILURE_NONE, /* it did not, or there is such a sign */
+    FAILURE_TIME_LIMIT,
+    FAILURE_STOPPED_FROM_OUTSIDE,
+    FAILURE_ELSEWHERE, /* in tasks that this trace has not seen */
+    FAILURE_SHM_FULL,
+    FAILURE_NEAR_LIMIT,
+    FAILURE_NOT_MEMORY,
+};
+
+/* Which moment the report is about. */
+enum focus { FOCUS_PEAK, FOCUS_KILL, FOCUS_REFUSAL, FOCUS_END };
 
 struct report {
     struct question question;
@@ -50,17 +69,21 @@ struct report {
     struct usage_series usage;
     struct ledger peak;
     enum focus focus;
-    struct ledger ledger; /* at the focus; with --pid, of that process alone */
+    struct ledger ledger; /* at the focus */
+    struct ledger shown;  /* the same, unless --at or --pid ask for another. No conclusion rests on it */
+    bool shows_other_time;
     struct crossing crossing;
     struct crossing stop; /* at the kill or the refusal; the crossing differs if it is that of a what-if limit */
     VECTOR(struct crossing) later_stops; /* at the next few kills */
     struct timeline timeline;
     struct steady_growth growth;
-    uint64_t spike_us;       /* how long use stayed above four fifths of the peak, around it */
+    uint64_t spike_us;       /* how long use stayed near the peak */
     uint64_t last_rss_bytes; /* at the end, summed over processes as Slurm's polling does */
     struct advice advice;
-    VECTOR(struct finding) findings; /* most important first */
-    VECTOR(const char *) notes;      /* what limits the report */
+    enum verdict verdict;
+    enum failure failure;
+    bool is_set_too_high;       /* a program's own setting lets it take more than the limit has room for */
+    VECTOR(const char *) notes; /* what limits the report */
 };
 
 void report_free(struct report *report);
@@ -74,11 +97,14 @@ const char *report_host(const struct report *report);
 /* Whether memory stopped the job, or would have under the limit that the report is about. */
 bool report_has_hit_limit(const struct report *report);
 
+/* Whether the job hit its limit or came close. */
+bool report_is_pressed(const struct report *report);
+
 /* Whether the kill is one at which use had reached the report's limit. */
 bool report_kill_is_at_limit(const struct report *report);
 
-/* The time of the focus. Its ledger, if it is as large as the peak's, carries the peak's time, which may be earlier. */
-uint64_t report_focus_us(const struct report *report);
+/* The time that is shown. A ledger that is as large as the peak's carries the peak's time, which may be earlier. */
+uint64_t report_shown_us(const struct report *report);
 
 /* By how many bytes a second a running job's use is rising; 0 if it is not. */
 uint64_t report_present_rate(const struct report *report);

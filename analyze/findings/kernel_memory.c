@@ -1,30 +1,30 @@
-#include "findings/findings.h"
+#include "findings/finders.h"
 
 static const char *remedy_for(const struct holder *row)
 {
-    if (strstr(row->name, "page tables"))
+    if (row->subject == SUBJECT_PAGE_TABLES)
         return "Each process has its own tables for what it maps, so use fewer processes, or touch memory less "
                "sparsely.";
-    if (strstr(row->name, "sockets"))
+    if (row->subject == SUBJECT_SOCKETS)
         return "Read from the sockets sooner, or keep fewer of them open.";
     return "Keep fewer files, pipes and threads open at once, and pack many small files into a few.";
 }
 
-void find_kernel_memory(struct report *report)
+void find_kernel_memory(const struct report *report, finding_list *found)
 {
     const struct kill *kill = report->outcome.kill;
     if (kill && kill->record.kernel_limit_hit) {
-        finding_add(report, "kernel-memory", FINDING_RANK_VERDICT, UINT64_MAX,
+        finding_add(found, FINDING_KERNEL_MEMORY, FINDING_RANK_VERDICT, UINT64_MAX,
                     "The job hit a separate limit of %s on kernel memory, with %s of its main limit unused. A larger "
                     "--mem may not help: ask the administrators to lift it (ConstrainKmemSpace=no).",
                     SIZE(kill->cgroup.kernel_limit_bytes),
                     SIZE(excess(kill->cgroup.limit_bytes, kill->reading.used_bytes)));
         return;
     }
-    uint64_t bytes = large_share_bytes(report, KIND_KERNEL, 15);
+    uint64_t bytes = large_share_bytes(report, KIND_KERNEL, OVERHEAD_CAUSE_PERCENT);
     const struct holder *row = ledger_largest(&report->ledger, KIND_KERNEL);
     if (bytes && row)
-        finding_add(report, "kernel-memory", FINDING_RANK_CAUSE, bytes,
+        finding_add(found, FINDING_KERNEL_MEMORY, FINDING_RANK_CAUSE, bytes,
                     "%s is the kernel's own, held for this job, with %s in %s. %s", describe_share(report, bytes),
                     SIZE(row->resident_bytes), row->name, remedy_for(row));
 }

@@ -1,4 +1,6 @@
-#include "findings/findings.h"
+#include "findings/finders.h"
+
+enum { LIKE_SIZE_PERCENT = 25 }; /* of the largest worker. A smaller process is a helper, such as a resource tracker */
 
 struct worker {
     uint64_t bytes, coming_bytes;
@@ -53,7 +55,7 @@ static struct crew find_largest_crew(const struct report *report, const struct t
             /* One that lived on after the kill has shown what it needs. */
             crew->full_bytes = max_u64(max_u64(crew->full_bytes, crew->each_bytes),
                                        process->flags & PROCESS_FORKED ? 0 : process->anonymous_bytes);
-            if (pass == 1 && worker->bytes + worker->coming_bytes >= crew->each_bytes / 4) {
+            if (pass == 1 && worker->bytes + worker->coming_bytes >= percent_of(crew->each_bytes, LIKE_SIZE_PERCENT)) {
                 *crew = (struct crew){process, crew->count + 1, crew->bytes + worker->bytes, crew->each_bytes,
                                       crew->full_bytes};
                 best = crew->count > 1 && crew->bytes > best.bytes ? *crew : best;
@@ -65,31 +67,30 @@ static struct crew find_largest_crew(const struct report *report, const struct t
     return best;
 }
 
-void find_many_workers(struct report *report)
+void find_many_workers(const struct report *report, finding_list *found)
 {
-    if (!is_pressed(report) || limit_is_address_space(&report->limit))
+    if (!report_is_pressed(report) || limit_is_address_space(&report->limit))
         return;
     struct table workers = weigh_processes(report);
     struct crew crew = find_largest_crew(report, &workers);
     table_free(&workers);
-    if (!crew.member || !crew.full_bytes || crew.bytes < report->ledger.bytes / 2)
+    if (!crew.member || !crew.full_bytes || crew.bytes < percent_of(report->ledger.bytes, MOST_PERCENT))
         return;
     uint64_t limit_bytes = report->limit.bytes,
              cpus = report->facts.job.cpus ? report->facts.job.cpus : report->facts.header.cpus;
     uint64_t fitting =
-        min_u64(excess(limit_bytes - limit_bytes / 50, excess(report->ledger.bytes, crew.bytes)) / crew.full_bytes,
+        min_u64(excess(percent_of(limit_bytes, 100 - NEAR_LIMIT_PERCENT), excess(report->ledger.bytes, crew.bytes)) /
+                    crew.full_bytes,
                 crew.count - 1);
     const char *against_cpus = intern_format("%s %" PRIu64 " CPU%s%s", crew.count > cpus ? ", on only" : ", on", cpus,
                                              cpus == 1 ? "" : "s", *report->facts.job.scheduler ? " allocated" : "");
-    bool are_ranks = false;
-    FOR_EACH (process, &report->facts.processes)
-        are_ranks |= process->rank_plus_one > 1;
+
     const char *remedy =
         !report_has_hit_limit(report)
             ? intern_format(
                   "That left little of %s: add no more of them, and for larger work run fewer or ask for more memory.",
                   SIZE(limit_bytes))
-        : fitting && are_ranks
+        : fitting && has_many_ranks(&report->facts)
             ? intern_format("At that size %" PRIu64
                             " fit%s under %s: put no more on a node (--ntasks-per-node), or ask by --mem-per-cpu.",
                             fitting, fitting == 1 ? "s" : "", SIZE(limit_bytes))
@@ -98,7 +99,7 @@ void find_many_workers(struct report *report)
                             fitting == 1 ? "s" : "", SIZE(limit_bytes), min_u64(fitting, max_u64(cpus, 1)))
             : intern_format("Not even one of that size fits under %s: give each less work, or ask for more memory.",
                             SIZE(limit_bytes));
-    finding_add(report, "many-workers", FINDING_RANK_CAUSE, crew.bytes,
+    finding_add(found, FINDING_MANY_WORKERS, FINDING_RANK_CAUSE, crew.bytes,
                 "%" PRIu64 " %s processes of up to %s each held %s together%s. %s", crew.count,
                 process_program(crew.member), SIZE(crew.full_bytes), SIZE(crew.bytes), against_cpus, remedy);
 }

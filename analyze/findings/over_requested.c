@@ -1,10 +1,10 @@
-#include "findings/findings.h"
+#include "findings/finders.h"
 
 #include "run/request.h"
 
-#define WORTH_SAVING_BYTES (100 * MIB)
+enum { WORTH_CHANGING_PERCENT = 50 }; /* of the request. Inputs vary, so a request with less to spare is a fair one */
 
-void find_over_requested(struct report *report)
+void find_over_requested(const struct report *report, finding_list *found)
 {
     const struct job_record *job = &report->facts.job;
     uint64_t request_bytes = job->request_bytes ? job->request_bytes : report->limit.cgroup.limit_bytes,
@@ -14,12 +14,13 @@ void find_over_requested(struct report *report)
     FOR_EACH (process, &report->facts.processes)
         if (starts_tasks_elsewhere(&report->facts, process) && (job->nodes > 1 || !limit_is_cgroup(&report->limit)))
             return;
-    if (advised_bytes <= request_bytes / 2 && request_bytes - advised_bytes >= WORTH_SAVING_BYTES)
+    if (advised_bytes <= percent_of(request_bytes, WORTH_CHANGING_PERCENT) &&
+        request_bytes - advised_bytes >= WORTH_SAVING_BYTES)
         finding_add(
-            report, "over-requested", FINDING_RANK_CONTEXT, request_bytes - advised_bytes,
+            found, FINDING_OVER_REQUESTED, FINDING_RANK_CONTEXT, request_bytes - advised_bytes,
             "The job used %s%s, %s of the %s that it asked for. With the same input, %s%s is enough, and the job "
             "will start sooner.",
             SIZE(report->peak.bytes), job->nodes > 1 ? " on this node" : "",
             format_percent(report->peak.bytes, request_bytes).text, SIZE(request_bytes),
-            is_slurm_job(report) ? "--mem=" : "", format_mem_option(advised_bytes).text);
+            is_slurm_job(&report->facts) ? "--mem=" : "", format_mem_option(advised_bytes).text);
 }

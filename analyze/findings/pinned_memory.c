@@ -1,4 +1,4 @@
-#include "findings/findings.h"
+#include "findings/finders.h"
 
 #include "base/pin_errors.h"
 #include "symbols/frame_rank.h"
@@ -79,13 +79,13 @@ static const char *rounding_sentence(const struct holder *holder)
 static const char *remedy_for(const struct ledger *ledger, uint64_t bytes)
 {
     struct torch_part torch = find_torch_part(ledger);
-    if (torch.bytes < bytes / 2)
+    if (torch.bytes < percent_of(bytes, MOST_PERCENT))
         return "Pin less at a time: copy through a small buffer that is reused, and release each block when it is no "
                "longer needed.";
     return intern_format(
         "%s keeps freed pinned blocks in a cache, so the line named is the one that first needed them; "
         "torch._C._host_emptyCache() gives them back. %s",
-        torch.largest_rounded && torch.rounded_bytes >= torch.bytes / 2
+        torch.largest_rounded && torch.rounded_bytes >= percent_of(torch.bytes, MOST_PERCENT)
             ? intern_format("%sIt also", rounding_sentence(torch.largest_rounded))
             : "PyTorch",
         torch.is_from_loader
@@ -94,13 +94,13 @@ static const char *remedy_for(const struct ledger *ledger, uint64_t bytes)
 }
 
 /* A refusal that ended the job is the verdict's subject. Others are easily lost in a program that carries on. */
-static void find_failed_call(struct report *report)
+static void find_failed_call(const struct report *report, finding_list *found)
 {
     FOR_EACH (process, &report->facts.processes) {
         const struct refusal_record *call = &process->failed_pin;
         if (!call->size || (report->outcome.refused && report->outcome.refused->failed_pin.size))
             continue;
-        finding_add(report, "pinning-failed", FINDING_RANK_CONTEXT, call->size,
+        finding_add(found, FINDING_PINNING_FAILED, FINDING_RANK_CONTEXT, call->size,
                     "%s (pid %" PRIu64 ") asked for %s of pinned host memory (not GPU memory) after %s, and got error "
                     "%" PRIu64 ": %s.",
                     process_program(process), process->pid, SIZE(call->size), DURATION(call->time_us), call->error,
@@ -109,17 +109,17 @@ static void find_failed_call(struct report *report)
     }
 }
 
-void find_pinned_memory(struct report *report)
+void find_pinned_memory(const struct report *report, finding_list *found)
 {
-    find_failed_call(report);
-    uint64_t bytes = large_share_bytes(report, KIND_PINNED, 20);
+    find_failed_call(report, found);
+    uint64_t bytes = large_share_bytes(report, KIND_PINNED, CAUSE_PERCENT);
     if (!bytes)
         return;
     const struct holder *row = ledger_largest(&report->ledger, KIND_PINNED);
     finding_add(
-        report, "pinned-memory", FINDING_RANK_CAUSE, bytes,
+        found, FINDING_PINNED_MEMORY, FINDING_RANK_CAUSE, bytes,
         "%s is pinned host memory: RAM that is locked for a GPU, and not memory on the GPU. It counts against "
         "the limit and cannot be reclaimed, though other tools may show it as cache; %s of it comes from %s. %s",
-        describe_share(report, bytes), row->resident_bytes > bytes / 20 * 19 ? "nearly all" : SIZE(row->resident_bytes),
-        holder_label(row), remedy_for(&report->ledger, bytes));
+        describe_share(report, bytes), describe_part(row->resident_bytes, bytes), holder_label(row),
+        remedy_for(&report->ledger, bytes));
 }

@@ -1,4 +1,4 @@
-#include "findings/findings.h"
+#include "findings/finders.h"
 
 #include "symbols/library_call.h"
 
@@ -44,11 +44,11 @@ static const char *remedy_for(const struct holder *row)
     return "Free or write out what it allocates as the job goes; if it is loading its input, split that.";
 }
 
-void find_steady_growth(struct report *report)
+void find_steady_growth(const struct report *report, finding_list *found)
 {
     const struct steady_growth *growth = &report->growth;
     if (growth->is_found)
-        finding_add(report, "steady-growth", FINDING_RANK_CAUSE, growth->gained_bytes,
+        finding_add(found, FINDING_STEADY_GROWTH, FINDING_RANK_CAUSE, growth->gained_bytes,
                     "%s grew by %s for %s, and was still growing. %s %s", growth_label(growth),
                     rate_of(growth->bytes_per_second), DURATION(growth->to_us - growth->from_us), outlook(report),
                     remedy_for(&growth->row));

@@ -2,9 +2,13 @@
 
 #include "base/intern.h"
 #include "explain/explain.h"
-#include "findings/findings.h"
 
-enum { SUMMARY_MOMENTS = 24 };
+#include "findings/collect.h"
+#include "findings/finders.h"
+
+#define LEFTOVER_BYTES (64 * KIB) /* what rounding leaves of an outsider whose holders have been named */
+
+enum { SUMMARY_MOMENTS = 24 }; /* enough to see growth in a trace that is only one row of a table */
 
 static uint64_t unix_us_of(const struct report *report, uint64_t time_us)
 {
@@ -27,7 +31,7 @@ static int worst_first(const struct report *first, const struct report *second)
     if (!order && severity_of(first))
         order = compare_u64(death_unix_us(first), death_unix_us(second));
     if (!order) /* a batch script's trace sees srun fail, and the step's trace knows why */
-        order = report_has_finding(first, "failed-elsewhere") - report_has_finding(second, "failed-elsewhere");
+        order = (first->failure == FAILURE_ELSEWHERE) - (second->failure == FAILURE_ELSEWHERE);
     if (!order) /* a + d against b + c, as headroom may be negative */
         order = compare_u64(first->limit.bytes + second->peak.bytes, second->limit.bytes + first->peak.bytes);
     return order ? order : strcmp(first->facts.path, second->facts.path);
@@ -91,9 +95,9 @@ static void name_outsiders(struct ledger *ledger, const struct report *report, c
         if (outsider.kind != KIND_OTHER_PROCESSES || !is_traced_in(other, outsider.pid))
             continue;
         uint64_t known_bytes = 0;
-        FOR_EACH (share, &other->ledger.shares)
+        FOR_EACH (share, &other->shown.shares)
             known_bytes += share->pid == outsider.pid && share->kind != KIND_SHARED_MEMORY ? share->resident_bytes : 0;
-        FOR_EACH (share, &other->ledger.shares) {
+        FOR_EACH (share, &other->shown.shares) {
             if (share->pid != outsider.pid || share->kind == KIND_SHARED_MEMORY)
                 continue;
             struct holder *added = vector_push(&ledger->shares, *share);
@@ -105,7 +109,7 @@ static void name_outsiders(struct ledger *ledger, const struct report *report, c
     }
     size_t kept = 0;
     FOR_EACH (share, &ledger->shares)
-        if (share->kind != KIND_OTHER_PROCESSES || share->resident_bytes >= 64 * KIB)
+        if (share->kind != KIND_OTHER_PROCESSES || share->resident_bytes >= LEFTOVER_BYTES)
             ledger->shares.items[kept++] = *share;
     ledger->shares.count = kept;
     ledger_settle(ledger);
@@ -151,42 +155,51 @@ static void raise_advice(struct advice *advice, const struct report *part, const
 }
 
 /* The reason why the whole has no figure belongs among its findings. */
-static void take_growth(struct report *report, const struct report *other)
+static void take_growth(struct domain *domain, const struct domain *other)
 {
-    FOR_EACH (finding, &other->findings)
-        if (other->advice.endless && strcmp(finding->id, "steady-growth") == 0 &&
-            !report_has_finding(report, finding->id))
-            finding_add(report, finding->id, FINDING_RANK_CAUSE, 0, "In %s, %s", other->facts.path, finding->message);
+    const struct finding *growth = finding_with(&other->findings, FINDING_STEADY_GROWTH);
+    if (growth && other->report->advice.endless && !finding_with(&domain->findings, growth->id))
+        finding_add(&domain->findings, growth->id, growth->rank, 0, "In %s, %s", other->report->facts.path,
+                    growth->message);
 }
 
-static void drop_findings(struct report *report, const char *id)
+static void drop_findings(finding_list *findings, enum finding_id id)
 {
     size_t kept = 0;
-    FOR_EACH (finding, &report->findings)
-        if (strcmp(finding->id, id) != 0)
-            report->findings.items[kept++] = *finding;
-    report->findings.count = kept;
+    FOR_EACH (finding, findings)
+        if (finding->id != id)
+            findings->items[kept++] = *finding;
+    findings->count = kept;
+}
+
+static void domain_free(struct domain *domain)
+{
+    report_free(domain->report);
+    vector_free(&domain->findings);
+    vector_free(&domain->paths);
 }
 
 /* Only the batch node can read the script, but its mistakes are those of the whole job. */
-static void take_directives(struct report *report, const struct report *other)
+static void take_directives(struct domain *domain, const struct report *other)
 {
+    struct report *report = domain->report;
     if (report->facts.directives.count || report->facts.job.job_id != other->facts.job.job_id)
         return;
     FOR_EACH (directive, &other->facts.directives)
         vector_push(&report->facts.directives, *directive);
-    find_ignored_sbatch(report);
+    find_ignored_sbatch(report, &domain->findings);
 }
 
-static void absorb(struct domain *domain, struct report *other)
+static void absorb(struct domain *domain, struct domain *absorbed)
 {
-    struct report *report = domain->report;
+    struct report *report = domain->report, *other = absorbed->report;
     name_outsiders(&report->peak, report, other);
     name_outsiders(&report->ledger, report, other);
+    name_outsiders(&report->shown, report, other);
     add_processes(report, other);
     raise_advice(&report->advice, other, report);
     vector_push(&domain->paths, other->facts.path);
-    report_free(other);
+    domain_free(absorbed);
 }
 
 /* Many traces are read with a coarse timeline, which is dropped; the worst is then read again in full. */
@@ -203,7 +216,7 @@ static void read_all(struct job *job, const path_list *paths, const struct quest
         }
         if (paths->count > 1)
             timeline_free(&report->timeline);
-        vector_push(&job->domains, (struct domain){.report = report});
+        vector_push(&job->domains, (struct domain){report, .findings = findings_collect(report)});
     }
     job->trace_count = job->domains.count;
     vector_sort(&job->domains, worst_domain_first);
@@ -211,8 +224,8 @@ static void read_all(struct job *job, const path_list *paths, const struct quest
                                ? report_read(job->domains.items[0].report->facts.path, question, &(const char *){NULL})
                                : NULL;
     if (worst) {
-        report_free(job->domains.items[0].report);
-        job->domains.items[0].report = worst;
+        domain_free(job->domains.items);
+        job->domains.items[0] = (struct domain){worst, .findings = findings_collect(worst)};
     }
 }
 
@@ -222,8 +235,8 @@ struct job job_read(const path_list *paths, const struct question *question)
     read_all(&job, paths, question);
     FOR_EACH (domain, &job.domains) {
         raise_advice(&job.advice, domain->report, job.domains.items->report);
-        take_growth(job.domains.items->report, domain->report);
-        take_directives(job.domains.items->report, domain->report);
+        take_growth(job.domains.items, domain);
+        take_directives(job.domains.items, domain->report);
     }
     size_t kept = 0;
     FOR_EACH (candidate, &job.domains) {
@@ -231,7 +244,7 @@ struct job job_read(const path_list *paths, const struct question *question)
         while (home < job.domains.items + kept && !share_domain(home->report, candidate->report))
             home++;
         if (home < job.domains.items + kept) {
-            absorb(home, candidate->report);
+            absorb(home, candidate);
         } else {
             *home = *candidate;
             vector_push(&home->paths, home->report->facts.path);
@@ -241,16 +254,14 @@ struct job job_read(const path_list *paths, const struct question *question)
     job.domains.count = kept;
     /* Its smaller --mem would not do for the others. */
     if (kept && job.domains.items->report->advice.mem_bytes != job.advice.mem_bytes)
-        drop_findings(job.domains.items->report, "over-requested");
+        drop_findings(&job.domains.items->findings, FINDING_OVER_REQUESTED);
     return job;
 }
 
 void job_free(struct job *job)
 {
-    FOR_EACH (domain, &job->domains) {
-        report_free(domain->report);
-        vector_free(&domain->paths);
-    }
+    FOR_EACH (domain, &job->domains)
+        domain_free(domain);
     vector_free(&job->domains);
     vector_free(&job->errors);
 }

@@ -1,10 +1,11 @@
 /* Several traces as one answer. A domain is one cgroup on one node: traces that share it are merged, never summed. */
 #pragma once
 
-#include "explain/report.h"
+#include "findings/finding.h"
 
 struct domain {
     struct report *report;
+    finding_list findings;
     VECTOR(const char *) paths; /* of its traces; the report's own comes first */
 };
 

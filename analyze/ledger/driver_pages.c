@@ -2,7 +2,7 @@
 
 #include "memtrace/pins.h"
 
-#define NOISE_BYTES (4 * MIB) /* any job has about this much that is unexplained, or in the kernel */
+#define NOISE_BYTES (4 * MIB) /* with 1% of its memory, any job has this much unexplained or in the kernel */
 
 bool site_is_of_driver(const struct site *site)
 {
@@ -15,13 +15,14 @@ void driver_pages_fit(struct ledger *ledger)
     struct holder *kernel = NULL; /* where a driver's pages show, if they are charged as kernel memory */
     FOR_EACH (share, &ledger->shares) {
         claimed_bytes += share->kind == KIND_PINNED ? share->inferred_bytes : 0;
-        kernel = share->kind == KIND_KERNEL && strstr(share->name, "slab") ? share : kernel;
+        kernel = share->subject == SUBJECT_SLAB ? share : kernel;
     }
     if (!claimed_bytes)
         return;
     uint64_t unexplained_bytes = excess(ledger->bytes + claimed_bytes, holders_resident_bytes(&ledger->shares));
     uint64_t room_bytes = unexplained_bytes + (kernel ? kernel->resident_bytes : 0);
-    uint64_t given_bytes = room_bytes < NOISE_BYTES + ledger->bytes / 100 ? 0 : min_u64(claimed_bytes, room_bytes);
+    uint64_t given_bytes =
+        room_bytes < NOISE_BYTES + percent_of(ledger->bytes, 1) ? 0 : min_u64(claimed_bytes, room_bytes);
     if (kernel)
         kernel->raw_bytes = kernel->resident_bytes -= excess(given_bytes, unexplained_bytes);
     FOR_EACH (share, &ledger->shares) {

@@ -54,6 +54,15 @@ static const char *name_of(const struct site *site, const struct stack *stack)
     }
 }
 
+static enum subject subject_of(const struct site *site, const struct stack *stack)
+{
+    if (site->role == ROLE_UNSEEN_MAPPING || (site->role == ROLE_MAPPING && allocator_of(stack)))
+        return SUBJECT_POOL;
+    if (site->role != ROLE_SHARED || !site->label)
+        return SUBJECT_OTHER;
+    return strstr(site->label, "/torch_") ? SUBJECT_TENSORS : site->label[0] == '/' ? SUBJECT_FILE : SUBJECT_OTHER;
+}
+
 struct holder share_of_site(struct catalog *catalog, uint64_t id, uint64_t pid)
 {
     static const enum kind kinds[] = {
@@ -73,6 +82,6 @@ struct holder share_of_site(struct catalog *catalog, uint64_t id, uint64_t pid)
     };
     const struct site *site = catalog_site(catalog, id);
     const struct stack *stack = stack_resolve(catalog, site->stack);
-    return (struct holder){kinds[site->role], stack, intern_nonempty(name_of(site, stack)), .pid = pid,
-                           .is_sampled = site->role == ROLE_SAMPLED};
+    return (struct holder){kinds[site->role],       stack,      intern_nonempty(name_of(site, stack)),
+                           subject_of(site, stack), .pid = pid, .is_sampled = site->role == ROLE_SAMPLED};
 }

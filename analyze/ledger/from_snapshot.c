@@ -58,15 +58,15 @@ static void add_rest_of_heap(view_list *views, const struct image *image, const 
         {KIND_HEAP, unsampled, fit->private_split.unsampled_bytes, fit->shared_split.unsampled_bytes},
     };
     for (size_t i = 0; i < LENGTH_OF(parts); i++)
-        vector_push(views,
-                    (struct view){hash_pair(parts[i].kind, fit->family),
-                                  image->id,
-                                  fit->family == image->id,
-                                  false,
-                                  parts[i].private_bytes,
-                                  parts[i].shared_bytes,
-                                  {parts[i].kind, NULL, intern_text(parts[i].name), .pid = image->pid},
-                                  scale(parts[i].shared_bytes, fit->orphaned_bytes, fit->shared_heap.measured_bytes)});
+        vector_push(views, (struct view){
+                               hash_pair(parts[i].kind, fit->family),
+                               image->id,
+                               fit->family == image->id,
+                               false,
+                               parts[i].private_bytes,
+                               parts[i].shared_bytes,
+                               {parts[i].kind, NULL, intern_text(parts[i].name), SUBJECT_UNSAMPLED, .pid = image->pid},
+                               scale(parts[i].shared_bytes, fit->orphaned_bytes, fit->shared_heap.measured_bytes)});
 }
 
 static const char *name_of_process(const struct image *image, const char *program)
@@ -146,9 +146,13 @@ static void add_family(holder_list *shares, const struct view *first, const stru
         uint64_t copied_bytes = view->can_be_copied ? min_u64(bytes, original_bytes) : 0;
         common_bytes = max_u64(common_bytes, own_common_bytes);
         orphaned_bytes = max_u64(orphaned_bytes, view->orphaned_bytes);
-        struct holder own = view->share,
-                      copies = {KIND_COPY_ON_WRITE,           own.stack,     own.name, .room_bytes = view->shared_bytes,
-                                .is_sampled = own.is_sampled, .pid = own.pid};
+        struct holder own = view->share, copies = {KIND_COPY_ON_WRITE,
+                                                   own.stack,
+                                                   own.name,
+                                                   own.subject,
+                                                   .room_bytes = view->shared_bytes,
+                                                   .is_sampled = own.is_sampled,
+                                                   .pid = own.pid};
         if (copied_bytes)
             add_share(shares, copies, copied_bytes, copied_bytes);
         if (bytes > copied_bytes) {
@@ -163,18 +167,20 @@ static void add_kernel(holder_list *shares, const struct replay *replay, uint64_
     const struct reading_record *reading = &replay->reading;
     uint64_t left_bytes = replay->is_of_cgroup ? reading->kernel_bytes : page_table_bytes;
     const struct {
+        enum subject subject;
         const char *name;
         uint64_t bytes;
     } parts[] = {
-        {"kernel (sockets)", replay->is_of_cgroup ? reading->socket_bytes : 0},
-        {"kernel (page tables)",
+        {SUBJECT_SOCKETS, "kernel (sockets)", replay->is_of_cgroup ? reading->socket_bytes : 0},
+        {SUBJECT_PAGE_TABLES, "kernel (page tables)",
          replay->is_of_cgroup && reading->page_table_bytes ? reading->page_table_bytes : page_table_bytes},
-        {"kernel (slab, stacks, pipes)", UINT64_MAX},
+        {SUBJECT_SLAB, "kernel (slab, stacks, pipes)", UINT64_MAX},
     };
     for (size_t i = 0; i < LENGTH_OF(parts); i++) {
         uint64_t bytes = min_u64(parts[i].bytes, left_bytes);
         add_share(shares,
-                  (struct holder){KIND_KERNEL, NULL, intern_text(parts[i].name), .room_bytes = UNBOUNDED_ROOM_BYTES},
+                  (struct holder){KIND_KERNEL, NULL, intern_text(parts[i].name), parts[i].subject,
+                                  .room_bytes = UNBOUNDED_ROOM_BYTES},
                   bytes, bytes);
         left_bytes -= bytes;
     }
@@ -187,7 +193,8 @@ static void discount_lazily_freed(struct ledger *ledger)
     for (size_t i = 0; i < LENGTH_OF(kinds); i++) {
         uint64_t over_bytes =
             min_u64(excess(holders_resident_bytes(&ledger->shares), ledger->bytes), ledger->cache_bytes);
-        uint64_t kind_bytes = over_bytes > MIB + ledger->bytes / 50 ? ledger_kind_bytes(ledger, kinds[i]) : 0;
+        uint64_t kind_bytes =
+            over_bytes > MIB + percent_of(ledger->bytes, NOISE_PERCENT) ? ledger_kind_bytes(ledger, kinds[i]) : 0;
         FOR_EACH (share, &ledger->shares)
             if (share->kind == kinds[i])
                 share->resident_bytes -= scale(share->resident_bytes, min_u64(over_bytes, kind_bytes), kind_bytes);

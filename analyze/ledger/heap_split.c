@@ -2,9 +2,9 @@
 
 #include <math.h>
 
-#define SURE_DEVIATIONS 2.5
+#define SURE_DEVIATIONS 2.5 /* sampling goes further wrong in one heap of 160 */
 
-enum { ENOUGH_SAMPLES = 16 };
+enum { ENOUGH_SAMPLES = 16 }; /* fewer are off by more than a quarter, and would be stretched too far */
 
 struct heap_split heap_split(const struct heap *heap)
 {

@@ -2,6 +2,8 @@
 
 #include "base/intern.h"
 
+enum { LIKE_PART_PERCENT = 10 }; /* of the largest: a process with less of a holder is not counted as having it */
+
 const char *kind_name(enum kind kind)
 {
     static const char *const names[KIND_COUNT] = {
@@ -66,7 +68,8 @@ static void count_processes(holder_list *sums, const struct table *parts)
     }
     TABLE_FOR_EACH (struct part, part, parts)
         sums->items[part->index].processes +=
-            part->pid && part->bytes && part->bytes >= sums->items[part->index].largest_bytes / 10;
+            part->pid && part->bytes &&
+            part->bytes >= percent_of(sums->items[part->index].largest_bytes, LIKE_PART_PERCENT);
 }
 
 holder_list holders_group(const holder_list *shares, uint64_t (*key_of)(const struct holder *))
@@ -77,13 +80,15 @@ holder_list holders_group(const holder_list *shares, uint64_t (*key_of)(const st
         uint64_t key = key_of(share);
         struct group *group = table_at(&groups, key);
         if (!sums.items || !group->index_plus_one) {
-            vector_push(&sums, (struct holder){share->kind, share->stack, share->name, .pid = share->pid});
+            vector_push(&sums,
+                        (struct holder){share->kind, share->stack, share->name, share->subject, .pid = share->pid});
             group->index_plus_one = sums.count;
         }
         struct holder *sum = &sums.items[group->index_plus_one - 1];
         add_to(sum, share);
         group->sampled_bytes += share->is_sampled ? share->resident_bytes : 0;
-        sum->is_sampled = sum->resident_bytes ? group->sampled_bytes > sum->resident_bytes / 2 : share->is_sampled;
+        sum->is_sampled = sum->resident_bytes ? group->sampled_bytes > percent_of(sum->resident_bytes, MOST_PERCENT)
+                                              : share->is_sampled;
         struct part *part = table_at(&parts, hash_pair(key, share->pid) | 1);
         *part = (struct part){group->index_plus_one - 1, share->pid, part->bytes + share->resident_bytes};
     }

@@ -3,6 +3,13 @@
 
 #include "symbols/stacks.h"
 
+enum {
+    MOST_PERCENT = 50,   /* a part that outweighs all the rest */
+    NOTABLE_PERCENT = 5, /* a smaller part is left out of a sentence, as no cure would turn on it */
+    VISIBLE_PERCENT = 1, /* and a smaller one out of a table, where its share would read 0% */
+    NOISE_PERCENT = 2,   /* a snapshot's rows and the kernel's figure agree this well */
+};
+
 enum kind {
     KIND_HEAP,
     KIND_MMAP,
@@ -20,6 +27,18 @@ enum kind {
     KIND_COUNT
 };
 
+/* What a holder with a name is, where its kind does not say enough. */
+enum subject {
+    SUBJECT_OTHER,
+    SUBJECT_POOL,      /* regions that a runtime or a library maps, and hands out by itself */
+    SUBJECT_UNSAMPLED, /* the part of the heap that samples do not explain */
+    SUBJECT_FILE,      /* in a tmpfs */
+    SUBJECT_TENSORS,   /* PyTorch's files in /dev/shm */
+    SUBJECT_PAGE_TABLES,
+    SUBJECT_SOCKETS,
+    SUBJECT_SLAB,
+};
+
 /* The name in JSON. */
 const char *kind_name(enum kind kind);
 
@@ -27,14 +46,15 @@ struct holder {
     enum kind kind;
     const struct stack *stack; /* may be NULL */
     const char *name;          /* interned: a file, a symbol, a program; NULL where the stack says it all */
-    uint64_t resident_bytes;   /* of which inferred_bytes came after the last measurement */
+    enum subject subject;
+    uint64_t resident_bytes; /* of which inferred_bytes came after the last measurement */
     uint64_t inferred_bytes;
     uint64_t requested_bytes, blocks;  /* 0 where nothing was asked for */
     uint64_t room_bytes;               /* how much more can become resident without another call */
     uint64_t raw_bytes;                /* resident_bytes before samples were fitted to the heap's measured size */
     bool is_sampled;                   /* mostly an estimate from samples */
     uint64_t pid;                      /* the process with the largest part, or 0 */
-    uint64_t largest_bytes, processes; /* that part, and how many processes have at least a tenth of it */
+    uint64_t largest_bytes, processes; /* that part, and how many processes have a like one */
 };
 
 #define UNBOUNDED_ROOM_BYTES (UINT64_C(1) << 50)

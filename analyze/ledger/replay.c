@@ -2,6 +2,8 @@
 
 /* Above what real jobs bring. What lies beyond is left out, small rows first, and shows as unexplained. */
 enum { MAX_IMAGES = 1 << 18, MAX_SMALL_ROWS = 1 << 18, MAX_ROWS = 3 << 17, MAX_LIVE_BLOCKS = 1 << 20 };
+enum { SMALL_ROW_BYTES = 4 << 20 };
+enum { CHEAP_SLOTS = 1024 }; /* a larger table is freed, as clearing it at every snapshot would be slow */
 
 struct replay replay_new(struct catalog *catalog, const struct limit *limit)
 {
@@ -85,7 +87,7 @@ static void take_holding(struct replay *replay, const struct record *record)
     if (!image || !catalog_site(replay->catalog, holding.site))
         return;
     uint64_t key = holding_key(holding.site, holding.origin);
-    bool is_small = (holding.private_bytes | holding.shared_bytes | holding.requested_bytes) < 4 * MIB;
+    bool is_small = (holding.private_bytes | holding.shared_bytes | holding.requested_bytes) < SMALL_ROW_BYTES;
     if (replay->row_count >= (is_small ? MAX_SMALL_ROWS : MAX_ROWS) && !table_find(&image->holdings, key)) {
         image->has_unseen_blocks = true;
         return;
@@ -175,7 +177,7 @@ static void take_snapshot(struct replay *replay)
     replay->point = replay->meter.point;
     replay->reading = replay->meter.reading;
     replay->is_of_cgroup = replay->meter.is_of_cgroup;
-    if (replay->changes.capacity > 1024)
+    if (replay->changes.capacity > CHEAP_SLOTS)
         table_free(&replay->changes);
     table_clear(&replay->changes);
     keep_unmeasured_block(replay);

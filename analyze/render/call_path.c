@@ -46,7 +46,7 @@ uint64_t step_key(const struct step *step)
 
 const struct ledger *asked_ledger(const struct report *report)
 {
-    return report->question.has_time || report->question.pid ? &report->ledger : &report->peak;
+    return report->question.has_time || report->question.pid ? &report->shown : &report->peak;
 }
 
 holder_list holders_with_unexplained(const struct ledger *ledger)

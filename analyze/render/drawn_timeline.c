@@ -50,7 +50,7 @@ struct drawn_timeline drawn_timeline_of(const struct report *report)
     if (!limit_is_address_space(&report->limit))
         insert_ledger(&drawn.timeline, &report->peak, report->peak.time_us);
     if (!report->question.pid)
-        insert_ledger(&drawn.timeline, &report->ledger, report_focus_us(report));
+        insert_ledger(&drawn.timeline, &report->shown, report_shown_us(report));
     for (uint32_t row = 0; row < drawn.timeline.rows.count; row++)
         vector_push(&drawn.ranking, row);
     if (drawn.ranking.count)

@@ -1,12 +1,24 @@
 #include "render/sentences.h"
 
+#include <inttypes.h>
+
+#include "base/intern.h"
 #include "base/signal_names.h"
 #include "explain/advice.h"
-#include "findings/findings.h"
+#include "memtrace/ring.h"
+#include "memtrace/units.h"
 #include "render/terminal.h"
 #include "symbols/library_call.h"
 
-enum { COMMAND_COLUMNS = 60 };
+#define SMALL_BLOCK_BYTES (64 * KIB) /* the number of blocks that average less says nothing */
+#define STRIKING_BYTES (64 * MIB)    /* nobody would suspect a smaller request: malloc reserves this for each thread */
+
+enum {
+    COMMAND_COLUMNS = 60,
+    MADE_UP_COLUMNS = 120, /* nobody types a longer command line */
+    ABSURD_NODES = 4,      /* a need of so many times the node's RAM is a mistake, and no reason for a larger node */
+    ALIKE_PERCENT = 150,   /* of the mean: processes are of a size if none has more */
+};
 
 /* The program without its folder, as people speak of it. */
 static const char *command_of(const struct process *process)
@@ -19,17 +31,22 @@ static const char *command_of(const struct process *process)
     return terminal_shorten(command, COMMAND_COLUMNS);
 }
 
-const char *job_title(const struct report *report)
+const char *job_name(const struct report *report)
 {
     const struct job_record *job = &report->facts.job;
     const char *id = *job->array_task && *job->array_job_id ? intern_format("%s_%s", job->array_job_id, job->array_task)
                                                             : job->job_id;
-    return *id ? intern_format("job %s%s%s", id, *job->step ? "." : "", job->step) : NULL;
+    return *id ? intern_format("%s%s%s", id, *job->step ? "." : "", job->step) : base_name(report->facts.path);
+}
+
+const char *job_title(const struct report *report)
+{
+    return *report->facts.job.job_id ? intern_format("job %s", job_name(report)) : job_name(report);
 }
 
 static const char *whereabouts(const struct report *report)
 {
-    return job_title(report) ? intern_format(" (%s, %s)", job_title(report), report_host(report)) : "";
+    return *report->facts.job.job_id ? intern_format(" (%s, %s)", job_title(report), report_host(report)) : "";
 }
 
 static const char *limit_phrase(const struct limit *limit)
@@ -60,17 +77,13 @@ static const char *victim_phrase(const struct report *report)
     const struct process *victim = report->outcome.victim;
     if (!victim)
         return intern_format("a process of %s", command_of(report->outcome.command));
-    bool has_many_ranks = report->facts.job.nodes > 1;
-    FOR_EACH (process, &report->facts.processes)
-        has_many_ranks |= process->rank_plus_one > 1;
-    if (has_many_ranks && victim->rank_plus_one)
+    if ((report->facts.job.nodes > 1 || has_many_ranks(&report->facts)) && victim->rank_plus_one)
         return intern_format("%s (rank %" PRIu64 ")", command_of(victim), victim->rank_plus_one - 1);
     if (victim->flags & PROCESS_FORKED)
         return intern_format("a child of %s (pid %" PRIu64 ")", command_of(victim), victim->pid);
     /* A command line that a program has put together says little. */
     const struct process *command = report->outcome.command;
-    if (command && !(victim->flags & PROCESS_COMMAND) &&
-        terminal_columns(victim->command) > UINT64_C(2) * COMMAND_COLUMNS)
+    if (command && !(victim->flags & PROCESS_COMMAND) && terminal_columns(victim->command) > MADE_UP_COLUMNS)
         return intern_format("%s (pid %" PRIu64 ", part of %s)", process_program(victim), victim->pid,
                              command_of(command));
     return command_of(victim);
@@ -123,34 +136,9 @@ static const char *running_sentence(const struct report *report)
                                                 : "Its use is not rising.");
 }
 
-static struct verdict unknown_verdict(const struct report *report)
-{
-    const char *command = command_of(report->outcome.command);
-    struct short_text time = format_duration(report->facts.end.time_us);
-    if (report->outcome.is_running)
-        return (struct verdict){TONE_NEUTRAL, "RUNNING", running_sentence(report), NULL};
-    if (report_has_finding(report, "scheduler-kill"))
-        return (struct verdict){TONE_BAD, "OVER ITS REQUEST",
-                                intern_format("%s was killed after %s%s with a peak of %s", command, time.text,
-                                              whereabouts(report), peak_phrase(report)),
-                                NULL};
-    if (report->crossing.is_found && report->focus == FOCUS_END && !report->facts.damage)
-        return (struct verdict){
-            TONE_BAD, "PROBABLY OUT OF MEMORY",
-            intern_format("the trace of %s stops after %s%s, on its way into %s. memtrace was killed "
-                          "too, so no counter confirms it.",
-                          command, time.text, whereabouts(report), limit_phrase(&report->limit)),
-            NULL};
-    return (struct verdict){
-        TONE_WARNING, "INCOMPLETE",
-        intern_format("the trace of %s stops after %s%s, before the job's end. The peak until then was %s.", command,
-                      time.text, whereabouts(report), peak_phrase(report)),
-        NULL};
-}
-
 static const char *mem_option(const struct report *report, uint64_t bytes)
 {
-    bool has_mem_option = is_slurm_job(report) || !*report->facts.job.scheduler;
+    bool has_mem_option = is_slurm_job(&report->facts) || !*report->facts.job.scheduler;
     return has_mem_option ? intern_format("--mem=%s", format_mem_option(bytes).text)
                           : intern_format("a request of %s", SIZE(bytes));
 }
@@ -162,7 +150,7 @@ static const char *advice_sentence(const struct report *report, const struct adv
         return intern_format("It needs at least %s under that limit. Raise or remove it: ulimit %s unlimited.",
                              SIZE(report->ledger.bytes + min_u64(crossing->block_bytes, UINT64_MAX / 2)),
                              report->limit.source == LIMIT_RLIMIT_AS ? "-v" : "-d");
-    if (report_has_finding(report, "runtime-heap") && report_has_hit_limit(report))
+    if (report->is_set_too_high && report_has_hit_limit(report))
         return "It was set to use more than its limit allows.";
     if (!advice->mem_bytes)
         return advice->endless ? intern_format("%s kept growing, so no --mem can be derived.", advice->endless) : NULL;
@@ -172,10 +160,11 @@ static const char *advice_sentence(const struct report *report, const struct adv
                                                      (report->limit.source == LIMIT_NODE && !crossing->is_found));
     if (!report_has_hit_limit(report) || is_not_own_limit)
         return NULL;
-    if (advice->need_bytes > 4 * report->facts.header.node_ram_bytes)
+    if (advice->need_bytes > ABSURD_NODES * report->facts.header.node_ram_bytes)
         return intern_format("It needs at least %s, far more than this node has. Check the size of that request.",
                              SIZE(advice->need_bytes));
-    bool is_known = advice->need_bytes > report->peak.bytes + report->peak.bytes / 50 || !report->outcome.kill;
+    bool is_known = advice->need_bytes > report->peak.bytes + percent_of(report->peak.bytes, NOISE_PERCENT) ||
+                    !report->outcome.kill;
     const struct crossing *later = advice->need_bytes == report->advice.need_bytes ? advice_later_stop(report) : NULL;
     return intern_format("It needs %s %s%s. Try %s.", is_known ? "at least" : "more than",
                          SIZE(is_known ? advice->need_bytes : report->peak.bytes),
@@ -185,31 +174,55 @@ static const char *advice_sentence(const struct report *report, const struct adv
                          mem_option(report, advice->mem_bytes));
 }
 
-struct verdict verdict_of(const struct report *report, const struct advice *advice)
+static const char *what_happened(const struct report *report)
 {
     const struct outcome *outcome = &report->outcome;
-    struct verdict verdict = {TONE_BAD, "OUT OF MEMORY", NULL, NULL};
-    if (outcome->kind == OUTCOME_OOM_KILLED) {
-        verdict.sentence = kill_sentence(report);
-    } else if (outcome->kind == OUTCOME_ALLOCATION_FAILED) {
-        verdict.sentence = refusal_sentence(report);
-    } else if (outcome->kind == OUTCOME_UNKNOWN) {
-        verdict = unknown_verdict(report);
-    } else {
-        bool is_good = outcome->kind == OUTCOME_COMPLETED,
-             is_over = report->usage.is_over_limit && limit_is_unenforced(&report->limit);
-        verdict.tone = is_good && !is_over ? TONE_GOOD : TONE_WARNING;
-        verdict.title = is_over                                    ? "OVER THE LIMIT"
-                        : is_good                                  ? "COMPLETED"
-                        : report_has_finding(report, "not-memory") ? "NOT MEMORY"
-                                                                   : "FAILED";
-        verdict.sentence =
-            intern_format("%s %s after %s%s. Its peak was %s.", command_of(outcome->command),
-                          is_good ? "finished" : intern_format("ended %s", process_end_phrase(outcome->command)),
-                          DURATION(report->facts.end.time_us), whereabouts(report), peak_phrase(report));
+    const char *command = command_of(outcome->command),
+               *time = intern_format("%s%s", DURATION(report->facts.end.time_us), whereabouts(report));
+    switch (report->verdict) {
+    case VERDICT_KILLED:
+        return kill_sentence(report);
+    case VERDICT_REFUSED:
+        return refusal_sentence(report);
+    case VERDICT_RUNNING:
+        return running_sentence(report);
+    case VERDICT_OVER_REQUEST:
+        return intern_format("%s was killed after %s with a peak of %s", command, time, peak_phrase(report));
+    case VERDICT_PROBABLY_KILLED:
+        return intern_format(
+            "the trace of %s stops after %s, on its way into %s. memtrace was killed too, so no counter confirms it.",
+            command, time, limit_phrase(&report->limit));
+    case VERDICT_INCOMPLETE:
+        return intern_format("the trace of %s stops after %s, before the job's end. The peak until then was %s.",
+                             command, time, peak_phrase(report));
+    default:
+        return intern_format("%s %s after %s. Its peak was %s.", command,
+                             outcome->kind == OUTCOME_COMPLETED
+                                 ? "finished"
+                                 : intern_format("ended %s", process_end_phrase(outcome->command)),
+                             time, peak_phrase(report));
     }
-    verdict.advice = advice_sentence(report, advice);
-    return verdict;
+}
+
+struct headline headline_of(const struct report *report, const struct advice *advice)
+{
+    static const struct {
+        enum tone tone;
+        const char *title;
+    } verdicts[] = {
+        [VERDICT_KILLED] = {TONE_BAD, "OUT OF MEMORY"},
+        [VERDICT_REFUSED] = {TONE_BAD, "OUT OF MEMORY"},
+        [VERDICT_PROBABLY_KILLED] = {TONE_BAD, "PROBABLY OUT OF MEMORY"},
+        [VERDICT_OVER_REQUEST] = {TONE_BAD, "OVER ITS REQUEST"},
+        [VERDICT_OVER_LIMIT] = {TONE_WARNING, "OVER THE LIMIT"},
+        [VERDICT_NOT_MEMORY] = {TONE_WARNING, "NOT MEMORY"},
+        [VERDICT_FAILED] = {TONE_WARNING, "FAILED"},
+        [VERDICT_COMPLETED] = {TONE_GOOD, "COMPLETED"},
+        [VERDICT_RUNNING] = {TONE_NEUTRAL, "RUNNING"},
+        [VERDICT_INCOMPLETE] = {TONE_WARNING, "INCOMPLETE"},
+    };
+    return (struct headline){verdicts[report->verdict].tone, verdicts[report->verdict].title, what_happened(report),
+                             advice_sentence(report, advice)};
 }
 
 const char *crossing_heading(const struct report *report)
@@ -232,12 +245,11 @@ static const char *progress_sentence(const struct report *report)
     if (share->kind == KIND_COPY_ON_WRITE)
         return intern_format("A process was copying these pages by writing to them, and had copied %s.",
                              SIZE(share->resident_bytes));
-    if (share->name || share->is_sampled || block_bytes < MIB || share->room_bytes > block_bytes + MIB) {
+    if (share->name || share->is_sampled || block_bytes < EXACT_BLOCK_BYTES ||
+        share->room_bytes > block_bytes + EXACT_BLOCK_BYTES) {
         uint64_t bytes = crossing->holder.resident_bytes;
         FOR_EACH (row, &report->ledger.rows)
-            bytes = is_kill && !report->question.pid && report->focus != FOCUS_TIME && row_has_crossed(report, row)
-                        ? row->resident_bytes
-                        : bytes;
+            bytes = is_kill && row_key(row) == row_key(&crossing->holder) ? row->resident_bytes : bytes;
         return intern_format("It was growing, and had reached %s.", SIZE(bytes));
     }
     if (crossing->is_resized)
@@ -278,8 +290,8 @@ const char *crossing_sentence(const struct report *report)
 const char *holders_heading(const struct report *report)
 {
     const char *whose = report->question.pid ? intern_format(" in pid %" PRIu64, report->question.pid) : "";
-    if (report->focus == FOCUS_TIME)
-        return intern_format("Who held the memory%s after %s", whose, DURATION(report->ledger.time_us));
+    if (report->shows_other_time)
+        return intern_format("Who held the memory%s after %s", whose, DURATION(report->shown.time_us));
     if (report->outcome.is_running && report->focus == FOCUS_END)
         return intern_format("Who holds the memory%s", whose);
     return intern_format("Who held the memory%s%s", whose, report->focus == FOCUS_PEAK ? " at the peak" : "");
@@ -300,7 +312,8 @@ static const char *with(const char *list, const char *item)
 const char *row_remarks(const struct report *report, const struct holder *row, bool has_unicode)
 {
     const char *remarks = row_has_crossed(report, row) ? "crossed the limit" : "";
-    bool are_alike = row->processes > 1 && row->largest_bytes <= scale(row->resident_bytes, 3, 2 * row->processes);
+    bool are_alike =
+        row->processes > 1 && row->largest_bytes <= percent_of(row->resident_bytes, ALIKE_PERCENT) / row->processes;
     if (are_alike)
         remarks = with(remarks, intern_format("%" PRIu64 " %s %s", row->processes, has_unicode ? "×" : "x",
                                               SIZE(row->largest_bytes)));
@@ -309,7 +322,7 @@ const char *row_remarks(const struct report *report, const struct holder *row, b
     else if (row->blocks > 1 && row->kind == KIND_THREAD_STACKS)
         remarks = with(remarks, intern_format("%" PRIu64 " threads", row->blocks));
     else if (row->blocks > 1 && row->kind != KIND_STATIC)
-        remarks = with(remarks, row->is_sampled || row->blocks > row->resident_bytes / (64 * KIB)
+        remarks = with(remarks, row->is_sampled || row->blocks > row->resident_bytes / SMALL_BLOCK_BYTES
                                     ? NULL
                                     : intern_format("%" PRIu64 " %s", row->blocks,
                                                     row->kind == KIND_SHARED_MEMORY ? "objects" : "blocks"));
@@ -323,4 +336,9 @@ const char *row_remarks(const struct report *report, const struct holder *row, b
     if (is_of_pool_results(row->stack))
         return with(remarks, "results from a pool");
     return with(remarks, row->kind == KIND_COPY_ON_WRITE || row->name ? NULL : library_call(row->stack));
+}
+
+bool row_asked_for_much(const struct ledger *ledger, const struct holder *row)
+{
+    return row->requested_bytes >= max_u64(percent_of(ledger->bytes, MOST_PERCENT), STRIKING_BYTES);
 }

@@ -5,7 +5,7 @@
 
 enum tone { TONE_GOOD, TONE_NEUTRAL, TONE_WARNING, TONE_BAD };
 
-struct verdict {
+struct headline {
     enum tone tone;
     const char *title;    /* OUT OF MEMORY */
     const char *sentence; /* what happened, to what */
@@ -13,7 +13,7 @@ struct verdict {
 };
 
 /* `advice` is the report's own, or that for all the traces of a job. */
-struct verdict verdict_of(const struct report *report, const struct advice *advice);
+struct headline headline_of(const struct report *report, const struct advice *advice);
 
 /* "What crossed the limit", or the like. */
 const char *crossing_heading(const struct report *report);
@@ -29,5 +29,9 @@ const char *row_remarks(const struct report *report, const struct holder *row, b
 
 bool row_has_crossed(const struct report *report, const struct holder *row);
 
-/* "job 4711.0", or NULL outside a scheduler. */
+/* "4711.0" and "job 4711.0". Outside a scheduler, both are the trace's name. */
+const char *job_name(const struct report *report);
 const char *job_title(const struct report *report);
+
+/* Whether the row asked for so much that a profiler which ranks by request would blame it. */
+bool row_asked_for_much(const struct ledger *ledger, const struct holder *row);

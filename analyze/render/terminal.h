@@ -5,6 +5,8 @@
 
 #include "memtrace/base.h"
 
+enum { LEAST_TEXT_COLUMNS = 30 }; /* a label or a command that is cut shorter cannot be recognised */
+
 struct terminal {
     FILE *out;
     bool has_colour, has_unicode;

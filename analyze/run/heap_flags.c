@@ -6,6 +6,15 @@
 #include "memtrace/text.h"
 #include "memtrace/units.h"
 
+/* How OpenJDK and V8 size a heap when they are told nothing. */
+#define JAVA_LEAST_BYTES (126 * MIB)
+#define NODE_LEAST_BYTES (256 * MIB)
+#define NODE_MOST_BYTES (2 * GIB)
+#define NODE_LARGE_LIMIT_BYTES (15 * GIB) /* from here on, the most is doubled */
+#define BESIDE_HEAP_BYTES (256 * MIB) /* a runtime's code, threads and tables, with BESIDE_HEAP_PERCENT of the heap */
+
+enum { JAVA_DEFAULT_PERCENT = 25, NODE_DEFAULT_PERCENT = 50, BESIDE_HEAP_PERCENT = 25, MOST_THREADS = 4096 };
+
 typedef VECTOR(const char *) word_list;
 
 static word_list split(const char *command)
@@ -76,23 +85,18 @@ struct heap_flag heap_flag_of(const struct process *process, uint64_t node_bytes
         }
         const char *link = strcmp(known[i].option, "-Xmx") == 0 ? "" : strlen(known[i].option) > 2 ? "=" : " ";
         if (value)
-            flag = (struct heap_flag){intern_format("%s%s%s", known[i].option, link, value),
-                                      intern_format("%s%s", known[i].option, link),
-                                      bytes_of(value, known[i].bare_unit, node_bytes),
-                                      clamp_u64(threads ? strtoull(threads, NULL, 10) : 1, 1, 4096)};
+            flag = (struct heap_flag){
+                intern_format("%s%s%s", known[i].option, link, value), intern_format("%s%s", known[i].option, link),
+                bytes_of(value, known[i].bare_unit, node_bytes),
+                clamp_u64(threads ? strtoull(threads, NULL, 10) : 1, 1, MOST_THREADS), known[i].bare_unit == MIB};
         vector_free(&words);
     }
     return flag;
 }
 
-static bool runs(const struct process *process, const char *program)
-{
-    return strcmp(process_program(process), program) == 0;
-}
-
 const char *heap_java_percentage(const struct process *process)
 {
-    if (!runs(process, "java") || heap_flag_of(process, 0).text)
+    if (!process_runs(process, "java") || heap_flag_of(process, 0).text)
         return NULL;
     word_list words = split(process->command);
     const char *value = value_of(&words, "-XX:MaxRAMPercentage");
@@ -105,7 +109,9 @@ uint64_t heap_percent_of_limit(const struct process *process)
     const char *percentage = heap_java_percentage(process);
     if (percentage)
         return clamp_u64(strtoull(percentage, NULL, 10), 1, 100);
-    uint64_t percent = runs(process, "java") ? 25 : runs(process, "node") ? 50 : 0;
+    uint64_t percent = process_runs(process, "java")   ? JAVA_DEFAULT_PERCENT
+                       : process_runs(process, "node") ? NODE_DEFAULT_PERCENT
+                                                       : 0;
     return percent && !heap_flag_of(process, 0).text ? percent : 0;
 }
 
@@ -116,19 +122,25 @@ uint64_t heap_visible_limit_bytes(const struct facts *facts)
 
 uint64_t heap_most_bytes(const struct process *process, const struct facts *facts)
 {
-    bool is_java = runs(process, "java");
+    bool is_java = process_runs(process, "java");
     uint64_t percent = heap_percent_of_limit(process), limit_bytes = heap_visible_limit_bytes(facts);
     if (!percent)
-        return is_java || runs(process, "node") ? heap_flag_of(process, 0).bytes : 0;
+        return is_java || process_runs(process, "node") ? heap_flag_of(process, 0).bytes : 0;
     uint64_t bytes = scale(limit_bytes, percent, 100);
-    bytes = is_java ? max_u64(bytes, min_u64(limit_bytes / 2, 126 * MIB))
-                    : clamp_u64(bytes, 256 * MIB, limit_bytes >= 15 * GIB ? 4 * GIB : 2 * GIB);
+    bytes = is_java ? max_u64(bytes, min_u64(limit_bytes / 2, JAVA_LEAST_BYTES))
+                    : clamp_u64(bytes, NODE_LEAST_BYTES,
+                                limit_bytes >= NODE_LARGE_LIMIT_BYTES ? 2 * NODE_MOST_BYTES : NODE_MOST_BYTES);
     /* One that grew well beyond its default was set in another way, such as by JAVA_TOOL_OPTIONS. */
-    return excess(process->peak_bytes, bytes) <= bytes / 4 + 256 * MIB ? bytes : 0;
+    return excess(process->peak_bytes, bytes) <= percent_of(bytes, BESIDE_HEAP_PERCENT) + BESIDE_HEAP_BYTES ? bytes : 0;
 }
 
 const char *heap_flag_for(const struct process *process, uint64_t bytes)
 {
-    return runs(process, "java") ? intern_format("-Xmx%s", format_mem_option(bytes).text)
-                                 : intern_format("--max-old-space-size=%" PRIu64, bytes / MIB);
+    return process_runs(process, "java") ? intern_format("-Xmx%s", format_mem_option(bytes).text)
+                                         : intern_format("--max-old-space-size=%" PRIu64, bytes / MIB);
+}
+
+const char *heap_default_flag(const struct process *process)
+{
+    return process_runs(process, "java") ? "-Xmx" : process_runs(process, "sort") ? "-S " : NULL;
 }

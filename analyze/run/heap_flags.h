@@ -6,6 +6,7 @@
 struct heap_flag {
     const char *text, *name; /* interned: "-Xmx8g" and "-Xmx"; NULL without a setting */
     uint64_t bytes, copies;
+    bool takes_bare_mib; /* and no unit */
 };
 
 /* The heap or buffer flag of a known program. */
@@ -25,3 +26,6 @@ uint64_t heap_most_bytes(const struct process *process, const struct facts *fact
 
 /* Interned: the flag that sets the heap of this Java or Node process to that size. */
 const char *heap_flag_for(const struct process *process, uint64_t bytes);
+
+/* The flag of a program that otherwise sizes itself from the node's RAM, or NULL. */
+const char *heap_default_flag(const struct process *process);

@@ -1,5 +1,9 @@
 #include "run/limit.h"
 
+#define ARENA_BYTES (128 * MIB) /* glibc reserves up to this much for a thread's arena, beyond the block asked for */
+
+enum { WHOLE_NODE_PERCENT = 75 }; /* a limit above this share of the RAM only protects the system */
+
 const char *limit_source_name(enum limit_source source)
 {
     static const char *const names[] = {"cgroup-v1",     "cgroup-v2", "rlimit-as", "rlimit-data",
@@ -27,10 +31,9 @@ static struct limit cgroup_limit(const struct limit_record *cgroup, uint64_t lim
     return (struct limit){cgroup->cgroup_version == 1 ? LIMIT_CGROUP_V1 : LIMIT_CGROUP_V2, limit_bytes, *cgroup, 0};
 }
 
-/* glibc reserves up to this much for a thread's arena, beyond the block that was asked for. */
 static bool exceeds(uint64_t bytes, uint64_t size, uint64_t limit_bytes)
 {
-    return limit_bytes && excess(limit_bytes, bytes) <= size + min_u64(128 * MIB, limit_bytes / 2);
+    return limit_bytes && excess(limit_bytes, bytes) <= size + min_u64(ARENA_BYTES, limit_bytes / 2);
 }
 
 static bool find_hit_limit(const struct facts *facts, const struct outcome *outcome, struct limit *limit)
@@ -64,7 +67,7 @@ static struct limit tightest_limit(const struct facts *facts)
     bool has_request = request_bytes && request_bytes < node_bytes;
     struct limit limit = {has_request ? LIMIT_SLURM_REQUEST : LIMIT_NODE, has_request ? request_bytes : node_bytes,
                           facts->cgroup, 0};
-    if (ceiling && !(has_request && request_bytes < ceiling && ceiling > node_bytes / 4 * 3 &&
+    if (ceiling && !(has_request && request_bytes < ceiling && ceiling > percent_of(node_bytes, WHOLE_NODE_PERCENT) &&
                      !strstr(facts->cgroup.cgroup, "slurm")))
         limit = cgroup_limit(&facts->cgroup, ceiling);
     uint64_t option_bytes = facts->header.option_limit_bytes;

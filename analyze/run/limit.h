@@ -3,6 +3,9 @@
 
 #include "run/outcome.h"
 
+/* With less headroom than this share of its limit, a job stalls on faults for its own code, and time-outs fire. */
+enum { NEAR_LIMIT_PERCENT = 2 };
+
 enum limit_source {
     LIMIT_CGROUP_V1,
     LIMIT_CGROUP_V2,

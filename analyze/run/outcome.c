@@ -2,9 +2,19 @@
 
 #include <signal.h>
 
-#define REAPING_US (2 * SECOND_US)     /* how far apart a kill may be noticed and its victim's end */
-#define UNWINDING_US (60 * SECOND_US)  /* how long a job may take from a failure to its end */
-#define SMALL_REFUSAL_BYTES (16 * MIB) /* with no rlimit, a smaller one is more likely a probe for huge pages */
+#define REAPING_US (2 * SECOND_US)    /* how far apart a kill may be noticed and its victim's end */
+#define AT_ONCE_US SECOND_US          /* a small refusal is the cause only of a failure that follows this soon */
+#define UNWINDING_US (60 * SECOND_US) /* how long a job may take from a failure to its end */
+#define BYSTANDER_BYTES (8 * MIB)     /* a shell or a step daemon; anything larger could have been the victim */
+
+enum {
+    LIKELY_VICTIM_PERCENT = 12, /* of use. The kernel takes the largest process, and smaller ones die with it */
+    MOST_VICTIMS = 4096,        /* these two bound the time that the searches take */
+    MOST_COMPARISONS = 1 << 25,
+};
+
+/* How strongly the trace points to a process as a kill's victim. */
+enum suspicion { CLEARED, ENDED_THEN, DYING, KILLED_THEN, DYING_AND_KILLED };
 
 const char *outcome_name(enum outcome_kind kind)
 {
@@ -13,22 +23,22 @@ const char *outcome_name(enum outcome_kind kind)
     return names[kind];
 }
 
-/* 0 for a process that cannot be this kill's victim. The recorder reads the counter before it writes the end of a
+/* The recorder reads the counter before it writes the end of a
  * process that it knows, so such a process was still listed at the kill. */
-static unsigned suspicion_of(const struct process *process, const struct kill *kill, uint64_t number)
+static enum suspicion suspicion_of(const struct process *process, const struct kill *kill, uint64_t number)
 {
     bool was_killed = process->has_status && process->signal == SIGKILL;
     if (process->is_victim || (process->has_status && !was_killed) ||
         process->start_us > kill->mark.time_us + REAPING_US)
-        return 0;
+        return CLEARED;
     if (process->dying_at_kill && process->dying_at_kill <= number &&
         (process->dying_at_kill == number || !process->has_ended || process->end_us >= kill->mark.time_us))
-        return was_killed || (process->flags & PROCESS_TRACED) ? 4 : 2;
+        return was_killed || (process->flags & PROCESS_TRACED) ? DYING_AND_KILLED : DYING;
     bool was_never_seen = !process->peak_bytes && process->start_us == process->end_us;
     bool is_near = process->has_ended && distance(process->end_us, kill->mark.time_us) < REAPING_US;
     if (!is_near || !(was_never_seen || process->end_us >= kill->mark.time_us))
-        return 0;
-    return was_killed ? 3 : 1;
+        return CLEARED;
+    return was_killed ? KILLED_THEN : ENDED_THEN;
 }
 
 /* Of several suspects, the kernel will have taken the largest. One whose status shows the SIGKILL counts double. */
@@ -37,10 +47,11 @@ static struct process *find_victim(struct facts *facts, const struct kill *kill)
     struct process *best = NULL;
     uint64_t best_score = 0;
     FOR_EACH (process, &facts->processes) {
-        unsigned suspicion = suspicion_of(process, kill, (uint64_t)(kill - facts->kills.items) + 1);
+        enum suspicion suspicion = suspicion_of(process, kill, (uint64_t)(kill - facts->kills.items) + 1);
         uint64_t bytes = min_u64(process->anonymous_bytes + process->shmem_bytes, UINT64_C(1) << 54);
-        bool is_large = bytes > max_u64(kill->reading.used_bytes, kill->reading.own_bytes) / 8;
-        uint64_t score = (uint64_t)(suspicion + (suspicion == 2 && is_large ? 2 : 0)) << 56 |
+        bool is_large =
+            bytes > percent_of(max_u64(kill->reading.used_bytes, kill->reading.own_bytes), LIKELY_VICTIM_PERCENT);
+        uint64_t score = (uint64_t)(suspicion == DYING && is_large ? DYING_AND_KILLED : suspicion) << 56 |
                          (process->has_status ? 2 * bytes : bytes);
         if (suspicion && score > best_score) {
             best = process;
@@ -54,15 +65,15 @@ static struct process *find_victim(struct facts *facts, const struct kill *kill)
 static bool has_cgroup_to_itself(const struct facts *facts, const struct kill *kill)
 {
     FOR_EACH (process, &facts->processes)
-        if (!process_is_of_job(process) && process->anonymous_bytes > 8 * MIB)
+        if (!process_is_of_job(process) && process->anonymous_bytes > BYSTANDER_BYTES)
             return false;
     return kill->record.limit_hit;
 }
 
 static void find_kills(struct facts *facts, struct outcome *outcome)
 {
-    /* Each search goes through all processes. */
-    size_t searches = 0, most_searches = min_u64(4096, (UINT64_C(1) << 25) / (facts->processes.count + 1));
+
+    size_t searches = 0, most_searches = min_u64(MOST_VICTIMS, MOST_COMPARISONS / (facts->processes.count + 1));
     const struct kill *nameless = NULL;
     FOR_EACH (kill, &facts->kills) {
         struct process *victim = NULL;
@@ -147,7 +158,7 @@ static const struct process *find_refused(const struct facts *facts, const struc
         const struct refusal_record *refusal = &process->refusal;
         bool is_weighty =
             refusal->size >= SMALL_REFUSAL_BYTES || refusal->address_limit_bytes || refusal->data_limit_bytes;
-        uint64_t window_us = is_weighty ? UNWINDING_US : SECOND_US;
+        uint64_t window_us = is_weighty ? UNWINDING_US : AT_ONCE_US;
         bool has_led_to_failure = (failed_by_itself(process) && process->end_us <= refusal->time_us + window_us) ||
                                   (process->end_us + REAPING_US >= command->end_us && failed_by_itself(command) &&
                                    command->end_us <= refusal->time_us + window_us);

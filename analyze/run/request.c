@@ -1,6 +1,8 @@
 #include "run/request.h"
 
+#include "base/intern.h"
 #include "memtrace/directives.h"
+#include "memtrace/units.h"
 
 enum {
     EARLY_S = 5, /* clocks differ */
@@ -35,4 +37,11 @@ bool starts_tasks_elsewhere(const struct facts *facts, const struct process *pro
     const char *program = process_program(process);
     bool is_mpi = starts_with(program, "mpirun") || starts_with(program, "mpiexec");
     return process_is_of_job(process) && (strcmp(program, "srun") == 0 || (is_mpi && facts->job.nodes > 1));
+}
+
+bool request_is_granted(const struct job_record *job, const char *value)
+{
+    uint64_t bytes;
+    return value && parse_size(intern_span(value, strcspn(value, DIRECTIVE_VALUE_ENDS)), MIB, &bytes) &&
+           bytes == job->request_each_bytes;
 }

@@ -1,13 +1,18 @@
 /* What the job asked its scheduler for, and how the scheduler ran it. */
 #pragma once
 
-#include "explain/report.h"
+#include "trace/facts.h"
 
 /* --mem, --mem-per-cpu or --mem-per-gpu. */
 const char *request_option(const struct job_record *job);
 
 /* The option's value in the last directive that sbatch read, up to the end of that line; or NULL. */
 const char *request_directive(const struct facts *facts, const char *name);
+
+#define DIRECTIVE_VALUE_ENDS " \t\"'#"
+
+/* Whether a directive's value, which may be NULL, is the memory that the job got. */
+bool request_is_granted(const struct job_record *job, const char *value);
 
 /* Whether that moment is the job's time limit. */
 bool request_ran_out_at(const struct facts *facts, uint64_t time_us);

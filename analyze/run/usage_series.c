@@ -1,6 +1,10 @@
 #include "run/usage_series.h"
 
-enum { STRETCHES = 300 };
+enum {
+    STRETCHES = 300,     /* about one for each few pixels of a chart */
+    AS_GOOD_PERCENT = 2, /* of the peak: the error of a snapshot itself */
+    NEAR_PERCENT = 10,   /* the rise at which a job waits to be measured */
+};
 
 struct follower {
     struct usage_series usage;
@@ -111,7 +115,8 @@ static void choose_peak_mark(struct follower *follower)
     uint64_t best = follower->best_snapshot.snapshots, before = usage->peak_mark.snapshots;
     uint64_t short_bytes = excess(usage->peak.used_bytes, follower->best_snapshot_bytes);
     bool can_build = best == before && follower->peak_has_new_block;
-    if (best && (best == before + 1 || short_bytes <= usage->peak.used_bytes / (can_build ? 50 : 10)))
+    if (best && (best == before + 1 ||
+                 short_bytes <= percent_of(usage->peak.used_bytes, can_build ? AS_GOOD_PERCENT : NEAR_PERCENT)))
         usage->peak_mark = follower->best_snapshot;
 }
 

@@ -6,6 +6,10 @@
 #include "base/pin_errors.h"
 
 #define MOST_KEPT_BYTES (128 * MIB)
+#define LONGEST_WAIT_US (500 * MILLISECOND_US) /* of a process, for the snapshot after its refusal */
+#define HANDLING_US SECOND_US                  /* how long the handling of an error goes on allocating */
+
+enum { STILL_HELD_PERCENT = 90 }; /* with less of its memory left, a refused process has begun to clear up */
 
 enum { MAX_KILLS = 1024, MAX_SIGNALS = 64, MAX_DIRECTIVES = 1024 };
 
@@ -56,9 +60,9 @@ static void take_snapshot(struct gatherer *gatherer)
 {
     gatherer->here.snapshots++;
     struct process *process = process_table_find(&gatherer->processes, gatherer->refusing_image);
-    bool is_prompt = process && gatherer->here.time_us - process->refusal_mark.time_us < 500 * MILLISECOND_US;
+    bool is_prompt = process && gatherer->here.time_us - process->refusal_mark.time_us < LONGEST_WAIT_US;
     if (is_prompt && !process->has_ended &&
-        process->anonymous_bytes >= gatherer->refusing_bytes - gatherer->refusing_bytes / 10)
+        process->anonymous_bytes >= percent_of(gatherer->refusing_bytes, STILL_HELD_PERCENT))
         process->refusal_mark =
             (struct mark){process->refusal.time_us, gatherer->here.records, gatherer->here.snapshots};
     gatherer->refusing_image = 0;
@@ -90,7 +94,8 @@ static void take_refusal(struct gatherer *gatherer, const struct record *record)
         !(site->role == ROLE_PINNED ? pin_error_is_shortage(refusal.error) : refusal.error == ENOMEM))
         return;
     gatherer->facts->largest_refused_bytes = max_u64(gatherer->facts->largest_refused_bytes, refusal.size);
-    if (process->has_refusal && refusal.size < 16 * MIB && refusal.time_us < process->refusal.time_us + SECOND_US)
+    if (process->has_refusal && refusal.size < SMALL_REFUSAL_BYTES &&
+        refusal.time_us < process->refusal.time_us + HANDLING_US)
         return;
     process->has_refusal = true;
     process->refusal = refusal;
@@ -278,4 +283,17 @@ void facts_free(struct facts *facts)
     vector_free(&facts->kills);
     vector_free(&facts->signals);
     process_list_free(&facts->processes);
+}
+
+bool is_slurm_job(const struct facts *facts)
+{
+    return strcmp(facts->job.scheduler, "slurm") == 0;
+}
+
+bool has_many_ranks(const struct facts *facts)
+{
+    FOR_EACH (process, &facts->processes)
+        if (process->rank_plus_one > 1)
+            return true;
+    return false;
 }

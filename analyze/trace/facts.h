@@ -5,6 +5,11 @@
 #include "trace/processes.h"
 #include "trace/reader.h"
 
+/* A program and its libraries take about this much before they do anything, so no less is worth a diagnosis. */
+#define TRIFLE_BYTES (16 * MIB)
+/* With no rlimit, a smaller refusal is more likely a probe for huge pages than a shortage. */
+#define SMALL_REFUSAL_BYTES (16 * MIB)
+
 struct kill {
     struct kill_record record;
     struct mark mark;
@@ -37,3 +42,7 @@ void facts_free(struct facts *facts);
 
 /* The most that a cgroup may use before it is killed or throttled. */
 uint64_t limit_ceiling_bytes(const struct limit_record *limit);
+
+bool is_slurm_job(const struct facts *facts);
+
+bool has_many_ranks(const struct facts *facts);

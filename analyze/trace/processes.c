@@ -184,3 +184,16 @@ const char *process_end_phrase(const struct process *process)
         return intern_format("with exit status %" PRIu64, process->exit_code);
     return process->has_status ? intern_format("by %s", signal_name(process->signal)) : "by a signal";
 }
+
+bool process_runs(const struct process *process, const char *program)
+{
+    return strcmp(process_program(process), program) == 0;
+}
+
+int process_compare_notability(const void *a, const void *b)
+{
+    const struct process *first = a, *second = b;
+    int order = second->is_victim - first->is_victim;
+    order = order ? order : compare_u64(second->peak_bytes, first->peak_bytes);
+    return order ? order : compare_u64(first->pid, second->pid);
+}

@@ -65,6 +65,10 @@ bool process_was_signaled(const struct process *process);
 
 /* The base name of its program, interned. */
 const char *process_program(const struct process *process);
+bool process_runs(const struct process *process, const char *program);
 
 /* Interned: "with exit status 3" or "by SIGTERM". */
 const char *process_end_phrase(const struct process *process);
+
+/* For qsort: victims first, and then the largest. */
+int process_compare_notability(const void *a, const void *b);

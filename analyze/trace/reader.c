@@ -12,6 +12,8 @@
 #include "base/intern.h"
 #include "memtrace/containers.h"
 
+static const char CUT_OFF[] = "cut off";
+
 enum {
     INPUT_BYTES = 128 << 10,
     PLAIN_BYTES = MAX_FRAME_BYTES + MAX_RECORD_BYTES,
@@ -58,7 +60,7 @@ static const char *describe_failure(size_t result)
 {
     if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge)
         return "damaged, or compressed with a window above 128 MiB,";
-    return ZSTD_isError(result) ? "damaged" : "cut off";
+    return ZSTD_isError(result) ? "damaged" : CUT_OFF;
 }
 
 /* A frame's bytes count only once its checksum has passed, unless the frame is larger than any that memtrace writes. */
@@ -199,7 +201,7 @@ static const char *open_file(struct reader *reader, const char *path)
         return intern_format("has trace format %u, and this memtrace reads up to %d. Use a newer memtrace-report",
                              version, TRACE_VERSION);
     if (!version && (reader->damage || !is_packed))
-        return intern_format("is %s before its first record", reader->damage ? reader->damage : "cut off");
+        return intern_format("is %s before its first record", reader->damage ? reader->damage : CUT_OFF);
     return version ? NULL : "is not a memtrace trace";
 }
 
@@ -244,7 +246,7 @@ const struct record *reader_next(struct reader *reader)
         if (result == DECODE_INCOMPLETE && refill(reader))
             continue;
         if (!reader->damage && reader->cursor != reader->end)
-            reader->damage = result == DECODE_INVALID ? "damaged" : "cut off";
+            reader->damage = result == DECODE_INVALID ? "damaged" : CUT_OFF;
         reader->last_count = reader->count;
     }
     return NULL;
@@ -270,7 +272,7 @@ void reader_reject(struct reader *reader, const char *reason)
 const char *reader_damage(const struct reader *reader)
 {
     /* The recorder may be in the middle of a write. */
-    return reader->is_growing && reader->damage && strcmp(reader->damage, "cut off") == 0 ? NULL : reader->damage;
+    return reader->is_growing && reader->damage == CUT_OFF ? NULL : reader->damage;
 }
 
 bool reader_is_growing(const struct reader *reader)

@@ -56,6 +56,11 @@ static inline uint64_t scale(uint64_t value, uint64_t part, uint64_t whole)
     return whole ? (uint64_t)((__uint128_t)value * part / whole) : 0;
 }
 
+static inline uint64_t percent_of(uint64_t value, uint64_t percent)
+{
+    return scale(value, percent, 100);
+}
+
 static inline uint64_t round_up(uint64_t value, uint64_t step)
 {
     return (value + step - 1) / step * step;

@@ -8,4 +8,10 @@
 
 #include <cmocka.h>
 
+/* A vector that lends the items of an array. */
+#define LEND(array)                                                                                                    \
+    {                                                                                                                  \
+        (array), LENGTH_OF(array), LENGTH_OF(array)                                                                    \
+    }
+
 #define TEST(name) static void name(__attribute__((unused)) void **state)

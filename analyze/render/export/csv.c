@@ -23,7 +23,7 @@ static const struct moment *moment_for(const struct timeline *timeline, const st
     const struct moment *moments = timeline->moments.items, *best = NULL;
     while (*next < timeline->moments.count && moments[*next].time_us < point->time_us)
         ++*next;
-    uint64_t least_bytes = point->used_bytes / 20;
+    uint64_t least_bytes = percent_of(point->used_bytes, NOTABLE_PERCENT);
     for (size_t i = excess(*next, 1); i <= *next && i < timeline->moments.count; i++) {
         if (distance(moments[i].used_bytes, point->used_bytes) <= least_bytes) {
             least_bytes = distance(moments[i].used_bytes, point->used_bytes);

@@ -167,9 +167,9 @@ static void write_domain(struct json *json, const struct domain *domain, const s
     json_close(json, '}');
     write_advice(json, advice);
     json_open(json, "findings", '[');
-    FOR_EACH (finding, &report->findings) {
+    FOR_EACH (finding, &domain->findings) {
         json_open(json, NULL, '{');
-        json_text(json, "id", finding->id);
+        json_text(json, "id", finding_name(finding->id));
         json_text(json, "message", finding->message);
         json_close(json, '}');
     }
@@ -180,8 +180,8 @@ static void write_domain(struct json *json, const struct domain *domain, const s
     json_close(json, ']');
     write_crossing(json, &report->crossing);
     write_ledger(json, "peak", &report->peak);
-    if (report->question.has_time || report->question.pid || report->ledger.time_us != report->peak.time_us)
-        write_ledger(json, "at", &report->ledger);
+    if (report->question.has_time || report->question.pid || report->shown.time_us != report->peak.time_us)
+        write_ledger(json, "at", &report->shown);
     else
         json_null(json, "at");
     write_headroom(json, &report->usage);

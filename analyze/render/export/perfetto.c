@@ -98,15 +98,15 @@ static void write_events(const struct track *track)
 {
     const struct report *report = track->report;
     const struct crossing *crossing = &report->crossing;
-    struct verdict verdict = verdict_of(report, &report->advice);
+    struct headline headline = headline_of(report, &report->advice);
     write_instant(track, "peak", report->peak.time_us,
                   report->peak.rows.count ? holder_label(report->peak.rows.items) : NULL);
     if (crossing->is_found)
         write_instant(track, crossing->is_refusal ? "allocation refused" : "limit crossed", crossing->time_us,
                       intern_format("%s. %s", holder_label(&crossing->holder), crossing_sentence(report)));
     FOR_EACH (kill, &report->facts.kills)
-        write_instant(track, "OOM kill", kill->mark.time_us, kill == report->outcome.kill ? verdict.sentence : NULL);
-    write_instant(track, verdict.title, report->facts.end.time_us, verdict.sentence);
+        write_instant(track, "OOM kill", kill->mark.time_us, kill == report->outcome.kill ? headline.sentence : NULL);
+    write_instant(track, headline.title, report->facts.end.time_us, headline.sentence);
 }
 
 void render_perfetto(FILE *out, const struct job *job, size_t top)
@@ -123,9 +123,7 @@ void render_perfetto(FILE *out, const struct job *job, size_t top)
         struct track track = {&json, report, (uint64_t)(domain - job->domains.items) + 1,
                               report->facts.header.start_unix_us - earliest_unix_us};
         open_event(&track, "M", "process_name", 0, 0);
-        close_with_text(&track, "name",
-                        intern_format("%s, %s", job_title(report) ? job_title(report) : base_name(report->facts.path),
-                                      report_host(report)));
+        close_with_text(&track, "name", intern_format("%s, %s", job_title(report), report_host(report)));
         write_series(&track);
         if (domain == job->domains.items)
             write_holders(&track, top ? top : EXPORTED_HOLDERS);

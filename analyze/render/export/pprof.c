@@ -136,7 +136,7 @@ static void put_sample(struct profile *profile, const struct holder *holder, cal
 static void put_description(struct profile *profile, const struct report *report)
 {
     const struct process *command = report->outcome.command;
-    struct verdict verdict = verdict_of(report, &report->advice);
+    struct headline headline = headline_of(report, &report->advice);
     message mapping = {0};
     put_number(&mapping, MAPPING_ID, ONLY_MAPPING);
     put_number(&mapping, MAPPING_FILE, string_index(profile, command ? process_program(command) : "job"));
@@ -146,7 +146,7 @@ static void put_description(struct profile *profile, const struct report *report
     put_number(&profile->bytes, PROFILE_TIME_NS,
                (report->facts.header.start_unix_us + asked_ledger(report)->time_us) * MICROSECOND_NS);
     put_number(&profile->bytes, PROFILE_COMMENT,
-               string_index(profile, intern_format("%s: %s", verdict.title, verdict.sentence)));
+               string_index(profile, intern_format("%s: %s", headline.title, headline.sentence)));
 }
 
 void render_pprof(FILE *out, const struct report *report)

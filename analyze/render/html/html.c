@@ -1,7 +1,8 @@
 #include "render/html/html.h"
 
-#include "findings/findings.h"
+#include "base/intern.h"
 #include "memtrace/text.h"
+#include "memtrace/units.h"
 #include "render/html/page_data.h"
 #include "render/sentences.h"
 #include "render/terminal.h"
@@ -38,7 +39,7 @@ static void put(FILE *out, const char *markup, const char *const *texts)
     }
 }
 
-static void put_head(FILE *out, const struct report *report, const struct verdict *verdict, bool reloads)
+static void put_head(FILE *out, const struct report *report, const struct headline *headline, bool reloads)
 {
     PUT(out,
         "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
@@ -46,7 +47,7 @@ static void put_head(FILE *out, const struct report *report, const struct verdic
         "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
         "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
         "<link rel=\"icon\" href=\"data:,\">\n<title>@: @ (memtrace)</title>\n",
-        verdict->title, job_title(report) ? job_title(report) : base_name(report->facts.path));
+        headline->title, job_title(report));
     if (reloads)
         fputs("<meta http-equiv=\"refresh\" content=\"5\">\n", out);
     fprintf(out, "<style>\n%s</style>\n</head>\n", (const char *)page_style);
@@ -82,13 +83,13 @@ static const char *limit_origin(enum limit_source source)
                                           [LIMIT_SLURM_REQUEST] = "the job's request",
                                           [LIMIT_OPTION] = "from --limit",
                                           [LIMIT_NODE] = "the node's RAM"};
-    return source < LENGTH_OF(origins) ? origins[source] : limit_source_name(source);
+    return origins[source];
 }
 
 static void put_figures(FILE *out, const struct report *report)
 {
     const struct crossing *crossing = &report->crossing;
-    const struct holder *largest = report->ledger.rows.count ? report->ledger.rows.items : NULL;
+    const struct holder *largest = report->shown.rows.count ? report->shown.rows.items : NULL;
     fputs("<dl class=\"figures\">\n", out);
     put_figure(out, "Peak", SIZE(report->peak.bytes), intern_format("after %s", DURATION(report->peak.time_us)));
     put_figure(out, "Limit", SIZE(report->limit.bytes), limit_origin(report->limit.source));
@@ -101,23 +102,23 @@ static void put_figures(FILE *out, const struct report *report)
     if (largest)
         put_holder_figure(out, "Largest holder", largest,
                           intern_format("%s, %s of the memory in use", SIZE(largest->resident_bytes),
-                                        format_percent(largest->resident_bytes, report->ledger.bytes).text));
+                                        format_percent(largest->resident_bytes, report->shown.bytes).text));
     fputs("</dl>\n", out);
 }
 
-static void put_verdict(FILE *out, const struct report *report, const struct verdict *verdict)
+static void put_verdict(FILE *out, const struct report *report, const struct headline *headline)
 {
     static const char *const tones[] = {
         [TONE_GOOD] = "good", [TONE_NEUTRAL] = "neutral", [TONE_WARNING] = "warning", [TONE_BAD] = "bad"};
-    PUT(out, "<header>\n<b>memtrace</b>\n<span>@@@</span>\n<span>@</span>\n",
-        job_title(report) ? job_title(report) : "", job_title(report) ? " on " : "", report_host(report),
-        start_time(report));
+    bool is_scheduled = *report->facts.job.job_id;
+    PUT(out, "<header>\n<b>memtrace</b>\n<span>@@@</span>\n<span>@</span>\n", is_scheduled ? job_title(report) : "",
+        is_scheduled ? " on " : "", report_host(report), start_time(report));
     PUT(out,
         "<button id=\"theme\" type=\"button\" hidden></button>\n</header>\n<main>\n"
         "<section id=\"verdict\" class=\"@\">\n<h1>@</h1>\n<p class=\"sentence\">@</p>\n",
-        tones[verdict->tone], verdict->title, verdict->sentence);
-    if (verdict->advice)
-        PUT(out, "<p class=\"advice\">@</p>\n", verdict->advice);
+        tones[headline->tone], headline->title, headline->sentence);
+    if (headline->advice)
+        PUT(out, "<p class=\"advice\">@</p>\n", headline->advice);
     put_figures(out, report);
     fputs("</section>\n", out);
 }
@@ -125,12 +126,13 @@ static void put_verdict(FILE *out, const struct report *report, const struct ver
 static void put_findings(FILE *out, const struct job *job)
 {
     const struct report *report = job->domains.items->report;
-    if (!report->findings.count && !report->notes.count && !job->errors.count)
+    const finding_list *findings = &job->domains.items->findings;
+    if (!findings->count && !report->notes.count && !job->errors.count)
         return;
     fputs("<section id=\"findings\">\n<h2>Findings</h2>\n<dl>\n", out);
-    FOR_EACH (finding, &report->findings)
+    FOR_EACH (finding, findings)
         PUT(out, "<div class=\"@\"><dt>@</dt><dd>@</dd></div>\n",
-            finding->rank < FINDING_RANK_CONTEXT ? "cause" : "context", finding->id, finding->message);
+            finding->rank < FINDING_RANK_CONTEXT ? "cause" : "context", finding_name(finding->id), finding->message);
     FOR_EACH (note, &report->notes)
         PUT(out, "<div class=\"context\"><dt>note</dt><dd>@</dd></div>\n", *note);
     FOR_EACH (error, &job->errors)
@@ -142,10 +144,10 @@ void render_html(FILE *out, const struct job *job, size_t top, bool reloads)
 {
     const struct report *report = job->domains.items->report;
     const struct process *command = report->outcome.command;
-    struct verdict verdict = verdict_of(report, &job->advice);
-    put_head(out, report, &verdict, reloads);
+    struct headline headline = headline_of(report, &job->advice);
+    put_head(out, report, &headline, reloads);
     fputs("<body>\n", out);
-    put_verdict(out, report, &verdict);
+    put_verdict(out, report, &headline);
     put_findings(out, job);
     fputs((const char *)page_body, out);
     PUT(out, "</main>\n<footer>\n<p><code>@</code></p>\n<p>From @, by memtrace " MEMTRACE_VERSION "</p>\n</footer>\n",

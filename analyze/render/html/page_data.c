@@ -90,18 +90,19 @@ static void write_moments(struct json *json, const struct drawn_timeline *drawn,
 static void write_focus(struct json *json, const struct report *report, const struct drawn_timeline *drawn,
                         const size_t *ranks, size_t top)
 {
-    const struct ledger *ledger = &report->ledger;
+    const struct ledger *ledger = &report->shown;
     json_open(json, "focus", '{');
     page_text(json, "heading", holders_heading(report));
     json_number(json, "pid", report->question.pid);
-    json_seconds(json, "time_s", report_focus_us(report));
+    json_seconds(json, "time_s", report_shown_us(report));
     json_number(json, "used_bytes", ledger->bytes);
     json_signed(json, "unexplained_bytes", ledger->unexplained_bytes);
     json_open(json, "rows", '[');
     size_t count = 0;
     FOR_EACH (row, &ledger->rows) {
-        bool is_large = count < (top ? top : USUAL_ROWS) && (top || row->resident_bytes >= ledger->bytes / 100);
-        bool is_decoy = !top && count < MOST_ENTRIES && row->requested_bytes >= max_u64(ledger->bytes / 2, 64 * MIB);
+        bool is_large = count < (top ? top : USUAL_ROWS) &&
+                        (top || row->resident_bytes >= percent_of(ledger->bytes, VISIBLE_PERCENT));
+        bool is_decoy = !top && count < MOST_ENTRIES && row_asked_for_much(ledger, row);
         if (!is_large && !is_decoy && !row_has_crossed(report, row))
             continue;
         const uint32_t *index_plus_one = table_find(&drawn->timeline.indexes, row_key(row));
@@ -195,13 +196,6 @@ static void write_crossing(struct json *json, const struct report *report)
     free(sentence);
 }
 
-static int victims_then_largest(const void *a, const void *b)
-{
-    const struct process *first = a, *second = b;
-    return first->is_victim != second->is_victim ? second->is_victim - first->is_victim
-                                                 : compare_u64(second->peak_bytes, first->peak_bytes);
-}
-
 static const char *end_of(const struct process *process)
 {
     if (process->is_victim)
@@ -217,7 +211,7 @@ static void write_processes(struct json *json, const struct report *report)
     FOR_EACH (process, &report->facts.processes)
         if (process_is_of_job(process))
             vector_push(&list, *process);
-    vector_sort(&list, victims_then_largest);
+    vector_sort(&list, process_compare_notability);
     json_number(json, "process_count", list.count + report->facts.omitted_processes);
     list.count = min_u64(list.count, MOST_PROCESSES);
     json_open(json, "processes", '[');
@@ -258,14 +252,14 @@ static void write_domains(struct json *json, const struct job *job)
     json_open(json, "domains", '[');
     for (size_t i = 0; i < min_u64(job->domains.count, MOST_DOMAINS); i++) {
         const struct report *report = job->domains.items[i].report;
-        struct verdict verdict = verdict_of(report, &report->advice);
+        struct headline headline = headline_of(report, &report->advice);
         json_open(json, NULL, '{');
-        page_text(json, "job", job_title(report) ? job_title(report) + strlen("job ") : base_name(report->facts.path));
+        page_text(json, "job", job_name(report));
         page_text(json, "host", report_host(report));
         json_number(json, "peak_bytes", report->peak.bytes);
         json_number(json, "limit_bytes", report->limit.bytes);
-        json_text(json, "verdict", verdict.title);
-        json_bool(json, "bad", verdict.tone == TONE_BAD);
+        json_text(json, "verdict", headline.title);
+        json_bool(json, "bad", headline.tone == TONE_BAD);
         page_text(json, "largest", report->peak.rows.count ? holder_label(report->peak.rows.items) : "");
         if (i < SKETCHED_DOMAINS)
             write_sketch(json, report);

@@ -49,7 +49,7 @@ static bool has_crossed(const struct report *report, const struct holder *holder
 /* Holders come largest first. Once the tree is full, it takes only those that are wide in one of the two views. */
 static void write_leaves(struct json *json, const struct report *report, struct tree *tree)
 {
-    holder_list holders = holders_with_unexplained(&report->ledger);
+    holder_list holders = holders_with_unexplained(&report->shown);
     uint64_t whole_claim_bytes = 0, rest_bytes = 0, rest_claim_bytes = 0, rest_count = 0, leaves = 0;
     FOR_EACH (holder, &holders)
         whole_claim_bytes += holder_claim_bytes(holder);
@@ -57,7 +57,8 @@ static void write_leaves(struct json *json, const struct report *report, struct 
     json_open(json, "leaves", '[');
     FOR_EACH (holder, &holders) {
         bool has_room = tree->nodes.count < MOST_NODES && tree->steps.count < MOST_STEPS && leaves < MOST_LEAVES;
-        bool is_wide = holder_claim_bytes(holder) > whole_claim_bytes / 20 || holder->kind == KIND_COUNT;
+        bool is_wide =
+            holder_claim_bytes(holder) > percent_of(whole_claim_bytes, NOTABLE_PERCENT) || holder->kind == KIND_COUNT;
         if (!has_room && !is_wide && !has_crossed(report, holder)) {
             rest_count++;
             rest_bytes += holder->resident_bytes;

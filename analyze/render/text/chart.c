@@ -4,6 +4,7 @@
 #include "memtrace/units.h"
 
 enum { ROWS = 5, MOST_COLUMNS = 64, LEVELS = 8, AXIS = 10 };
+enum { CLEARING_UP_PERCENT = 25 }; /* of the time until the kill. A job that goes on for longer has survived it */
 
 struct glyphs {
     const char *levels[LEVELS + 1];
@@ -91,12 +92,14 @@ void render_chart(struct terminal *terminal, const struct report *report)
     uint64_t limit_bytes = report->limit.bytes, peak_bytes = usage->peak.used_bytes;
     struct chart chart = {terminal->has_unicode ? &unicode : &ascii, min_u64(MOST_COLUMNS, terminal->width - AXIS - 10),
                           SIZE_MAX, max_u64(usage->last.time_us, 1), .limit_bytes = limit_bytes};
-    bool is_far_below = peak_bytes<limit_bytes / 5, is_above = peak_bytes> limit_bytes + limit_bytes / 50;
+    bool is_far_below = peak_bytes < limit_bytes / ROWS;
+    bool is_above = peak_bytes > percent_of(limit_bytes, 100 + NOISE_PERCENT);
     chart.top_bytes = max_u64(is_far_below || is_above ? peak_bytes : limit_bytes, 1);
     if (report->outcome.kill && limit_is_cgroup(&report->limit)) {
         uint64_t kill_us = report->outcome.kill->mark.time_us;
-        chart.end_us = excess(chart.end_us, kill_us) < kill_us / 4 ? max_u64(kill_us, 1)
-                                                                   : chart.end_us; /* leaves out the clearing up */
+        chart.end_us = excess(chart.end_us, kill_us) < percent_of(kill_us, CLEARING_UP_PERCENT)
+                           ? max_u64(kill_us, 1)
+                           : chart.end_us; /* leaves out the clearing up */
         chart.kill_column = min_u64(scale(kill_us, chart.columns, chart.end_us), chart.columns - 1);
     }
     fill_columns(&chart, &usage->points);

@@ -1,7 +1,8 @@
 #include "render/text/diff.h"
 
-#include "findings/findings.h"
+#include "base/intern.h"
 #include "ledger/comparison.h"
+#include "memtrace/units.h"
 #include "render/call_path.h"
 #include "render/json_writer.h"
 #include "render/sentences.h"
@@ -22,7 +23,7 @@ static const char *signed_size(int64_t bytes)
 /* Samples and the timing of measurements move a holder by about this much between two like runs. */
 static uint64_t noise_bytes(const struct ledger *old, const struct ledger *new)
 {
-    return max_u64(max_u64(old->bytes, new->bytes) / 100, MIB);
+    return max_u64(percent_of(max_u64(old->bytes, new->bytes), VISIBLE_PERCENT), MIB);
 }
 
 static int largest_change_first(const void *a, const void *b)
@@ -72,10 +73,10 @@ static void print_summary(struct terminal *terminal, const struct report *old, c
 
 static void print_run(struct terminal *terminal, const char *name, const struct report *report)
 {
-    struct verdict verdict = verdict_of(report, &report->advice);
+    struct headline headline = headline_of(report, &report->advice);
     terminal_print(terminal, STYLE_BOLD, "%s  ", name);
     size_t indent = terminal->column;
-    terminal_paragraph(terminal, STYLE_PLAIN, indent, intern_format("%s: %s", report->facts.path, verdict.sentence));
+    terminal_paragraph(terminal, STYLE_PLAIN, indent, intern_format("%s: %s", report->facts.path, headline.sentence));
     if (report->outcome.kill || report->outcome.refused || report->outcome.kind == OUTCOME_UNKNOWN)
         terminal_paragraph(terminal, STYLE_WARNING, indent,
                            "It has not run to its end, so it may need more than this.");
@@ -98,7 +99,7 @@ static void print_row(struct terminal *terminal, enum style style, const char *l
 static void print_table(struct terminal *terminal, const struct ledger *old, const struct ledger *new,
                         const comparison *rows, size_t top)
 {
-    size_t places = top ? top : USUAL_ROWS, label_columns = 30;
+    size_t places = top ? top : USUAL_ROWS, label_columns = LEAST_TEXT_COLUMNS;
     uint64_t least_bytes = max_u64(least_shown_bytes(rows, places), top ? 0 : noise_bytes(old, new));
     comparison shown = {0};
     struct change_row rest = {0};

@@ -1,8 +1,11 @@
 #include "render/text/holders.h"
 
-#include "findings/findings.h"
+#include "base/intern.h"
+#include "memtrace/units.h"
 #include "render/sentences.h"
 #include "render/text/stack.h"
+
+#define UNTOUCHED_BYTES (4 * MIB) /* a huge page at either end of a block can be written by its neighbours */
 
 enum {
     USUAL_ROWS = 8,
@@ -11,7 +14,10 @@ enum {
     SHARE_COLUMNS = 7,
     ASKED_COLUMNS = 12,
     MOST_PLACE_COLUMNS = 30,
-    MOST_DECOYS = 2
+    LEAST_REMARK_COLUMNS = 64,
+    MOST_DECOYS = 2,
+    ALWAYS_SHOWN_PERCENT = 10, /* whatever the number of rows */
+
 };
 
 struct layout {
@@ -68,8 +74,9 @@ static void print_row(struct terminal *terminal, const struct layout *layout, co
                                            : "",
                       ASKED_COLUMNS, ALIGN_RIGHT);
     if (*remarks)
-        terminal_print(terminal, row_has_crossed(layout->report, row) ? STYLE_BAD : STYLE_DIM, "   %s",
-                       terminal_shorten(remarks, max_u64(excess(terminal->width, terminal->column + 3), 64)));
+        terminal_print(
+            terminal, row_has_crossed(layout->report, row) ? STYLE_BAD : STYLE_DIM, "   %s",
+            terminal_shorten(remarks, max_u64(excess(terminal->width, terminal->column + 3), LEAST_REMARK_COLUMNS)));
     terminal_end_line(terminal);
 }
 
@@ -92,11 +99,13 @@ static holder_list choose_rows(const struct report *report, const holder_list *r
 {
     holder_list chosen = {0};
     FOR_EACH (row, rows) {
-        bool matters = weight_of(report, row) >= report->ledger.bytes / 100 && weight_of(report, row) &&
-                       (row->kind != KIND_MEMTRACE || row->resident_bytes >= report->ledger.bytes / 20);
+        bool matters =
+            weight_of(report, row) >= percent_of(report->shown.bytes, VISIBLE_PERCENT) && weight_of(report, row) &&
+            (row->kind != KIND_MEMTRACE || row->resident_bytes >= percent_of(report->shown.bytes, NOTABLE_PERCENT));
         bool has_place =
             top ? chosen.count < top
-                : matters && (chosen.count < USUAL_ROWS || weight_of(report, row) > report->ledger.bytes / 10);
+                : matters && (chosen.count < USUAL_ROWS ||
+                              weight_of(report, row) > percent_of(report->shown.bytes, ALWAYS_SHOWN_PERCENT));
         if (has_place || (!top && row_has_crossed(report, row)))
             vector_push(&chosen, *row);
     }
@@ -109,7 +118,7 @@ static void print_remainder(struct terminal *terminal, const struct layout *layo
                             const holder_list *shown)
 {
     const struct report *report = layout->report;
-    const struct ledger *ledger = &report->ledger;
+    const struct ledger *ledger = &report->shown;
     size_t count = all->count - shown->count;
     if (count) {
         print_figures(terminal, layout, STYLE_DIM, intern_format("%zu smaller holder%s", count, count == 1 ? "" : "s"),
@@ -121,7 +130,7 @@ static void print_remainder(struct terminal *terminal, const struct layout *layo
     uint64_t rest_bytes = is_address_space                ? excess(ledger->bytes, total_weight(report, all))
                           : ledger->unexplained_bytes < 0 ? -(uint64_t)ledger->unexplained_bytes
                                                           : (uint64_t)ledger->unexplained_bytes;
-    if (rest_bytes >= max_u64(ledger->bytes / 200, 512 * KIB)) {
+    if (rest_bytes >= max_u64(percent_of(ledger->bytes, VISIBLE_PERCENT), MIB) / 2 /* rounds to it */) {
         print_figures(terminal, layout, STYLE_DIM,
                       is_address_space                ? "code, files and reserves"
                       : ledger->unexplained_bytes < 0 ? "less the error of measuring"
@@ -141,24 +150,25 @@ static const char *how_little_of(const struct report *report, const struct holde
     uint64_t most_bytes = row->resident_bytes;
     FOR_EACH (largest, &report->timeline.rows)
         most_bytes = row_key(largest) == row_key(row) ? max_u64(most_bytes, largest->resident_bytes) : most_bytes;
-    if (most_bytes >= row->resident_bytes + 4 * MIB)
-        return row->resident_bytes < 4 * MIB
+    if (most_bytes >= row->resident_bytes + UNTOUCHED_BYTES)
+        return row->resident_bytes < UNTOUCHED_BYTES
                    ? "no longer had it in RAM"
                    : intern_format("had only %s of it in RAM by then", SIZE(row->resident_bytes));
-    return most_bytes < 4 * MIB ? "never touched it" : intern_format("touched only %s", SIZE(row->resident_bytes));
+    return most_bytes < UNTOUCHED_BYTES ? "never touched it"
+                                        : intern_format("touched only %s", SIZE(row->resident_bytes));
 }
 
 /* What a profiler that ranks by request would blame. */
 static void print_decoys(struct terminal *terminal, const struct report *report)
 {
     size_t count = 0;
-    if (report->focus == FOCUS_TIME) /* a block that is empty at that moment may be full in the next */
+    if (report->shows_other_time) /* a block that is empty at that moment may be full in the next */
         return;
-    FOR_EACH (row, &report->ledger.rows) {
-        bool is_untouched =
-            row->resident_bytes <= row->requested_bytes / 100 && row->resident_bytes < report->ledger.bytes / 50;
-        if (!is_untouched || !row->stack || row->requested_bytes < max_u64(report->ledger.bytes / 2, 64 * MIB) ||
-            row_has_crossed(report, row) || count++ >= MOST_DECOYS)
+    FOR_EACH (row, &report->shown.rows) {
+        bool is_untouched = row->resident_bytes <= percent_of(row->requested_bytes, VISIBLE_PERCENT) &&
+                            row->resident_bytes < percent_of(report->shown.bytes, NOISE_PERCENT);
+        if (!is_untouched || !row->stack || !row_asked_for_much(&report->shown, row) || row_has_crossed(report, row) ||
+            count++ >= MOST_DECOYS)
             continue;
         terminal_paragraph(terminal, STYLE_PLAIN, INDENT,
                            intern_format("Not a cause: %s asked for %s and %s.", holder_label(row),
@@ -168,10 +178,11 @@ static void print_decoys(struct terminal *terminal, const struct report *report)
 
 void render_holders(struct terminal *terminal, const struct report *report, size_t top, bool full_stacks)
 {
-    const holder_list *all = full_stacks ? &report->ledger.holders : &report->ledger.rows;
+    const holder_list *all = full_stacks ? &report->shown.holders : &report->shown.rows;
     holder_list rows = choose_rows(report, all, top);
     const char *heading = holders_heading(report);
-    struct layout layout = {report, 0, max_u64(excess(terminal_columns(heading), INDENT), 30), report->ledger.bytes};
+    struct layout layout = {report, 0, max_u64(excess(terminal_columns(heading), INDENT), LEAST_TEXT_COLUMNS),
+                            report->shown.bytes};
     FOR_EACH (row, &rows)
         if (has_two_parts(row) && row->kind != KIND_COPY_ON_WRITE)
             layout.place_columns = clamp_u64(terminal_columns(place_of(row)), layout.place_columns, MOST_PLACE_COLUMNS);

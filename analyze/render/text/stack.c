@@ -46,8 +46,9 @@ void render_own_frames(struct terminal *terminal, const struct stack *stack, siz
         }
         if (tail) {
             terminal_move_to(terminal, indent + place_columns + function_columns + 6);
-            terminal_print(terminal, i ? STYLE_DIM : STYLE_PLAIN, "%s",
-                           terminal_shorten(tail, max_u64(excess(terminal->width, terminal->column), 30)));
+            terminal_print(
+                terminal, i ? STYLE_DIM : STYLE_PLAIN, "%s",
+                terminal_shorten(tail, max_u64(excess(terminal->width, terminal->column), LEAST_TEXT_COLUMNS)));
         }
         terminal_end_line(terminal);
     }

@@ -1,10 +1,13 @@
 #include "render/text/tables.h"
 
+#include <inttypes.h>
+
+#include "base/intern.h"
 #include "base/signal_names.h"
-#include "findings/findings.h"
+#include "memtrace/units.h"
 #include "render/sentences.h"
 
-enum { USUAL_PROCESSES = 8, USUAL_DOMAINS = 20, MOST_COLUMNS = 8, GAP = 2 };
+enum { USUAL_PROCESSES = 8, USUAL_DOMAINS = 20, MOST_COLUMNS = 8, GAP = 2, WIDEST_CELL = 40 };
 
 struct table_row {
     const char *cells[MOST_COLUMNS];
@@ -29,23 +32,15 @@ static void print_table(struct terminal *terminal, const table_rows *rows, const
                 continue;
             terminal_move_to(terminal, terminal->column + GAP);
             if (column + 1 < columns)
-                terminal_cell(terminal, row->style, row->cells[column], min_u64(widths[column], 40),
+                terminal_cell(terminal, row->style, row->cells[column], min_u64(widths[column], WIDEST_CELL),
                               alignments[column]);
             else
-                terminal_print(
-                    terminal, row->style, "%s",
-                    terminal_shorten(row->cells[column], max_u64(excess(terminal->width, terminal->column), 30)));
+                terminal_print(terminal, row->style, "%s",
+                               terminal_shorten(row->cells[column], max_u64(excess(terminal->width, terminal->column),
+                                                                            LEAST_TEXT_COLUMNS)));
         }
         terminal_end_line(terminal);
     }
-}
-
-static int victims_then_largest(const void *a, const void *b)
-{
-    const struct process *first = a, *second = b;
-    int order = second->is_victim - first->is_victim;
-    order = order ? order : compare_u64(second->peak_bytes, first->peak_bytes);
-    return order ? order : compare_u64(first->pid, second->pid);
 }
 
 static const char *end_of(const struct process *process)
@@ -63,14 +58,6 @@ static const char *rank_of(const struct process *process)
     return process->rank_plus_one ? intern_format("%" PRIu64, process->rank_plus_one - 1) : "";
 }
 
-static bool has_many_ranks(const struct report *report)
-{
-    FOR_EACH (process, &report->facts.processes)
-        if (process->rank_plus_one > 1)
-            return true;
-    return false;
-}
-
 static void print_rest(struct terminal *terminal, size_t count, const table_rows *rows)
 {
     if (count >= rows->count)
@@ -81,14 +68,15 @@ static void print_rest(struct terminal *terminal, size_t count, const table_rows
 bool render_processes(struct terminal *terminal, const struct report *report, size_t top)
 {
     process_list notable = {0};
-    bool has_ranks = has_many_ranks(report);
+    bool has_ranks = has_many_ranks(&report->facts);
     FOR_EACH (process, &report->facts.processes) {
         bool is_rank = has_ranks && (process->flags & PROCESS_COMMAND) && process->rank_plus_one;
         if (process_is_of_job(process) &&
-            (process->is_victim || is_rank || process->peak_bytes >= max_u64(report->peak.bytes / 20, 16 * MIB)))
+            (process->is_victim || is_rank ||
+             process->peak_bytes >= max_u64(percent_of(report->peak.bytes, NOTABLE_PERCENT), TRIFLE_BYTES)))
             vector_push(&notable, *process);
     }
-    vector_sort(&notable, victims_then_largest);
+    vector_sort(&notable, process_compare_notability);
     table_rows rows = {0};
     vector_push(&rows, (struct table_row){{"pid", "rank", "peak RSS", "end", "command"}, STYLE_DIM});
     FOR_EACH (process, &notable)
@@ -118,7 +106,7 @@ struct rank {
 
 static int notable_rank_first(const void *a, const void *b)
 {
-    return victims_then_largest(((const struct rank *)a)->process, ((const struct rank *)b)->process);
+    return process_compare_notability(((const struct rank *)a)->process, ((const struct rank *)b)->process);
 }
 
 /* The ranks of the first domain's job, on all its nodes. On one node, the table of processes shows them. */
@@ -134,7 +122,7 @@ static void render_ranks(struct terminal *terminal, const struct job *job, size_
         has_many_nodes |= report_host(domain->report) != report_host(first);
         FOR_EACH (process, &domain->report->facts.processes) {
             struct rank *rank = process->rank_plus_one ? table_at(&by_number, process->rank_plus_one) : NULL;
-            if (rank && (!rank->process || victims_then_largest(process, rank->process) < 0))
+            if (rank && (!rank->process || process_compare_notability(process, rank->process) < 0))
                 *rank = (struct rank){process, report_host(domain->report)};
         }
     }
@@ -178,10 +166,9 @@ static struct table_row row_of(const struct report *report)
 {
     static const char *const outcomes[] = {"completed",         "failed",    "signalled", "OUT OF MEMORY",
                                            "allocation failed", "incomplete"};
-    const char *job = job_title(report);
-    return (struct table_row){{job ? job + strlen("job ") : base_name(report->facts.path), report_host(report),
-                               ranks_of(report), intern_text(SIZE(report->peak.bytes)),
-                               intern_text(SIZE(report->limit.bytes)),
+
+    return (struct table_row){{job_name(report), report_host(report), ranks_of(report),
+                               intern_text(SIZE(report->peak.bytes)), intern_text(SIZE(report->limit.bytes)),
                                intern_text(format_percent(report->peak.bytes, report->limit.bytes).text),
                                report->outcome.is_running ? "running" : outcomes[report->outcome.kind],
                                report->peak.rows.count ? holder_label(report->peak.rows.items) : ""},

@@ -1,7 +1,8 @@
 #include "render/text/text.h"
 
-#include "findings/findings.h"
+#include "base/intern.h"
 #include "memtrace/text.h"
+#include "memtrace/units.h"
 #include "render/sentences.h"
 #include "render/text/chart.h"
 #include "render/text/holders.h"
@@ -15,13 +16,13 @@ static void print_verdict(struct terminal *terminal, const struct job *job, size
 {
     static const enum style styles[] = {
         [TONE_GOOD] = STYLE_GOOD, [TONE_NEUTRAL] = STYLE_BOLD, [TONE_WARNING] = STYLE_WARNING, [TONE_BAD] = STYLE_BAD};
-    struct verdict verdict = verdict_of(job->domains.items->report, &job->advice);
-    terminal_print(terminal, styles[verdict.tone], "%s", verdict.title);
+    struct headline headline = headline_of(job->domains.items->report, &job->advice);
+    terminal_print(terminal, styles[headline.tone], "%s", headline.title);
     terminal_print(terminal, STYLE_PLAIN, "  ");
     indent = indent ? indent : terminal->column;
-    terminal_paragraph(terminal, STYLE_PLAIN, indent, verdict.sentence);
-    if (verdict.advice)
-        terminal_paragraph(terminal, STYLE_BOLD, indent, verdict.advice);
+    terminal_paragraph(terminal, STYLE_PLAIN, indent, headline.sentence);
+    if (headline.advice)
+        terminal_paragraph(terminal, STYLE_BOLD, indent, headline.advice);
 }
 
 static void print_heading(struct terminal *terminal, const char *heading)
@@ -57,10 +58,10 @@ static void print_crossing(struct terminal *terminal, const struct report *repor
                        call ? intern_format("In %s. %s", call, crossing_sentence(report)) : crossing_sentence(report));
 }
 
-static void print_findings(struct terminal *terminal, const struct report *report, const char *heading,
-                           unsigned first_rank, unsigned last_rank)
+static void print_findings(struct terminal *terminal, const finding_list *findings, const char *heading,
+                           enum finding_rank first_rank, enum finding_rank last_rank)
 {
-    FOR_EACH (finding, &report->findings) {
+    FOR_EACH (finding, findings) {
         if (finding->rank < first_rank || finding->rank > last_rank)
             continue;
         if (heading)
@@ -68,7 +69,7 @@ static void print_findings(struct terminal *terminal, const struct report *repor
         heading = NULL;
         terminal_move_to(terminal, INDENT);
         terminal_print(terminal, finding->rank < FINDING_RANK_CONTEXT ? STYLE_WARNING : STYLE_BOLD,
-                       "%s: ", finding->id);
+                       "%s: ", finding_name(finding->id));
         terminal_paragraph(terminal, STYLE_PLAIN, UINT64_C(2) * INDENT, finding->message);
     }
 }
@@ -86,21 +87,22 @@ static void print_notes(struct terminal *terminal, const struct report *report)
 void render_text(struct terminal *terminal, const struct job *job, struct text_options options)
 {
     const struct report *report = job->domains.items->report;
+    const finding_list *findings = &job->domains.items->findings;
     print_verdict(terminal, job, 0);
     print_notes(terminal, report);
     if (job->trace_count > 1) {
         terminal_end_line(terminal);
         render_domains(terminal, job, options.top);
     }
-    print_findings(terminal, report, "Read this first", FINDING_RANK_VERDICT, FINDING_RANK_SETUP);
+    print_findings(terminal, findings, "Read this first", FINDING_RANK_VERDICT, FINDING_RANK_SETUP);
     print_crossing(terminal, report, options.full_stacks);
     terminal_end_line(terminal);
     render_holders(terminal, report, options.top, options.full_stacks);
-    print_findings(terminal, report, "What to do", FINDING_RANK_CAUSE, FINDING_RANK_CAUSE);
+    print_findings(terminal, findings, "What to do", FINDING_RANK_CAUSE, FINDING_RANK_CAUSE);
     terminal_end_line(terminal);
     render_chart(terminal, report);
     render_processes(terminal, report, options.top);
-    print_findings(terminal, report, "Also worth knowing", FINDING_RANK_CONTEXT, FINDING_RANK_CONTEXT);
+    print_findings(terminal, findings, "Also worth knowing", FINDING_RANK_CONTEXT, FINDING_RANK_CONTEXT);
 }
 
 static const char *details_command(const struct report *report)
@@ -115,7 +117,8 @@ static const char *largest_rows(const struct ledger *ledger)
 {
     const char *list = NULL;
     FOR_EACH (row, &ledger->rows) {
-        if (row - ledger->rows.items >= BRIEF_ROWS || (list && row->resident_bytes < ledger->bytes / 20))
+        if (row - ledger->rows.items >= BRIEF_ROWS ||
+            (list && row->resident_bytes < percent_of(ledger->bytes, NOTABLE_PERCENT)))
             break;
         list = intern_format("%s%s%s (%s)", list ? list : "", list ? "; " : "", holder_label(row),
                              SIZE(row->resident_bytes));
@@ -138,10 +141,11 @@ void render_brief(struct terminal *terminal, const struct job *job)
     }
     if (report_has_hit_limit(report))
         terminal_paragraph(terminal, STYLE_PLAIN, INDENT,
-                           intern_format("%s: %s", holders_heading(report), largest_rows(&report->ledger)));
-    FOR_EACH (finding, &report->findings) {
+                           intern_format("%s: %s", holders_heading(report), largest_rows(&report->shown)));
+    const finding_list *findings = &job->domains.items->findings;
+    FOR_EACH (finding, findings) {
         bool is_relevant = finding->rank <= (report_has_hit_limit(report) ? FINDING_RANK_CAUSE : FINDING_RANK_SETUP);
-        if (is_relevant && finding - report->findings.items < BRIEF_FINDINGS)
+        if (is_relevant && finding - findings->items < BRIEF_FINDINGS)
             terminal_paragraph(terminal, STYLE_PLAIN, INDENT, finding->message);
     }
     terminal_print(terminal, STYLE_PLAIN, "  Details: %s", details_command(report));

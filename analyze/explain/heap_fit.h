@@ -1,0 +1,17 @@
+/* Whether a program's own idea of how much it may take fits the job's limit. */
+#pragma once
+
+#include "explain/report.h"
+
+enum heap_origin { HEAP_FROM_FLAG, HEAP_FROM_PERCENTAGE, HEAP_FROM_NODE };
+
+struct oversized_heap {
+    const struct process *process; /* NULL if there is none */
+    enum heap_origin origin;
+    uint64_t bytes; /* that it may take; 0 for a percentage */
+};
+
+struct oversized_heap oversized_heap_find(const struct report *report);
+
+/* A process that failed after it had used all of its heap, or NULL. Garbage fills a heap too, so this is no proof. */
+const struct process *full_heap_find(const struct report *report);

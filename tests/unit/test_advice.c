@@ -1,0 +1,69 @@
+#include "explain/advice.h"
+#include "unit.h"
+
+static struct report killed_at_600_mib(struct holder crossing)
+{
+    static const struct kill kill = {.record.limit_hit = 1};
+    return (struct report){.outcome = {.kind = OUTCOME_OOM_KILLED, .kill = &kill},
+                           .limit = {.source = LIMIT_CGROUP_V2, .bytes = 600 * MIB},
+                           .peak.bytes = 600 * MIB,
+                           .ledger.bytes = 600 * MIB,
+                           .focus = FOCUS_KILL,
+                           .crossing = {.is_found = true, .holder = crossing}};
+}
+
+TEST(the_margin_is_a_tenth_and_the_figure_is_round)
+{
+    static const uint64_t cases[][2] = {{10, 50}, {40, 100}, {629, 700}, {1000, 1100}, {5000, 5500}, {20480, 22528}};
+    for (size_t i = 0; i < LENGTH_OF(cases); i++)
+        assert_int_equal(advice_with_margin(cases[i][0] * MIB), cases[i][1] * MIB);
+    assert_true(advice_with_margin(UINT64_MAX) > UINT64_MAX / 8);
+}
+
+TEST(a_completed_job_needs_its_peak_and_its_swap)
+{
+    struct report report = {.outcome.kind = OUTCOME_COMPLETED, .peak = {.bytes = 300 * MIB, .swap_bytes = 100 * MIB}};
+    struct advice advice = advice_derive(&report);
+    assert_int_equal(advice.need_bytes, 400 * MIB);
+    assert_int_equal(advice.mem_bytes, 450 * MIB);
+    assert_false(advice.is_lower_bound);
+}
+
+TEST(a_killed_job_needs_what_it_had_yet_to_write)
+{
+    static const struct {
+        enum kind kind;
+        uint64_t room_bytes, need_mib, mem_mib;
+    } cases[] = {
+        {KIND_HEAP, 400 * MIB, 1000, 1100},
+        {KIND_HEAP, 0, 600, 750},
+        {KIND_MMAP, 4 * GIB, 600, 750}, /* a reserve */
+        {KIND_KERNEL, UNBOUNDED_ROOM_BYTES, 600, 750},
+    };
+    for (size_t i = 0; i < LENGTH_OF(cases); i++) {
+        struct report report =
+            killed_at_600_mib((struct holder){.kind = cases[i].kind, .room_bytes = cases[i].room_bytes});
+        struct advice advice = advice_derive(&report);
+        assert_int_equal(advice.need_bytes, cases[i].need_mib * MIB);
+        assert_int_equal(advice.mem_bytes, cases[i].mem_mib * MIB);
+        assert_true(advice.is_lower_bound);
+    }
+}
+
+TEST(growth_with_no_end_gets_no_figure)
+{
+    struct report report = killed_at_600_mib((struct holder){0});
+    report.growth = (struct steady_growth){.is_found = true, .row.name = "cache", .rows = 1};
+    assert_int_equal(advice_derive(&report).mem_bytes, 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_margin_is_a_tenth_and_the_figure_is_round),
+        cmocka_unit_test(a_completed_job_needs_its_peak_and_its_swap),
+        cmocka_unit_test(a_killed_job_needs_what_it_had_yet_to_write),
+        cmocka_unit_test(growth_with_no_end_gets_no_figure),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
