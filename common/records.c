@@ -49,6 +49,10 @@ static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
     [RECORD_SIGNAL] = {"signal", "time_us signal sender_pid sender", STRINGS_FROM(signal_record, sender)},
     [RECORD_NOTE] = {"note", "time_us process code count text", STRINGS_FROM(note_record, text)},
     [RECORD_SYMBOL] = {"symbol", "module position level line function file", STRINGS_FROM(symbol_record, function)},
+    [RECORD_EXECUTING] = {"executing", "time_us process thread stack state unchanged_frames",
+                          NUMBERS_ONLY(executing_record)},
+    [RECORD_WRITER] = {"writer", "time_us process thread stack site faults", NUMBERS_ONLY(writer_record)},
+    [RECORD_INPUT] = {"input", "time_us process read_bytes size_bytes path", STRINGS_FROM(input_record, path)},
 };
 
 const struct record_schema *record_schema(uint64_t type)

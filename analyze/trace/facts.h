@@ -31,8 +31,8 @@ struct facts {
     VECTOR(struct signal_record) signals; /* the latest */
     process_list processes;
     uint64_t omitted_processes;
-    uint64_t largest_refused_bytes;            /* for want of memory, whether or not the process recovered */
-    uint64_t notes[NOTE_TRACED_ELSEWHERE + 1]; /* by code: the sum of their counts, each at least 1 */
+    uint64_t largest_refused_bytes;  /* for want of memory, whether or not the process recovered */
+    uint64_t notes[NOTE_CODE_COUNT]; /* by code: the sum of their counts, each at least 1 */
 };
 
 /* False, with an interned sentence in *error, if not even the header could be read. */

@@ -46,6 +46,9 @@ enum record_type {
     RECORD_SIGNAL,
     RECORD_NOTE,
     RECORD_SYMBOL,
+    RECORD_EXECUTING,
+    RECORD_WRITER,
+    RECORD_INPUT,
     RECORD_TYPE_COUNT
 };
 
@@ -199,7 +202,9 @@ enum note_code {
     NOTE_DYING,      /* the process was on its way out when the kill counter rose */
     NOTE_RECOVERED,  /* it made a large allocation after a refusal */
     NOTE_PYTHON_FREE_THREADED,
-    NOTE_TRACED_ELSEWHERE, /* another recorder has the process */
+    NOTE_TRACED_ELSEWHERE,    /* another recorder has the process */
+    NOTE_WRITERS_UNAVAILABLE, /* page faults cannot be sampled here; `text` says why */
+    NOTE_CODE_COUNT
 };
 
 struct note_record {
@@ -211,6 +216,31 @@ struct note_record {
 struct symbol_record {
     uint64_t module, position, level, line;
     const char *function, *file;
+};
+
+enum thread_state {
+    THREAD_UNKNOWN,
+    THREAD_RUNNING,  /* on a CPU, or ready for one, or in the kernel for a page or a disk */
+    THREAD_WAITING,  /* for a lock, a pipe, a child: for something that another thread or process does */
+    THREAD_SLEEPING, /* for time to pass */
+};
+
+/* What one thread of an interpreter was running. The records of one look at a process have the same time. */
+struct executing_record {
+    uint64_t time_us, process, thread, stack, state;
+    uint64_t unchanged_frames; /* outer frames that are still in the very call of the thread's previous record */
+};
+
+/* Sampled page faults that one stack took in the memory of one site, which is 0 if it is not known. */
+struct writer_record {
+    uint64_t time_us, process, thread, stack, site;
+    uint64_t faults; /* how many the samples stand for */
+};
+
+/* How far a process has come in a file that it reads. */
+struct input_record {
+    uint64_t time_us, process, read_bytes, size_bytes;
+    const char *path;
 };
 
 /* A record as it stands on the wire. Its strings point into the decoded bytes. */

@@ -28,6 +28,9 @@ FIELDS = {
     "signal": "time_us signal sender_pid | sender",
     "note": "time_us process code count | text",
     "symbol": "module position level line | function file",
+    "executing": "time_us process thread stack state unchanged_frames |",
+    "writer": "time_us process thread stack site faults |",
+    "input": "time_us process read_bytes size_bytes | path",
 }
 MIB = 1 << 20
 TRACED_COMMAND = 3
