@@ -9,7 +9,7 @@
 #include "cli/inputs.h"
 #include "memtrace/text.h"
 #include "memtrace/units.h"
-#include "render/sentences.h"
+#include "render/headline.h"
 
 #define START_WAIT_NS (3 * SECOND_NS) /* for a job that was started a moment ago */
 #define CHECK_NS (200 * MILLISECOND_NS)

@@ -3,33 +3,18 @@
 #include <inttypes.h>
 
 #include "base/intern.h"
-#include "base/signal_names.h"
 #include "explain/advice.h"
 #include "memtrace/ring.h"
 #include "memtrace/units.h"
-#include "render/terminal.h"
 #include "symbols/library_call.h"
 
 #define SMALL_BLOCK_BYTES (64 * KIB) /* the number of blocks that average less says nothing */
 #define STRIKING_BYTES (64 * MIB)    /* nobody would suspect a smaller request: malloc reserves this for each thread */
 
 enum {
-    COMMAND_COLUMNS = 60,
-    MADE_UP_COLUMNS = 120, /* nobody types a longer command line */
-    ABSURD_NODES = 4,      /* a need of so many times the node's RAM is a mistake, and no reason for a larger node */
-    ALIKE_PERCENT = 150,   /* of the mean: processes are of a size if none has more */
+    ABSURD_NODES = 4,    /* a need of so many times the node's RAM is a mistake, and no reason for a larger node */
+    ALIKE_PERCENT = 150, /* of the mean: processes are of a size if none has more */
 };
-
-/* The program without its folder, as people speak of it. */
-static const char *command_of(const struct process *process)
-{
-    if (!process)
-        return "the job";
-    const char *command = process->command;
-    if (command[0] == '/')
-        command += base_name(intern_span(command, strcspn(command, " "))) - intern_span(command, strcspn(command, " "));
-    return terminal_shorten(command, COMMAND_COLUMNS);
-}
 
 const char *job_name(const struct report *report)
 {
@@ -44,98 +29,6 @@ const char *job_title(const struct report *report)
     return *report->facts.job.job_id ? intern_format("job %s", job_name(report)) : job_name(report);
 }
 
-static const char *whereabouts(const struct report *report)
-{
-    return *report->facts.job.job_id ? intern_format(" (%s, %s)", job_title(report), report_host(report)) : "";
-}
-
-static const char *limit_phrase(const struct limit *limit)
-{
-    static const char *const names[] = {
-        [LIMIT_CGROUP_V1] = "its %s limit",
-        [LIMIT_CGROUP_V2] = "its %s limit",
-        [LIMIT_RLIMIT_AS] = "its %s limit on address space (ulimit -v)",
-        [LIMIT_RLIMIT_DATA] = "its %s limit on data (ulimit -d)",
-        [LIMIT_SLURM_REQUEST] = "its %s request",
-        [LIMIT_OPTION] = "the %s --limit",
-        [LIMIT_NODE] = "the node's %s",
-    };
-    const char *name = names[limit->source], *gap = strstr(name, "%s");
-    return intern_format("%.*s%s%s", (int)(gap - name), name, SIZE(limit->bytes), gap + 2);
-}
-
-static const char *peak_phrase(const struct report *report)
-{
-    if (!report->peak.bytes)
-        return report->outcome.kind == OUTCOME_UNKNOWN ? "not recorded" : "too brief to be measured";
-    return intern_format("%s, %s of %s", SIZE(report->peak.bytes),
-                         format_percent(report->peak.bytes, report->limit.bytes).text, limit_phrase(&report->limit));
-}
-
-static const char *victim_phrase(const struct report *report)
-{
-    const struct process *victim = report->outcome.victim;
-    if (!victim)
-        return intern_format("a process of %s", command_of(report->outcome.command));
-    if ((report->facts.job.nodes > 1 || has_many_ranks(&report->facts)) && victim->rank_plus_one)
-        return intern_format("%s (rank %" PRIu64 ")", command_of(victim), victim->rank_plus_one - 1);
-    if (victim->flags & PROCESS_FORKED)
-        return intern_format("a child of %s (pid %" PRIu64 ")", command_of(victim), victim->pid);
-    /* A command line that a program has put together says little. */
-    const struct process *command = report->outcome.command;
-    if (command && !(victim->flags & PROCESS_COMMAND) && terminal_columns(victim->command) > MADE_UP_COLUMNS)
-        return intern_format("%s (pid %" PRIu64 ", part of %s)", process_program(victim), victim->pid,
-                             command_of(command));
-    return command_of(victim);
-}
-
-static const char *kill_sentence(const struct report *report)
-{
-    const struct outcome *outcome = &report->outcome;
-    const struct kill *kill = outcome->kill;
-    const char *cause = intern_format("at its %s limit", SIZE(kill->cgroup.limit_bytes));
-    if (kill->record.kernel_limit_hit)
-        cause = intern_format("at its %s limit on kernel memory", SIZE(kill->cgroup.kernel_limit_bytes));
-    else if (!kill->record.limit_hit)
-        cause = "when the node ran out of memory";
-    const char *sentence = intern_format("%s was killed %s after %s%s", victim_phrase(report), cause,
-                                         DURATION(kill->mark.time_us), whereabouts(report));
-    if (outcome->victim_count > 1)
-        sentence = intern_format("%s, and so %s %zu more", sentence, outcome->victim_count > 2 ? "were" : "was",
-                                 outcome->victim_count - 1);
-    bool is_hidden = outcome->command && !outcome->first_failure;
-    FOR_EACH (process, &report->facts.processes) /* other ranks may still run, and the victim's status be unknown */
-        is_hidden &= !(process->flags & PROCESS_COMMAND) || (process->has_ended && !process->is_victim);
-    return is_hidden
-               ? intern_format("%s. The job still exited with status 0, so its output may be incomplete.", sentence)
-               : sentence;
-}
-
-static const char *refusal_sentence(const struct report *report)
-{
-    const struct process *process = report->outcome.refused;
-    const char *cause = limit_is_address_space(&report->limit) ? intern_format(" by %s", limit_phrase(&report->limit))
-                        : process->refusal.size > report->facts.header.node_ram_bytes
-                            ? intern_format(", more than the node's %s,", SIZE(report->facts.header.node_ram_bytes))
-                            : "";
-    return intern_format("%s was refused %s%s after %s, and the job ended %s%s", command_of(process),
-                         SIZE(process->refusal.size), cause, DURATION(process->refusal.time_us),
-                         process_end_phrase(report->outcome.command), whereabouts(report));
-}
-
-static const char *running_sentence(const struct report *report)
-{
-    const struct point *now = &report->usage.last;
-    uint64_t headroom_bytes = excess(now->limit_bytes, now->used_bytes), rate = report_present_rate(report);
-    return intern_format("%s is still running after %s%s. It uses %s of %s, which leaves %s of headroom. %s",
-                         command_of(report->outcome.command), DURATION(now->time_us), whereabouts(report),
-                         SIZE(now->used_bytes), limit_phrase(&report->limit), SIZE(headroom_bytes),
-                         rate && headroom_bytes ? intern_format("At the present rate it reaches the limit in %s.",
-                                                                DURATION(scale(headroom_bytes, SECOND_US, rate)))
-                         : rate                 ? "Its use is still rising."
-                                                : "Its use is not rising.");
-}
-
 static const char *mem_option(const struct report *report, uint64_t bytes)
 {
     bool has_mem_option = is_slurm_job(&report->facts) || !*report->facts.job.scheduler;
@@ -143,7 +36,7 @@ static const char *mem_option(const struct report *report, uint64_t bytes)
                           : intern_format("a request of %s", SIZE(bytes));
 }
 
-static const char *advice_sentence(const struct report *report, const struct advice *advice)
+const char *advice_sentence(const struct report *report, const struct advice *advice)
 {
     const struct crossing *crossing = &report->crossing;
     if (limit_is_address_space(&report->limit) && !report->growth.is_found)
@@ -172,57 +65,6 @@ static const char *advice_sentence(const struct report *report, const struct adv
                                                DURATION(later->time_us))
                                : "",
                          mem_option(report, advice->mem_bytes));
-}
-
-static const char *what_happened(const struct report *report)
-{
-    const struct outcome *outcome = &report->outcome;
-    const char *command = command_of(outcome->command),
-               *time = intern_format("%s%s", DURATION(report->facts.end.time_us), whereabouts(report));
-    switch (report->verdict) {
-    case VERDICT_KILLED:
-        return kill_sentence(report);
-    case VERDICT_REFUSED:
-        return refusal_sentence(report);
-    case VERDICT_RUNNING:
-        return running_sentence(report);
-    case VERDICT_OVER_REQUEST:
-        return intern_format("%s was killed after %s with a peak of %s", command, time, peak_phrase(report));
-    case VERDICT_PROBABLY_KILLED:
-        return intern_format(
-            "the trace of %s stops after %s, on its way into %s. memtrace was killed too, so no counter confirms it.",
-            command, time, limit_phrase(&report->limit));
-    case VERDICT_INCOMPLETE:
-        return intern_format("the trace of %s stops after %s, before the job's end. The peak until then was %s.",
-                             command, time, peak_phrase(report));
-    default:
-        return intern_format("%s %s after %s. Its peak was %s.", command,
-                             outcome->kind == OUTCOME_COMPLETED
-                                 ? "finished"
-                                 : intern_format("ended %s", process_end_phrase(outcome->command)),
-                             time, peak_phrase(report));
-    }
-}
-
-struct headline headline_of(const struct report *report, const struct advice *advice)
-{
-    static const struct {
-        enum tone tone;
-        const char *title;
-    } verdicts[] = {
-        [VERDICT_KILLED] = {TONE_BAD, "OUT OF MEMORY"},
-        [VERDICT_REFUSED] = {TONE_BAD, "OUT OF MEMORY"},
-        [VERDICT_PROBABLY_KILLED] = {TONE_BAD, "PROBABLY OUT OF MEMORY"},
-        [VERDICT_OVER_REQUEST] = {TONE_BAD, "OVER ITS REQUEST"},
-        [VERDICT_OVER_LIMIT] = {TONE_WARNING, "OVER THE LIMIT"},
-        [VERDICT_NOT_MEMORY] = {TONE_WARNING, "NOT MEMORY"},
-        [VERDICT_FAILED] = {TONE_WARNING, "FAILED"},
-        [VERDICT_COMPLETED] = {TONE_GOOD, "COMPLETED"},
-        [VERDICT_RUNNING] = {TONE_NEUTRAL, "RUNNING"},
-        [VERDICT_INCOMPLETE] = {TONE_WARNING, "INCOMPLETE"},
-    };
-    return (struct headline){verdicts[report->verdict].tone, verdicts[report->verdict].title, what_happened(report),
-                             advice_sentence(report, advice)};
 }
 
 const char *crossing_heading(const struct report *report)

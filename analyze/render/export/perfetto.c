@@ -4,6 +4,7 @@
 #include "base/intern.h"
 #include "render/drawn_timeline.h"
 #include "render/export/exports.h"
+#include "render/headline.h"
 #include "render/json_writer.h"
 #include "render/sentences.h"
 

@@ -4,7 +4,7 @@
 #include "render/call_path.h"
 #include "render/export/exports.h"
 #include "render/export/gzip.h"
-#include "render/sentences.h"
+#include "render/headline.h"
 
 enum { PROFILE_SAMPLE_TYPE = 1, PROFILE_SAMPLE, PROFILE_MAPPING, PROFILE_LOCATION, PROFILE_FUNCTION, PROFILE_STRING };
 enum { PROFILE_TIME_NS = 9, PROFILE_COMMENT = 13, PROFILE_DEFAULT_SAMPLE_TYPE };

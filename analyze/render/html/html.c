@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "memtrace/text.h"
 #include "memtrace/units.h"
+#include "render/headline.h"
 #include "render/html/page_data.h"
 #include "render/sentences.h"
 #include "render/terminal.h"

@@ -4,6 +4,7 @@
 #include "base/signal_names.h"
 #include "memtrace/text.h"
 #include "render/drawn_timeline.h"
+#include "render/headline.h"
 #include "render/sentences.h"
 #include "render/terminal.h"
 #include "symbols/library_call.h"

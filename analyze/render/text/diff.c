@@ -4,8 +4,8 @@
 #include "ledger/comparison.h"
 #include "memtrace/units.h"
 #include "render/call_path.h"
+#include "render/headline.h"
 #include "render/json_writer.h"
-#include "render/sentences.h"
 
 enum { SCHEMA = 1, INDENT = 2, SIZE_COLUMNS = 11, USUAL_ROWS = 20 };
 
