@@ -151,7 +151,7 @@ def test_a_request_that_is_not_known_to_be_too_large(findings, forge):
     assert "over-requested" not in findings(forge)
 
 
-def test_a_block_that_came_during_the_last_census_is_named(tmp_path):
+def test_a_block_that_came_during_the_last_snapshot_is_named(tmp_path):
     forge = steady(200, 2)
     forge.record("block", id=1, process=1, site=forge.site("sort"), size=100 * MIB).snapshot(2.1, {"load": 200})
     assert report_json(forge.save(tmp_path / "trace")).crossed("sort")

@@ -15,7 +15,7 @@ SITE void *map_shared(size_t size)
     return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 }
 
-/* Each step releases the block that the last census saw. */
+/* Each step releases the block that the last snapshot saw. */
 static void regrown(void)
 {
     for (size_t size = 0; size < 120 * MiB; size += MiB / 4) {

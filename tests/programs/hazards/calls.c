@@ -180,7 +180,7 @@ static void many_small(void)
 {
     for (size_t i = 0; i < 50000; i++)
         odd_size(i % 5 == 0);
-    hold(8); /* a peak of its own, so that one census comes after the last of them */
+    hold(8); /* a peak of its own, so that one snapshot comes after the last of them */
 }
 
 CASES(CASE(family), CASE(mappings), CASE(program_break), CASE(failures), CASE(untouched_state), CASE(many_small))
