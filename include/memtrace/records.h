@@ -218,7 +218,7 @@ struct symbol_record {
     const char *function, *file;
 };
 
-enum thread_state {
+enum thread_activity {
     THREAD_UNKNOWN,
     THREAD_RUNNING,  /* on a CPU, or ready for one, or in the kernel for a page or a disk */
     THREAD_WAITING,  /* for a lock, a pipe, a child: for something that another thread or process does */
