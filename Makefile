@@ -81,7 +81,7 @@ $(BUILD)/bin/memtrace: $(LAUNCHER_OBJECTS) $(COMMON_OBJECTS)
 
 $(BUILD)/lib/memtrace/memtrace-recorder: $(RECORDER_OBJECTS) $(COMMON_OBJECTS)
 	@mkdir -p $(@D)
-	$(LINK) -Wl,-z,now $^ $(ZSTD_LIBS) -pthread -lm -o $@
+	$(LINK) -Wl,-z,now $^ $(ZSTD_LIBS) -pthread -ldl -lm -o $@
 
 $(BUILD)/bin/memtrace-report: $(REPORT_OBJECTS) $(COMMON_OBJECTS)
 	@mkdir -p $(@D)

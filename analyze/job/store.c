@@ -46,6 +46,7 @@ static void weigh_stacks(struct storer *storer, struct reader *reader)
 {
     FOR_EACH (site, &storer->catalog.sites)
         vector_push(&storer->stacks, (struct weighed_stack){site->stack, 0});
+    struct table writers = TABLE_OF(struct writer_record);
     reader_rewind(reader);
     for (const struct record *record; (record = reader_next(reader));) {
         if (record->type == RECORD_HOLDING) {
@@ -60,8 +61,20 @@ static void weigh_stacks(struct storer *storer, struct reader *reader)
             struct refusal_record refusal;
             record_unpack(record, &refusal);
             weigh(storer, refusal.site, refusal.size);
+        } else if (record->type == RECORD_WRITER) {
+            struct writer_record writer;
+            record_unpack(record, &writer);
+            if (writer.stack && writer.stack <= storer->catalog.links.count)
+                *(struct writer_record *)table_at(&writers, hash_pair(writer.stack, writer.site) | 1) = writer;
         }
     }
+    /* A writer matters as much as the memory that it writes. */
+    TABLE_FOR_EACH (struct writer_record, writer, &writers) {
+        bool has_site = writer->site && writer->site <= storer->catalog.sites.count;
+        uint64_t bytes = has_site ? storer->stacks.items[writer->site - 1].bytes : 0;
+        vector_push(&storer->stacks, (struct weighed_stack){(uint32_t)writer->stack, excess(bytes, 1)});
+    }
+    table_free(&writers);
     vector_sort(&storer->stacks, heaviest_first);
 }
 

@@ -30,6 +30,7 @@ void monitor_start(struct monitor *monitor, struct processes *processes, uint64_
     monitor->what_if_bytes = what_if_bytes;
     monitor->ceiling_bytes = ceiling_bytes;
     snapshots_start(&monitor->snapshots, processes);
+    writers_start(&monitor->writers, processes);
     monitor_write_reading(monitor);
     monitor->thresholds = pacing_thresholds(&monitor->pacing);
     monitor->heartbeat_ns = now_ns();
@@ -58,6 +59,7 @@ void monitor_check_kills(struct monitor *monitor)
             trace_note(monitor->trace, process->id, NOTE_DYING, 0, NULL);
     }
     snapshot_write_late_blocks(&monitor->snapshots, true);
+    writers_write_last(&monitor->writers);
     trace_write(monitor->trace, RECORD_KILL, &kill);
     flush(monitor);
 }
@@ -72,8 +74,10 @@ void monitor_add_launcher(struct monitor *monitor, pid_t pid)
 void monitor_check_sudden_end(struct monitor *monitor)
 {
     monitor_check_kills(monitor);
-    if (pacing_is_above_snapshots(&monitor->pacing))
+    if (pacing_is_above_snapshots(&monitor->pacing)) {
         snapshot_write_late_blocks(&monitor->snapshots, true);
+        writers_write_last(&monitor->writers);
+    }
 }
 
 static void write_limit_if_changed(struct monitor *monitor)
@@ -154,6 +158,7 @@ static void take_snapshot(struct monitor *monitor, const struct reading_record *
     if (monitor->kills != kills_before)
         return;
     uint64_t position = trace_position(monitor->trace);
+    writers_write(&monitor->writers);
     snapshot_write(&monitor->snapshots, &after);
     pacing_note_snapshot(&monitor->pacing);
     pacing_note_written(&monitor->pacing, trace_position(monitor->trace) - position);
@@ -298,6 +303,15 @@ static void answer_checkpoint(struct monitor *monitor, struct process *process)
     syscall(SYS_futex, &process->reader.ring->answered, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
+static void follow_writers(struct monitor *monitor)
+{
+    struct monitor_summary summary = monitor_summary(monitor);
+    writers_run(&monitor->writers, &(struct writers_cue){.peak_bytes = summary.peak_bytes,
+                                                         .limit_bytes = summary.limit_bytes,
+                                                         .rising_us = monitor->pacing.rising_us,
+                                                         .is_moving = monitor->pacing.is_moving});
+}
+
 uint64_t monitor_run(struct monitor *monitor)
 {
     enum poll_cause cause = POLL_DUE;
@@ -305,11 +319,14 @@ uint64_t monitor_run(struct monitor *monitor)
         enum poll_cause own_cause = process->reader.ring ? listen_to(monitor, process) : POLL_DUE;
         cause = own_cause > cause ? own_cause : cause;
     }
-    if (cause != POLL_DUE || trace_now_us(monitor->trace) >= monitor->next_poll_us)
+    bool polls = cause != POLL_DUE || trace_now_us(monitor->trace) >= monitor->next_poll_us;
+    if (polls)
         poll_job(monitor, cause);
     PROCESS_FOR_EACH (process, monitor->processes)
         if (process->checkpoint.is_open)
             answer_checkpoint(monitor, process);
+    if (polls)
+        follow_writers(monitor);
     return excess(monitor->next_poll_us, trace_now_us(monitor->trace));
 }
 

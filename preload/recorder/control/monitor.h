@@ -3,6 +3,7 @@
 
 #include "recorder/control/pacing.h"
 #include "recorder/measure/snapshot.h"
+#include "recorder/writers/writers.h"
 
 struct monitor {
     struct trace *trace;
@@ -25,6 +26,7 @@ struct monitor {
     bool has_news; /* written, not yet flushed, and worth having if the recorder is killed */
 
     struct snapshots snapshots;
+    struct writers writers;
 };
 
 /* `what_if_bytes` is --limit or 0. `ceiling_bytes` is what the job's own memory is held against without any limit. */

@@ -15,7 +15,33 @@ void sites_start(struct sites *sites, struct trace *trace)
 {
     sites->trace = trace;
     sites->owners = TABLE_OF(struct owner);
+    sites->builds = TABLE_OF(uint64_t);
     sites->frames = sites->stacks = sites->ids = TABLE_OF(uint32_t);
+}
+
+static uint64_t build_key(const char *path, const char *build_id)
+{
+    return hash_text(FRAME_NATIVE, *build_id ? build_id : path) | 1;
+}
+
+static void define_module(struct sites *sites, uint64_t key, const char *path, const char *build_id,
+                          uint64_t load_address)
+{
+    *(struct owner *)table_at(&sites->owners, key) = (struct owner){++sites->module_count, FRAME_NATIVE};
+    *(uint64_t *)table_at(&sites->builds, build_key(path, build_id)) = key;
+    trace_write(sites->trace, RECORD_MODULE,
+                &(struct module_record){sites->module_count, load_address, path, build_id});
+}
+
+uint64_t sites_module(struct sites *sites, const char *path, const char *build_id, uint64_t load_address)
+{
+    uint64_t key = build_key(path, build_id);
+    const uint64_t *known = table_find(&sites->builds, key);
+    if (known)
+        return *known;
+    if (sites->owners.count < MAX_FRAMES)
+        define_module(sites, key, path, build_id, load_address);
+    return key;
 }
 
 static void define_owner(struct sites *sites, const union event *event, uint32_t process)
@@ -24,12 +50,10 @@ static void define_owner(struct sites *sites, const union event *event, uint32_t
     if (!key || table_find(&sites->owners, key) || sites->owners.count >= MAX_FRAMES)
         return;
     const char *first = (const char *)(&event->definition + 1), *second = first + strlen(first) + 1;
-    struct owner *owner = table_at(&sites->owners, key);
     if (event_type(event->head) == EVENT_MODULE) {
-        *owner = (struct owner){++sites->module_count, FRAME_NATIVE};
-        trace_write(sites->trace, RECORD_MODULE,
-                    &(struct module_record){owner->id, event->definition.load_address, first, second});
+        define_module(sites, key, first, second, event->definition.load_address);
     } else {
+        struct owner *owner = table_at(&sites->owners, key);
         *owner = (struct owner){++sites->code_count, FRAME_PYTHON};
         trace_write(sites->trace, RECORD_CODE, &(struct code_record){owner->id, process, first, second});
     }
@@ -59,6 +83,20 @@ static uint32_t frame_for(struct sites *sites, uint32_t caller, struct owner own
     return id;
 }
 
+uint32_t sites_stack(struct sites *sites, const struct stack_frame *frames, size_t count, bool is_cut)
+{
+    uint32_t innermost = is_cut ? frame_for(sites, 0, (struct owner){0, FRAME_CUT}, 0) : 0;
+    for (size_t i = min_u64(count, MAX_STACK_FRAMES); i--;) {
+        const struct owner *owner = table_find(&sites->owners, frames[i].owner_key);
+        uint32_t next =
+            frame_for(sites, innermost, owner ? *owner : (struct owner){0, FRAME_NATIVE}, frames[i].position);
+        if (!next)
+            break;
+        innermost = next;
+    }
+    return innermost;
+}
+
 static void define_stack(struct sites *sites, const union event *event)
 {
     uint64_t key = event->definition.key;
@@ -71,15 +109,7 @@ static void define_stack(struct sites *sites, const union event *event)
     const struct stack_frame *list = (const void *)(&event->definition + 1);
     size_t count = excess(event_words(event->head) * sizeof(uint64_t), sizeof event->definition) / sizeof *list;
     bool is_cut = (event_flags(event->head) & STACK_CUT) || count >= MAX_STACK_FRAMES;
-    uint32_t innermost = is_cut ? frame_for(sites, 0, (struct owner){0, FRAME_CUT}, 0) : 0;
-    for (size_t i = min_u64(count, MAX_STACK_FRAMES); i--;) {
-        const struct owner *owner = table_find(&sites->owners, list[i].owner_key);
-        uint32_t next = frame_for(sites, innermost, owner ? *owner : (struct owner){0, FRAME_NATIVE}, list[i].position);
-        if (!next)
-            break;
-        innermost = next;
-    }
-    *(uint32_t *)table_at(&sites->stacks, key) = innermost;
+    *(uint32_t *)table_at(&sites->stacks, key) = sites_stack(sites, list, count, is_cut);
 }
 
 void sites_define(struct sites *sites, const union event *event, uint32_t process)

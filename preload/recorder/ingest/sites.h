@@ -21,6 +21,7 @@ struct recent_site {
 struct sites {
     struct trace *trace;
     struct table owners, frames; /* an owner is a module or a Python function */
+    struct table builds;         /* the key of a module, by its build id or else its path */
     struct table stacks;         /* the innermost frame, by key */
     struct table ids;
     VECTOR(struct site) list; /* site N is item N - 1 */
@@ -33,6 +34,12 @@ void sites_start(struct sites *sites, struct trace *trace);
 
 /* Takes in EVENT_MODULE, EVENT_CODE or EVENT_STACK. */
 void sites_define(struct sites *sites, const union event *event, uint32_t process);
+
+/* The key of a module that the recorder has found by itself: that of the same build, if the hooks have sent it. */
+uint64_t sites_module(struct sites *sites, const char *path, const char *build_id, uint64_t load_address);
+
+/* The number of a stack whose frames are given from the innermost on. */
+uint32_t sites_stack(struct sites *sites, const struct stack_frame *frames, size_t count, bool is_cut);
 
 /* The site of a block. A key that was never defined gives one without a stack. */
 uint32_t site_for_key(struct sites *sites, enum site_role role, uint64_t stack_key);

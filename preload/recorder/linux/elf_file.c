@@ -1,7 +1,6 @@
 /* Read by hand and in small pieces: libelf would be one more library, and more memory, inside the job's limit. */
 #include "recorder/linux/elf_file.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -18,12 +17,12 @@ static bool read_exactly(int fd, void *buffer, size_t size, uint64_t offset)
     return pread(fd, buffer, size, (off_t)offset) == (ssize_t)size;
 }
 
-static bool read_header(int fd, Elf64_Ehdr *header)
+bool elf_read_header(int fd, Elf64_Ehdr *header)
 {
     return read_exactly(fd, header, sizeof *header, 0) && memcmp(header->e_ident, ELFMAG, SELFMAG) == 0;
 }
 
-static bool read_segment(int fd, const Elf64_Ehdr *header, size_t index, Elf64_Phdr *segment)
+bool elf_read_segment(int fd, const Elf64_Ehdr *header, size_t index, Elf64_Phdr *segment)
 {
     return index < header->e_phnum &&
            read_exactly(fd, segment, sizeof *segment, header->e_phoff + index * sizeof *segment);
@@ -70,10 +69,10 @@ static void read_layout(int fd, struct elf_layout *layout)
 {
     Elf64_Ehdr header;
     Elf64_Phdr segment;
-    if (!read_header(fd, &header) || header.e_ident[EI_CLASS] != ELFCLASS64)
+    if (!elf_read_header(fd, &header) || header.e_ident[EI_CLASS] != ELFCLASS64)
         return;
     uint64_t base = UINT64_MAX, end = 0, writable_bytes = 0;
-    for (size_t i = 0; read_segment(fd, &header, i, &segment); i++) {
+    for (size_t i = 0; elf_read_segment(fd, &header, i, &segment); i++) {
         if (segment.p_type == PT_LOAD) {
             base = min_u64(base, segment.p_vaddr - segment.p_vaddr % (uint64_t)getpagesize());
             end = max_u64(end, segment.p_vaddr + segment.p_memsz);
@@ -100,6 +99,16 @@ const struct elf_layout *elf_layout_of(struct table *layouts, const char *path, 
     return layout;
 }
 
+void elf_layouts_free(struct table *layouts)
+{
+    TABLE_FOR_EACH (struct elf_layout, layout, layouts) {
+        FOR_EACH (symbol, &layout->symbols)
+            free(symbol->name);
+        vector_free(&layout->symbols);
+    }
+    table_free(layouts);
+}
+
 static const char *examine_program(int fd)
 {
     struct stat file;
@@ -107,11 +116,11 @@ static const char *examine_program(int fd)
     Elf64_Phdr segment;
     if (fstat(fd, &file) == 0 && (file.st_mode & (S_ISUID | S_ISGID)))
         return "it is a set-user-id or set-group-id program";
-    if (!read_header(fd, &header))
+    if (!elf_read_header(fd, &header))
         return NULL;
     if (header.e_ident[EI_CLASS] != ELFCLASS64)
         return "it is a 32-bit program";
-    for (size_t i = 0; read_segment(fd, &header, i, &segment); i++)
+    for (size_t i = 0; elf_read_segment(fd, &header, i, &segment); i++)
         if (segment.p_type == PT_INTERP)
             return NULL;
     return "it is statically linked";

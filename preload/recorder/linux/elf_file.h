@@ -1,11 +1,17 @@
 /* What the recorder needs from a program's file while the job runs. */
 #pragma once
 
+#include <elf.h>
 #include <sys/types.h>
 
 #include "memtrace/containers.h"
 
 #define LARGE_SYMBOL_BYTES MIB /* a smaller variable is not worth a row of its own */
+
+bool elf_read_header(int fd, Elf64_Ehdr *header);
+
+/* False past the last one. */
+bool elf_read_segment(int fd, const Elf64_Ehdr *header, size_t index, Elf64_Phdr *segment);
 
 /* Offsets count from the module's lowest address. */
 struct large_symbol {
@@ -20,6 +26,7 @@ struct elf_layout {
 
 /* Each file is read once, into a table of struct elf_layout. The result lasts until the next call. */
 const struct elf_layout *elf_layout_of(struct table *layouts, const char *path, uint64_t inode);
+void elf_layouts_free(struct table *layouts);
 
 /* Why the dynamic linker preloads nothing into this process's program, or NULL if nothing shows why. */
 const char *elf_why_untraced(pid_t pid);

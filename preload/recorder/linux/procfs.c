@@ -79,12 +79,12 @@ bool for_each_line(int fd, void (*visit)(char *line, void *context), void *conte
     }
 }
 
-bool read_process_stat(pid_t pid, struct process_stat *stat)
+static bool read_stat(pid_t pid, const char *file, struct process_stat *stat)
 {
     enum { PARENT = 4, FLAGS = 9, MINOR_FAULTS, MAJOR_FAULTS = 12, THREADS = 20, SIZE = 23, RESIDENT, PENDING = 31 };
     enum { FORK_WITHOUT_EXEC = 0x40 };
     char text[1024];
-    read_process_file(pid, "stat", text, sizeof text);
+    read_process_file(pid, file, text, sizeof text);
     char *name = strchr(text, '('), *at = strrchr(text, ')');
     if (!name || !at || at < name || strlen(at) < 4)
         return false;
@@ -103,6 +103,18 @@ bool read_process_stat(pid_t pid, struct process_stat *stat)
     stat->is_killed = fields[PENDING] & (1U << (SIGKILL - 1));
     stat->is_fork_without_exec = fields[FLAGS] & FORK_WITHOUT_EXEC;
     return true;
+}
+
+bool read_process_stat(pid_t pid, struct process_stat *stat)
+{
+    return read_stat(pid, "stat", stat);
+}
+
+bool read_thread_stat(pid_t pid, pid_t thread, struct process_stat *stat)
+{
+    char file[32];
+    snprintf(file, sizeof file, "task/%d/stat", thread);
+    return read_stat(pid, file, stat);
 }
 
 static uint64_t count_mask_bits(const char *mask)

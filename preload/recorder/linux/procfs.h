@@ -30,6 +30,9 @@ struct process_stat {
 
 bool read_process_stat(pid_t pid, struct process_stat *stat);
 
+/* The same with the faults of that thread alone. */
+bool read_thread_stat(pid_t pid, pid_t thread, struct process_stat *stat);
+
 struct process_memory {
     uint64_t anonymous_bytes, shmem_bytes, page_table_bytes, address_bytes, data_bytes, peak_rss_bytes;
     uint64_t cpus; /* that it may run on */

@@ -44,9 +44,9 @@ static void add_region(struct region_list *list, const struct region *region)
     }
 }
 
-static void classify_file(struct parser *parser, struct region *region, const char *path, uint64_t offset)
+static void classify_file(struct parser *parser, struct region *region, const char *path)
 {
-    if (region->inode != parser->module_inode || (offset == 0 && region->access[1] != 'w'))
+    if (region->inode != parser->module_inode || (region->offset == 0 && region->access[1] != 'w'))
         *parser = (struct parser){parser->list, region->inode, region->start, false};
     parser->module_has_code |= region->access[2] == 'x';
     if (region->access[3] == 's') {
@@ -54,15 +54,22 @@ static void classify_file(struct parser *parser, struct region *region, const ch
     } else if (region->access[1] == 'w') {
         region->use = parser->module_has_code ? REGION_STATIC : REGION_PRIVATE_FILE;
         region->module_start = parser->module_start;
-    } else {
+    } else if (region->access[2] != 'x') {
         return;
     }
     region->path = add_text(parser->list, path);
     /* Relocated data is written, and then made read-only. */
     struct region *below = neighbour_below(parser->list, region);
     if (region->use == REGION_STATIC && below && below->inode == region->inode && starts_with(below->access, "r--"))
-        *below = (struct region){below->start,  below->end,   below->inode,         below->device,
-                                 REGION_STATIC, region->path, region->module_start, "r--"};
+        *below = (struct region){.start = below->start,
+                                 .end = below->end,
+                                 .inode = below->inode,
+                                 .offset = below->offset,
+                                 .device = below->device,
+                                 .use = REGION_STATIC,
+                                 .path = region->path,
+                                 .module_start = region->module_start,
+                                 .access = "r--"};
 }
 
 /* The bss follows the data as an anonymous region, into which the kernel may have merged the next mapping. Splits it
@@ -121,7 +128,7 @@ static void parse_line(char *line, void *context)
         return;
     memcpy(region.access, line, sizeof region.access);
     line += sizeof region.access + 1;
-    uint64_t offset = take_number(&line, 16);
+    region.offset = take_number(&line, 16);
     unsigned major = (unsigned)take_number(&line, 16), minor = (unsigned)take_number(&line, 16);
     region.device = makedev(major, minor);
     region.inode = take_number(&line, 10);
@@ -129,7 +136,7 @@ static void parse_line(char *line, void *context)
 
     struct region *below = neighbour_below(parser->list, &region);
     if (region.device) {
-        classify_file(parser, &region, name, offset);
+        classify_file(parser, &region, name);
     } else if (region.access[0] == '-') {
         recognise_arena(below, &region);
     } else {
@@ -139,6 +146,18 @@ static void parse_line(char *line, void *context)
             return;
     }
     add_region(parser->list, &region);
+}
+
+struct region_list regions_new(void)
+{
+    return (struct region_list){.layouts = TABLE_OF(struct elf_layout)};
+}
+
+void regions_free(struct region_list *list)
+{
+    vector_free(&list->regions);
+    vector_free(&list->text);
+    elf_layouts_free(&list->layouts);
 }
 
 bool regions_read(struct region_list *list, int maps_fd)

@@ -17,10 +17,10 @@ enum region_use {
 };
 
 struct region {
-    uint64_t start, end, inode;
+    uint64_t start, end, inode, offset;
     dev_t device;
     enum region_use use;
-    uint32_t path;         /* an offset into the list's text */
+    uint32_t path;         /* an offset into the list's text; empty for a file that is only read */
     uint64_t module_start; /* of REGION_STATIC */
     char access[4];
 };
@@ -30,6 +30,9 @@ struct region_list {
     VECTOR(char) text;
     struct table layouts; /* of struct elf_layout; kept when the list is refilled */
 };
+
+struct region_list regions_new(void);
+void regions_free(struct region_list *list);
 
 /* Refills the list. False if the file could not be read, or was empty. */
 bool regions_read(struct region_list *list, int maps_fd);

@@ -89,7 +89,7 @@ void snapshots_start(struct snapshots *snapshots, struct processes *processes)
     snapshots->processes = processes;
     snapshots->untraced = untraced_new(processes);
     untraced_exempt(&snapshots->untraced, getpid());
-    snapshots->regions.layouts = TABLE_OF(struct elf_layout);
+    snapshots->regions = regions_new();
     shared_memory_start(&snapshots->shared, processes);
     snapshots->job_measured = snapshots->job_written = TABLE_OF(struct holding);
     snapshots->shmem.node_bytes = snapshots->shmem.first_node_bytes = read_node_memory("Shmem");

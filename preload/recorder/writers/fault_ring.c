@@ -1,0 +1,136 @@
+#include "recorder/writers/fault_ring.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <stdatomic.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define RING_BYTES (128 * KIB)
+#define SAMPLE_BYTES (sizeof(struct fault) + sizeof(struct fault_stack))
+#define SAMPLE_GAP_NS (2 * MILLISECOND_NS)   /* a sample costs the thread some microseconds */
+#define SHORTEST_PACE_NS (2 * SAMPLE_GAP_NS) /* too few samples say nothing of a rate */
+
+#ifdef __aarch64__
+#define REGISTER_MASK ((UINT64_C(1) << SAMPLED_REGISTERS) - 1)
+#else
+#define REGISTER_MASK UINT64_C(0xff01ff) /* without the flags and the segments */
+#endif
+
+enum { LONGEST_PERIOD = 1 << 14 }; /* no thread takes more faults in SAMPLE_GAP_NS */
+
+_Static_assert(RING_BYTES / SAMPLE_BYTES == MOST_RING_SAMPLES, "a ring holds what the kernel may write at one go");
+
+/* The headers of Linux 3.10 lack use_clockid. Then nothing is sampled, as the times could not be compared. */
+static int open_event(struct perf_event_attr attributes, pid_t thread)
+{
+#ifdef PERF_ATTR_SIZE_VER5
+    attributes.size = PERF_ATTR_SIZE_VER3;
+    attributes.type = PERF_TYPE_SOFTWARE;
+    attributes.disabled = attributes.exclude_kernel = attributes.exclude_hv = attributes.use_clockid = true;
+    attributes.clockid = CLOCK_MONOTONIC;
+    return (int)syscall(SYS_perf_event_open, &attributes, thread, -1, -1, PERF_FLAG_FD_CLOEXEC);
+#else
+    (void)attributes, (void)thread;
+    errno = ENOSYS;
+    return -1;
+#endif
+}
+
+int fault_rings_prepare(void)
+{
+    return open_event((struct perf_event_attr){.config = PERF_COUNT_SW_ALIGNMENT_FAULTS}, getpid()) < 0 ? errno : 0;
+}
+
+static size_t mapped_bytes(void)
+{
+    return (size_t)getpagesize() + RING_BYTES;
+}
+
+int fault_ring_open(struct fault_ring *ring, pid_t thread)
+{
+    int fd = open_event((struct perf_event_attr){.config = PERF_COUNT_SW_PAGE_FAULTS,
+                                                 .sample_period = 1,
+                                                 .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_READ |
+                                                                PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
+                                                 .sample_regs_user = REGISTER_MASK,
+                                                 .sample_stack_user = SAMPLED_STACK_BYTES},
+                        thread);
+    if (fd < 0)
+        return errno;
+    /* A ring that cannot be written to has no tail, and so is overwritten. */
+    void *pages = mmap(NULL, mapped_bytes(), PROT_READ, MAP_SHARED, fd, 0);
+    if (pages == MAP_FAILED) {
+        close(fd);
+        return ENOMEM;
+    }
+    *ring =
+        (struct fault_ring){.fd = fd, .pages = pages, .period = 1, .paced_ns = now_ns(), .allowed = MOST_RING_SAMPLES};
+    ioctl(fd, PERF_EVENT_IOC_REFRESH, MOST_RING_SAMPLES);
+    return 0;
+}
+
+void fault_ring_close(struct fault_ring *ring)
+{
+    munmap(ring->pages, mapped_bytes());
+    close(ring->fd);
+    *ring = (struct fault_ring){0};
+}
+
+/* Every record is a sample, and all have one size: the kernel throttles no event that counts one fault at a time. */
+uint64_t fault_ring_end(const struct fault_ring *ring)
+{
+    const struct perf_event_mmap_page *control = ring->pages;
+    return __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE) / SAMPLE_BYTES;
+}
+
+static void copy_out(const struct fault_ring *ring, uint64_t position, void *out, size_t size)
+{
+    const uint8_t *data = (const uint8_t *)ring->pages + getpagesize();
+    size_t offset = position % RING_BYTES, first_part = min_u64(size, RING_BYTES - offset);
+    memcpy(out, data + offset, first_part);
+    memcpy((uint8_t *)out + first_part, data, size - first_part);
+}
+
+bool fault_ring_read(const struct fault_ring *ring, uint64_t number, struct fault *fault, struct fault_stack *stack)
+{
+    copy_out(ring, number * SAMPLE_BYTES, fault, sizeof *fault);
+    if (stack)
+        copy_out(ring, number * SAMPLE_BYTES + sizeof *fault, stack, sizeof *stack);
+    atomic_thread_fence(memory_order_acquire);
+    struct perf_event_header header;
+    memcpy(&header, &fault->header, sizeof header);
+    /* The kernel may be in the middle of the next one. */
+    return fault_ring_end(ring) - number < MOST_RING_SAMPLES && header.type == PERF_RECORD_SAMPLE &&
+           header.size == SAMPLE_BYTES && fault->abi == PERF_SAMPLE_REGS_ABI_64 &&
+           (!stack || stack->size_bytes <= SAMPLED_STACK_BYTES);
+}
+
+/* A huge page is one fault for 512 small ones, so no fixed period suits every job. An odd one does not fall into step
+ * with a loop over blocks. */
+static uint64_t fitting_period(const struct fault_ring *ring, uint64_t end, uint64_t time_ns)
+{
+    struct fault last;
+    if (end >= ring->allowed && fault_ring_read(ring, end - 1, &last, NULL))
+        time_ns = last.time_ns;
+    uint64_t faults = ring->period * (end - ring->paced);
+    return min_u64(scale(faults, SAMPLE_GAP_NS, max_u64(excess(time_ns, ring->paced_ns), 1)), LONGEST_PERIOD) | 1;
+}
+
+/* Each ioctl interrupts the thread's CPU, so there is one only where it makes a difference. */
+void fault_ring_pace(struct fault_ring *ring)
+{
+    uint64_t end = fault_ring_end(ring), time_ns = now_ns();
+    if (end < ring->allowed && time_ns - ring->paced_ns < SHORTEST_PACE_NS)
+        return;
+    uint64_t period = fitting_period(ring, end, time_ns), left = excess(ring->allowed, end);
+    if ((period > 2 * ring->period || 2 * period < ring->period) &&
+        ioctl(ring->fd, PERF_EVENT_IOC_PERIOD, &period) == 0)
+        ring->period = period;
+    if (left <= MOST_RING_SAMPLES / 2 && ioctl(ring->fd, PERF_EVENT_IOC_REFRESH, (int)(MOST_RING_SAMPLES - left)) == 0)
+        ring->allowed = end + MOST_RING_SAMPLES;
+    ring->paced = end;
+    ring->paced_ns = time_ns;
+}

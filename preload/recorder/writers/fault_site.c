@@ -1,0 +1,44 @@
+#include "recorder/writers/fault_site.h"
+
+#include "recorder/linux/elf_file.h"
+
+static uint32_t static_site(struct sites *sites, struct region_list *regions, const struct region *region,
+                            uint64_t address)
+{
+    const char *path = region_path(regions, region), *name = NULL;
+    uint64_t offset = address - region->module_start;
+    if (region->end - region->start >= LARGE_SYMBOL_BYTES) {
+        const struct elf_layout *layout = elf_layout_of(&regions->layouts, path, region->inode);
+        FOR_EACH (symbol, &layout->symbols)
+            if (!name && offset >= symbol->start && offset < symbol->end)
+                name = symbol->name;
+    }
+    return name ? site_for(sites, ROLE_STATIC, 0, path, name) : 0;
+}
+
+bool fault_site(const struct process *process, struct region_list *regions, uint64_t address, uint64_t time_us,
+                uint32_t *site)
+{
+    struct sites *sites = process->space.sites;
+    for (size_t layer = 0; layer < LAYER_COUNT; layer++) {
+        const struct range *range = range_map_next(&process->space.layers[layer], address);
+        if (!range || range->start > address)
+            continue;
+        *site = range->flags & BLOCK_ALLOCATOR ? site_for(sites, ROLE_POOL, 0, NULL, NULL) : range->block.site;
+        return range->block.born_us <= time_us;
+    }
+    const struct region *region = regions_find(regions, address);
+    switch (region ? region->use : REGION_IGNORED) {
+    case REGION_HEAP:
+        *site = site_for(sites, ROLE_POOL, 0, NULL, NULL);
+        return true;
+    case REGION_STATIC: /* small variables are of no interest */
+        *site = static_site(sites, regions, region, address);
+        return *site != 0;
+    case REGION_SHARED:
+        *site = 0;
+        return true;
+    default:
+        return false;
+    }
+}
