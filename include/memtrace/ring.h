@@ -13,7 +13,7 @@
 
 #include "memtrace/base.h"
 
-#define RING_VERSION 1
+#define RING_VERSION 2
 #define RING_FILE_NAME "memtrace-ring"
 
 #define UNSEEN_PEAK_SPIKE_BYTES (2 * MIB) /* spike_bytes while use is above every snapshot */
@@ -36,6 +36,7 @@ struct ring {
     _Atomic uint64_t lost_events;
     _Atomic uint32_t asked;    /* checkpoints asked for */
     _Atomic uint32_t doorbell; /* set while a wake-up signal is under way */
+    _Atomic uint32_t waiter;   /* the id of the last thread that began to wait for the recorder, while it waits */
 
     /* Written by the recorder. */
     _Alignas(64) _Atomic uint64_t tail; /* words read */

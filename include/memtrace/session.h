@@ -38,6 +38,7 @@ enum message_type {
     MESSAGE_READY,     /* recorder to launcher: the first reading is taken */
     MESSAGE_NOTICE,    /* recorder to launcher: tell the user something now */
     MESSAGE_DONE,      /* recorder to launcher: the trace is written, and the notice closes the run */
+    MESSAGE_PYTHON,    /* process to recorder, with a descriptor that reads its memory */
 };
 
 enum hello_flag {
@@ -54,6 +55,16 @@ struct hello {
     uint64_t sample_bytes;
     uint64_t fork_token;        /* of the parent's EVENT_FORK, or 0 after exec */
     char text[HELLO_TEXT_SIZE]; /* the working folder, a NUL, and the arguments with a NUL after each; sent cut short */
+};
+
+/* What it takes to read a process's Python threads from outside. The addresses are the process's. */
+struct python_offer {
+    uint32_t type, ring_version;
+    uint32_t minor, is_free_threaded;
+    uint64_t module_start, module_end; /* of the interpreter's program or library */
+    uint64_t runtime, interpreter;     /* _PyRuntime or 0, and the PyInterpreterState */
+    uint64_t code_type, string_type, bytes_type, folder_key;
+    uint64_t pthread, thread_id; /* of the sender, which show where the C library keeps a thread's id */
 };
 
 enum notice_kind {

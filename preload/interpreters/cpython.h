@@ -27,6 +27,7 @@ struct cpython {
     /* Outside the hooks only. Gives a copy that is aligned to 8 bytes and lasts until the next call; or NULL. */
     const void *(*read)(void *context, uintptr_t address, size_t size);
     void *context;
+    uint64_t salt;   /* differs between processes, whose objects may have the same addresses and versions */
     bool has_failed; /* so that what was found is to be dropped. Nothing is read until the caller clears it */
 
     /* Starts as zeros, and is written without a lock. `check` is the XOR of the place's identity, the key and the line,

@@ -70,7 +70,7 @@ static long position_of(struct cpython *python, uintptr_t frame, uintptr_t code)
     return (long)(word_at(python, frame, python->layout.position) - bytecode);
 }
 
-static uint64_t function_key(struct cpython *python, uintptr_t code)
+uint64_t cpython_function_key(struct cpython *python, uintptr_t code)
 {
     struct python_string file = string_at(python, code, python->layout.filename);
     bool is_relative = !file.length || (file.data[0] != '/' && file.data[0] != '<');
@@ -121,13 +121,13 @@ static uint64_t identity_of(struct cpython *python, uintptr_t code, long positio
     uint64_t place = (uint64_t)int_at(python, code, python->layout.first_line) << 32 | (uint32_t)position;
     uint32_t version = python->layout.version ? (uint32_t)int_at(python, code, python->layout.version) : 0;
     if (version) /* each subinterpreter counts versions by itself, and import may replace the file's name */
-        return hash_add(hash_pair(place, code ^ (uint64_t)version << 32),
+        return hash_add(hash_pair(place, code ^ (uint64_t)version << 32 ^ (READS_CAN_FAIL ? python->salt : 0)),
                         word_at(python, code, python->layout.filename));
     size_t size;
     uintptr_t table = position < NEAR_START_BYTES ? 0 : line_table_of(python, code, &size);
     if (!table || size > HASHING_SPEEDUP * (size_t)position)
         return 0;
-    uint64_t hash = hash_pair(place, function_key(python, code));
+    uint64_t hash = hash_pair(place, cpython_function_key(python, code));
     const uint8_t *bytes = cpython_read(python, table, size);
     return cpython_has_failed(python) ? 0 : hash_table(hash, bytes, size);
 }
@@ -147,14 +147,14 @@ bool cpython_describe(struct cpython *python, uintptr_t frame, struct interprete
     uint64_t key = atomic_load_explicit(&known->key, memory_order_relaxed);
     uint64_t line = atomic_load_explicit(&known->check, memory_order_relaxed) ^ key ^ identity;
     if (!identity || line > LAST_LIKELY_LINE) {
-        key = function_key(python, code);
+        key = cpython_function_key(python, code);
         line = line_at(python, code, position);
         if (identity && !cpython_has_failed(python)) {
             atomic_store_explicit(&known->key, key, memory_order_relaxed);
             atomic_store_explicit(&known->check, identity ^ key ^ line, memory_order_relaxed);
         }
     }
-    *described = (struct interpreted_frame){.function = code, .key = key, .line = line};
+    *described = (struct interpreted_frame){.address = frame, .function = code, .key = key, .line = line};
     return true;
 }
 

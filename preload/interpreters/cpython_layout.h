@@ -16,6 +16,8 @@ enum entry_marking {
     ENTRY_SHIM,        /* a frame on the C stack stands before each run */
 };
 
+enum { STATE_NEXT = 8, STATE_INTERPRETER = 16 }; /* in the thread state of every version */
+
 struct cpython_layout {
     uint8_t minor;
     bool is_free_threaded;

@@ -31,15 +31,24 @@ static bool is_repeat(struct cpython *python, uintptr_t frame, uint32_t seen[SEE
     return false;
 }
 
+uintptr_t cpython_innermost_frame(struct cpython *python, uintptr_t state)
+{
+    uintptr_t frame = follow(python, state, python->layout.current_frame);
+    return python->layout.has_c_frame ? follow(python, frame, python->layout.c_frame_current) : frame;
+}
+
 size_t cpython_walk(struct cpython *python, uintptr_t state, struct interpreted_frame *frames, size_t capacity,
                     size_t depth, bool *is_cut)
 {
-    const struct cpython_layout *layout = &python->layout;
-    uintptr_t frame = follow(python, state, layout->current_frame);
-    uintptr_t c_frame = layout->first_c_frame ? follow(python, state, layout->first_c_frame) : 0;
-    if (layout->has_c_frame)
-        frame = follow(python, frame, layout->c_frame_current);
+    uintptr_t frame = cpython_innermost_frame(python, state);
+    uintptr_t c_frame = python->layout.first_c_frame ? follow(python, state, python->layout.first_c_frame) : 0;
+    return cpython_walk_from(python, frame, c_frame, frames, capacity, depth, is_cut);
+}
 
+size_t cpython_walk_from(struct cpython *python, uintptr_t frame, uintptr_t c_frame, struct interpreted_frame *frames,
+                         size_t capacity, size_t depth, bool *is_cut)
+{
+    const struct cpython_layout *layout = &python->layout;
     uint32_t seen[SEEN_CALLS] = {0};
     uintptr_t skipped = 0, runs = 0;
     size_t count = 0, run_start = 0;

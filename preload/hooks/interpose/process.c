@@ -36,10 +36,10 @@ static void in_child(void)
 {
     int saved_errno = errno;
     channel_close();
-    stack_after_fork();
     sampler_reset();
     if (fork_token)
         attach_child(fork_token);
+    stack_after_fork();
     errno = saved_errno;
 }
 

@@ -1,13 +1,16 @@
 /* The provider for CPython. It finds the interpreter, and keeps the walker away from one that is exiting. */
 #include <fcntl.h>
+#include <pthread.h>
 #include <sched.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
 
 #include "hooks/runtimes/runtime.h"
+#include "hooks/transport/attach.h"
 #include "hooks/transport/channel.h"
 #include "interpreters/cpython_walk.h"
 #include "memtrace/records.h"
+#include "memtrace/session.h"
 
 #define WALK_WAIT_NS (100 * MILLISECOND_NS) /* a walk takes microseconds, unless its thread is off the CPU */
 
@@ -20,6 +23,8 @@ static struct {
     uintptr_t evaluate_start;
     size_t evaluate_size;
     struct object loader; /* set if asking for the thread state may enter the dynamic linker */
+    uintptr_t start, end, runtime;
+    _Atomic uintptr_t offered; /* the PyInterpreterState that the recorder was told of */
 } interpreter;
 
 static struct cpython python;
@@ -85,6 +90,9 @@ static bool recognise(const struct object *object)
     interpreter.evaluate_start = object_symbol(object, "_PyEval_EvalFrameDefault", &interpreter.evaluate_size);
     if (layout->state_is_thread_local && *object->map->l_name)
         object_at(getauxval(AT_BASE), &interpreter.loader);
+    interpreter.start = object->start;
+    interpreter.end = object->end;
+    interpreter.runtime = object_variable(object, "_PyRuntime");
     interpreter.is_ready = true;
     if (is_free_threaded)
         send_note(NOTE_PYTHON_FREE_THREADED);
@@ -94,6 +102,35 @@ static bool recognise(const struct object *object)
 static void forget(void)
 {
     interpreter.is_ready = false;
+    interpreter.offered = 0;
+}
+
+static RARE_PATH void send_offer(void)
+{
+    struct python_offer offer = {.type = MESSAGE_PYTHON,
+                                 .ring_version = RING_VERSION,
+                                 .minor = python.layout.minor,
+                                 .is_free_threaded = python.layout.is_free_threaded,
+                                 .module_start = interpreter.start,
+                                 .module_end = interpreter.end,
+                                 .runtime = interpreter.runtime,
+                                 .interpreter = interpreter.offered,
+                                 .code_type = python.code_type,
+                                 .string_type = python.string_type,
+                                 .bytes_type = python.bytes_type,
+                                 .folder_key = python.folder_key,
+                                 .pthread = (uintptr_t)pthread_self(),
+                                 .thread_id = (uint64_t)syscall(SYS_gettid)};
+    attach_offer_memory(&offer, sizeof offer);
+}
+
+/* The first thread state leads to all others. A child of vfork would offer its parent's memory as its own. */
+static void offer_once(uintptr_t state)
+{
+    uintptr_t none = 0;
+    if (UNLIKELY(!interpreter.offered) && state && channel_is_owner() &&
+        atomic_compare_exchange_strong(&interpreter.offered, &none, word_at(&python, state, STATE_INTERPRETER)))
+        send_offer();
 }
 
 static void walk_thread(struct runtime_walk *walk)
@@ -101,9 +138,13 @@ static void walk_thread(struct runtime_walk *walk)
     walkers++;
     /* The dynamic linker calls malloc while it rearranges thread-local storage, and cannot be entered again then. */
     bool is_in_loader = walk->caller >= interpreter.loader.start && walk->caller < interpreter.loader.end;
-    if (interpreter.is_ready && !is_in_loader && !python.is_finalizing())
-        walk->count = cpython_walk(&python, (uintptr_t)interpreter.thread_state(), walk->frames, MAX_STACK_FRAMES,
-                                   walk->depth, &walk->is_cut);
+    if (interpreter.is_ready && python.is_finalizing()) {
+        interpreter.offered = 0; /* a program may start another */
+    } else if (interpreter.is_ready && !is_in_loader) {
+        uintptr_t state = (uintptr_t)interpreter.thread_state();
+        offer_once(state);
+        walk->count = cpython_walk(&python, state, walk->frames, MAX_STACK_FRAMES, walk->depth, &walk->is_cut);
+    }
     /* A free-threaded interpreter maps room for all of the job's objects as it starts, which its native frames would
      * not tell anybody. */
     if (!walk->count && walk->is_called_by_interpreter && python.layout.is_free_threaded)
@@ -124,8 +165,7 @@ static uintptr_t evaluates(uintptr_t address, uintptr_t frame_end, uintptr_t *ev
 
 static size_t spell(const struct interpreted_frame *frame, char *buffer, size_t size)
 {
-    static const char left_out[] = "(repeated calls left out)\0<python>",
-                      no_line[] = "(objects, from any line)\0<python>";
+    static const char left_out[] = SPELLING_LEFT_OUT, no_line[] = "(objects, from any line)\0<python>";
     if (frame->function)
         return interpreter.is_ready && !python.is_finalizing() ? cpython_spell(&python, frame->function, buffer, size)
                                                                : 0;
@@ -146,6 +186,8 @@ static void before_unmap(void)
 static void after_fork(void)
 {
     walkers = 0;
+    if (interpreter.offered)
+        send_offer();
 }
 
 const struct runtime python_runtime = {

@@ -36,5 +36,7 @@ struct runtime {
     size_t (*spell)(const struct interpreted_frame *frame, char *buffer, size_t size);
 
     void (*before_unmap)(void);
+
+    /* In the child, once it has joined the recorder. */
     void (*after_fork)(void);
 };

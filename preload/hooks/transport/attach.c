@@ -83,17 +83,16 @@ static uint32_t rank_plus_one(void)
     return 0;
 }
 
-/* Without a ring, the message alone tells the recorder that the process exists. */
-static bool send_hello(int socket, int ring_fd)
+/* `fd` may be -1. */
+static bool send_with_descriptor(int socket, struct iovec content, int fd)
 {
     union {
         struct cmsghdr header;
-        char bytes[CMSG_SPACE(sizeof ring_fd)];
-    } control = {.header = {.cmsg_len = CMSG_LEN(sizeof ring_fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
-    memcpy(CMSG_DATA(&control.header), &ring_fd, sizeof ring_fd);
-    struct iovec content = {&hello, hello_size};
+        char bytes[CMSG_SPACE(sizeof fd)];
+    } control = {.header = {.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS}};
+    memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
     struct msghdr message = {.msg_iov = &content, .msg_iovlen = 1};
-    if (ring_fd >= 0) {
+    if (fd >= 0) {
         message.msg_control = &control;
         message.msg_controllen = sizeof control;
     }
@@ -112,7 +111,8 @@ static void hand_over_ring(int socket)
     /* Or each of a script's thousand processes would find that out by waiting. */
     if (ring_fd >= 0 && session_is_stopped(socket))
         channel_expect_no_answer();
-    if (send_hello(socket, ring_fd) && ring_fd >= 0)
+    /* Without a ring, the message alone tells the recorder that the process exists. */
+    if (send_with_descriptor(socket, (struct iovec){&hello, hello_size}, ring_fd) && ring_fd >= 0)
         channel_open();
     if (ring_fd >= 0)
         close(ring_fd);
@@ -188,6 +188,23 @@ void attach_child(uint64_t fork_token)
     int cancel_state; /* connect and close are cancellation points, and fork is not one */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     hand_over_ring(session_connect(recorder_name));
+    pthread_setcancelstate(cancel_state, &cancel_state);
+}
+
+void attach_offer_memory(void *message, size_t size)
+{
+    if (!channel_is_open())
+        return;
+    int cancel_state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+    int memory_fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/mem", O_RDONLY | O_CLOEXEC);
+    int socket = memory_fd < 0 ? -1 : session_connect(recorder_name);
+    if (socket >= 0) {
+        send_with_descriptor(socket, (struct iovec){message, size}, memory_fd);
+        close(socket);
+    }
+    if (memory_fd >= 0)
+        close(memory_fd);
     pthread_setcancelstate(cancel_state, &cancel_state);
 }
 

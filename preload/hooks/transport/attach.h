@@ -17,5 +17,8 @@ bool attach_has_given_up(void);
 /* In a child of fork: swaps the parent's ring for one of its own. */
 void attach_child(uint64_t fork_token);
 
+/* Sends the message with a read-only descriptor of this process's memory, if one can be had, and keeps none. */
+void attach_offer_memory(void *message, size_t size);
+
 /* Whether no launcher waits for the trace, so that the process must do so itself before it exits. */
 bool attach_is_unattended(void);

@@ -161,7 +161,9 @@ static SLOW_PATH bool wait_for_reader(uint64_t tail)
             signal_recorder(0);
             return false;
         }
+        ring->waiter = (uint32_t)syscall(SYS_gettid);
         nap(clamp_u64(waited / NAP_SHARE, SHORTEST_NAP_NS, LONGEST_NAP_NS));
+        ring->waiter = 0;
     }
     return true;
 }
@@ -235,6 +237,7 @@ uint64_t channel_checkpoint(void)
 {
     if (!channel_is_open() || (has_stalled && !is_answered(stalled_ticket)))
         return 0;
+    ring->waiter = (uint32_t)syscall(SYS_gettid);
     uint32_t ticket = ++ring->asked;
     uint64_t start = now_ns(), waited = 0;
     channel_wake();
@@ -246,6 +249,7 @@ uint64_t channel_checkpoint(void)
             signal_recorder(SIGURG);
         waited = now_ns() - start;
     }
+    ring->waiter = 0;
     stalled_ticket = ticket;
     has_stalled = !is_answered(ticket);
     return max_u64(waited, 1);

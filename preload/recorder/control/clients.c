@@ -119,14 +119,16 @@ static bool serve(struct clients *clients, struct client *client, bool with_ends
         ssize_t size = receive(client->fd, packet, &fd);
         if (size <= 0)
             return size < 0 && errno == EAGAIN;
-        bool is_hello = packet->type == MESSAGE_HELLO;
-        if (is_hello)
+        bool is_last = packet->type == MESSAGE_HELLO || packet->type == MESSAGE_PYTHON;
+        if (packet->type == MESSAGE_HELLO)
             serve_hello(clients, client, packet, (size_t)size, fd);
+        else if (packet->type == MESSAGE_PYTHON && size == sizeof packet->python)
+            looks_add_python(&clients->monitor->looks, client->pid, &packet->python, fd);
         else if (size == sizeof packet->message)
             serve_launcher(clients, client, &packet->message);
         if (fd >= 0)
             close(fd);
-        if (is_hello)
+        if (is_last)
             return false;
     }
 }

@@ -14,6 +14,7 @@ struct client {
 union packet {
     uint32_t type;
     struct hello hello;
+    struct python_offer python;
     struct message message;
 };
 

@@ -31,6 +31,7 @@ void monitor_start(struct monitor *monitor, struct processes *processes, uint64_
     monitor->ceiling_bytes = ceiling_bytes;
     snapshots_start(&monitor->snapshots, processes);
     writers_start(&monitor->writers, processes);
+    looks_start(&monitor->looks, processes);
     monitor_write_reading(monitor);
     monitor->thresholds = pacing_thresholds(&monitor->pacing);
     monitor->heartbeat_ns = now_ns();
@@ -165,6 +166,19 @@ static void take_snapshot(struct monitor *monitor, const struct reading_record *
     monitor->has_news = true;
 }
 
+static void look_if_due(struct monitor *monitor, enum poll_cause cause, bool wants_snapshot)
+{
+    enum look_scope scope = look_pacing_decide(&monitor->look_pacing, &monitor->pacing, cause, wants_snapshot);
+    if (scope == LOOK_NONE)
+        return;
+    uint64_t position = trace_position(monitor->trace), started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    looks_take(&monitor->looks, scope);
+    uint64_t cost_us = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns) / MICROSECOND_NS;
+    look_pacing_note(&monitor->look_pacing, &monitor->pacing, scope, cost_us);
+    pacing_charge_trace(&monitor->pacing, trace_position(monitor->trace) - position);
+    monitor->has_news |= trace_position(monitor->trace) > position && look_pacing_may_be_last(&monitor->pacing);
+}
+
 static void look_at_new_processes(struct monitor *monitor)
 {
     PROCESS_FOR_EACH (process, monitor->processes) {
@@ -241,6 +255,8 @@ static void poll_job(struct monitor *monitor, enum poll_cause cause)
         if (wants_reading && !(wants_snapshot && pacing->gauges[GAUGE_OWN].limit_bytes &&
                                snapshot_guesses_shared_memory(&monitor->snapshots)))
             write_reading(monitor, &reading);
+        if (is_steady)
+            look_if_due(monitor, cause, wants_snapshot);
         if (wants_snapshot)
             take_snapshot(monitor, &reading);
     }

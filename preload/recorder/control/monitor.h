@@ -1,7 +1,8 @@
 /* Watches the job's memory: takes readings and snapshots, notices kills, and answers the hooks. */
 #pragma once
 
-#include "recorder/control/pacing.h"
+#include "recorder/activity/looks.h"
+#include "recorder/control/look_pacing.h"
 #include "recorder/measure/snapshot.h"
 #include "recorder/writers/writers.h"
 
@@ -27,6 +28,8 @@ struct monitor {
 
     struct snapshots snapshots;
     struct writers writers;
+    struct look_pacing look_pacing;
+    struct looks looks;
 };
 
 /* `what_if_bytes` is --limit or 0. `ceiling_bytes` is what the job's own memory is held against without any limit. */

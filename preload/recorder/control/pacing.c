@@ -196,11 +196,16 @@ bool pacing_wants_reading_written(const struct pacing *pacing)
     return wanted;
 }
 
+void pacing_charge_trace(struct pacing *pacing, uint64_t trace_bytes)
+{
+    pacing->trace_credit_bytes =
+        settle(pacing->trace_credit_bytes, -(int64_t)trace_bytes, MOST_TRACE_DEBT_BYTES, MOST_TRACE_CREDIT_BYTES);
+}
+
 void pacing_note_written(struct pacing *pacing, uint64_t trace_bytes)
 {
     pacing->written_us = pacing->now_us;
-    pacing->trace_credit_bytes =
-        settle(pacing->trace_credit_bytes, -(int64_t)trace_bytes, MOST_TRACE_DEBT_BYTES, MOST_TRACE_CREDIT_BYTES);
+    pacing_charge_trace(pacing, trace_bytes);
     GAUGE_FOR_EACH (gauge, pacing) {
         gauge->written_bytes = gauge->bytes;
         gauge->written_peak_bytes = max_u64(gauge->written_peak_bytes, gauge->bytes);

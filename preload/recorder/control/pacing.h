@@ -51,6 +51,9 @@ bool pacing_is_at_new_peak(const struct pacing *pacing);
 bool pacing_wants_reading_written(const struct pacing *pacing);
 void pacing_note_written(struct pacing *pacing, uint64_t trace_bytes);
 
+/* Pays for records other than readings and snapshots. */
+void pacing_charge_trace(struct pacing *pacing, uint64_t trace_bytes);
+
 /* Charges a poll's CPU time, and returns how long to wait for the next. */
 uint64_t pacing_finish_poll(struct pacing *pacing, uint64_t cost_us, bool took_snapshot, enum poll_cause cause);
 

@@ -44,6 +44,18 @@ uint64_t sites_module(struct sites *sites, const char *path, const char *build_i
     return key;
 }
 
+bool sites_has_function(const struct sites *sites, uint64_t key)
+{
+    return table_find(&sites->owners, key);
+}
+
+void sites_add_function(struct sites *sites, uint64_t key, uint32_t process, const char *name, const char *file)
+{
+    struct owner *owner = table_at(&sites->owners, key);
+    *owner = (struct owner){++sites->code_count, FRAME_PYTHON};
+    trace_write(sites->trace, RECORD_CODE, &(struct code_record){owner->id, process, name, file});
+}
+
 static void define_owner(struct sites *sites, const union event *event, uint32_t process)
 {
     uint64_t key = event->definition.key;
@@ -53,9 +65,7 @@ static void define_owner(struct sites *sites, const union event *event, uint32_t
     if (event_type(event->head) == EVENT_MODULE) {
         define_module(sites, key, first, second, event->definition.load_address);
     } else {
-        struct owner *owner = table_at(&sites->owners, key);
-        *owner = (struct owner){++sites->code_count, FRAME_PYTHON};
-        trace_write(sites->trace, RECORD_CODE, &(struct code_record){owner->id, process, first, second});
+        sites_add_function(sites, key, process, first, second);
     }
 }
 
@@ -95,6 +105,12 @@ uint32_t sites_stack(struct sites *sites, const struct stack_frame *frames, size
         innermost = next;
     }
     return innermost;
+}
+
+uint32_t sites_python_frame(struct sites *sites, uint32_t caller, uint64_t key, uint64_t line)
+{
+    const struct owner *owner = table_find(&sites->owners, key);
+    return owner && owner->language == FRAME_PYTHON ? frame_for(sites, caller, *owner, line) : 0;
 }
 
 static void define_stack(struct sites *sites, const union event *event)

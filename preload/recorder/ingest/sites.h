@@ -41,6 +41,12 @@ uint64_t sites_module(struct sites *sites, const char *path, const char *build_i
 /* The number of a stack whose frames are given from the innermost on. */
 uint32_t sites_stack(struct sites *sites, const struct stack_frame *frames, size_t count, bool is_cut);
 
+/* Python frames that the recorder has read by itself. A function is added once, under the key that the hooks give it.
+ * A frame is 0 if its function is not known, or the table is full. */
+bool sites_has_function(const struct sites *sites, uint64_t key);
+void sites_add_function(struct sites *sites, uint64_t key, uint32_t process, const char *name, const char *file);
+uint32_t sites_python_frame(struct sites *sites, uint32_t caller, uint64_t key, uint64_t line);
+
 /* The site of a block. A key that was never defined gives one without a stack. */
 uint32_t site_for_key(struct sites *sites, enum site_role role, uint64_t stack_key);
 

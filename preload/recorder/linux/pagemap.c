@@ -202,3 +202,10 @@ struct residency pagemap_measure(struct pagemap *map, uint64_t start, uint64_t e
     return (struct residency){sums.bytes[PRIVATE], excess(shared_bytes, zero_bytes), sums.bytes[FILE_PRIVATE],
                               sums.bytes[FILE_SHARED], excess(sums.bytes[ORPHANED], zero_bytes)};
 }
+
+bool pagemap_is_resident(int fd, uint64_t address)
+{
+    uint64_t entry;
+    return pread(fd, &entry, sizeof entry, (off_t)(address / page_bytes() * sizeof entry)) == sizeof entry &&
+           (entry & PRESENT);
+}

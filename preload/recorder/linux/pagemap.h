@@ -23,3 +23,6 @@ struct residency pagemap_measure(struct pagemap *map, uint64_t start, uint64_t e
 
 /* Whether the kernel can tell zero pages from shared ones. */
 bool pagemap_knows_zero_pages(const struct pagemap *map);
+
+/* Whether the process has the page at this address in RAM. */
+bool pagemap_is_resident(int fd, uint64_t address);

@@ -1,0 +1,32 @@
+/* Writes what the Python threads of one process are running. */
+#pragma once
+
+#include "recorder/activity/python_threads.h"
+#include "recorder/activity/remote_memory.h"
+#include "recorder/ingest/processes.h"
+
+/* A process that has offered its memory. */
+struct interpreter {
+    int memory_fd;
+    struct python_process python;
+    struct table threads; /* what each was last seen doing */
+    size_t next_thread;   /* where the last look ran out of time */
+};
+
+/* Serves one process after another. */
+struct executing {
+    struct processes *processes;
+    size_t frames_added; /* to the trace's table */
+    char text[PATH_MAX];
+    struct python_reader reader;
+    struct remote_memory memory;
+};
+
+void executing_start(struct executing *executing, struct processes *processes);
+
+/* Keeps a copy of the descriptor. NULL if the offer is of no use. */
+struct interpreter *interpreter_new(const struct python_offer *offer, int memory_fd);
+void interpreter_free(struct interpreter *interpreter);
+
+void executing_look(struct executing *executing, const struct process *process, struct interpreter *interpreter,
+                    uint64_t deadline_ns);
