@@ -52,7 +52,7 @@ static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
     [RECORD_EXECUTING] = {"executing", "time_us process thread stack state unchanged_frames",
                           NUMBERS_ONLY(executing_record)},
     [RECORD_WRITER] = {"writer", "time_us process thread stack site faults", NUMBERS_ONLY(writer_record)},
-    [RECORD_INPUT] = {"input", "time_us process read_bytes size_bytes path", STRINGS_FROM(input_record, path)},
+    [RECORD_INPUT] = {"input", "time_us process read_bytes size_bytes basis path", STRINGS_FROM(input_record, path)},
 };
 
 const struct record_schema *record_schema(uint64_t type)

@@ -13,7 +13,15 @@
 #endif
 #endif
 
+#ifdef __x86_64__
+#define LINUX_SYS_STATX 332
+#else
+#define LINUX_SYS_STATX 291
+#endif
+
 enum {
+    LINUX_AT_STATX_DONT_SYNC = 0x4000,
+    LINUX_STATX_TYPE_AND_SIZE = 0x201,
     LINUX_SYS_PIDFD_OPEN = 434,
     LINUX_MFD_CLOEXEC = 1,
     LINUX_MFD_ALLOW_SEALING = 2,
@@ -25,6 +33,13 @@ enum {
     LINUX_MCL_ONFAULT = 4,
     LINUX_PAGE_IS_ZERO = 32,
     LINUX_PF_EXITING = 4,
+};
+
+struct linux_statx {
+    uint8_t before_mode[28];
+    uint16_t mode;
+    uint64_t inode, size;
+    uint8_t after_size[208];
 };
 
 struct linux_page_scan {

@@ -237,9 +237,15 @@ struct writer_record {
     uint64_t faults; /* how many the samples stand for */
 };
 
-/* How far a process has come in a file that it reads. */
+enum input_basis {
+    INPUT_POSITION, /* of its descriptor */
+    INPUT_COUNTED,  /* the process's reads, while no other file could have given them */
+    INPUT_MAPPED,   /* the part of its mapping that has been touched */
+};
+
+/* How far a process has come in a file that it reads. A `read_bytes` of 0 takes back what was said before. */
 struct input_record {
-    uint64_t time_us, process, read_bytes, size_bytes;
+    uint64_t time_us, process, read_bytes, size_bytes, basis;
     const char *path;
 };
 

@@ -30,7 +30,7 @@ FIELDS = {
     "symbol": "module position level line | function file",
     "executing": "time_us process thread stack state unchanged_frames |",
     "writer": "time_us process thread stack site faults |",
-    "input": "time_us process read_bytes size_bytes | path",
+    "input": "time_us process read_bytes size_bytes basis | path",
 }
 MIB = 1 << 20
 TRACED_COMMAND = 3

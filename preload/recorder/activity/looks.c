@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "recorder/activity/inputs.h"
+
 #define LONGEST_LOOK_NS (10 * MILLISECOND_NS) /* readings wait meanwhile, and a job can fill 80 MB in this time */
 #define LEAST_GROWTH_BYTES (256 * KIB)        /* the least change that the recorder counts anywhere */
 
@@ -12,6 +14,7 @@ struct watched {
     uint64_t last_look;              /* its number */
     uint64_t resident_pages, faults; /* at that look */
     struct interpreter *interpreter;
+    struct inputs inputs;
 };
 
 struct candidate {
@@ -35,6 +38,7 @@ static void forget_ended(struct looks *looks)
         if (process && process->id == table_key(watched))
             continue;
         interpreter_free(watched->interpreter);
+        inputs_free(&watched->inputs);
         table_remove(&looks->watched, watched);
     }
 }
@@ -84,6 +88,7 @@ static void look_at(struct looks *looks, const struct candidate *candidate, uint
     watched->resident_pages = candidate->stat.resident_pages;
     watched->faults = candidate->stat.faults;
     look_at_threads_once(looks, candidate->process, deadline_ns);
+    inputs_look(&watch(looks, candidate->process)->inputs, looks->processes->trace, candidate->process);
     const struct process *ancestor = process_find(looks->processes, candidate->stat.parent);
     for (size_t i = 0; ancestor && i < MOST_ANCESTORS; i++) {
         look_at_threads_once(looks, ancestor, deadline_ns);
