@@ -41,7 +41,8 @@ static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
     [RECORD_CALLS] = {"calls", "process time_us", 2, 0},
     [RECORD_TOTALS] = {"totals", "site calls allocated_bytes", NUMBERS_ONLY(totals_record)},
     [RECORD_REFUSAL] = {"refusal",
-                        "time_us process site size error address_bytes address_limit_bytes data_bytes data_limit_bytes",
+                        "time_us process site size error address_bytes address_limit_bytes data_bytes data_limit_bytes "
+                        "mappings is_thread_stack",
                         NUMBERS_ONLY(refusal_record)},
     [RECORD_END] = {"end", "time_us process kind exit_code peak_rss_bytes", NUMBERS_ONLY(end_record)},
     [RECORD_STATUS] = {"status", "time_us process exit_code signal", NUMBERS_ONLY(status_record)},
@@ -53,6 +54,12 @@ static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
                           NUMBERS_ONLY(executing_record)},
     [RECORD_WRITER] = {"writer", "time_us process thread stack site faults", NUMBERS_ONLY(writer_record)},
     [RECORD_INPUT] = {"input", "time_us process read_bytes size_bytes basis path", STRINGS_FROM(input_record, path)},
+    [RECORD_WORDS] = {"words", "time_us process is_last size_bytes limit_bytes phrase",
+                      STRINGS_FROM(words_record, phrase)},
+    [RECORD_SETTING] = {"setting", "process name value", STRINGS_FROM(setting_record, name)},
+    [RECORD_PRESSURE] = {"pressure", "time_us span_us major_faults counts_refaults refault_bytes waiting_us user_us",
+                         NUMBERS_ONLY(pressure_record)},
+    [RECORD_OPENMP] = {"openmp", "time_us process stack_bytes reports_faults", NUMBERS_ONLY(openmp_record)},
 };
 
 const struct record_schema *record_schema(uint64_t type)

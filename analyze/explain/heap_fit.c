@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "run/heap_flags.h"
+#include "run/last_words.h"
 
 /* Shares of the limit. A runtime needs room beside its heap, and a kill shows that it did not have enough. */
 enum { TOO_HIGH_PERCENT = 90, TOO_HIGH_IF_KILLED_PERCENT = 70, TOO_HIGH_BY_DEFAULT_PERCENT = 75 };
@@ -54,9 +55,13 @@ const struct process *full_heap_find(const struct report *report)
 {
     if (report->outcome.kind != OUTCOME_FAILED && report->outcome.kind != OUTCOME_SIGNALED)
         return NULL;
+    struct last_words words = last_words_of_job(&report->facts, &report->outcome);
+    if (words.process)
+        return words.phrase->kind == PHRASE_HEAP_FULL ? words.process : NULL;
     FOR_EACH (process, &report->facts.processes) {
         uint64_t heap_bytes = process_is_of_job(process) ? heap_most_bytes(process, &report->facts) : 0;
-        if (heap_bytes && ended_as_if_full(process) && process->peak_bytes >= percent_of(heap_bytes, FULL_PERCENT))
+        if (heap_bytes && ended_as_if_full(process) && !process_said(process, PHRASE_OTHER_ERROR) &&
+            process->peak_bytes >= percent_of(heap_bytes, FULL_PERCENT))
             return process;
     }
     return NULL;

@@ -13,5 +13,6 @@ struct oversized_heap {
 
 struct oversized_heap oversized_heap_find(const struct report *report);
 
-/* A process that failed after it had used all of its heap, or NULL. Garbage fills a heap too, so this is no proof. */
+/* A process whose last words were that its heap was full; or NULL. Where they are not known, one that failed after it
+ * had used all of its heap, which is no proof: garbage fills a heap too. */
 const struct process *full_heap_find(const struct report *report);

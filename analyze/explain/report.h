@@ -37,9 +37,15 @@ struct advice {
 enum verdict {
     VERDICT_KILLED,          /* by the kernel, for want of memory */
     VERDICT_REFUSED,         /* an allocation failed, and then the job did */
-    VERDICT_PROBABLY_KILLED, /* the trace stops on its way into the limit */
-    VERDICT_OVER_REQUEST,    /* ended by the scheduler's own polling */
-    VERDICT_OVER_LIMIT,      /* passed a limit that nothing enforced */
+    VERDICT_PROBABLY_KILLED, /* it looks like that, and no counter confirms it */
+    VERDICT_SAID_SO,         /* its last words were that it got no memory */
+    VERDICT_OWN_LIMIT,       /* or that it had reached a limit of its own */
+    VERDICT_GPU_MEMORY,      /* or that the GPU had none */
+    VERDICT_MAPPINGS,        /* it had as many as the kernel allows */
+    VERDICT_STACK_OVERFLOW,
+    VERDICT_STALLED,      /* it was thrashing at its limit when it ended */
+    VERDICT_OVER_REQUEST, /* ended by the scheduler's own polling */
+    VERDICT_OVER_LIMIT,   /* passed a limit that nothing enforced */
     VERDICT_NOT_MEMORY,
     VERDICT_FAILED,
     VERDICT_COMPLETED,
@@ -55,6 +61,8 @@ enum failure {
     FAILURE_ELSEWHERE, /* in tasks that this trace has not seen */
     FAILURE_SHM_FULL,
     FAILURE_NEAR_LIMIT,
+    FAILURE_THREAD,       /* it said that it could not start one, and the cause is not known */
+    FAILURE_OUT_OF_SIGHT, /* neither a limit nor a count of kills could be seen */
     FAILURE_NOT_MEMORY,
 };
 

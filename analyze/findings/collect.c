@@ -25,6 +25,12 @@ finding_list findings_collect(const struct report *report)
                                       find_shared_memory,
                                       find_steady_growth,
                                       find_throttled,
+                                      find_last_words,
+                                      find_map_count,
+                                      find_out_of_sight,
+                                      find_stack_overflow,
+                                      find_stalled,
+                                      find_thread_refused,
                                       find_untraced};
     finding_list found = {0};
     for (size_t i = 0; i < LENGTH_OF(finders); i++)

@@ -42,14 +42,33 @@ static const char *refusals_of(const struct facts *facts)
                : intern_format("the job went on after it was refused %s", SIZE(facts->largest_refused_bytes));
 }
 
+/* What the failure could still have to do with memory, or what else it was. */
+static const char *hint_for(const struct process *process)
+{
+    if (process->failed_thread.error)
+        return " It could not start a thread, as it had reached a limit on their number: see ulimit -u.";
+    if (process->signal == SIGSEGV && process->openmp.process)
+        return intern_format(" If it has large local arrays or recurses deeply, raise ulimit -s, and OMP_STACKSIZE for "
+                             "its OpenMP workers, which had %s each.",
+                             SIZE(process->openmp.stack_bytes));
+    if (process->signal == SIGSEGV)
+        return " If it has large local arrays or recurses deeply, raise ulimit -s.";
+    if (process_shortage_phrase(process))
+        return intern_format(" Its output has %s, but it went on after that.", process_shortage_phrase(process)->said);
+    bool gave_up = !process_was_signaled(process) || process->signal == SIGABRT;
+    return gave_up && !process->words.process
+               ? " Its own message was not in a file that memtrace could read: see whether that names a limit of its "
+                 "own, or the GPU's memory."
+               : "";
+}
+
 static const char *first_failure_of(const struct report *report)
 {
     const struct process *first = report->outcome.first_failure;
-    return intern_format(
-        "%s (pid %" PRIu64 ") failed first, %s.%s%s%s", process_program(first), first->pid, process_end_phrase(first),
-        origin_of(report, first),
-        first->signal == SIGSEGV ? " If it has large local arrays or recurses deeply, raise ulimit -s." : "",
-        report->facts.job.nodes > 1 ? " That is for this node: the others have their own traces." : "");
+    return intern_format("%s (pid %" PRIu64 ") failed first, %s.%s%s%s", process_program(first), first->pid,
+                         process_end_phrase(first), origin_of(report, first), hint_for(first),
+                         report->facts.job.nodes > 1 ? " That is for this node: the others have their own traces."
+                                                     : "");
 }
 
 void find_not_memory(const struct report *report, finding_list *found)
@@ -59,6 +78,7 @@ void find_not_memory(const struct report *report, finding_list *found)
     const struct process *launcher = failed_launcher(report);
     switch (report->failure) {
     case FAILURE_NONE:
+    case FAILURE_THREAD:
         break;
     case FAILURE_TIME_LIMIT:
         finding_add(found, FINDING_NOT_MEMORY, FINDING_RANK_VERDICT, 0,
@@ -90,12 +110,19 @@ void find_not_memory(const struct report *report, finding_list *found)
                     "No OOM kill was counted, but headroom fell to %s, so memory cannot be ruled out. %s", headroom,
                     first_failure_of(report));
         break;
+    case FAILURE_OUT_OF_SIGHT:
+        finding_add(found, FINDING_LIMIT_OUT_OF_SIGHT, FINDING_RANK_VERDICT, 0,
+                    "The job could not see its cgroup, so it is not known how near its limit it came, and memory "
+                    "cannot be ruled out. %s",
+                    first_failure_of(report));
+        break;
     case FAILURE_NOT_MEMORY:
-        finding_add(found, FINDING_NOT_MEMORY, FINDING_RANK_VERDICT, 0,
-                    "Nothing points to host memory: %s%s, and no OOM kill was counted. %s",
-                    report->limit.source == LIMIT_OPTION ? ""
-                                                         : intern_format("headroom never fell below %s, ", headroom),
-                    refusals_of(&report->facts), first_failure_of(report));
+        finding_add(
+            found, FINDING_NOT_MEMORY, FINDING_RANK_VERDICT, 0, "Nothing points to host memory: %s%s, and %s. %s",
+            report->limit.source == LIMIT_OPTION ? "" : intern_format("headroom never fell below %s, ", headroom),
+            refusals_of(&report->facts),
+            report->facts.notes[NOTE_KILLS_UNCOUNTED] ? "no process was killed at a limit" : "no OOM kill was counted",
+            first_failure_of(report));
         break;
     }
 }

@@ -29,14 +29,14 @@ static const char *flag_sentence(const struct report *report, const struct overs
     uint64_t fitting_mib = percent_of(min_u64(room_bytes, heap->bytes), HEAP_PERCENT) / flag.copies / MIB;
     uint64_t need_bytes = heap->bytes + max_u64(percent_of(heap->bytes, HEAP_OVERHEAD_PERCENT), LEAST_OVERHEAD_BYTES) +
                           report->limit.bytes - room_bytes;
-    return intern_format("%s %s%s may take %s, which leaves no room under the %s limit for the rest of the job. Try "
-                         "%s%s, or keep the setting and ask for --mem=%s.",
-                         process_program(heap->process), flag.text,
+    return intern_format("%s %s%s%s may take %s, which leaves no room under the %s limit for the rest of the job. Try "
+                         "%s%s%s, or keep the setting and ask for --mem=%s.",
+                         process_program(heap->process), flag.text, heap_flag_place(&flag),
                          flag.copies > 1 ? intern_format(" in each of %" PRIu64 " threads", flag.copies) : "",
                          SIZE(heap->bytes), SIZE(report->limit.bytes), flag.name,
                          flag.takes_bare_mib ? intern_format("%" PRIu64, fitting_mib)
                                              : format_mem_option(fitting_mib * MIB).text,
-                         format_mem_option(advice_with_margin(need_bytes)).text);
+                         flag.variable ? " there" : "", format_mem_option(advice_with_margin(need_bytes)).text);
 }
 
 void find_runtime_heap(const struct report *report, finding_list *found)

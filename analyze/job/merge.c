@@ -2,6 +2,7 @@
 
 #include "base/intern.h"
 #include "explain/explain.h"
+#include "explain/verdict.h"
 
 #include "findings/collect.h"
 #include "findings/finders.h"
@@ -17,12 +18,16 @@ static uint64_t unix_us_of(const struct report *report, uint64_t time_us)
 
 static unsigned severity_of(const struct report *report)
 {
-    return report->outcome.kill ? 2 : report_has_hit_limit(report) && report->outcome.kind != OUTCOME_COMPLETED;
+    bool has_suffered =
+        report_has_hit_limit(report) || failed_for_memory(report) || report->verdict == VERDICT_GPU_MEMORY;
+    return report->outcome.kill ? 2 : has_suffered && report->outcome.kind != OUTCOME_COMPLETED;
 }
 
 static uint64_t death_unix_us(const struct report *report)
 {
-    return unix_us_of(report, report->outcome.kill ? report->outcome.kill->mark.time_us : report->crossing.time_us);
+    return unix_us_of(report, report->outcome.kill        ? report->outcome.kill->mark.time_us
+                              : report->crossing.is_found ? report->crossing.time_us
+                                                          : report->facts.end.time_us);
 }
 
 static int worst_first(const struct report *first, const struct report *second)
@@ -134,6 +139,7 @@ static void add_processes(struct report *report, const struct report *other)
         struct process *added = vector_push(list, process_copy(process));
         added->start_us = excess(unix_us_of(other, process->start_us), unix_us_of(report, 0));
         added->end_us = excess(unix_us_of(other, process->end_us), unix_us_of(report, 0));
+        added->words = (struct words_record){0}; /* they belong to the verdict of their own trace */
     }
     for (size_t i = 0; i < LENGTH_OF(pointers); i++)
         *pointers[i] = places[i] < 0 ? NULL : list->items + places[i];

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/intern.h"
-#include "explain/advice.h"
+#include "explain/verdict.h"
 #include "memtrace/units.h"
 #include "render/sentences.h"
 #include "render/terminal.h"
@@ -83,6 +83,8 @@ static const char *kill_sentence(const struct report *report)
     if (outcome->victim_count > 1)
         sentence = intern_format("%s, and so %s %zu more", sentence, outcome->victim_count > 2 ? "were" : "was",
                                  outcome->victim_count - 1);
+    if (kill->suspect)
+        sentence = intern_format("%s. This kernel does not count OOM kills, so none is confirmed", sentence);
     bool is_hidden = outcome->command && !outcome->first_failure;
     FOR_EACH (process, &report->facts.processes) /* other ranks may still run, and the victim's status be unknown */
         is_hidden &= !(process->flags & PROCESS_COMMAND) || (process->has_ended && !process->is_victim);
@@ -98,9 +100,10 @@ static const char *refusal_sentence(const struct report *report)
                         : process->refusal.size > report->facts.header.node_ram_bytes
                             ? intern_format(", more than the node's %s,", SIZE(report->facts.header.node_ram_bytes))
                             : "";
-    return intern_format("%s was refused %s%s after %s, and the job ended %s%s", command_of(process),
-                         SIZE(process->refusal.size), cause, DURATION(process->refusal.time_us),
-                         process_end_phrase(report->outcome.command), whereabouts(report));
+    return intern_format("%s was refused %s%s%s after %s, and the job ended %s%s", command_of(process),
+                         process->refusal.is_thread_stack ? "a thread's stack of " : "", SIZE(process->refusal.size),
+                         cause, DURATION(process->refusal.time_us), process_end_phrase(report->outcome.command),
+                         whereabouts(report));
 }
 
 static const char *running_sentence(const struct report *report)
@@ -114,6 +117,28 @@ static const char *running_sentence(const struct report *report)
                                                                 DURATION(scale(headroom_bytes, SECOND_US, rate)))
                          : rate                 ? "Its use is still rising."
                                                 : "Its use is not rising.");
+}
+
+static const char *probable_kill_sentence(const struct report *report, const char *command, const char *time)
+{
+    if (report->outcome.kill)
+        return kill_sentence(report);
+    const struct process *victim = report->outcome.kind == OUTCOME_UNKNOWN ? NULL : killed_out_of_sight(report);
+    if (victim)
+        return intern_format("%s was killed after %s%s, while the job grew to %s. Its limit was out of sight.",
+                             command_of(victim), DURATION(victim->end_us), whereabouts(report),
+                             SIZE(report->peak.bytes));
+    return intern_format(
+        "the trace of %s stops after %s, on its way into %s. memtrace was killed too, so no counter confirms it.",
+        command, time, limit_phrase(&report->limit));
+}
+
+/* For an end that the job's limit had no part in. */
+static const char *shortage_sentence(const struct report *report, const struct process *process, const char *what)
+{
+    return intern_format("%s %s after %s%s. The job's peak%s was %s.", command_of(process), what,
+                         DURATION(process->end_us), whereabouts(report),
+                         report->verdict == VERDICT_GPU_MEMORY ? " in host memory" : "", peak_phrase(report));
 }
 
 static const char *what_happened(const struct report *report)
@@ -131,9 +156,24 @@ static const char *what_happened(const struct report *report)
     case VERDICT_OVER_REQUEST:
         return intern_format("%s was killed after %s with a peak of %s", command, time, peak_phrase(report));
     case VERDICT_PROBABLY_KILLED:
+        return probable_kill_sentence(report, command, time);
+    case VERDICT_SAID_SO:
+        return shortage_sentence(report, report_last_words(report).process,
+                                 "said that it got no more memory, and failed");
+    case VERDICT_OWN_LIMIT:
+        return shortage_sentence(report, report_last_words(report).process, "stopped at a memory limit of its own");
+    case VERDICT_GPU_MEMORY:
+        return shortage_sentence(report, report_last_words(report).process, "ran out of the GPU's memory");
+    case VERDICT_MAPPINGS:
+        return shortage_sentence(report, failed_on_mappings(report), "was refused one more memory mapping, and failed");
+    case VERDICT_STACK_OVERFLOW:
+        return shortage_sentence(report, failed_on_stack(report), "ended by SIGSEGV");
+    case VERDICT_STALLED:
         return intern_format(
-            "the trace of %s stops after %s, on its way into %s. memtrace was killed too, so no counter confirms it.",
-            command, time, limit_phrase(&report->limit));
+            "%s was stuck at %s, waiting for pages, when it %s after %s.", command, limit_phrase(&report->limit),
+            outcome->kind == OUTCOME_UNKNOWN ? "was stopped"
+                                             : intern_format("ended %s", process_end_phrase(outcome->command)),
+            time);
     case VERDICT_INCOMPLETE:
         return intern_format("the trace of %s stops after %s, before the job's end. The peak until then was %s.",
                              command, time, peak_phrase(report));
@@ -146,6 +186,22 @@ static const char *what_happened(const struct report *report)
     }
 }
 
+static const char *what_to_ask_for(const struct report *report, const struct advice *advice)
+{
+    switch (report->verdict) {
+    case VERDICT_GPU_MEMORY:
+    case VERDICT_MAPPINGS:
+    case VERDICT_STACK_OVERFLOW:
+        return "A larger --mem does not help.";
+    case VERDICT_OWN_LIMIT: /* the finding says which setting, and what it takes */
+        return NULL;
+    default:
+        return report->outcome.refused && report->outcome.refused->refusal.is_thread_stack
+                   ? "A larger --mem does not help."
+                   : advice_sentence(report, advice);
+    }
+}
+
 struct headline headline_of(const struct report *report, const struct advice *advice)
 {
     static const struct {
@@ -155,6 +211,12 @@ struct headline headline_of(const struct report *report, const struct advice *ad
         [VERDICT_KILLED] = {TONE_BAD, "OUT OF MEMORY"},
         [VERDICT_REFUSED] = {TONE_BAD, "OUT OF MEMORY"},
         [VERDICT_PROBABLY_KILLED] = {TONE_BAD, "PROBABLY OUT OF MEMORY"},
+        [VERDICT_SAID_SO] = {TONE_BAD, "OUT OF MEMORY"},
+        [VERDICT_OWN_LIMIT] = {TONE_BAD, "OUT OF MEMORY"},
+        [VERDICT_GPU_MEMORY] = {TONE_BAD, "OUT OF GPU MEMORY"},
+        [VERDICT_MAPPINGS] = {TONE_BAD, "TOO MANY MAPPINGS"},
+        [VERDICT_STACK_OVERFLOW] = {TONE_BAD, "PROBABLY A STACK OVERFLOW"},
+        [VERDICT_STALLED] = {TONE_BAD, "STALLED"},
         [VERDICT_OVER_REQUEST] = {TONE_BAD, "OVER ITS REQUEST"},
         [VERDICT_OVER_LIMIT] = {TONE_WARNING, "OVER THE LIMIT"},
         [VERDICT_NOT_MEMORY] = {TONE_WARNING, "NOT MEMORY"},
@@ -164,5 +226,5 @@ struct headline headline_of(const struct report *report, const struct advice *ad
         [VERDICT_INCOMPLETE] = {TONE_WARNING, "INCOMPLETE"},
     };
     return (struct headline){verdicts[report->verdict].tone, verdicts[report->verdict].title, what_happened(report),
-                             advice_sentence(report, advice)};
+                             what_to_ask_for(report, advice)};
 }

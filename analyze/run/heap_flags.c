@@ -5,6 +5,7 @@
 #include "base/intern.h"
 #include "memtrace/text.h"
 #include "memtrace/units.h"
+#include "trace/settings.h"
 
 /* How OpenJDK and V8 size a heap when they are told nothing. */
 #define JAVA_LEAST_BYTES (126 * MIB)
@@ -57,7 +58,24 @@ static uint64_t bytes_of(const char *value, uint64_t bare_unit, uint64_t node_by
     return parse_size(value, bare_unit, &bytes) ? bytes : 0;
 }
 
-struct heap_flag heap_flag_of(const struct process *process, uint64_t node_bytes)
+/* Where a program takes options from, the strongest first. A variable of NULL is the command line. */
+static const struct source {
+    const char *program, *variable;
+} sources[] = {
+    {"java", "_JAVA_OPTIONS"}, {NULL, NULL}, {"java", "JDK_JAVA_OPTIONS"}, {"java", "JAVA_TOOL_OPTIONS"},
+    {"node", "NODE_OPTIONS"},
+};
+
+/* As a command line, or NULL. */
+static const char *options_from(const struct process *process, const struct source *source)
+{
+    if (!source->variable)
+        return process->command;
+    const char *options = process_runs(process, source->program) ? process_setting(process, source->variable) : NULL;
+    return options ? intern_format("%s %s", source->program, options) : NULL;
+}
+
+static struct heap_flag flag_in(const char *program, const char *command, uint64_t node_bytes)
 {
     static const struct {
         const char *program, *option;
@@ -73,11 +91,10 @@ struct heap_flag heap_flag_of(const struct process *process, uint64_t node_bytes
         {"julia", "--heap-size-hint", 1},
     };
     struct heap_flag flag = {0};
-    const char *program = process_program(process);
     for (size_t i = 0; i < LENGTH_OF(known) && !flag.bytes; i++) {
         if (strcmp(program, known[i].program) != 0)
             continue;
-        word_list words = split(process->command);
+        word_list words = split(command);
         const char *value = value_of(&words, known[i].option), *threads = NULL;
         if (strcmp(program, "samtools") == 0) {
             threads = value_of(&words, "-@") ? value_of(&words, "-@") : value_of(&words, "--threads");
@@ -85,22 +102,45 @@ struct heap_flag heap_flag_of(const struct process *process, uint64_t node_bytes
         }
         const char *link = strcmp(known[i].option, "-Xmx") == 0 ? "" : strlen(known[i].option) > 2 ? "=" : " ";
         if (value)
-            flag = (struct heap_flag){
-                intern_format("%s%s%s", known[i].option, link, value), intern_format("%s%s", known[i].option, link),
-                bytes_of(value, known[i].bare_unit, node_bytes),
-                clamp_u64(threads ? strtoull(threads, NULL, 10) : 1, 1, MOST_THREADS), known[i].bare_unit == MIB};
+            flag = (struct heap_flag){intern_format("%s%s%s", known[i].option, link, value),
+                                      intern_format("%s%s", known[i].option, link),
+                                      bytes_of(value, known[i].bare_unit, node_bytes),
+                                      clamp_u64(threads ? strtoull(threads, NULL, 10) : 1, 1, MOST_THREADS),
+                                      .takes_bare_mib = known[i].bare_unit == MIB};
         vector_free(&words);
     }
     return flag;
+}
+
+struct heap_flag heap_flag_of(const struct process *process, uint64_t node_bytes)
+{
+    const char *program = process_program(process);
+    struct heap_flag flag = {0};
+    for (size_t i = 0; i < LENGTH_OF(sources) && !flag.text; i++) {
+        const char *options = options_from(process, &sources[i]);
+        flag = options ? flag_in(program, options, node_bytes) : flag;
+        flag.variable = flag.text ? sources[i].variable : NULL;
+    }
+    flag.overridden = flag.variable ? flag_in(program, process->command, node_bytes).text : NULL;
+    return flag;
+}
+
+const char *heap_flag_place(const struct heap_flag *flag)
+{
+    return flag->variable ? intern_format(" in %s", flag->variable) : "";
 }
 
 const char *heap_java_percentage(const struct process *process)
 {
     if (!process_runs(process, "java") || heap_flag_of(process, 0).text)
         return NULL;
-    word_list words = split(process->command);
-    const char *value = value_of(&words, "-XX:MaxRAMPercentage");
-    vector_free(&words);
+    const char *value = NULL;
+    for (size_t i = 0; i < LENGTH_OF(sources) && !value; i++) {
+        const char *options = options_from(process, &sources[i]);
+        word_list words = split(options ? options : "");
+        value = value_of(&words, "-XX:MaxRAMPercentage");
+        vector_free(&words);
+    }
     return value;
 }
 
@@ -130,7 +170,7 @@ uint64_t heap_most_bytes(const struct process *process, const struct facts *fact
     bytes = is_java ? max_u64(bytes, min_u64(limit_bytes / 2, JAVA_LEAST_BYTES))
                     : clamp_u64(bytes, NODE_LEAST_BYTES,
                                 limit_bytes >= NODE_LARGE_LIMIT_BYTES ? 2 * NODE_MOST_BYTES : NODE_MOST_BYTES);
-    /* One that grew well beyond its default was set in another way, such as by JAVA_TOOL_OPTIONS. */
+    /* One that grew well beyond its default was set in another way, such as in a file of options. */
     return excess(process->peak_bytes, bytes) <= percent_of(bytes, BESIDE_HEAP_PERCENT) + BESIDE_HEAP_BYTES ? bytes : 0;
 }
 

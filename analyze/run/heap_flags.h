@@ -1,4 +1,4 @@
-/* How much memory a program lets itself take, as its command line says or by default. */
+/* How much memory a program lets itself take, as its command line or its environment says or by default. */
 #pragma once
 
 #include "trace/facts.h"
@@ -6,7 +6,9 @@
 struct heap_flag {
     const char *text, *name; /* interned: "-Xmx8g" and "-Xmx"; NULL without a setting */
     uint64_t bytes, copies;
-    bool takes_bare_mib; /* and no unit */
+    bool takes_bare_mib;    /* and no unit */
+    const char *variable;   /* that holds it; NULL for the command line */
+    const char *overridden; /* interned: the flag on the command line that this one overrides; or NULL */
 };
 
 /* The heap or buffer flag of a known program. */
@@ -26,6 +28,9 @@ uint64_t heap_most_bytes(const struct process *process, const struct facts *fact
 
 /* Interned: the flag that sets the heap of this Java or Node process to that size. */
 const char *heap_flag_for(const struct process *process, uint64_t bytes);
+
+/* Interned: where a flag that takes the place of this one goes, as " in NODE_OPTIONS"; empty for the command line. */
+const char *heap_flag_place(const struct heap_flag *flag);
 
 /* The flag of a program that otherwise sizes itself from the node's RAM, or NULL. */
 const char *heap_default_flag(const struct process *process);

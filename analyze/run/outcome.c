@@ -2,6 +2,9 @@
 
 #include <signal.h>
 
+#include "run/request.h"
+#include "trace/settings.h"
+
 #define REAPING_US (2 * SECOND_US)    /* how far apart a kill may be noticed and its victim's end */
 #define AT_ONCE_US SECOND_US          /* a small refusal is the cause only of a failure that follows this soon */
 #define UNWINDING_US (60 * SECOND_US) /* how long a job may take from a failure to its end */
@@ -11,6 +14,7 @@ enum {
     LIKELY_VICTIM_PERCENT = 12, /* of use. The kernel takes the largest process, and smaller ones die with it */
     MOST_VICTIMS = 4096,        /* these two bound the time that the searches take */
     MOST_COMPARISONS = 1 << 25,
+    MAPPINGS_SLACK = 16, /* one call may need several, and other threads unmap while they are counted */
 };
 
 /* How strongly the trace points to a process as a kill's victim. */
@@ -70,9 +74,35 @@ static bool has_cgroup_to_itself(const struct facts *facts, const struct kill *k
     return kill->record.limit_hit;
 }
 
+bool was_warned(const struct facts *facts, uint64_t time_us)
+{
+    FOR_EACH (signal, &facts->signals)
+        if (signal->signal == SIGTERM && signal->time_us <= time_us)
+            return true;
+    return request_ran_out_at(facts, time_us);
+}
+
+/* With no counter to confirm it, a large process that got an unannounced SIGKILL at the limit is taken for a victim. */
+static void adopt_suspected_kills(struct facts *facts)
+{
+    FOR_EACH (kill, &facts->suspected_kills) {
+        FOR_EACH (process, &facts->processes) {
+            if (process->image != kill->suspect || process->dying_at_kill)
+                continue;
+            bool is_large = (process->flags & PROCESS_COMMAND) ||
+                            process->peak_bytes > percent_of(kill->reading.used_bytes, LIKELY_VICTIM_PERCENT);
+            bool was_killed = process->has_status ? process->signal == SIGKILL : process_was_signaled(process);
+            if (is_large && was_killed && !was_warned(facts, kill->mark.time_us)) {
+                vector_push(&facts->kills, *kill);
+                process->dying_at_kill = facts->kills.count;
+            }
+        }
+    }
+}
+
 static void find_kills(struct facts *facts, struct outcome *outcome)
 {
-
+    adopt_suspected_kills(facts);
     size_t searches = 0, most_searches = min_u64(MOST_VICTIMS, MOST_COMPARISONS / (facts->processes.count + 1));
     const struct kill *nameless = NULL;
     FOR_EACH (kill, &facts->kills) {
@@ -151,15 +181,30 @@ static bool failed_by_itself(const struct process *process)
                   : process_has_failed(process);
 }
 
+bool ran_out_of_mappings(const struct process *process)
+{
+    uint64_t most = process->most_mappings ? process_setting_number(process, SETTING_MAP_COUNT) : 0;
+    return most && process->most_mappings >= excess(most, MAPPINGS_SLACK) &&
+           process->end_us <= process->most_mappings_us + UNWINDING_US;
+}
+
+/* OpenBLAS gives up on a thread by raising SIGINT. */
+static bool gave_up_on_thread(const struct process *process)
+{
+    return process->refusal.is_thread_stack && process->signal == SIGINT &&
+           process->end_us <= process->refusal.time_us + AT_ONCE_US;
+}
+
 static const struct process *find_refused(const struct facts *facts, const struct process *command)
 {
     const struct process *refused = NULL;
     FOR_EACH (process, &facts->processes) {
         const struct refusal_record *refusal = &process->refusal;
-        bool is_weighty =
-            refusal->size >= SMALL_REFUSAL_BYTES || refusal->address_limit_bytes || refusal->data_limit_bytes;
+        bool is_weighty = refusal->size >= SMALL_REFUSAL_BYTES || refusal->address_limit_bytes ||
+                          refusal->data_limit_bytes || ran_out_of_mappings(process);
         uint64_t window_us = is_weighty ? UNWINDING_US : AT_ONCE_US;
-        bool has_led_to_failure = (failed_by_itself(process) && process->end_us <= refusal->time_us + window_us) ||
+        bool has_led_to_failure = gave_up_on_thread(process) ||
+                                  (failed_by_itself(process) && process->end_us <= refusal->time_us + window_us) ||
                                   (process->end_us + REAPING_US >= command->end_us && failed_by_itself(command) &&
                                    command->end_us <= refusal->time_us + window_us);
         if (process->has_refusal && has_led_to_failure && (!refused || refusal->time_us < refused->refusal.time_us))

@@ -27,5 +27,11 @@ struct outcome {
 
 const char *outcome_name(enum outcome_kind kind);
 
+/* Whether scancel, the time limit or the like had announced the job's end by then. */
+bool was_warned(const struct facts *facts, uint64_t time_us);
+
+/* Whether it was refused memory at its end, with as many mappings as vm.max_map_count allows. */
+bool ran_out_of_mappings(const struct process *process);
+
 /* Also marks the victims among the facts' processes. */
 struct outcome outcome_find(struct facts *facts);

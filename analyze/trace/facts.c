@@ -4,6 +4,7 @@
 
 #include "base/intern.h"
 #include "base/pin_errors.h"
+#include "trace/settings.h"
 
 #define MOST_KEPT_BYTES (128 * MIB)
 #define LONGEST_WAIT_US (500 * MILLISECOND_US) /* of a process, for the snapshot after its refusal */
@@ -11,7 +12,7 @@
 
 enum { STILL_HELD_PERCENT = 90 }; /* with less of its memory left, a refused process has begun to clear up */
 
-enum { MAX_KILLS = 1024, MAX_SIGNALS = 64, MAX_DIRECTIVES = 1024 };
+enum { MAX_KILLS = 1024, MAX_SIGNALS = 64, MAX_DIRECTIVES = 1024, MAX_PRESSURES = 1 << 17 };
 
 struct gatherer {
     struct facts *facts;
@@ -90,6 +91,12 @@ static void take_refusal(struct gatherer *gatherer, const struct record *record)
     const struct site *site = catalog_site(gatherer->catalog, refusal.site);
     if (process && site && site->role == ROLE_PINNED && !process->failed_pin.size)
         process->failed_pin = refusal;
+    if (process && refusal.is_thread_stack && refusal.error != ENOMEM)
+        process->failed_thread = refusal;
+    if (process && refusal.mappings >= process->most_mappings) {
+        process->most_mappings = refusal.mappings;
+        process->most_mappings_us = refusal.time_us;
+    }
     if (!process || !site ||
         !(site->role == ROLE_PINNED ? pin_error_is_shortage(refusal.error) : refusal.error == ENOMEM))
         return;
@@ -118,6 +125,35 @@ static void take_status(struct gatherer *gatherer, const struct record *record)
     process->signal = status.signal;
 }
 
+static void suspect_kill(struct gatherer *gatherer, const struct note_record *note)
+{
+    pass_time(gatherer, note->time_us);
+    if (gatherer->facts->suspected_kills.count < MAX_KILLS)
+        vector_push(&gatherer->facts->suspected_kills,
+                    (struct kill){.record = {note->time_us, .kills = 1, .limit_hit = 1},
+                                  .mark = gatherer->here,
+                                  .cgroup = gatherer->cgroup,
+                                  .reading = gatherer->reading,
+                                  .suspect = note->process});
+}
+
+/* `process` is the first number of a setting, and the second of the others. */
+static void take_context(struct gatherer *gatherer, const struct record *record)
+{
+    size_t place = record->type == RECORD_SETTING ? 0 : 1;
+    struct process *process =
+        record->number_count > place ? process_table_find(&gatherer->processes, record->numbers[place]) : NULL;
+    if (process && record->type == RECORD_SETTING) {
+        struct setting_record setting;
+        record_unpack(record, &setting);
+        process_add_setting(process, &setting);
+    } else if (process && record->type == RECORD_WORDS) {
+        unpack_and_keep(record, &process->words);
+    } else if (process) {
+        record_unpack(record, &process->openmp);
+    }
+}
+
 static void take_note(struct gatherer *gatherer, const struct record *record)
 {
     struct note_record note;
@@ -128,6 +164,8 @@ static void take_note(struct gatherer *gatherer, const struct record *record)
     struct process *process = process_table_find(&gatherer->processes, note.process);
     if (!process)
         return;
+    if (note.code == NOTE_ENDED_AT_LIMIT)
+        suspect_kill(gatherer, &note);
     if (note.code == NOTE_UNTRACED)
         process->untraced_reason = intern_text(note.text);
     if (is_abandoned)
@@ -236,6 +274,15 @@ static const char *take(struct gatherer *gatherer, const struct record *record)
     case RECORD_SIGNAL:
         take_signal(gatherer, record);
         break;
+    case RECORD_WORDS:
+    case RECORD_SETTING:
+    case RECORD_OPENMP:
+        take_context(gatherer, record);
+        break;
+    case RECORD_PRESSURE:
+        if (facts->pressures.count < MAX_PRESSURES)
+            record_unpack(record, vector_push(&facts->pressures, (struct pressure_record){0}));
+        break;
     case RECORD_NOTE:
         take_note(gatherer, record);
         break;
@@ -281,6 +328,8 @@ void facts_free(struct facts *facts)
 {
     vector_free(&facts->directives);
     vector_free(&facts->kills);
+    vector_free(&facts->suspected_kills);
+    vector_free(&facts->pressures);
     vector_free(&facts->signals);
     process_list_free(&facts->processes);
 }

@@ -15,6 +15,7 @@ struct kill {
     struct mark mark;
     struct limit_record cgroup;    /* the one in force */
     struct reading_record reading; /* the last before it */
+    uint64_t suspect;              /* where kills are not counted, the image that ended at the limit; else 0 */
 };
 
 /* What a trace states outright. Its strings are interned. */
@@ -28,6 +29,8 @@ struct facts {
     struct limit_record cgroup; /* the one under which headroom was least; cgroup_version is 0 without any */
     VECTOR(struct directive_record) directives;
     VECTOR(struct kill) kills;
+    VECTOR(struct kill) suspected_kills; /* the outcome decides which of them join the others */
+    VECTOR(struct pressure_record) pressures;
     VECTOR(struct signal_record) signals; /* the latest */
     process_list processes;
     uint64_t omitted_processes;

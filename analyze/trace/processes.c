@@ -34,6 +34,7 @@ bool process_table_start(struct process_table *processes, const struct process_r
         return true;
     const struct process *parent = process_table_find(processes, record->parent);
     struct process process = {.parent_pid = parent ? parent->pid : 0, .start_us = record->time_us};
+    process.settings = parent ? parent->settings : NULL;
     /* What an inner memtrace starts is its own to trace. A note says so too, unless the process is too brief. */
     process.is_traced_elsewhere = parent && !(record->flags & PROCESS_TRACED) &&
                                   (parent->is_traced_elsewhere || strcmp(process_program(parent), "memtrace") == 0);
@@ -45,6 +46,7 @@ bool process_table_start(struct process_table *processes, const struct process_r
         /* Between fork and exec, the pages are the parent's. */
         process.peak_bytes = earlier->flags & PROCESS_FORKED ? 0 : earlier->peak_bytes;
         process.rank_plus_one = earlier->rank_plus_one;
+        process.settings = earlier->settings;
         forget(processes, earlier);
     }
     process.image = record->id;
@@ -78,7 +80,9 @@ static int most_important_first(const void *a, const void *b)
 static uint64_t importance_of(const struct process *process)
 {
     bool is_failed_command = (process->flags & PROCESS_COMMAND) && process_has_failed(process);
-    uint64_t class = process->dying_at_kill ? 3 : process->has_refusal || is_failed_command ? 2 : process->image <= 2;
+    uint64_t class = process->dying_at_kill                                                ? 3
+                     : process->has_refusal || process->words.is_last || is_failed_command ? 2
+                                                                                           : process->image <= 2;
     return class << 60 | min_u64(process->peak_bytes, UINT64_C(1) << 59);
 }
 

@@ -31,6 +31,15 @@ struct process {
 
     /* Its first call to pin memory that failed, for whatever reason; the size is 0 if none did. */
     struct refusal_record failed_pin;
+
+    /* Its last thread that could not start for another reason than memory; the error is 0 if there was none. */
+    struct refusal_record failed_thread;
+    uint64_t most_mappings, most_mappings_us; /* at any refusal */
+
+    const char *settings; /* as trace/settings.h keeps them */
+    bool has_own_settings;
+    struct words_record words;   /* `process` is 0 unless its output was read */
+    struct openmp_record openmp; /* `process` is 0 unless it started OpenMP workers */
 };
 
 typedef VECTOR(struct process) process_list;

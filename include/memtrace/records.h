@@ -49,6 +49,10 @@ enum record_type {
     RECORD_EXECUTING,
     RECORD_WRITER,
     RECORD_INPUT,
+    RECORD_WORDS,
+    RECORD_SETTING,
+    RECORD_PRESSURE,
+    RECORD_OPENMP,
     RECORD_TYPE_COUNT
 };
 
@@ -169,6 +173,8 @@ struct totals_record {
 struct refusal_record {
     uint64_t time_us, process, site, size, error;
     uint64_t address_bytes, address_limit_bytes, data_bytes, data_limit_bytes;
+    uint64_t mappings;        /* that the process had */
+    uint64_t is_thread_stack; /* the call was pthread_create */
 };
 
 enum end_kind { END_EXITED = 1, END_VANISHED, END_EXEC };
@@ -204,6 +210,8 @@ enum note_code {
     NOTE_PYTHON_FREE_THREADED,
     NOTE_TRACED_ELSEWHERE,    /* another recorder has the process */
     NOTE_WRITERS_UNAVAILABLE, /* page faults cannot be sampled here; `text` says why */
+    NOTE_KILLS_UNCOUNTED,     /* the kernel has no counter of OOM kills, or none that the job can read */
+    NOTE_ENDED_AT_LIMIT,      /* with kills uncounted: the process vanished just as the cgroup's limit was reached */
     NOTE_CODE_COUNT
 };
 
@@ -247,6 +255,37 @@ enum input_basis {
 struct input_record {
     uint64_t time_us, process, read_bytes, size_bytes, basis;
     const char *path;
+};
+
+/* What the end of a failed process's output said. Without a phrase: it was read, and said nothing that is known. */
+struct words_record {
+    uint64_t time_us, process;
+    uint64_t is_last; /* the process did not carry on after them */
+    uint64_t size_bytes, limit_bytes;
+    const char *phrase;
+};
+
+/* A process without any of these has those of the image that it replaces, or else its parent's. */
+struct setting_record {
+    uint64_t process;
+    const char *name, *value;
+};
+
+#define SETTING_STACK_LIMIT "RLIMIT_STACK"
+#define SETTING_MAP_COUNT "vm.max_map_count"
+
+/* What the limiting cgroup went through in the span that ends at this time. */
+struct pressure_record {
+    uint64_t time_us, span_us, major_faults;
+    uint64_t counts_refaults, refault_bytes; /* read back after the kernel had evicted them */
+    uint64_t waiting_us;                     /* in which nothing ran for want of memory; 0 without memory.pressure */
+    uint64_t user_us;                        /* CPU time of the job's own code */
+};
+
+/* An OpenMP runtime is starting the process's first worker thread. */
+struct openmp_record {
+    uint64_t time_us, process, stack_bytes;
+    uint64_t reports_faults; /* gfortran's handler will print a SIGSEGV, if the thread's stack has room for it */
 };
 
 /* A record as it stands on the wire. Its strings point into the decoded bytes. */

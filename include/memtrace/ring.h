@@ -104,6 +104,7 @@ enum event_type {
     EVENT_EXIT,        /* process_event */
     EVENT_CHILD_END,   /* process_event: `value` is the child's pid */
     EVENT_NOTE,        /* process_event: `value` is an enum note_code */
+    EVENT_OPENMP,      /* process_event: `value` is a worker's stack size, and `status` the record's reports_faults */
 };
 
 enum event_flag {
@@ -118,6 +119,7 @@ enum event_flag {
     BLOCK_NO_ADDRESS = 1 << 8, /* pinned memory whose `address` is a handle, so that it cannot be measured */
     BLOCK_RESIZED = 1 << 9,    /* a block that has the pages of another; or the free of that other, sent late */
     STACK_CUT = 1 << 10,       /* EVENT_STACK: the walk did not reach the outermost frame */
+    BLOCK_THREAD = 1 << 15,    /* EVENT_REFUSAL: of a new thread, with the size of its stack */
 };
 
 struct range_event {

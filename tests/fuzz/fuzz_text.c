@@ -1,9 +1,11 @@
-/* Any text as a size, a time, a command line, a symbol, and something to show on a terminal. */
+/* Any text as a size, a time, a command line, a symbol, a job's output, and something to show on a terminal. */
 #include "base/intern.h"
 #include "fuzz.h"
 #include "memtrace/containers.h"
+#include "memtrace/phrases.h"
 #include "memtrace/text.h"
 #include "memtrace/units.h"
+#include "recorder/context/last_words.h"
 #include "symbols/demangle.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -19,6 +21,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(strcmp(safe, again) == 0 && !strpbrk(safe, "\033\r\n\t"));
     free(quote_arguments((const char *)data, size));
     REQUIRE(demangle(text));
+
+    char *output = memcpy(allocate_zeroed(size + 1, 1), data, size);
+    const char *phrase = last_words_find(output, size, size / 2).phrase;
+    REQUIRE(!phrase || phrase_named(phrase));
+    free(output);
 
     intern_release();
     free(again);

@@ -21,7 +21,8 @@ FIELDS = {
     "release": "id time_us |",
     "calls": "process time_us |",
     "totals": "site calls allocated_bytes |",
-    "refusal": "time_us process site size error address_bytes address_limit_bytes data_bytes data_limit_bytes |",
+    "refusal": "time_us process site size error address_bytes address_limit_bytes data_bytes data_limit_bytes"
+    " mappings is_thread_stack |",
     "end": "time_us process kind exit_code peak_rss_bytes |",
     "status": "time_us process exit_code signal |",
     "kill": "time_us kills limit_hit kernel_limit_hit |",
@@ -31,6 +32,10 @@ FIELDS = {
     "executing": "time_us process thread stack state unchanged_frames |",
     "writer": "time_us process thread stack site faults |",
     "input": "time_us process read_bytes size_bytes basis | path",
+    "words": "time_us process is_last size_bytes limit_bytes | phrase",
+    "setting": "process | name value",
+    "pressure": "time_us span_us major_faults counts_refaults refault_bytes waiting_us user_us |",
+    "openmp": "time_us process stack_bytes reports_faults |",
 }
 MIB = 1 << 20
 TRACED_COMMAND = 3
@@ -69,7 +74,7 @@ class Forge:
         self.has_cgroup = bool(limit)
         self.record("process", id=1, pid=100, flags=TRACED_COMMAND, sample_bytes=512 << 10, command=command)
 
-    def record(self, name, **values):
+    def record(self, name, /, **values):
         numbers, strings = (part.split() for part in FIELDS[name].split("|"))
         assert set(values) <= {*numbers, *strings}, values
         values.setdefault("time_us", self.time_us)

@@ -129,3 +129,11 @@ def run_traced(path, *command, limit=None, flags=(), **options):
     result = run(*(limited(limit) if limit else []), MEMTRACE, *flags, "-o", path, "--", *command, **options)
     status = result.returncode if result.returncode >= 0 else 128 - result.returncode
     return Job(status, result.stdout, result.stderr, path)
+
+
+def run_logged(folder, *command, **options):
+    """Runs a job as sbatch does, with both its streams added to the file `log`. The Job's `stderr` is that file."""
+    to_log = ["sh", "-c", 'exec "$@" >>log 2>&1', "sh"]
+    result = run(*to_log, MEMTRACE, "-o", "trace.zst", "--", *command, cwd=folder, **options)
+    status = result.returncode if result.returncode >= 0 else 128 - result.returncode
+    return Job(status, "", (folder / "log").read_text(errors="replace"), folder / "trace.zst")

@@ -1,6 +1,7 @@
 #include "render/export/json.h"
 
 #include "base/intern.h"
+#include "explain/verdict.h"
 #include "render/json_writer.h"
 #include "symbols/library_call.h"
 
@@ -155,11 +156,34 @@ static void write_identity(struct json *json, const struct domain *domain)
     json_close(json, ']');
 }
 
+static void write_last_words(struct json *json, const struct report *report)
+{
+    struct last_words words = report_last_words(report);
+    if (!words.process) {
+        json_null(json, "last_words");
+        return;
+    }
+    const struct words_record *figures = &words.process->words;
+    json_open(json, "last_words", '{');
+    json_text(json, "phrase", words.phrase->name);
+    json_number(json, "pid", words.process->pid);
+    json_optional(json, "size_bytes", figures->size_bytes, figures->size_bytes);
+    json_optional(json, "limit_bytes", figures->limit_bytes, figures->limit_bytes);
+    json_close(json, '}');
+}
+
 static void write_domain(struct json *json, const struct domain *domain, const struct advice *advice)
 {
     const struct report *report = domain->report;
     json_number(json, "schema", SCHEMA);
     json_text(json, "outcome", outcome_name(report->outcome.kind));
+    json_text(json, "verdict", verdict_name(report->verdict));
+    write_last_words(json, report);
+    struct stall stall = report_stall(report);
+    if (stall.is_found)
+        json_seconds(json, "stalled_s", stall.lost_us);
+    else
+        json_null(json, "stalled_s");
     write_identity(json, domain);
     json_open(json, "limit", '{');
     json_number(json, "bytes", report->limit.bytes);

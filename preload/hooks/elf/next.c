@@ -103,6 +103,8 @@ bool next_resolve_slowly(void)
     RESOLVE(posix_spawnp);
     RESOLVE(system);
     RESOLVE(popen);
+    if (objects_find_symbol_after_us("pthread_create"))
+        RESOLVE(pthread_create);
     RESOLVE(dlclose);
     describe_allocator();
     errno = saved_errno;

@@ -2,6 +2,7 @@
  * the memory hooks of MPI libraries keep working. */
 #pragma once
 
+#include <pthread.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/wait.h>
@@ -34,6 +35,7 @@ struct next_functions {
     __typeof__(posix_spawn) *posix_spawn, *posix_spawnp;
     int (*system)(const char *);
     FILE *(*popen)(const char *, const char *);
+    __typeof__(pthread_create) *pthread_create; /* NULL before glibc 2.34, unless the program started with libpthread */
     int (*dlclose)(void *);
     void *(*dlsym)(void *, const char *);
 };

@@ -7,22 +7,29 @@
 
 #include "hooks/elf/dynamic.h"
 #include "hooks/elf/lookup.h"
+#include "hooks/elf/next.h"
 #include "hooks/gpu/routes.h"
 
-static bool is_weak_gpu_reference(const struct dynamic_tables *tables, size_t index)
+/* Before glibc 2.34, programs test for libpthread in the same way. */
+static bool may_be_undefined(const char *name)
+{
+    return gpu_function_named(name) || (!next.pthread_create && strcmp(name, "pthread_create") == 0);
+}
+
+static bool is_weak_reference(const struct dynamic_tables *tables, size_t index)
 {
     const ElfW(Sym) *symbol = &tables->symbols[index];
     return symbol->st_shndx == SHN_UNDEF && ELF64_ST_BIND(symbol->st_info) == STB_WEAK &&
-           gpu_function_named(tables->names + symbol->st_name);
+           may_be_undefined(tables->names + symbol->st_name);
 }
 
-static bool has_weak_gpu_reference(const struct dynamic_tables *tables)
+static bool has_weak_reference(const struct dynamic_tables *tables)
 {
     /* Undefined symbols come before those in the GNU table. Where that is empty, it does not say how many they are. */
     bool is_counted = tables->gnu_hash ? tables->gnu_hash[1] > 1 : tables->classic_hash != NULL;
     size_t count = !is_counted ? 0 : tables->gnu_hash ? tables->gnu_hash[1] : tables->classic_hash[1];
     for (size_t index = 1; index < count; index++)
-        if (is_weak_gpu_reference(tables, index))
+        if (is_weak_reference(tables, index))
             return true;
     return !is_counted;
 }
@@ -47,12 +54,12 @@ static void clear_slot(const struct link_map *map, void **slot)
 static void unbind_weak_references(const struct link_map *map)
 {
     struct dynamic_tables tables = dynamic_tables_of(map);
-    if (!tables.symbols || !tables.names || !tables.relocations || !has_weak_gpu_reference(&tables))
+    if (!tables.symbols || !tables.names || !tables.relocations || !has_weak_reference(&tables))
         return;
     for (size_t i = 0; i < tables.relocation_count; i++) {
         size_t index = ELF64_R_SYM(tables.relocations[i].r_info);
         void **slot = (void **)(map->l_addr + tables.relocations[i].r_offset);
-        if (index && is_weak_gpu_reference(&tables, index) && lookup_is_our_code(*slot) &&
+        if (index && is_weak_reference(&tables, index) && lookup_is_our_code(*slot) &&
             !objects_find_symbol_after_us(tables.names + tables.symbols[index].st_name))
             clear_slot(map, slot);
     }

@@ -4,6 +4,7 @@
 #include "hooks/gpu/weak_references.h"
 #include "hooks/interpose/operators.h"
 #include "hooks/interpose/process.h"
+#include "hooks/interpose/threads.h"
 #include "hooks/transport/attach.h"
 #include "hooks/transport/environment.h"
 
@@ -23,6 +24,7 @@ static void edit_exports(const struct object *ours)
         return;
     for (ElfW(Sym) *symbol = tables.symbols + tables.gnu_hash[1]; symbol < end; symbol++) {
         gpu_make_export_indirect(symbol, tables.names + symbol->st_name);
+        threads_withdraw_if_undefined(symbol, tables.names + symbol->st_name);
         if (!keeps_operators)
             operators_withdraw(symbol, tables.names + symbol->st_name);
     }

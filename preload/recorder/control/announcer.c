@@ -131,6 +131,7 @@ static char *summary_line(const struct trace *trace, const struct monitor_summar
 static enum notice_kind closing_notice(struct announcer *announcer, bool has_failed, bool is_last, char **text)
 {
     struct monitor_summary summary = monitor_summary(announcer->monitor);
+    has_failed |= summary.may_have_uncounted_kill && is_last;
     bool was_told = announcer->told.kill || announcer->told.failed_command;
     bool is_news = summary.kills ? !announcer->told.kill : has_failed && !announcer->told.failed_command;
     announcer->told.kill |= summary.kills > 0;

@@ -50,6 +50,9 @@ static void end_command(struct clients *clients, struct client *client, const st
         process->end.is_gone = true;
     monitor_check_kills(clients->monitor);
     process_report_status(clients->processes, message->pid, message->status);
+    if (message->status != 0)
+        step_output_note_failure(&clients->step_output, clients->trace,
+                                 process_id_of(clients->processes, message->pid));
     client->has_ended = true;
     client->has_failed = message->status != 0;
 }
@@ -61,12 +64,16 @@ static void serve_launcher(struct clients *clients, struct client *client, struc
     client->is_launcher = true;
     if (message->type == MESSAGE_JOIN) {
         clients->joined_launchers++;
+        outputs_free(&client->outputs);
+        client->outputs = outputs_find(client->pid);
+        if (!client->outputs.streams[0].path)
+            step_output_find(&clients->step_output);
         monitor_add_launcher(clients->monitor, client->pid);
         send_message(clients, client, MESSAGE_READY, NOTICE_NONE, "", "");
     } else if (message->pid <= 0 && message->type != MESSAGE_SIGNAL) {
         return;
     } else if (message->type == MESSAGE_STARTED) {
-        process_add_untraced(clients->processes, message->pid, PROCESS_COMMAND, message->text);
+        process_add_command(clients->processes, message->pid, message->text, client->pid, &client->outputs);
     } else if (message->type == MESSAGE_SIGNAL) {
         read_process_stat(message->pid, &sender);
         trace_write(clients->trace, RECORD_SIGNAL,
@@ -139,6 +146,7 @@ static void disconnect(const struct clients *clients, struct client *client)
         epoll_ctl(clients->ready_fd, EPOLL_CTL_DEL, client->fd, NULL);
     close(client->fd);
     client->fd = -1;
+    outputs_free(&client->outputs);
 }
 
 /* In the order of their arrival, so that a parent comes before its child, and an image before the next. */
@@ -206,7 +214,7 @@ size_t clients_count_launchers(const struct clients *clients)
 
 bool clients_is_finished(struct clients *clients, struct client *client)
 {
-    if (!client->has_ended || client->fd < 0)
+    if (step_output_is_awaited(&clients->step_output, clients->trace) || !client->has_ended || client->fd < 0)
         return false;
     if (!client->end_position) {
         monitor_write_reading(clients->monitor);

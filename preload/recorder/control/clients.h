@@ -3,12 +3,14 @@
 
 #include "memtrace/session.h"
 #include "recorder/control/monitor.h"
+#include "recorder/job/step_output.h"
 
 struct client {
     int fd;
     pid_t pid;
     bool is_launcher, has_ended, has_failed, is_watched;
-    uint64_t end_position; /* of the trace, which must be written before it is released */
+    uint64_t end_position;  /* of the trace, which must be written before it is released */
+    struct outputs outputs; /* as they were before its command started */
 };
 
 union packet {
@@ -26,7 +28,8 @@ struct clients {
     int ready_fd, spare_fd;
     size_t joined_launchers; /* so far */
     bool any_unattended;     /* a process has joined that no launcher and no traced process started */
-    union packet received;   /* these two are large, and on the stack would reach pages that nothing has touched */
+    struct step_output step_output;
+    union packet received; /* these two are large, and on the stack would reach pages that nothing has touched */
     struct message sent;
 };
 

@@ -26,6 +26,8 @@ void monitor_start(struct monitor *monitor, struct processes *processes, uint64_
     monitor->processes = processes;
     monitor->cgroups = cgroups_new();
     cgroup_follow(&monitor->cgroups, getpid());
+    if (!cgroup_counts_kills(&monitor->cgroups))
+        trace_note(monitor->trace, 0, NOTE_KILLS_UNCOUNTED, 0, NULL);
     monitor->pacing = pacing_new();
     monitor->what_if_bytes = what_if_bytes;
     monitor->ceiling_bytes = ceiling_bytes;
@@ -75,9 +77,16 @@ void monitor_add_launcher(struct monitor *monitor, pid_t pid)
 void monitor_check_sudden_end(struct monitor *monitor)
 {
     monitor_check_kills(monitor);
-    if (pacing_is_above_snapshots(&monitor->pacing)) {
+    bool is_suspect = !cgroup_counts_kills(&monitor->cgroups) && cgroup_was_just_full(&monitor->cgroups);
+    if (is_suspect || pacing_is_above_snapshots(&monitor->pacing)) {
         snapshot_write_late_blocks(&monitor->snapshots, true);
         writers_write_last(&monitor->writers);
+    }
+    PROCESS_FOR_EACH (process, monitor->processes) {
+        if (is_suspect && process->end.is_gone && !process->end.has_exited) {
+            trace_note(monitor->trace, process->id, NOTE_ENDED_AT_LIMIT, 0, NULL);
+            monitor->has_ended_at_limit |= (process->flags & PROCESS_TRACED) != 0;
+        }
     }
 }
 
@@ -198,6 +207,9 @@ static void do_chores(struct monitor *monitor, uint64_t now_us)
     monitor->chores_us = now_us;
     cgroup_reread_limits(&monitor->cgroups);
     monitor_check_kills(monitor);
+    cgroup_next_round(&monitor->cgroups);
+    pressure_look(&monitor->pressure, &monitor->cgroups, monitor->processes);
+    processes_age_outputs(monitor->processes);
     if (monitor->skipped_records && !trace_is_congested(monitor->trace)) {
         trace_note(monitor->trace, 0, NOTE_RECORDS_LOST, monitor->skipped_records, NULL);
         monitor->skipped_records = 0;
@@ -356,6 +368,7 @@ struct monitor_summary monitor_summary(const struct monitor *monitor)
                                     .limit_bytes = gauge->limit_bytes,
                                     .is_what_if = !is_cgroup && monitor->what_if_bytes,
                                     .is_enforced = is_cgroup,
+                                    .may_have_uncounted_kill = monitor->has_ended_at_limit,
                                     .kills = monitor->kills,
                                     .kill_us = monitor->kill_us};
 }

@@ -3,6 +3,7 @@
 
 #include "recorder/activity/looks.h"
 #include "recorder/control/look_pacing.h"
+#include "recorder/measure/pressure.h"
 #include "recorder/measure/snapshot.h"
 #include "recorder/writers/writers.h"
 
@@ -14,6 +15,8 @@ struct monitor {
     uint64_t what_if_bytes, ceiling_bytes;
     uint64_t not_own_bytes; /* the cgroup's figure less the job's own, at the last snapshot */
     uint64_t kills, kill_us;
+    bool has_ended_at_limit; /* a process has, where kills are not counted */
+    struct pressure pressure;
 
     /* When to look, and what the hooks were last told. */
     struct pacing pacing;
@@ -57,6 +60,7 @@ void monitor_write_reading(struct monitor *monitor);
 struct monitor_summary {
     uint64_t used_bytes, peak_bytes, limit_bytes;
     bool is_what_if, is_enforced;
+    bool may_have_uncounted_kill;
     uint64_t kills, kill_us;
 };
 

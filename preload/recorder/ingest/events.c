@@ -34,10 +34,14 @@ static void write_refusal(struct processes *processes, struct process *process, 
         return;
     process_refresh_memory(process);
     uint32_t site = site_for_key(processes->sites, space_role_of(flags, event->size), event->stack_key);
+    /* Counting takes long where they are many, so it is done only for a process that is waiting. */
+    uint64_t mappings =
+        event->error == ENOMEM && (flags & BLOCK_URGENT) ? count_process_mappings(process->visible_thread) : 0;
     trace_write(processes->trace, RECORD_REFUSAL,
                 &(struct refusal_record){trace_time_us(processes->trace, event->time_ns), process->id, site,
                                          event->size, event->error, process->memory.address_bytes, event->address_limit,
-                                         process->memory.data_bytes, event->data_limit});
+                                         process->memory.data_bytes, event->data_limit, mappings,
+                                         (flags & BLOCK_THREAD) != 0});
     if (event->error == ENOMEM || (flags & BLOCK_PINNED))
         process->events.awaits_recovery = true;
 }
@@ -68,6 +72,11 @@ static void apply_process_event(struct processes *processes, struct process *pro
     case EVENT_NOTE:
         if (event->value == NOTE_PYTHON_UNSUPPORTED || event->value == NOTE_PYTHON_FREE_THREADED)
             trace_note(processes->trace, process->id, (enum note_code)event->value, 0, NULL);
+        break;
+    case EVENT_OPENMP:
+        trace_write(processes->trace, RECORD_OPENMP,
+                    &(struct openmp_record){trace_time_us(processes->trace, event->time_ns), process->id, event->value,
+                                            event->status != 0});
         break;
     default:
         process->reader.damaged_events++;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "memtrace/text.h"
+#include "recorder/context/settings.h"
 #include "recorder/ingest/events.h"
 
 #define LARGEST_SAMPLE_BYTES GIB /* a wider gap between samples comes from a damaged hello */
@@ -12,16 +13,43 @@ static void remove_process(struct processes *processes, struct process *process,
     events_drain(processes, process, true);
     if (kind != END_EXEC && process->end.has_exited)
         kind = END_EXITED;
+    if (kind == END_EXITED ? process->end.exit_code != 0 : kind == END_VANISHED && (process->flags & PROCESS_TRACED))
+        process_write_last_words(processes, process);
     trace_write(processes->trace, RECORD_END,
                 &(struct end_record){trace_now_us(processes->trace), process->id, kind,
                                      (uint64_t)process->end.exit_code, process->memory.peak_rss_bytes});
     process_delete(processes, process);
 }
 
+/* What an image takes over from the one before it. */
+struct heritage {
+    bool is_exec;
+    struct outputs outputs; /* none from a child of fork, whose parent's they are */
+    uint64_t settings_hash;
+};
+
+static void learn_context(struct processes *processes, struct process *process, struct process *parent,
+                          const struct heritage *heritage)
+{
+    process->settings_hash = heritage->is_exec ? heritage->settings_hash : parent ? parent->settings_hash : 0;
+    if ((process->flags & PROCESS_FORKED) && parent) {
+        process->outputs = outputs_copy(&parent->outputs);
+        return;
+    }
+    process->outputs = outputs_find(process->pid);
+    process->settings_hash = settings_write(processes->trace, process->id, process->pid, process->settings_hash);
+    /* An untraced process is found at some time after its start. */
+    if (parent && (process->flags & PROCESS_TRACED))
+        outputs_note_child(&parent->outputs, &process->outputs);
+    outputs_continue(&process->outputs, &heritage->outputs);
+}
+
 /* An image that the pid had before is ended first, and hands on its place in the job. */
-static struct process *add(struct processes *processes, pid_t pid, struct process_record *record, uint32_t family)
+static struct process *add(struct processes *processes, pid_t pid, pid_t parent_pid, struct process_record *record,
+                           uint32_t family)
 {
     struct process *earlier = process_find(processes, pid);
+    struct heritage heritage = {0};
     if (earlier) {
         events_drain(processes, earlier, true);
         bool is_same_process =
@@ -29,10 +57,17 @@ static struct process *add(struct processes *processes, pid_t pid, struct proces
         if (is_same_process) {
             record->replaces = earlier->id;
             record->flags |= earlier->flags & PROCESS_COMMAND;
+            heritage = (struct heritage){true, .settings_hash = earlier->settings_hash};
+            if (!(earlier->flags & PROCESS_FORKED))
+                heritage.outputs = outputs_copy(&earlier->outputs);
         }
         remove_process(processes, earlier, is_same_process ? END_EXEC : END_VANISHED);
     }
-    return process_create(processes, pid, record, family);
+    struct process *process = process_create(processes, pid, record, family);
+    if (!(process->flags & PROCESS_OUTSIDER))
+        learn_context(processes, process, process_find(processes, parent_pid), &heritage);
+    outputs_free(&heritage.outputs);
+    return process;
 }
 
 /* The parent's ring may not have been read as far as the fork yet. */
@@ -68,7 +103,7 @@ struct process *process_add_traced(struct processes *processes, pid_t pid, const
         .command = command,
         .folder = hello->text,
     };
-    struct process *process = add(processes, pid, &record,
+    struct process *process = add(processes, pid, hello->parent_pid, &record,
                                   inherits                      ? fork.family
                                   : hello->fork_token && parent ? parent->family
                                                                 : 0);
@@ -84,7 +119,8 @@ struct process *process_add_traced(struct processes *processes, pid_t pid, const
     } else {
         process->has_untraced_note = true;
         trace_note(processes->trace, process->id, NOTE_UNTRACED, 0,
-                   "it could not make its ring (a tight ulimit -n, -f or -v?)");
+                   hello->ring_version != RING_VERSION ? "its libmemtrace.so is of another version than the recorder"
+                                                       : "it could not make its ring (a tight ulimit -n, -f or -v?)");
     }
     if ((hello->flags & HELLO_MALLOC_BYPASSED) && !hello->fork_token)
         trace_note(processes->trace, process->id, NOTE_MALLOC_BYPASSED, 0, NULL);
@@ -103,9 +139,19 @@ struct process *process_add_untraced(struct processes *processes, pid_t pid, uin
                                     .parent = process_id_of(processes, stat.parent),
                                     .flags = flags,
                                     .command = found};
-    struct process *process = add(processes, pid, &record, 0);
+    struct process *process = add(processes, pid, stat.parent, &record, 0);
     free(found);
     return process;
+}
+
+void process_add_command(struct processes *processes, pid_t pid, const char *command, pid_t launcher,
+                         struct outputs *outputs)
+{
+    struct process *process = process_add_untraced(processes, pid, PROCESS_COMMAND, command);
+    process->settings_hash = settings_write(processes->trace, process->id, launcher, process->settings_hash);
+    outputs_free(&process->outputs);
+    process->outputs = *outputs;
+    *outputs = (struct outputs){0};
 }
 
 void processes_remove_gone(struct processes *processes)

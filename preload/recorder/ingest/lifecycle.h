@@ -13,3 +13,7 @@ struct process *process_add_untraced(struct processes *processes, pid_t pid, uin
 
 /* Writes the ends of the marked processes, and forgets them. */
 void processes_remove_gone(struct processes *processes);
+
+/* A launcher's command. It may be gone by now, so it gets the launcher's settings, and takes over these outputs. */
+void process_add_command(struct processes *processes, pid_t pid, const char *command, pid_t launcher,
+                         struct outputs *outputs);

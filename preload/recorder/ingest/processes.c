@@ -11,6 +11,8 @@
 #define FORK_PATIENCE_US (10 * SECOND_US)         /* a child that has not said hello by then never will */
 #define DAEMON_PATIENCE_US (FORK_PATIENCE_US / 4) /* for such a child, the recorder outlasts the job */
 
+#define WORTH_HEARING_BYTES (8 * MIB) /* shell tools stay smaller, and many of them fail by design */
+
 enum { MAX_PENDING_FORKS = 1024 }; /* each holds a copy of a space, in the recorder's memory */
 
 int processes_start(struct processes *processes, struct sites *sites, struct block_records *records)
@@ -117,6 +119,7 @@ void process_delete(struct processes *processes, struct process *process)
     }
     ring_reader_close(&process->reader);
     space_free(&process->space);
+    outputs_free(&process->outputs);
     table_free(&process->measured.holdings);
     table_free(&process->written.holdings);
     free(process);
@@ -175,8 +178,33 @@ void process_prepare_fork(struct processes *processes, const struct process *par
                     (struct pending_fork){token, now_us, parent->id, parent->family, space_copy(&parent->space)});
 }
 
+void processes_age_outputs(struct processes *processes)
+{
+    if (trace_now_us(processes->trace) - processes->outputs_aged_us < OUTPUTS_AGE_US)
+        return;
+    processes->outputs_aged_us = trace_now_us(processes->trace);
+    PROCESS_FOR_EACH (process, processes)
+        outputs_age(&process->outputs, process->visible_thread);
+}
+
+void process_write_last_words(struct processes *processes, struct process *process)
+{
+    struct words_record words;
+    bool matters = (process->flags & PROCESS_COMMAND) || !process->end.has_exited ||
+                   process->memory.peak_rss_bytes >= WORTH_HEARING_BYTES;
+    if (matters && outputs_read_last_words(&process->outputs, &words)) {
+        words.time_us = trace_now_us(processes->trace);
+        words.process = process->id;
+        trace_write(processes->trace, RECORD_WORDS, &words);
+    }
+    outputs_free(&process->outputs);
+}
+
 void process_report_status(struct processes *processes, pid_t pid, int status)
 {
+    struct process *process = process_find(processes, pid);
+    if (process && status != 0)
+        process_write_last_words(processes, process);
     uint32_t id = process_id_of(processes, pid);
     uint64_t signal = WIFSIGNALED(status) ? (uint64_t)WTERMSIG(status) : 0, now_us = trace_now_us(processes->trace);
     if (!id && signal == SIGKILL) { /* too short-lived to be seen, but perhaps the kernel's victim */

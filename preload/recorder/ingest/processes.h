@@ -1,6 +1,7 @@
 /* The live processes that the recorder knows, traced or not. Each entry is one image: exec makes a new one. */
 #pragma once
 
+#include "recorder/context/outputs.h"
 #include "recorder/ingest/space.h"
 #include "recorder/linux/pagemap.h"
 #include "recorder/linux/procfs.h"
@@ -84,6 +85,9 @@ struct process {
     struct measurement measured;
     struct scan_hints hints;
     struct written_state written;
+    struct outputs outputs; /* until its last words are written */
+    uint64_t settings_hash;
+    uint64_t user_ticks; /* at the last look for pressure */
 };
 
 struct pending_fork {
@@ -102,6 +106,7 @@ struct processes {
     struct table by_pid, family_sizes;
     VECTOR(struct pending_fork) pending_forks;
     uint32_t last_id;
+    uint64_t outputs_aged_us;
     int ends_fd;
     uint64_t refusal_second, refusals; /* how many all of them have had in that second */
     struct {
@@ -132,6 +137,12 @@ void process_cancel_fork(struct processes *processes, uint64_t token);
 
 /* The space becomes the caller's. False if there is no such fork. */
 bool process_take_fork(struct processes *processes, uint64_t token, struct pending_fork *fork);
+
+/* Call it about once a second. Notes how far their output has come, so that old words are not taken for last ones. */
+void processes_age_outputs(struct processes *processes);
+
+/* For a process that has failed. Only the first call writes. */
+void process_write_last_words(struct processes *processes, struct process *process);
 
 /* Writes how a process ended, as its parent saw it. */
 void process_report_status(struct processes *processes, pid_t pid, int status);

@@ -63,12 +63,13 @@ static void read_slurm_request(struct job_record *job, uint64_t node_ram_bytes)
 /* slurmd's copy of the script is an argument of the batch shell, on the batch node only. */
 static char *script_of(pid_t pid, const char *ending)
 {
-    char arguments[1024];
-    ssize_t length = read_process_file(pid, "cmdline", arguments, sizeof arguments);
-    for (const char *at = arguments; at < arguments + length; at += strlen(at) + 1)
-        if (at[0] == '/' && ends_with(at, ending))
-            return copy_text(at);
-    return NULL;
+    struct file_text arguments;
+    file_text_read_process(&arguments, pid, "cmdline");
+    char *path = NULL;
+    for (const char *at = arguments.text; !path && at < arguments.text + arguments.length; at += strlen(at) + 1)
+        path = at[0] == '/' && ends_with(at, ending) ? copy_text(at) : NULL;
+    file_text_free(&arguments);
+    return path;
 }
 
 static char *find_script(void)

@@ -13,9 +13,11 @@
 enum {
     STEADY_SLACK_SHARE = 100,  /* one part in this many of the use is slack too: it changes while it is read */
     MAX_UNSTEADY_READINGS = 4, /* in a row; a gap that lasts longer is real */
-    AT_LIMIT_SHARE = 100, /* a charge fails before it is counted, so the mark stops within this part of the limit */
-    MAX_DEPTH = 8,        /* folders below a limit; Slurm's tasks lie three below their job */
-    MAX_LEVELS = 2048,    /* each holds descriptors */
+    AT_LIMIT_SHARE = 100,     /* a charge fails before it is counted, so the mark stops within this part of the limit */
+    NEARLY_FULL_PERCENT = 90, /* of the limit: the rest can fill between two readings */
+    RISING_PERCENT = 10,      /* of the limit, in a round: a job that fills so fast may have outrun the readings */
+    MAX_DEPTH = 8,            /* folders below a limit; Slurm's tasks lie three below their job */
+    MAX_LEVELS = 2048,        /* each holds descriptors */
 };
 
 struct cgroups cgroups_new(void)
@@ -56,6 +58,24 @@ static uint64_t read_limit_hits(const struct cgroup_level *level)
     return read_value(level, "memory.failcnt", NULL) + read_value(level, "memory.memsw.failcnt", NULL);
 }
 
+static bool has_kill_counter(const struct cgroup_level *level)
+{
+    char text[512];
+    read_file_at(level->folder, by_version(level, "memory.oom_control", "memory.events"), text, sizeof text);
+    return find_key(text, "oom_kill") != NULL;
+}
+
+static uint64_t read_mark_bytes(const struct cgroup_level *level)
+{
+    return level->version == 1 ? read_value(level, "memory.max_usage_in_bytes", NULL) : 0;
+}
+
+static struct cgroup_round new_round(const struct cgroup_level *level)
+{
+    return (struct cgroup_round){read_limit_hits(level), read_mark_bytes(level), level->held_bytes, level->held_bytes,
+                                 0};
+}
+
 static uint64_t ceiling_of(const struct cgroup_level *level)
 {
     const struct limit_record *limit = &level->limit;
@@ -86,7 +106,7 @@ static void read_limits(const struct cgroups *cgroups, struct cgroup_level *leve
         level->stat_fd = openat(level->folder, "memory.stat", O_RDONLY | O_CLOEXEC);
         level->kernel_fd = openat(level->folder, by_version(level, "memory.kmem.usage_in_bytes", "memory.swap.current"),
                                   O_RDONLY | O_CLOEXEC);
-        level->limit_hits = read_limit_hits(level);
+        level->round = level->round_before = new_round(level);
         level->kernel_limit_hits = read_value(level, "memory.kmem.failcnt", NULL);
     }
 }
@@ -138,22 +158,22 @@ static void follow_ancestors(struct cgroups *cgroups, unsigned version, char *fo
         if (!level)
             continue;
         level->has_processes |= is_leaf;
-        is_leaf = false;
-        if (!has_counter &&
-            faccessat(level->folder, by_version(level, "memory.oom_control", "memory.events"), R_OK, 0) == 0) {
+        if (!has_counter && (is_leaf || version == 2) && has_kill_counter(level)) {
             level->kills = level->counts_kills ? level->kills : read_kills(level);
             has_counter = level->counts_kills = true;
         }
+        is_leaf = false;
     }
 }
 
 void cgroup_follow(struct cgroups *cgroups, pid_t pid)
 {
-    char text[4096], *group = NULL;
-    if (read_process_file(pid, "cgroup", text, sizeof text) <= 0)
-        return;
-    bool *is_followed = table_at(&cgroups->followed, hash_text(0, text) | 1);
-    unsigned version = *is_followed ? 0 : cgroup_parse_membership(text, &group);
+    struct file_text membership;
+    file_text_read_process(&membership, pid, "cgroup");
+    char *group = NULL;
+    bool *is_followed = table_at(&cgroups->followed, hash_text(0, membership.text) | 1);
+    unsigned version = *is_followed ? 0 : cgroup_parse_membership(membership.text, &group);
+    file_text_free(&membership);
     *is_followed = true;
     if (version && (!cgroups->levels.count || cgroups->levels.items[0].version == version)) {
         struct search search = {.version = version, .group = group};
@@ -171,11 +191,12 @@ void cgroup_follow(struct cgroups *cgroups, pid_t pid)
  * not look like use. */
 static struct cgroup_figures read_level(const struct cgroup_level *level, uint64_t charged_bytes)
 {
-    char stat[8192];
-    read_descriptor(level->stat_fd, stat, sizeof stat);
+    struct file_text stat;
+    file_text_read(&stat, level->stat_fd);
     uint64_t extra = read_number(level->kernel_fd);
     struct cgroup_figures figures =
-        cgroup_parse_usage(level->version, min_u64(charged_bytes, read_number(level->usage_fd)), stat, extra);
+        cgroup_parse_usage(level->version, min_u64(charged_bytes, read_number(level->usage_fd)), stat.text, extra);
+    file_text_free(&stat);
     if (level->version == 2) {
         figures.reading.swap_bytes = extra;
         figures.reading.throttle_events = level->limit.high_bytes ? read_value(level, "memory.events", "high") : 0;
@@ -204,6 +225,15 @@ struct limit_record cgroup_limit(const struct cgroups *cgroups)
     return limit;
 }
 
+static void note_held(struct cgroup_level *level, const struct reading_record *reading)
+{
+    struct cgroup_round *round = &level->round;
+    uint64_t bytes = level->held_bytes = reading->used_bytes + reading->dirty_bytes;
+    round->least_bytes = round->least_bytes ? min_u64(round->least_bytes, bytes) : bytes;
+    round->most_bytes = max_u64(round->most_bytes, bytes);
+    round->rise_bytes = max_u64(round->rise_bytes, bytes - round->least_bytes);
+}
+
 enum cgroup_result cgroup_read(struct cgroups *cgroups, struct reading_record *reading)
 {
     struct cgroup_figures best = {0};
@@ -212,12 +242,13 @@ enum cgroup_result cgroup_read(struct cgroups *cgroups, struct reading_record *r
     cgroups->limiting = SIZE_MAX;
     /* Outer levels come last and are read first: of two equal limits, the outer one fills first. */
     for (size_t i = cgroups->levels.count; i--;) {
-        const struct cgroup_level *level = &cgroups->levels.items[i];
+        struct cgroup_level *level = &cgroups->levels.items[i];
         uint64_t charged_bytes = ceiling_of(level) ? read_number(level->usage_fd) : 0;
         int64_t ceiling = (int64_t)ceiling_of(level) - (i == previous ? (int64_t)LIMITING_LEAD_BYTES : 0);
         if (!charged_bytes || ceiling - (int64_t)charged_bytes >= least_headroom)
             continue;
         struct cgroup_figures figures = read_level(level, charged_bytes);
+        note_held(level, &figures.reading);
         if (ceiling - (int64_t)figures.reading.used_bytes < least_headroom) {
             least_headroom = ceiling - (int64_t)figures.reading.used_bytes;
             best = figures;
@@ -235,14 +266,27 @@ uint64_t cgroup_limit_bytes(const struct cgroups *cgroups)
     return cgroups->limiting == SIZE_MAX ? 0 : ceiling_of(&cgroups->levels.items[cgroups->limiting]);
 }
 
-/* Some kernels no longer count version 1's failures, so its high-water mark is asked too. */
-static bool has_hit_limit(struct cgroup_level *level)
+static bool was_filling(const struct cgroup_level *level)
 {
-    uint64_t before = level->limit_hits, limit = level->limit.limit_bytes;
-    level->limit_hits = read_limit_hits(level);
-    uint64_t full_bytes = limit - limit / AT_LIMIT_SHARE;
-    return level->limit_hits > before ||
-           (level->version == 1 && read_value(level, "memory.max_usage_in_bytes", NULL) >= full_bytes);
+    uint64_t limit_bytes = level->limit.limit_bytes;
+    return max_u64(level->round.most_bytes, level->round_before.most_bytes) >=
+               percent_of(limit_bytes, NEARLY_FULL_PERCENT) ||
+           level->round.rise_bytes + level->round_before.rise_bytes >= percent_of(limit_bytes, RISING_PERCENT);
+}
+
+/* Version 2 counts only the shortages that lead to a kill. Version 1's count and its high-water mark rise with file
+ * cache too, so only what they did just now means anything: a node that runs short drops that cache before it kills.
+ * Some kernels no longer keep the count, and there a mark that was reached long ago leaves it to the readings. */
+static bool has_hit_limit(const struct cgroup_level *level)
+{
+    uint64_t hits = read_limit_hits(level), limit_bytes = level->limit.limit_bytes;
+    if (level->version == 2)
+        return hits > level->round.limit_hits;
+    if (hits > level->round_before.limit_hits)
+        return true;
+    uint64_t full_bytes = limit_bytes - limit_bytes / AT_LIMIT_SHARE;
+    return !hits && read_mark_bytes(level) >= full_bytes &&
+           (level->round_before.mark_bytes < full_bytes || was_filling(level));
 }
 
 bool cgroup_has_new_kills(struct cgroups *cgroups, struct kill_record *kill)
@@ -258,9 +302,52 @@ bool cgroup_has_new_kills(struct cgroups *cgroups, struct kill_record *kill)
     FOR_EACH (level, &cgroups->levels) {
         if (level->limit.limit_bytes)
             kill->limit_hit |= has_hit_limit(level);
+        if (level->limit.limit_bytes && level->version == 2) /* there each hit explains one kill */
+            level->round.limit_hits = read_limit_hits(level);
         if (level->limit.kernel_limit_bytes)
             kill->kernel_limit_hit |= read_value(level, "memory.kmem.failcnt", NULL) > level->kernel_limit_hits;
     }
+    return true;
+}
+
+void cgroup_next_round(struct cgroups *cgroups)
+{
+    FOR_EACH (level, &cgroups->levels) {
+        if (level->limit.limit_bytes && level->version == 1) {
+            level->round_before = level->round;
+            level->round = new_round(level);
+        }
+    }
+}
+
+bool cgroup_counts_kills(const struct cgroups *cgroups)
+{
+    FOR_EACH (level, &cgroups->levels)
+        if (level->counts_kills)
+            return true;
+    return false;
+}
+
+bool cgroup_was_just_full(const struct cgroups *cgroups)
+{
+    FOR_EACH (level, &cgroups->levels)
+        if (level->limit.limit_bytes && has_hit_limit(level) && was_filling(level))
+            return true;
+    return false;
+}
+
+bool cgroup_read_pressure(const struct cgroups *cgroups, struct pressure_record *totals)
+{
+    if (cgroups->limiting == SIZE_MAX)
+        return false;
+    const struct cgroup_level *level = &cgroups->levels.items[cgroups->limiting];
+    char waits[256] = "";
+    if (level->version == 2)
+        read_file_at(level->folder, "memory.pressure", waits, sizeof waits);
+    struct file_text stat;
+    file_text_read(&stat, level->stat_fd);
+    *totals = cgroup_parse_pressure(level->version, stat.text, waits, (uint64_t)getpagesize());
+    file_text_free(&stat);
     return true;
 }
 

@@ -6,13 +6,22 @@
 #include "memtrace/containers.h"
 #include "memtrace/records.h"
 
+/* What a level went through in one round, which lasts from one call of cgroup_next_round to the next. */
+struct cgroup_round {
+    uint64_t limit_hits, mark_bytes;  /* the kernel's count and its high-water mark, as the round began */
+    uint64_t least_bytes, most_bytes; /* of what the kernel could not drop: use, and dirty cache */
+    uint64_t rise_bytes;              /* the most by which that stood above an earlier reading */
+};
+
 struct cgroup_level {
     char *path;
     unsigned version;
     int folder, usage_fd, stat_fd, kernel_fd; /* the last three are opened once it has a limit */
     struct limit_record limit;
     bool has_processes, counts_kills;
-    uint64_t kills, limit_hits, kernel_limit_hits;
+    uint64_t kills, kernel_limit_hits;
+    struct cgroup_round round, round_before;
+    uint64_t held_bytes;       /* use and dirty cache, at the last reading */
     uint64_t unitemised_bytes; /* in the last reading that was accepted */
     unsigned unsteady_readings;
 };
@@ -46,6 +55,18 @@ uint64_t cgroup_limit_bytes(const struct cgroups *cgroups);
 
 /* Whether the kernel has killed since the last call; if so, fills in the record but for its time. */
 bool cgroup_has_new_kills(struct cgroups *cgroups, struct kill_record *kill);
+
+/* Call it about once a second, after cgroup_has_new_kills. Only the last two rounds say whose limit a kill was at. */
+void cgroup_next_round(struct cgroups *cgroups);
+
+/* False before Linux 4.13, and where the job cannot see its cgroup. */
+bool cgroup_counts_kills(const struct cgroups *cgroups);
+
+/* For where kills are not counted: whether what the kernel cannot drop has just filled a limit. */
+bool cgroup_was_just_full(const struct cgroups *cgroups);
+
+/* The limiting level's running totals, in the fields of a record. False if there is no such level. */
+bool cgroup_read_pressure(const struct cgroups *cgroups, struct pressure_record *totals);
 
 /* Calls `visit` for every process below the limiting level, or without one, in the job's own cgroups. Returns false
  * where no cgroup can be read. */

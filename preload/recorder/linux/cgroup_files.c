@@ -87,3 +87,18 @@ struct cgroup_figures cgroup_parse_usage(unsigned version, uint64_t charged_byte
     return (struct cgroup_figures){reading,
                                    excess(reading.used_bytes, anonymous + reading.shmem_bytes + reading.kernel_bytes)};
 }
+
+struct pressure_record cgroup_parse_pressure(unsigned version, const char *stat, const char *waits, uint64_t page_bytes)
+{
+    static const char *const refault_keys[] = {"total_workingset_refault", "total_workingset_refault_file",
+                                               "total_workingset_refault_anon"};
+    size_t skipped = version == 1 ? 0 : strlen("total_");
+    const char *full = find_key(waits, "full"), *total = full ? strstr(full, "total=") : NULL;
+    struct pressure_record totals = {.major_faults = keyed_number(stat, &"total_pgmajfault"[skipped]),
+                                     .waiting_us = total ? strtoull(total + strlen("total="), NULL, 10) : 0};
+    for (size_t i = 0; i < LENGTH_OF(refault_keys); i++) {
+        totals.counts_refaults |= find_key(stat, refault_keys[i] + skipped) != NULL;
+        totals.refault_bytes += keyed_number(stat, refault_keys[i] + skipped) * page_bytes;
+    }
+    return totals;
+}

@@ -20,3 +20,7 @@ struct cgroup_figures {
 /* `kernel_bytes` is version 1's memory.kmem.usage_in_bytes. */
 struct cgroup_figures cgroup_parse_usage(unsigned version, uint64_t charged_bytes, const char *stat,
                                          uint64_t kernel_bytes);
+
+/* Running totals, in the fields of a record. `waits` is the text of memory.pressure, or empty. */
+struct pressure_record cgroup_parse_pressure(unsigned version, const char *stat, const char *waits,
+                                             uint64_t page_bytes);

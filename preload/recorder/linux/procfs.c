@@ -42,6 +42,33 @@ ssize_t read_process_file(pid_t pid, const char *name, char *buffer, size_t size
     return read_and_close(open_process_file(pid, name, O_RDONLY), buffer, size);
 }
 
+void file_text_read(struct file_text *file, int fd)
+{
+    file->text = file->room;
+    size_t size = sizeof file->room;
+    ssize_t length;
+    while ((length = read_descriptor(fd, file->text, size)) == (ssize_t)size - 1) {
+        file_text_free(file);
+        size *= 2;
+        file->text = allocate_zeroed(size, 1);
+    }
+    file->length = length > 0 ? (size_t)length : 0;
+}
+
+void file_text_read_process(struct file_text *file, pid_t pid, const char *name)
+{
+    int fd = open_process_file(pid, name, O_RDONLY);
+    file_text_read(file, fd);
+    if (fd >= 0)
+        close(fd);
+}
+
+void file_text_free(struct file_text *file)
+{
+    if (file->text != file->room)
+        free(file->text);
+}
+
 const char *find_key(const char *text, const char *key)
 {
     size_t length = strlen(key);
@@ -61,27 +88,37 @@ bool for_each_line(int fd, void (*visit)(char *line, void *context), void *conte
 {
     char buffer[16384];
     size_t kept = 0;
-    for (;;) {
+    for (bool is_in_cut_line = false;;) {
         ssize_t length = fd < 0 ? -1 : read(fd, buffer + kept, sizeof buffer - 1 - kept);
         if (length <= 0) {
             buffer[kept] = '\0';
-            if (kept)
+            if (kept && !is_in_cut_line)
                 visit(buffer, context);
             return length == 0;
         }
         char *line = buffer, *end = buffer + kept + length, *newline;
         for (; (newline = memchr(line, '\n', (size_t)(end - line))); line = newline + 1) {
             *newline = '\0';
-            visit(line, context);
+            if (!is_in_cut_line)
+                visit(line, context);
+            is_in_cut_line = false;
         }
-        kept = (size_t)(end - line) % (sizeof buffer - 1); /* a line that fills the buffer loses its start */
+        kept = (size_t)(end - line);
+        if (kept == sizeof buffer - 1) {
+            buffer[kept] = '\0';
+            if (!is_in_cut_line)
+                visit(buffer, context);
+            is_in_cut_line = true;
+            kept = 0;
+        }
         memmove(buffer, line, kept);
     }
 }
 
 static bool read_stat(pid_t pid, const char *file, struct process_stat *stat)
 {
-    enum { PARENT = 4, FLAGS = 9, MINOR_FAULTS, MAJOR_FAULTS = 12, THREADS = 20, SIZE = 23, RESIDENT, PENDING = 31 };
+    enum { PARENT = 4, FLAGS = 9, MINOR_FAULTS, MAJOR_FAULTS = 12, USER_TIME = 14 };
+    enum { THREADS = 20, SIZE = 23, RESIDENT, PENDING = 31 };
     enum { FORK_WITHOUT_EXEC = 0x40 };
     char text[1024];
     read_process_file(pid, file, text, sizeof text);
@@ -96,6 +133,7 @@ static bool read_stat(pid_t pid, const char *file, struct process_stat *stat)
         fields[i] = strtoull(at, &at, 10);
     stat->parent = (pid_t)fields[PARENT];
     stat->faults = fields[MINOR_FAULTS] + fields[MAJOR_FAULTS];
+    stat->user_ticks = fields[USER_TIME];
     stat->threads = fields[THREADS];
     stat->address_bytes = fields[SIZE];
     stat->resident_pages = fields[RESIDENT];
@@ -136,14 +174,9 @@ static uint64_t anonymous_from_statm(pid_t pid)
     return excess(pages[1], pages[2]) * (uint64_t)getpagesize();
 }
 
-bool read_process_memory(pid_t pid, struct process_memory *memory)
+static struct process_memory parse_status(pid_t pid, const char *figures)
 {
-    char text[8192];
-    read_process_file(pid, "status", text, sizeof text);
-    const char *figures = strstr(text, "VmPeak");
-    if (!figures)
-        return false;
-    *memory = (struct process_memory){
+    return (struct process_memory){
         .anonymous_bytes =
             find_key(figures, "RssAnon") ? keyed_number(figures, "RssAnon") * KIB : anonymous_from_statm(pid),
         .shmem_bytes = keyed_number(figures, "RssShmem") * KIB,
@@ -153,7 +186,32 @@ bool read_process_memory(pid_t pid, struct process_memory *memory)
         .peak_rss_bytes = keyed_number(figures, "VmHWM") * KIB,
         .cpus = count_mask_bits(find_key(figures, "Cpus_allowed")),
     };
-    return true;
+}
+
+bool read_process_memory(pid_t pid, struct process_memory *memory)
+{
+    struct file_text status;
+    file_text_read_process(&status, pid, "status");
+    const char *figures = strstr(status.text, "\nVmPeak");
+    if (figures)
+        *memory = parse_status(pid, figures);
+    file_text_free(&status);
+    return figures != NULL;
+}
+
+static void count_mapping(char *line, void *count)
+{
+    *(uint64_t *)count += !ends_with(line, "[vsyscall]");
+}
+
+uint64_t count_process_mappings(pid_t pid)
+{
+    uint64_t count = 0;
+    int fd = open_process_file(pid, "maps", O_RDONLY);
+    for_each_line(fd, count_mapping, &count);
+    if (fd >= 0)
+        close(fd);
+    return count;
 }
 
 uint64_t read_process_written_bytes(pid_t pid)
@@ -188,7 +246,12 @@ char *read_process_command(pid_t pid, const char *fallback)
 
 uint64_t read_node_memory(const char *key)
 {
-    char text[4096];
-    read_file_at(AT_FDCWD, "/proc/meminfo", text, sizeof text);
-    return keyed_number(text, key) * KIB;
+    struct file_text figures;
+    int fd = open("/proc/meminfo", O_RDONLY | O_CLOEXEC);
+    file_text_read(&figures, fd);
+    if (fd >= 0)
+        close(fd);
+    uint64_t bytes = keyed_number(figures.text, key) * KIB;
+    file_text_free(&figures);
+    return bytes;
 }

@@ -5,11 +5,23 @@
 
 #include "memtrace/base.h"
 
-/* Reads from the start, and ends the text with a NUL. Returns the length, or -1 with the buffer empty. */
+/* For files whose size the kernel bounds, or whose start is enough. Reads from the start, and ends the text with a NUL.
+ * Returns the length, or -1 with the buffer empty. */
 ssize_t read_descriptor(int fd, char *buffer, size_t size);
 ssize_t read_file_at(int folder, const char *path, char *buffer, size_t size);
 ssize_t read_process_file(pid_t pid, const char *name, char *buffer, size_t size);
 int open_process_file(pid_t pid, const char *name, int flags);
+
+/* All of a file that can have any size: `status` lists every group of the user. The usual size takes no allocation. */
+struct file_text {
+    char *text; /* ends with a NUL, and is empty if the file could not be read */
+    size_t length;
+    char room[8 * KIB];
+};
+
+void file_text_read(struct file_text *file, int fd);
+void file_text_read_process(struct file_text *file, pid_t pid, const char *name);
+void file_text_free(struct file_text *file);
 
 /* The text after `key` on the line that starts with that whole word; or NULL. */
 const char *find_key(const char *text, const char *key);
@@ -17,12 +29,13 @@ const char *find_key(const char *text, const char *key);
 /* The number there, or 0. */
 uint64_t keyed_number(const char *text, const char *key);
 
-/* Calls `visit` for each line, without its newline. Returns false if the file could not be read. */
+/* Calls `visit` for each line, without its newline, and cut at 16 KiB. Returns false if the file could not be read. */
 bool for_each_line(int fd, void (*visit)(char *line, void *context), void *context);
 
 struct process_stat {
     char name[32];
     pid_t parent;
+    uint64_t user_ticks;
     uint64_t faults, threads, address_bytes, resident_pages;
     bool is_zombie, is_exiting, is_killed;
     bool is_fork_without_exec;
@@ -43,6 +56,9 @@ bool read_process_memory(pid_t pid, struct process_memory *memory);
 
 /* To files of any kind, with the children that it has waited for. 0 if the kernel does not count. */
 uint64_t read_process_written_bytes(pid_t pid);
+
+/* As the kernel counts them against vm.max_map_count. */
+uint64_t count_process_mappings(pid_t pid);
 
 /* A thread through which the process can be read after its first has exited; 0 if there is none. */
 pid_t find_live_thread(pid_t pid);
