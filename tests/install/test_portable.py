@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.installs import assert_works, make, unpack
-from support.paths import BUILD, LIBRARY, TOOLS, need, need_tool
+from support.paths import BUILD, LIBRARY, PROGRAMS, TOOLS, need, need_tool
 from support.runs import Report, run
 
 SYSROOT = TOOLS / "portable/x86_64-conda-linux-gnu/sysroot"
@@ -41,6 +41,15 @@ def test_it_traces_a_job_on_the_old_loader(tree, old_table, tmp_path):
     assert job.returncode == 0, job.stderr
     report = run(*OLD_LOADER, tree / "bin/memtrace-report", "--json", tmp_path / "old.zst")
     assert report.returncode == 0 and Report(json.loads(report.stdout)).held("kind=heap") > 60
+
+
+def test_the_hook_for_threads_does_not_pose_as_libpthread(tree, tmp_path):
+    program = tmp_path / "late_threads"
+    old = f"--sysroot={SYSROOT}", f"-B{SYSROOT}/usr/lib64", f"-L{SYSROOT}/lib64"
+    built = run(need("cc"), "-D_GNU_SOURCE", *old, PROGRAMS / "hazards/late_threads.c", "-o", program, "-ldl")
+    assert built.returncode == 0, built.stderr
+    job = run(tree / "bin/memtrace", "-o", tmp_path / "old.zst", *OLD_LOADER, program)
+    assert (job.returncode, job.stdout) == (0, "0 0 0\nthread\n") == (0, run(*OLD_LOADER, program).stdout)
 
 
 def test_it_runs_with_nothing_but_glibc_2_17(tree, old_table, tmp_path):
