@@ -60,7 +60,7 @@ const struct phrase phrases[] = {
                   "^fatal error: runtime: cannot allocate memory"},
      .more_lines = ANY_NUMBER_OF_LINES},
     {"rust-allocation", PHRASE_ALLOCATION, "Rust's \"memory allocation failed\"",
-     .patterns = {"^memory allocation of {size} failed"}},
+     .patterns = {"^memory allocation of {size} failed"}, .more_lines = ANY_NUMBER_OF_LINES},
     {"julia-allocation", PHRASE_ALLOCATION, "Julia's OutOfMemoryError", .patterns = {"OutOfMemoryError()"}},
     {"fortran-allocation", PHRASE_ALLOCATION, "a failed ALLOCATE",
      .patterns = {"Error allocating {size}", "Allocation would exceed memory limit", "insufficient virtual memory"},

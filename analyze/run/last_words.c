@@ -1,6 +1,7 @@
 #include "run/last_words.h"
 
 #define PASSING_ON_US (15 * SECOND_US) /* a launcher takes up to this to stop the other ranks and fail itself */
+#define HELPER_US SECOND_US            /* a shell's helper is done sooner */
 
 static const struct phrase *phrase_of(const struct process *process)
 {
@@ -23,7 +24,8 @@ static uint64_t last_step_start_us(const struct facts *facts, const struct proce
     uint64_t start_us = 0;
     FOR_EACH (process, &facts->processes)
         if (process_is_of_job(process) && process->start_us <= command->end_us &&
-            (process->peak_bytes >= TRIFLE_BYTES || process_said(process, PHRASE_OTHER_ERROR)))
+            (process->peak_bytes >= TRIFLE_BYTES || process->end_us >= process->start_us + HELPER_US ||
+             process_said(process, PHRASE_OTHER_ERROR)))
             start_us = max_u64(start_us, process->start_us);
     return start_us;
 }

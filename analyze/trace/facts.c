@@ -4,6 +4,7 @@
 
 #include "base/intern.h"
 #include "base/pin_errors.h"
+#include "memtrace/phrases.h"
 #include "trace/settings.h"
 
 #define MOST_KEPT_BYTES (128 * MIB)
@@ -137,6 +138,15 @@ static void suspect_kill(struct gatherer *gatherer, const struct note_record *no
                                   .suspect = note->process});
 }
 
+/* To print a stack trace takes large blocks too, so a process that seemed to recover may yet die of its refusal. */
+static void take_words(struct process *process, const struct record *record)
+{
+    unpack_and_keep(record, &process->words);
+    const struct phrase *phrase = phrase_named(process->words.phrase);
+    process->has_refusal |= phrase && phrase->kind == PHRASE_ALLOCATION && process->words.is_last &&
+                            process->refusal.size >= max_u64(SMALL_REFUSAL_BYTES, process->words.size_bytes / 2);
+}
+
 /* `process` is the first number of a setting, and the second of the others. */
 static void take_context(struct gatherer *gatherer, const struct record *record)
 {
@@ -148,7 +158,7 @@ static void take_context(struct gatherer *gatherer, const struct record *record)
         record_unpack(record, &setting);
         process_add_setting(process, &setting);
     } else if (process && record->type == RECORD_WORDS) {
-        unpack_and_keep(record, &process->words);
+        take_words(process, record);
     } else if (process) {
         record_unpack(record, &process->openmp);
     }

@@ -35,6 +35,14 @@ copy_on_write() { kill_of copy-on-write; }
 tmpfs() { kill_of tmpfs; }
 fragments() { kill_of fragments; }
 
+last_words() {
+    batch <<'END'
+#!/bin/sh
+#SBATCH --mem=256M
+srun memtrace -o trace.zst sh -c 'echo "CUDA out of memory. Tried to allocate 2.00 GiB" >&2; exit 1'
+END
+}
+
 # No task ends until the verdict is out.
 ranks() {
     srun -N2 -n4 --mem=256M memtrace -o 'run-%j.%s.zst' bash -c \

@@ -276,3 +276,8 @@ def test_a_kill_for_the_whole_node(job):
     report = job.report
     assert (report["outcome"], report["limit"]["source"]) == ("oom_killed", "node")
     assert "node-oom" in report.findings and report.crossed("fill_block")
+
+
+@scenario("v2/last_words*")
+def test_the_last_words_of_a_step_are_found_in_the_batch_jobs_output(job):
+    assert job.report["verdict"] == "gpu_memory" and "OUT OF GPU MEMORY" in job.err

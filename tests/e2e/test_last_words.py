@@ -121,6 +121,22 @@ def test_steps_of_a_script(tmp_path, rest, verdict):
     assert job.report["verdict"] == verdict
 
 
+def test_a_program_that_runs_a_helper_to_clear_up(tmp_path):
+    script = f"import atexit, os; atexit.register(os.system, 'rm -f scratch'); {RAISE}"
+    assert run_logged(tmp_path, sys.executable, "-c", script).report["verdict"] == "reported"
+
+
+def test_a_static_program(tmp_path, build):
+    job = run_logged(tmp_path, build("shortages.c", "-static"), "say", "fatal error: runtime: out of memory")
+    assert job.report["last_words"]["phrase"] == "go-allocation"
+
+
+def test_a_refusal_counts_though_the_handling_of_the_error_took_memory(tmp_path):
+    script = "try: bytearray(1 << 50)\nfinally: trace = bytearray(8 << 20)"
+    report = run_logged(tmp_path, sys.executable, "-c", script).report
+    assert report["verdict"] == "refused" and report["crossing"]["requested_bytes"] >= 1 << 50
+
+
 def test_a_pipe_is_left_alone_and_the_report_says_so(trace):
     job = trace(sys.executable, "-c", RAISE)
     assert "MemoryError" in job.stderr and "not in a file" in job.report.findings["not-memory"]

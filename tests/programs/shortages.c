@@ -54,6 +54,8 @@ int main(int count, char **arguments)
 {
     const char *name = count > 1 ? arguments[1] : "";
     unsigned long number = count > 2 ? strtoul(arguments[2], NULL, 10) : 0;
+    if (strcmp(name, "say") == 0 && count > 2)
+        return fprintf(stderr, "%s\n", arguments[2]) > 0 && usleep(50000) == 0;
     if (strcmp(name, "thread") == 0)
         return start_thread(number * MIB);
     if (strcmp(name, "smaller-thread") == 0)

@@ -31,7 +31,7 @@ struct outputs outputs_copy(const struct outputs *parent);
 /* After exec. Takes over what is known of the same files, or of any if the process was too quick to be seen. */
 void outputs_continue(struct outputs *outputs, const struct outputs *earlier);
 
-/* A process that starts another has survived what it said until then. */
+/* The process has survived what was said before this child started. */
 void outputs_note_child(struct outputs *outputs, const struct outputs *child);
 
 /* Call it every OUTPUTS_AGE_US. The process has survived what it said before the previous call. */

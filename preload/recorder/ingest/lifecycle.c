@@ -13,8 +13,8 @@ static void remove_process(struct processes *processes, struct process *process,
     events_drain(processes, process, true);
     if (kind != END_EXEC && process->end.has_exited)
         kind = END_EXITED;
-    if (kind == END_EXITED ? process->end.exit_code != 0 : kind == END_VANISHED && (process->flags & PROCESS_TRACED))
-        process_write_last_words(processes, process);
+    if (kind != END_EXEC)
+        process_close_outputs(processes, process);
     trace_write(processes->trace, RECORD_END,
                 &(struct end_record){trace_now_us(processes->trace), process->id, kind,
                                      (uint64_t)process->end.exit_code, process->memory.peak_rss_bytes});
@@ -28,7 +28,7 @@ struct heritage {
     uint64_t settings_hash;
 };
 
-static void learn_context(struct processes *processes, struct process *process, struct process *parent,
+static void learn_context(struct processes *processes, struct process *process, const struct process *parent,
                           const struct heritage *heritage)
 {
     process->settings_hash = heritage->is_exec ? heritage->settings_hash : parent ? parent->settings_hash : 0;
@@ -38,9 +38,6 @@ static void learn_context(struct processes *processes, struct process *process, 
     }
     process->outputs = outputs_find(process->pid);
     process->settings_hash = settings_write(processes->trace, process->id, process->pid, process->settings_hash);
-    /* An untraced process is found at some time after its start. */
-    if (parent && (process->flags & PROCESS_TRACED))
-        outputs_note_child(&parent->outputs, &process->outputs);
     outputs_continue(&process->outputs, &heritage->outputs);
 }
 
@@ -64,6 +61,7 @@ static struct process *add(struct processes *processes, pid_t pid, pid_t parent_
         remove_process(processes, earlier, is_same_process ? END_EXEC : END_VANISHED);
     }
     struct process *process = process_create(processes, pid, record, family);
+    process->parent_pid = parent_pid;
     if (!(process->flags & PROCESS_OUTSIDER))
         learn_context(processes, process, process_find(processes, parent_pid), &heritage);
     outputs_free(&heritage.outputs);

@@ -11,8 +11,11 @@
 #define FORK_PATIENCE_US (10 * SECOND_US)         /* a child that has not said hello by then never will */
 #define DAEMON_PATIENCE_US (FORK_PATIENCE_US / 4) /* for such a child, the recorder outlasts the job */
 
-#define WORTH_HEARING_BYTES (8 * MIB) /* shell tools stay smaller, and many of them fail by design */
+/* A shell's tools stay below both. Many of them fail by design, and a program that fails may run some to clear up. */
+#define HELPER_BYTES (8 * MIB)
+#define HELPER_US SECOND_US
 
+enum { MAX_ANCESTORS = 16 };       /* more than scripts are nested, and an end to a cycle of reused pids */
 enum { MAX_PENDING_FORKS = 1024 }; /* each holds a copy of a space, in the recorder's memory */
 
 int processes_start(struct processes *processes, struct sites *sites, struct block_records *records)
@@ -187,24 +190,59 @@ void processes_age_outputs(struct processes *processes)
         outputs_age(&process->outputs, process->visible_thread);
 }
 
-void process_write_last_words(struct processes *processes, struct process *process)
+static void write_last_words(struct processes *processes, uint32_t id, struct outputs *outputs)
 {
     struct words_record words;
-    bool matters = (process->flags & PROCESS_COMMAND) || !process->end.has_exited ||
-                   process->memory.peak_rss_bytes >= WORTH_HEARING_BYTES;
-    if (matters && outputs_read_last_words(&process->outputs, &words)) {
+    if (outputs_read_last_words(outputs, &words)) {
         words.time_us = trace_now_us(processes->trace);
-        words.process = process->id;
+        words.process = id;
         trace_write(processes->trace, RECORD_WORDS, &words);
     }
-    outputs_free(&process->outputs);
+    outputs_free(outputs);
+}
+
+/* Whoever has run a further step has survived what was said before it. An untraced one is found too late to tell. */
+static void note_step(struct processes *processes, const struct process *process)
+{
+    bool is_step = process->memory.peak_rss_bytes >= HELPER_BYTES ||
+                   trace_now_us(processes->trace) >= process->started_us + HELPER_US;
+    if (!is_step || (process->flags & (PROCESS_TRACED | PROCESS_FORKED)) != PROCESS_TRACED)
+        return;
+    struct process *ancestor = process_find(processes, process->parent_pid);
+    for (unsigned depth = 0; ancestor && depth < MAX_ANCESTORS; depth++) {
+        outputs_note_child(&ancestor->outputs, &process->outputs);
+        ancestor = process_find(processes, ancestor->parent_pid);
+    }
+}
+
+static void process_write_last_words(struct processes *processes, struct process *process)
+{
+    note_step(processes, process);
+    if ((process->flags & PROCESS_COMMAND) || !process->end.has_exited ||
+        process->memory.peak_rss_bytes >= HELPER_BYTES)
+        write_last_words(processes, process->id, &process->outputs);
+}
+
+void process_close_outputs(struct processes *processes, struct process *process)
+{
+    if (!(process->flags & (PROCESS_TRACED | PROCESS_OUTSIDER))) {
+        outputs_free(&processes->unheard.outputs);
+        processes->unheard.id = process->id;
+        processes->unheard.outputs = outputs_copy(&process->outputs);
+    } else if (process->end.has_exited && process->end.exit_code == 0) {
+        note_step(processes, process);
+    } else {
+        process_write_last_words(processes, process);
+    }
 }
 
 void process_report_status(struct processes *processes, pid_t pid, int status)
 {
     struct process *process = process_find(processes, pid);
-    if (process && status != 0)
+    if (status != 0 && process)
         process_write_last_words(processes, process);
+    else if (status != 0 && processes->unheard.id && processes->unheard.id == process_id_of(processes, pid))
+        write_last_words(processes, processes->unheard.id, &processes->unheard.outputs);
     uint32_t id = process_id_of(processes, pid);
     uint64_t signal = WIFSIGNALED(status) ? (uint64_t)WTERMSIG(status) : 0, now_us = trace_now_us(processes->trace);
     if (!id && signal == SIGKILL) { /* too short-lived to be seen, but perhaps the kernel's victim */

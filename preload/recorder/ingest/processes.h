@@ -65,7 +65,7 @@ struct process {
     struct process *next;
     uint32_t id, flags; /* enum process_flag */
     uint32_t family;    /* the first image of those that fork made from one another */
-    pid_t pid;
+    pid_t pid, parent_pid;
     pid_t visible_thread; /* the pid, unless that thread has exited */
     int pid_fd;           /* -1 on kernels without it */
     uint64_t started_us;
@@ -107,6 +107,10 @@ struct processes {
     VECTOR(struct pending_fork) pending_forks;
     uint32_t last_id;
     uint64_t outputs_aged_us;
+    struct {
+        uint32_t id;
+        struct outputs outputs;
+    } unheard; /* the untraced process that ended last: only its parent can say whether it failed */
     int ends_fd;
     uint64_t refusal_second, refusals; /* how many all of them have had in that second */
     struct {
@@ -141,8 +145,8 @@ bool process_take_fork(struct processes *processes, uint64_t token, struct pendi
 /* Call it about once a second. Notes how far their output has come, so that old words are not taken for last ones. */
 void processes_age_outputs(struct processes *processes);
 
-/* For a process that has failed. Only the first call writes. */
-void process_write_last_words(struct processes *processes, struct process *process);
+/* For a process that has ended. Writes its last words if it is known to have failed. */
+void process_close_outputs(struct processes *processes, struct process *process);
 
 /* Writes how a process ended, as its parent saw it. */
 void process_report_status(struct processes *processes, pid_t pid, int status);

@@ -13,7 +13,8 @@ static void *greet(void *unused)
 
 int main(void)
 {
-    printf("%d %d %d\n", dlerror() != NULL, pthread_create != NULL, dlsym(RTLD_DEFAULT, "pthread_create") != NULL);
+    printf("%d ", dlerror() != NULL);
+    printf("%d %d\n", pthread_create != NULL, dlsym(RTLD_DEFAULT, "pthread_create") != NULL);
     void *library = dlopen("libpthread.so.0", RTLD_NOW | RTLD_GLOBAL);
     __typeof__(pthread_create) *create = dlsym(RTLD_DEFAULT, "pthread_create");
     __typeof__(pthread_join) *join = dlsym(library, "pthread_join");
