@@ -12,6 +12,7 @@ from support.runs import environment
 SOURCES = Path(__file__).parent / "workloads"
 PYTHON = TOOLS / "torch/bin/python"
 CHURN = BUILD / "bench/churn"
+FAULTS = BUILD / "bench/faults"
 CPU_TIME = BUILD / "bench/cpu_time"
 STEADY = BUILD / "bench/steady"
 JEMALLOC = f"LD_PRELOAD={next(Path('/usr/lib').glob('*/libjemalloc.so.2'))}"
@@ -19,6 +20,7 @@ ONE_CPU = ["taskset", "-c", "0"]
 WORKLOADS = {
     "churn.c, 1 thread": [CHURN, 1, 30],
     "churn.c, 2 threads": [CHURN, 2, 30],
+    "faults.c": [FAULTS, 2048],
     "objects.py": [PYTHON, SOURCES / "objects.py"],
     "arrays.py": [PYTHON, SOURCES / "arrays.py"],
     "train.py": [PYTHON, SOURCES / "train.py"],

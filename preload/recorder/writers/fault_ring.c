@@ -1,17 +1,21 @@
 #include "recorder/writers/fault_ring.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "recorder/linux/procfs.h"
+
 #define RING_BYTES (128 * KIB)
 #define SAMPLE_BYTES (sizeof(struct fault) + sizeof(struct fault_stack))
 #define SAMPLE_GAP_NS (2 * MILLISECOND_NS)   /* a sample costs the thread some microseconds */
-#define SHORTEST_PACE_NS (2 * SAMPLE_GAP_NS) /* too few samples say nothing of a rate */
+#define SHORTEST_PACE_NS (4 * SAMPLE_GAP_NS) /* too few samples say nothing of a rate */
 
 #ifdef __aarch64__
 #define REGISTER_MASK ((UINT64_C(1) << SAMPLED_REGISTERS) - 1)
@@ -19,7 +23,10 @@
 #define REGISTER_MASK UINT64_C(0xff01ff) /* without the flags and the segments */
 #endif
 
-enum { LONGEST_PERIOD = 1 << 14 }; /* no thread takes more faults in SAMPLE_GAP_NS */
+enum {
+    LONGEST_PERIOD = 1 << 14, /* no thread takes more faults in SAMPLE_GAP_NS */
+    PARANOID_OF_KERNEL = 2,   /* from this level, an ordinary user sees only what happens in user mode */
+};
 
 _Static_assert(RING_BYTES / SAMPLE_BYTES == MOST_RING_SAMPLES, "a ring holds what the kernel may write at one go");
 
@@ -29,7 +36,7 @@ static int open_event(struct perf_event_attr attributes, pid_t thread)
 #ifdef PERF_ATTR_SIZE_VER5
     attributes.size = PERF_ATTR_SIZE_VER3;
     attributes.type = PERF_TYPE_SOFTWARE;
-    attributes.disabled = attributes.exclude_kernel = attributes.exclude_hv = attributes.use_clockid = true;
+    attributes.disabled = attributes.exclude_hv = attributes.use_clockid = true;
     attributes.clockid = CLOCK_MONOTONIC;
     return (int)syscall(SYS_perf_event_open, &attributes, thread, -1, -1, PERF_FLAG_FD_CLOEXEC);
 #else
@@ -39,9 +46,16 @@ static int open_event(struct perf_event_attr attributes, pid_t thread)
 #endif
 }
 
-int fault_rings_prepare(void)
+/* It asks the kernel's setting first, as a refusal may go into a security log. */
+int fault_rings_prepare(bool *sees_kernel)
 {
-    return open_event((struct perf_event_attr){.config = PERF_COUNT_SW_ALIGNMENT_FAULTS}, getpid()) < 0 ? errno : 0;
+    char level[sizeof "-1\n"];
+    *sees_kernel = geteuid() == 0 || (read_file_at(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", level, sizeof level) > 0 &&
+                                      strtol(level, NULL, 10) < PARANOID_OF_KERNEL);
+    struct perf_event_attr attributes = {.config = PERF_COUNT_SW_ALIGNMENT_FAULTS};
+    *sees_kernel = *sees_kernel && open_event(attributes, getpid()) >= 0;
+    attributes.exclude_kernel = true;
+    return *sees_kernel || open_event(attributes, getpid()) >= 0 ? 0 : errno;
 }
 
 static size_t mapped_bytes(void)
@@ -49,9 +63,10 @@ static size_t mapped_bytes(void)
     return (size_t)getpagesize() + RING_BYTES;
 }
 
-int fault_ring_open(struct fault_ring *ring, pid_t thread)
+int fault_ring_open(struct fault_ring *ring, pid_t thread, bool sees_kernel)
 {
-    int fd = open_event((struct perf_event_attr){.config = PERF_COUNT_SW_PAGE_FAULTS,
+    int fd = open_event((struct perf_event_attr){.config = PERF_COUNT_SW_PAGE_FAULTS_MIN,
+.exclude_kernel = !sees_kernel,
                                                  .sample_period = 1,
                                                  .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_READ |
                                                                 PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
@@ -119,17 +134,18 @@ static uint64_t fitting_period(const struct fault_ring *ring, uint64_t end, uint
     return min_u64(scale(faults, SAMPLE_GAP_NS, max_u64(excess(time_ns, ring->paced_ns), 1)), LONGEST_PERIOD) | 1;
 }
 
-/* Each ioctl interrupts the thread's CPU, so there is one only where it makes a difference. */
+/* Setting the period, even to what it was, has the next fault sampled. So samples are spread over time as well as over
+ * faults, and a few huge pages are seen among the bursts of small ones that temporaries take. */
 void fault_ring_pace(struct fault_ring *ring)
 {
     uint64_t end = fault_ring_end(ring), time_ns = now_ns();
     if (end < ring->allowed && time_ns - ring->paced_ns < SHORTEST_PACE_NS)
         return;
     uint64_t period = fitting_period(ring, end, time_ns), left = excess(ring->allowed, end);
-    if ((period > 2 * ring->period || 2 * period < ring->period) &&
-        ioctl(ring->fd, PERF_EVENT_IOC_PERIOD, &period) == 0)
+    if (ioctl(ring->fd, PERF_EVENT_IOC_PERIOD, &period) == 0)
         ring->period = period;
-    if (left <= MOST_RING_SAMPLES / 2 && ioctl(ring->fd, PERF_EVENT_IOC_REFRESH, (int)(MOST_RING_SAMPLES - left)) == 0)
+    /* Also if nothing was used: the kernel stops a moment after the last sample, which may be after it was told to go on. */
+    if (ioctl(ring->fd, PERF_EVENT_IOC_REFRESH, (int)(MOST_RING_SAMPLES - left)) == 0)
         ring->allowed = end + MOST_RING_SAMPLES;
     ring->paced = end;
     ring->paced_ns = time_ns;

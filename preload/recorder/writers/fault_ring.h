@@ -46,11 +46,12 @@ struct fault_ring {
 };
 
 /* The first event on a machine takes the kernel tens of milliseconds to open. This opens one that counts nothing and is
- * never closed, which makes the later ones quick. Returns 0 or an errno. */
-int fault_rings_prepare(void);
+ * never closed, which makes the later ones quick. Returns 0 or an errno. `sees_kernel`: faults inside system calls, as in
+ * a read into fresh memory, may be sampled too. */
+int fault_rings_prepare(bool *sees_kernel);
 
 /* Returns 0 or an errno. */
-int fault_ring_open(struct fault_ring *ring, pid_t thread);
+int fault_ring_open(struct fault_ring *ring, pid_t thread, bool sees_kernel);
 void fault_ring_close(struct fault_ring *ring);
 
 /* Fits the period to the rate of faults, and lets the kernel go on. */

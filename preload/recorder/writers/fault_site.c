@@ -2,6 +2,8 @@
 
 #include "recorder/linux/elf_file.h"
 
+#define FRESH_US (20 * MILLISECOND_US) /* so soon after its allocation, a block is filled by the code that made it */
+
 static uint32_t static_site(struct sites *sites, struct region_list *regions, const struct region *region,
                             uint64_t address)
 {
@@ -24,15 +26,12 @@ bool fault_site(const struct process *process, struct region_list *regions, uint
         const struct range *range = range_map_next(&process->space.layers[layer], address);
         if (!range || range->start > address)
             continue;
-        *site = range->flags & BLOCK_ALLOCATOR ? site_for(sites, ROLE_POOL, 0, NULL, NULL) : range->block.site;
-        return range->block.born_us <= time_us;
+        *site = range->block.site;
+        return !(range->flags & BLOCK_ALLOCATOR) && range->block.born_us + FRESH_US <= time_us;
     }
     const struct region *region = regions_find(regions, address);
     switch (region ? region->use : REGION_IGNORED) {
-    case REGION_HEAP:
-        *site = site_for(sites, ROLE_POOL, 0, NULL, NULL);
-        return true;
-    case REGION_STATIC: /* small variables are of no interest */
+    case REGION_STATIC:
         *site = static_site(sites, regions, region, address);
         return *site != 0;
     case REGION_SHARED:

@@ -47,7 +47,7 @@ static const char *reason_for(int error)
 static void *prepare(void *context)
 {
     struct writers *writers = context;
-    int error = fault_rings_prepare();
+    int error = fault_rings_prepare(&writers->sees_kernel);
     if (error)
         writers->failure = reason_for(error);
     else
@@ -123,7 +123,7 @@ static void follow(struct writers *writers, const struct busy_thread *busy)
     if (slot->process && busy->pages <= 2 * slot->pages)
         return;
     let_go(writers, slot);
-    int error = fault_ring_open(&slot->ring, busy->thread);
+    int error = fault_ring_open(&slot->ring, busy->thread, writers->sees_kernel);
     if (error) {
         /* A thread may have ended, and a process may have made itself unreadable. */
         if (!writers->has_followed && error != ESRCH && error != EACCES)

@@ -39,6 +39,7 @@ struct writers {
     _Atomic enum writers_state state;
     struct unwinder *unwinder;
     const char *failure;
+    bool sees_kernel;
 
     struct busy_threads busy;
     struct followed_process followed[FOLLOWED_THREADS];
