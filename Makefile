@@ -12,7 +12,7 @@ ifneq ($(filter ~/%,$(firstword $(PREFIX))),)
 override PREFIX := $(HOME)$(patsubst ~/%,/%,$(PREFIX))
 endif
 
-# DEPS=DIR takes zstd and elfutils from DIR/include and DIR/lib, when building and when running.
+# DEPS=DIR takes zstd, elfutils and libunwind from DIR/include and DIR/lib, when building and when running.
 ifneq ($(DEPS),)
 DEPS_FOLDER := $(shell cd "$(patsubst ~/%,$(HOME)/%,$(DEPS))" && pwd)
 DEPS_CPPFLAGS = -isystem "$(DEPS_FOLDER)/include"
@@ -21,6 +21,8 @@ endif
 
 ZSTD_LIBS ?= $(DEPS_LDFLAGS) -lzstd
 DW_LIBS ?= $(DEPS_LDFLAGS) -ldw -lelf
+# The recorder loads libunwind when it first needs it.
+DLOPEN_LIBS ?= -ldl
 # The static demangler comes with g++ on Debian, but in a package that few install on Red Hat.
 DEMANGLER_LIBS ?= $(if $(filter /%,$(shell $(CC) -print-file-name=libsupc++.a)),-l:libsupc++.a,-l:libstdc++.so.6)
 
@@ -57,6 +59,7 @@ $(BUILD)/dependencies-found:
 	@sh scripts/check-dependencies $@ zstd $(CC) $(DEPS_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $@.c $(ZSTD_LIBS)
 	@sh scripts/check-dependencies $@ elfutils $(CC) $(DEPS_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $@.c $(DW_LIBS)
 	@sh scripts/check-dependencies $@ demangler $(CC) $(CFLAGS) $(LDFLAGS) $@.c $(DEMANGLER_LIBS)
+	@sh scripts/check-dependencies $@ libunwind $(CC) $(DEPS_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $@.c
 	@touch $@
 
 $(BUILD)/obj/%.o: %.c Makefile | $(BUILD)/dependencies-found
@@ -81,7 +84,7 @@ $(BUILD)/bin/memtrace: $(LAUNCHER_OBJECTS) $(COMMON_OBJECTS)
 
 $(BUILD)/lib/memtrace/memtrace-recorder: $(RECORDER_OBJECTS) $(COMMON_OBJECTS)
 	@mkdir -p $(@D)
-	$(LINK) -Wl,-z,now $^ $(ZSTD_LIBS) -pthread -ldl -lm -o $@
+	$(LINK) -Wl,-z,now $^ $(ZSTD_LIBS) $(DLOPEN_LIBS) -pthread -lm -o $@
 
 $(BUILD)/bin/memtrace-report: $(REPORT_OBJECTS) $(COMMON_OBJECTS)
 	@mkdir -p $(@D)

@@ -12,6 +12,7 @@ import pytest
 from support.installs import assert_works, make, unpack
 from support.paths import BUILD, LIBRARY, PROGRAMS, TOOLS, need, need_tool
 from support.runs import Report, run
+from support.writers import need_sampling, written
 
 SYSROOT = TOOLS / "portable/x86_64-conda-linux-gnu/sysroot"
 OLD_LOADER = [SYSROOT / "lib64/ld-2.17.so", "--library-path", SYSROOT / "lib64"]
@@ -67,11 +68,20 @@ def test_it_runs_with_nothing_but_glibc_2_17(tree, old_table, tmp_path):
     assert_works(Path("/memtrace"), "/table", Path("/tmp"), wrapper=[*private, "sh", "-c", enter, root])
 
 
+def test_it_finds_writers_with_its_own_libunwind(tree, build, tmp_path):
+    need_sampling(build)
+    for name in "libunwind.so.8", "libunwind-x86_64.so.8":
+        (tmp_path / name).write_text("another module's library")
+    command = tree / "bin/memtrace", "-o", tmp_path / "trace.zst", build("writers.c"), "threads", 2
+    assert run(*command, env={"LD_LIBRARY_PATH": tmp_path}).returncode == 0
+    assert any(writer.stack[0] == "fill" for writer in written(tmp_path / "trace.zst", build("writers.c")))
+
+
 def test_every_bundled_library_has_its_licence(tree):
     packages = {"libdw": "elfutils", "libelf": "elfutils", "libz": "libzlib", "libzstd": "zstd", "libbz2": "bzip2"}
     licences = tree / "share/doc/memtrace/licenses"
     for library in (tree / "lib/memtrace").glob("*.so.*"):
-        name = library.name.split(".")[0]
+        name = re.split(r"[.-]", library.name)[0]
         assert any((licences / packages.get(name, name)).iterdir())
     assert (licences / "elfutils/COPYING-LGPLV3").exists() and (licences / "elfutils/GPL-3").exists()
 

@@ -10,6 +10,7 @@ import pytest
 from support.installs import FRESH, assert_works, make, unpack
 from support.paths import PROGRAMS, ROOT, TOOLS, need, need_tool
 from support.runs import run
+from support.writers import reasons
 
 NOBODY = 65534
 AS_USER = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
@@ -48,12 +49,15 @@ def need_checkout():
         pytest.skip("this tree is not a git checkout")
 
 
-def test_the_tarball_installs_and_the_result_can_be_moved(source, home):
-    install(source, home, QUICK, "PREFIX=~/my tools", f"DESTDIR={home}/staged")
+def test_the_tarball_installs_without_libunwind_and_the_result_can_be_moved(source, home, build):
+    (source / "libunwind.h").write_text("/* as LLVM's, which has no remote interface */\n")
+    install(source, home, QUICK, "CPPFLAGS=-I.", "PREFIX=~/my tools", f"DESTDIR={home}/staged")
     assert not (home / "my tools").exists()
     prefix = Path(f"{home}/staged{home}/my tools").rename(home / "moved here")
     assert (prefix / "share/man/man1/memtrace.1").is_file()
     assert_works_for_user(prefix, home)
+    assert run(prefix / "bin/memtrace", "-o", home / "fill.zst", build("writers.c"), "threads", 1).returncode == 0
+    assert reasons(home / "fill.zst") == ["memtrace was built without libunwind"]
 
 
 def test_the_tarball_holds_every_tracked_file(source):

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -46,12 +47,36 @@ static int open_event(struct perf_event_attr attributes, pid_t thread)
 #endif
 }
 
+/* A seccomp filter may answer a call by killing the caller, so under one a child tries first. */
+static bool survives_call(void)
+{
+    char status[4096], answer = 0;
+    int ends[2];
+    read_process_file(getpid(), "status", status, sizeof status);
+    if (find_key(status, "Seccomp") && !keyed_number(status, "Seccomp"))
+        return true;
+    if (pipe2(ends, O_CLOEXEC) != 0)
+        return false;
+    if (fork() == 0) {
+        prctl(PR_SET_DUMPABLE, 0L);
+        syscall(SYS_perf_event_open, NULL, 0, -1, -1, 0L);
+        _exit(write(ends[1], "y", 1) != 1);
+    }
+    close(ends[1]);
+    bool has_answer = read(ends[0], &answer, 1) == 1;
+    close(ends[0]);
+    return has_answer;
+}
+
 /* It asks the kernel's setting first, as a refusal may go into a security log. */
 int fault_rings_prepare(bool *sees_kernel)
 {
+    if (!survives_call())
+        return EPERM;
     char level[sizeof "-1\n"];
-    *sees_kernel = geteuid() == 0 || (read_file_at(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", level, sizeof level) > 0 &&
-                                      strtol(level, NULL, 10) < PARANOID_OF_KERNEL);
+    *sees_kernel =
+        geteuid() == 0 || (read_file_at(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", level, sizeof level) > 0 &&
+                           strtol(level, NULL, 10) < PARANOID_OF_KERNEL);
     struct perf_event_attr attributes = {.config = PERF_COUNT_SW_ALIGNMENT_FAULTS};
     *sees_kernel = *sees_kernel && open_event(attributes, getpid()) >= 0;
     attributes.exclude_kernel = true;
@@ -66,7 +91,7 @@ static size_t mapped_bytes(void)
 int fault_ring_open(struct fault_ring *ring, pid_t thread, bool sees_kernel)
 {
     int fd = open_event((struct perf_event_attr){.config = PERF_COUNT_SW_PAGE_FAULTS_MIN,
-.exclude_kernel = !sees_kernel,
+                                                 .exclude_kernel = !sees_kernel,
                                                  .sample_period = 1,
                                                  .sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_READ |
                                                                 PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER,
@@ -144,7 +169,8 @@ void fault_ring_pace(struct fault_ring *ring)
     uint64_t period = fitting_period(ring, end, time_ns), left = excess(ring->allowed, end);
     if (ioctl(ring->fd, PERF_EVENT_IOC_PERIOD, &period) == 0)
         ring->period = period;
-    /* Also if nothing was used: the kernel stops a moment after the last sample, which may be after it was told to go on. */
+    /* Also if nothing was used: the kernel stops a moment after the last sample, which may be after it was told to go
+     * on. */
     if (ioctl(ring->fd, PERF_EVENT_IOC_REFRESH, (int)(MOST_RING_SAMPLES - left)) == 0)
         ring->allowed = end + MOST_RING_SAMPLES;
     ring->paced = end;

@@ -46,8 +46,8 @@ struct fault_ring {
 };
 
 /* The first event on a machine takes the kernel tens of milliseconds to open. This opens one that counts nothing and is
- * never closed, which makes the later ones quick. Returns 0 or an errno. `sees_kernel`: faults inside system calls, as in
- * a read into fresh memory, may be sampled too. */
+ * never closed, which makes the later ones quick. Returns 0 or an errno. `sees_kernel`: faults inside system calls, as
+ * in a read into fresh memory, may be sampled too. */
 int fault_rings_prepare(bool *sees_kernel);
 
 /* Returns 0 or an errno. */

@@ -6,7 +6,7 @@
 
 #include "recorder/linux/procfs.h"
 
-#if !defined(WITHOUT_LIBUNWIND) && __has_include(<libunwind.h>)
+#if __has_include(<libunwind.h>)
 #include <libunwind.h>
 #endif
 

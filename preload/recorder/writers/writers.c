@@ -47,12 +47,11 @@ static const char *reason_for(int error)
 static void *prepare(void *context)
 {
     struct writers *writers = context;
-    int error = fault_rings_prepare(&writers->sees_kernel);
+    writers->unwinder = unwinder_load(&writers->failure);
+    int error = writers->unwinder ? fault_rings_prepare(&writers->sees_kernel) : 0;
     if (error)
         writers->failure = reason_for(error);
-    else
-        writers->unwinder = unwinder_load(&writers->failure);
-    writers->state = writers->unwinder ? WRITERS_READY : WRITERS_FAILED;
+    writers->state = writers->unwinder && !error ? WRITERS_READY : WRITERS_FAILED;
     return NULL;
 }
 

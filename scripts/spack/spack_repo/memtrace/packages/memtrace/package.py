@@ -23,6 +23,7 @@ class Memtrace(MakefilePackage):
     depends_on("c", type="build")
     depends_on("cxx", type="build")  # for its demangler
     depends_on("elfutils")
+    depends_on("libunwind")
     depends_on("zstd@1.4:")
 
     @property
