@@ -29,7 +29,15 @@ static void volunteer_for_oom_kill(void)
     }
 }
 
-int notice_start_report(const char *prefix, const char *option, const char *trace, int fd)
+static void print_line(const char *label, const char *text, int fd)
+{
+    char *safe = terminal_safe(text);
+    dprintf(fd, "memtrace: %s%s\n", label, safe);
+    free(safe);
+}
+
+/* `warning` may be NULL, and is printed if the report cannot be run. */
+static int start_report(const char *prefix, const char *option, const char *trace, int fd, const char *warning)
 {
     char *path = format_text("%s%s", prefix, REPORT_PATH);
     pid_t pid = fork();
@@ -42,20 +50,38 @@ int notice_start_report(const char *prefix, const char *option, const char *trac
         setenv(ENV_DISABLE, "1", 1);
         if (dup2(fd, STDOUT_FILENO) >= 0 && dup2(fd, STDERR_FILENO) >= 0)
             execl(path, path, option, "--", trace, (char *)NULL);
+        if (warning)
+            print_line("warning: ", warning, fd);
         _exit(127);
     }
     free(path);
     return pid;
 }
 
+int notice_start_report(const char *prefix, const char *option, const char *trace, int fd)
+{
+    return start_report(prefix, option, trace, fd, NULL);
+}
+
+static int start_warning(const char *prefix, const char *text, int fd)
+{
+    size_t length = strcspn(text, "\n");
+    char *warning = copy_span(text, length), *option = format_text("--warning=%s", warning);
+    int pid = start_report(prefix, option, text + length + (text[length] != '\0'), fd, warning);
+    if (pid < 0)
+        print_line("warning: ", warning, fd);
+    free(option);
+    free(warning);
+    return pid;
+}
+
 int notice_deliver(const char *prefix, enum notice_kind kind, const char *text, int fd)
 {
-    if (kind == NOTICE_VERDICT || kind == NOTICE_LOW_HEADROOM)
-        return notice_start_report(prefix, kind == NOTICE_VERDICT ? "--brief" : "--warning", text, fd);
-    if (kind != NOTICE_NONE && *text) {
-        char *safe = terminal_safe(text);
-        dprintf(fd, "memtrace: %s%s\n", kind == NOTICE_WARNING ? "warning: " : "", safe);
-        free(safe);
-    }
+    if (kind == NOTICE_VERDICT)
+        return notice_start_report(prefix, "--brief", text, fd);
+    if (kind == NOTICE_LOW_HEADROOM)
+        return start_warning(prefix, text, fd);
+    if (kind != NOTICE_NONE && *text)
+        print_line(kind == NOTICE_WARNING ? "warning: " : "", text, fd);
     return 0;
 }

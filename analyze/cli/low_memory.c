@@ -1,22 +1,80 @@
+/* A warning watches its own anonymous memory. RLIMIT_DATA would also count the binaries that libdw maps, which are
+ * only cache, and of which a job with many libraries has far more than the limit. */
 #include "cli/low_memory.h"
 
+#include <errno.h>
 #include <fcntl.h>
-#include <sys/resource.h>
+#include <signal.h>
+#include <sys/time.h>
 #include <unistd.h>
 
+#include "cli/inputs.h"
+#include "cli/running_line.h"
+#include "memtrace/text.h"
 #include "symbols/binaries.h"
 
-#define WARNING_DATA_BYTES (20 * MIB) /* within the headroom that the recorder checks for before it warns */
+/* With what one interval can add, this is within the headroom that the recorder checks for before it warns. */
+#define WARNING_BYTES (16 * MIB)
+#define WATCH_EVERY_US MILLISECOND_US
 
 enum { WARNING_MOMENTS = 24 };
 
-static bool owes_warning;
+/* Static, for the handlers of exit and of the timer. */
+static char *volatile owed_line;
+static int sizes_fd;
 
 static void warn_plainly(void)
 {
-    static const char line[] = "memtrace: warning: headroom is low, and falling. memtrace-report says what grows.\n";
-    if (owes_warning)
-        (void)!write(STDOUT_FILENO, line, sizeof line - 1);
+    const char *line = owed_line;
+    owed_line = NULL;
+    if (line)
+        (void)!write(STDOUT_FILENO, line, strlen(line));
+}
+
+static void give_up_if_large(int signal)
+{
+    (void)signal;
+    enum { SIZE, RESIDENT, OF_FILES, FIGURE_COUNT };
+    int saved_errno = errno;
+    char text[128] = "";
+    uint64_t pages[FIGURE_COUNT] = {0};
+    (void)!pread(sizes_fd, text, sizeof text - 1, 0);
+    for (size_t at = 0, figure = 0; text[at] && figure < FIGURE_COUNT; at++) {
+        if (text[at] == ' ')
+            figure++;
+        else
+            pages[figure] = pages[figure] * 10 + (uint64_t)(text[at] - '0');
+    }
+    if (owed_line && excess(pages[RESIDENT], pages[OF_FILES]) * (uint64_t)getpagesize() > WARNING_BYTES) {
+        warn_plainly();
+        _exit(EXIT_UNREADABLE);
+    }
+    errno = saved_errno;
+}
+
+static void watch_memory(void)
+{
+    sizes_fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = give_up_if_large, .sa_flags = SA_RESTART}, NULL);
+#ifndef __SANITIZE_ADDRESS__ /* its shadow memory would count */
+    setitimer(ITIMER_REAL, &(struct itimerval){{.tv_usec = WATCH_EVERY_US}, {.tv_usec = WATCH_EVERY_US}}, NULL);
+#endif
+}
+
+/* `running` may be NULL. */
+static void owe(const struct options *options, const char *running)
+{
+    const char *trace = options->trace_count ? options->traces[0] : "";
+    char *quoted = quote_arguments(trace, strlen(trace));
+    char *sentence = format_text("%s%s%s. Details: memtrace-report %s",
+                                 options->plain_warning ? options->plain_warning : "headroom is low, and falling",
+                                 running ? ": the job is at " : "", running ? running : "", quoted);
+    char *safe = terminal_safe(sentence), *earlier = owed_line;
+    owed_line = format_text("memtrace: warning: %s\n", safe);
+    free(earlier);
+    free(safe);
+    free(sentence);
+    free(quoted);
 }
 
 void low_memory_start(struct options *options)
@@ -26,19 +84,24 @@ void low_memory_start(struct options *options)
     if (options->action != ACTION_WARNING)
         return;
     options->question.moments = WARNING_MOMENTS;
-    owes_warning = true;
+    owe(options, NULL);
     atexit(warn_plainly);
     int silence = open("/dev/null", O_WRONLY | O_CLOEXEC);
     if (silence > STDERR_FILENO) {
         dup2(silence, STDERR_FILENO);
         close(silence);
     }
-#ifndef __SANITIZE_ADDRESS__ /* its shadow memory counts as data */
-    setrlimit(RLIMIT_DATA, &(struct rlimit){WARNING_DATA_BYTES, WARNING_DATA_BYTES});
-#endif
+    watch_memory();
+    /* The ledger of a job with very many stacks does not fit, but this does. */
+    char *running =
+        options->trace_count && is_plain_file(options->traces[0]) ? last_running_line(options->traces[0]) : NULL;
+    owe(options, running);
+    free(running);
 }
 
 void low_memory_finish(void)
 {
-    owes_warning = false;
+    char *line = owed_line;
+    owed_line = NULL;
+    free(line);
 }

@@ -148,6 +148,7 @@ static void take(struct options *options, int option, const char *argument)
         break;
     case WARNING:
         choose(options, ACTION_WARNING, "--warning");
+        options->plain_warning = optarg;
         break;
     case JSON:
         choose(options, ACTION_JSON, "--json");
@@ -196,7 +197,7 @@ struct options options_parse(int count, char **arguments)
         {"top", required_argument, NULL, TOP},
         {"full-stacks", no_argument, NULL, FULL_STACKS},
         {"brief", no_argument, NULL, BRIEF},
-        {"warning", no_argument, NULL, WARNING},
+        {"warning", optional_argument, NULL, WARNING},
         {"json", no_argument, NULL, JSON},
         {"dump", no_argument, NULL, DUMP},
         {"html", required_argument, NULL, HTML},

@@ -27,6 +27,7 @@ struct options {
     struct question question;
     struct text_options text;
     const char *action_option; /* as the user would type it */
+    const char *plain_warning; /* the recorder's figures, for a warning that cannot make its own; or NULL */
     const char *html_path;
     bool is_diff, is_following, is_quick;
     char **traces;

@@ -72,7 +72,7 @@ enum notice_kind {
     NOTICE_LINE,         /* `text` is a summary */
     NOTICE_WARNING,      /* `text` is a warning */
     NOTICE_VERDICT,      /* `text` is the trace's path: print the short report */
-    NOTICE_LOW_HEADROOM, /* `text` is the trace's path: name the growing holder */
+    NOTICE_LOW_HEADROOM, /* `text` is a warning, a newline and the trace's path: name the growing holder too */
 };
 
 struct message {

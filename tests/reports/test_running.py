@@ -103,10 +103,22 @@ def test_one_warning_names_the_growing_holder(running):
 
 
 @pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="a sanitized report does not limit its memory")
-def test_a_warning_that_needs_too_much_memory_is_a_plain_one(tmp_path):
+def test_a_warning_that_needs_too_much_memory_has_the_figures_and_the_line(tmp_path):
     forge = Forge()
-    for number in range(1, 4001):
-        forge.record("code", id=number, process=1, function=f"{number:08000}")
+    forge.record("code", id=1, process=1, function="fit", file="/home/ada/train.py")
+    for number in range(2, 4001):
+        forge.record("code", id=number, process=1, function=f"{number:08000}", file="/env/site-packages/library.py")
+    forge.record("frame", id=1, language=1, owner=1, position=7).record("frame", id=2, caller=1, language=1, owner=2)
+    forge.record("executing", process=1, thread=100, stack=2, state=1)
     path = forge.snapshot(1, {}, extra=240).save(tmp_path / "wordy.trace")
-    result = run(REPORT, "--warning", path)
-    assert result.stdout.startswith("memtrace: warning: headroom is low, and falling.") and result.stderr == ""
+    result = run(REPORT, "--warning=16 MiB are left", path)
+    expected = f"memtrace: warning: 16 MiB are left: the job is at train.py:7 fit. Details: memtrace-report {path}\n"
+    assert (result.stdout, result.stderr) == (expected, "")
+
+
+def test_the_binaries_that_a_warning_reads_do_not_count_against_it(trace, build):
+    program = build("jobs.c", output="padded")
+    with program.open("ab") as file:
+        file.truncate(64 << 20)
+    job = trace(program, "leak", limit=100)
+    assert "remember_row is growing" in report_text("--warning", job.trace)

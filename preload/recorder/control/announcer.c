@@ -64,6 +64,17 @@ static bool tell(struct announcer *announcer, enum notice_kind kind, const char 
     return true;
 }
 
+/* The figure goes with it, for a report that has too little memory to read the trace. */
+static bool warn_of_headroom(struct announcer *announcer, const struct monitor_summary *summary)
+{
+    char *text = format_text("headroom is down to %s of %s, and falling\n%s",
+                             format_size(excess(summary->limit_bytes, summary->used_bytes)).text,
+                             format_size(summary->limit_bytes).text, trace_path(announcer->trace));
+    bool is_told = tell(announcer, NOTICE_LOW_HEADROOM, text);
+    free(text);
+    return is_told;
+}
+
 /* The report that words a warning shares the job's limit. Were the kernel to kill it, Slurm would call the step out of
  * memory, even one that fits. */
 static void withdraw_warning(struct announcer *announcer)
@@ -102,7 +113,7 @@ static void tell_what_is_due(struct announcer *announcer)
         announcer->told.kill = tell(announcer, NOTICE_VERDICT, trace_path(trace));
     if (!summary.kills && !announcer->told.headroom &&
         headroom_is_running_out(&announcer->trend, &summary, trace_now_us(trace)))
-        announcer->told.headroom = tell(announcer, NOTICE_LOW_HEADROOM, trace_path(trace));
+        announcer->told.headroom = warn_of_headroom(announcer, &summary);
     if (announcer->told.headroom && !announcer->has_withdrawn && !announcer->told.kill &&
         headroom_is_too_small_to_warn(&summary)) {
         withdraw_warning(announcer);
