@@ -89,4 +89,24 @@ def texts():
     return [word.encode() for word in words]
 
 
-SEEDS = {"trace": traces, "ring": rings, "cgroup": cgroups, "sbatch": scripts, "text": texts}
+def pythons():
+    """For each version: one thread with one frame, in the words of fuzz_python.c. All other words point to the start."""
+    seeds = []
+    for minor in range(6, 16):
+        state, c_frame, frame, code = 16, 48, 64, 96
+        words = dict.fromkeys(range(160), 0x8000) | {9: 2 * 8 + 1 if minor >= 13 else 0x8000 | state, state + 1: 1}
+        words[1 if minor != 11 else 2] = 0x8000 | state
+        current = state + (3 if minor <= 10 else 7 if minor <= 12 else 9)
+        caller, owner = (3, 4) if minor <= 10 else (6, 4) if minor == 11 else (1, 0)
+        words[current] = 0x8000 | (c_frame if minor in (11, 12) else frame)
+        words |= dict.fromkeys((c_frame, c_frame + 1), 0x8000 | frame) | {
+            frame + caller: 1,
+            frame + owner: 0x8000 | code,
+        }
+        words[frame + 7] = 0x8000 | (code + 32)
+        words |= dict.fromkeys(range(code + 21, code + 25), 1)
+        seeds.append(bytes([minor, 0]) + b"".join(words[index].to_bytes(2, "little") for index in sorted(words)))
+    return seeds
+
+
+SEEDS = {"python": pythons, "trace": traces, "ring": rings, "cgroup": cgroups, "sbatch": scripts, "text": texts}

@@ -15,13 +15,13 @@ enum { LINK_NAME_BYTES = 64 };
 
 bool is_data_path(const char *path)
 {
-    static const char *const starts[] = {"/proc/",  "/sys/",     "/etc/",       "/lib/",
+    static const char *const starts[] = {"/dev/",   "/proc/",    "/sys/",       "/etc/",      "/lib/",
                                          "/lib64/", "/usr/lib/", "/usr/lib64/", "/usr/share/"};
     static const char *const parts[] = {"/site-packages/", "/dist-packages/", "/node_modules/", "/share/fonts/",
                                         ".so."};
     static const char *const ends[] = {" (deleted)", ".so",          ".pyc", ".whl", ".egg",           ".jar",
                                        ".jsa",       "/lib/modules", ".rdb", ".ji",  "/locale-archive"};
-    bool is_data = path[0] == '/' && (!starts_with(path, "/dev/") || starts_with(path, "/dev/shm/"));
+    bool is_data = path[0] == '/';
     for (size_t i = 0; i < LENGTH_OF(starts); i++)
         is_data = is_data && !starts_with(path, starts[i]);
     for (size_t i = 0; i < LENGTH_OF(parts); i++)

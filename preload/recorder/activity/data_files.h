@@ -6,7 +6,8 @@
 
 #include "memtrace/base.h"
 
-/* False for what is no input of a job: devices, pipes, deleted files, and the files of programs and packages. */
+/* False for what is no input of a job: devices, /dev/shm, pipes, deleted files, and the files of programs and packages.
+ */
 bool is_data_path(const char *path);
 
 bool descriptor_path(pid_t pid, int fd, char path[PATH_MAX]);

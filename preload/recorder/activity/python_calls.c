@@ -5,6 +5,7 @@ enum {
     OBJECT_TYPE = 8,
     OBJECT_BODY = 16, /* a container's length, or how far an iterator has come */
     TYPE_NAME = 24,
+    BOUND_OBJECT = 24,
     DICT_VERSION = 24,
     DICT_KEYS = 32,
     DICT_ITERATOR_POSITION = 32,
@@ -20,7 +21,7 @@ enum {
     MOST_GLOBALS = 1024, /* the latest, which leaves out only what `import *` brought */
     MOST_LOOP_SLOTS = 8, /* loops and `with` blocks around one call */
     MOST_KINDS = 4096,   /* a program may make classes for ever */
-    TYPE_NAME_BYTES = 24,
+    TYPE_NAME_BYTES = 32,
 };
 
 /* Byte offsets. The two counts are in the code object, and are 0 where the frame is an object with its own. */
@@ -45,6 +46,7 @@ enum object_kind {
     KIND_HASHED_ITERATOR,  /* of a dict or a set */
     KIND_STEADY,           /* an iterator that tells nothing, or what a `with` block will call */
     KIND_BUILT_IN_METHOD,  /* not bound: its object is in the next slot */
+    KIND_BOUND_METHOD,     /* built in too */
     KIND_GROWING_CONTAINER /* starts with its length */
 };
 
@@ -70,6 +72,7 @@ static enum object_kind kind_by_name(const char *name)
         {"map", KIND_STEADY},
         {"method", KIND_STEADY},
         {"method_descriptor", KIND_BUILT_IN_METHOD},
+        {"builtin_function_or_method", KIND_BOUND_METHOD},
         {"list", KIND_GROWING_CONTAINER},
         {"set", KIND_GROWING_CONTAINER},
         {"collections.deque", KIND_GROWING_CONTAINER},
@@ -107,9 +110,11 @@ static uint64_t hash_loops(struct cpython *python, struct table *kinds, uintptr_
         if (!object || (slot & TAG_BITS) == TAG_BITS || (next & TAG_BITS) == TAG_BITS)
             continue; /* from 3.15, a loop over a list is the list and an index */
         enum object_kind kind = kind_of(python, kinds, object);
-        next &= ~(uintptr_t)TAG_BITS;
-        if (kind == KIND_BUILT_IN_METHOD && kind_of(python, kinds, next) == KIND_GROWING_CONTAINER)
-            return hash_add(hash, word_at(python, next, python->header_bytes + OBJECT_BODY));
+        uintptr_t receiver = kind == KIND_BUILT_IN_METHOD ? next & ~(uintptr_t)TAG_BITS
+                             : kind == KIND_BOUND_METHOD  ? word_at(python, object, python->header_bytes + BOUND_OBJECT)
+                                                          : 0;
+        if (kind_of(python, kinds, receiver) == KIND_GROWING_CONTAINER)
+            return hash_add(hash, word_at(python, receiver, python->header_bytes + OBJECT_BODY));
         if (kind == KIND_COUNTER || kind == KIND_HASHED_ITERATOR)
             hash = hash_add(
                 hash, word_at(python, object,

@@ -14,8 +14,11 @@ enum {
 
     /* Of the time, what looks may take. */
     LAST_TIME_SHARE = 10,
-    RISING_TIME_SHARE = 50, /* new peaks are few, so over a run this comes to far less */
+    RISING_TIME_SHARE = 50,  /* new peaks are few, so over a run this comes to far less */
+    UNPAID_TIME_SHARE = 500, /* a rise below an earlier peak, when snapshots have used up the budget */
     USUAL_TIME_SHARE = 1000,
+
+    SNAPSHOTS_RESERVE_BYTES = 16 << 10, /* of the credit for the trace, which such a rise leaves to snapshots */
 };
 
 static bool is_near_limit(const struct gauge *gauge)
@@ -60,15 +63,18 @@ enum look_scope look_pacing_decide(struct look_pacing *looks, const struct pacin
     if (pacing->now_us - looks->looked_at_all_us >= round_us && has_rested(looks, pacing, USUAL_TIME_SHARE))
         return LOOK_AT_ALL;
 
-    bool is_wanted = has_stepped || (wants_snapshot && has_grown);
-    if (cause == POLL_URGENT) /* a refusal or a request that may be the last; the hooks ration these */
-        is_wanted |= wants_snapshot || pacing->trace_credit_bytes > 0;
-    else if (!is_above_snapshots && !wants_snapshot)
-        is_wanted &= pacing->cpu_credit_us > 0 && pacing->trace_credit_bytes > 0;
-    uint64_t share = wants_snapshot || cause == POLL_URGENT ? 1
-                     : look_pacing_may_be_last(pacing)      ? LAST_TIME_SHARE
-                                                            : RISING_TIME_SHARE;
-    return is_wanted && has_rested(looks, pacing, share) ? LOOK_AT_GROWING : LOOK_NONE;
+    bool is_wanted;
+    if (wants_snapshot) /* which takes far longer than a look */
+        is_wanted = has_grown || cause == POLL_URGENT;
+    else if (cause == POLL_URGENT) /* a refusal, or a request that may be the last; the hooks ration these */
+        is_wanted = pacing->trace_credit_bytes > 0;
+    else if (is_above_snapshots)
+        is_wanted = has_stepped &&
+                    has_rested(looks, pacing, look_pacing_may_be_last(pacing) ? LAST_TIME_SHARE : RISING_TIME_SHARE);
+    else
+        is_wanted = has_stepped && pacing->trace_credit_bytes > SNAPSHOTS_RESERVE_BYTES &&
+                    has_rested(looks, pacing, pacing->cpu_credit_us > 0 ? RISING_TIME_SHARE : UNPAID_TIME_SHARE);
+    return is_wanted ? LOOK_AT_GROWING : LOOK_NONE;
 }
 
 void look_pacing_note(struct look_pacing *looks, const struct pacing *pacing, enum look_scope scope, uint64_t cost_us)
