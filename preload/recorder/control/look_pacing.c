@@ -14,11 +14,13 @@ enum {
 
     /* Of the time, what looks may take. */
     LAST_TIME_SHARE = 10,
-    RISING_TIME_SHARE = 50,  /* new peaks are few, so over a run this comes to far less */
-    UNPAID_TIME_SHARE = 500, /* a rise below an earlier peak, when snapshots have used up the budget */
+    RISING_TIME_SHARE = 100, /* for one step to a new peak; less is waited for after more steps, as those are few */
+    LOWER_TIME_SHARE = 500,  /* on average, for rises below an earlier peak, which a job may repeat for ever */
     USUAL_TIME_SHARE = 1000,
 
-    SNAPSHOTS_RESERVE_BYTES = 16 << 10, /* of the credit for the trace, which such a rise leaves to snapshots */
+    LEAST_REST_COSTS = 4,               /* however fast the rise, readings get most of the time */
+    LOWER_BURST_US = 3000,              /* what such rises may take at once: a dozen looks */
+    SNAPSHOTS_RESERVE_BYTES = 16 << 10, /* of the credit for the trace, which they leave to snapshots */
 };
 
 static bool is_near_limit(const struct gauge *gauge)
@@ -50,13 +52,14 @@ bool look_pacing_may_be_last(const struct pacing *pacing)
 enum look_scope look_pacing_decide(struct look_pacing *looks, const struct pacing *pacing, enum poll_cause cause,
                                    bool wants_snapshot)
 {
-    bool has_grown = false, has_stepped = false, is_above_snapshots = false;
+    bool has_grown = false, is_above_snapshots = false;
+    uint64_t steps = 0;
     for (size_t i = 0; i < GAUGE_COUNT; i++) {
         const struct gauge *gauge = &pacing->gauges[i];
         uint64_t bytes = gauge->bytes + gauge->doubt_bytes;
         looks->trough_bytes[i] = min_u64(looks->trough_bytes[i], gauge->bytes);
         has_grown |= bytes > looks->trough_bytes[i] + LEAST_GROWTH_BYTES;
-        has_stepped |= gauge->bytes > looks->trough_bytes[i] + step_of(gauge);
+        steps = max_u64(steps, (gauge->bytes - looks->trough_bytes[i]) / step_of(gauge));
         is_above_snapshots |= bytes > gauge->snapshot_peak_bytes + LEAST_GROWTH_BYTES;
     }
     uint64_t round_us = clamp_u64(pacing->now_us / ROUND_SHARE, SHORTEST_ROUND_US, LONGEST_ROUND_US);
@@ -64,16 +67,18 @@ enum look_scope look_pacing_decide(struct look_pacing *looks, const struct pacin
         return LOOK_AT_ALL;
 
     bool is_wanted;
+    uint64_t rising_share = look_pacing_may_be_last(pacing) ? LAST_TIME_SHARE : RISING_TIME_SHARE;
+    looks->is_lower_rise = false;
     if (wants_snapshot) /* which takes far longer than a look */
         is_wanted = has_grown || cause == POLL_URGENT;
     else if (cause == POLL_URGENT) /* a refusal, or a request that may be the last; the hooks ration these */
         is_wanted = pacing->trace_credit_bytes > 0;
     else if (is_above_snapshots)
-        is_wanted = has_stepped &&
-                    has_rested(looks, pacing, look_pacing_may_be_last(pacing) ? LAST_TIME_SHARE : RISING_TIME_SHARE);
+        is_wanted = steps && has_rested(looks, pacing, max_u64(rising_share / steps / steps, LEAST_REST_COSTS));
     else
-        is_wanted = has_stepped && pacing->trace_credit_bytes > SNAPSHOTS_RESERVE_BYTES &&
-                    has_rested(looks, pacing, pacing->cpu_credit_us > 0 ? RISING_TIME_SHARE : UNPAID_TIME_SHARE);
+        is_wanted = looks->is_lower_rise =
+            steps && pacing->trace_credit_bytes > SNAPSHOTS_RESERVE_BYTES &&
+            looks->lower_paid_us <= pacing->now_us + (uint64_t)LOWER_BURST_US * LOWER_TIME_SHARE;
     return is_wanted ? LOOK_AT_GROWING : LOOK_NONE;
 }
 
@@ -84,4 +89,6 @@ void look_pacing_note(struct look_pacing *looks, const struct pacing *pacing, en
     looks->looked_us = pacing->now_us;
     looks->looked_at_all_us = scope == LOOK_AT_ALL ? pacing->now_us : looks->looked_at_all_us;
     looks->cost_us = cost_us;
+    if (scope == LOOK_AT_GROWING && looks->is_lower_rise)
+        looks->lower_paid_us = max_u64(looks->lower_paid_us, pacing->now_us) + cost_us * LOWER_TIME_SHARE;
 }

@@ -13,7 +13,9 @@
 struct look_pacing {
     uint64_t trough_bytes[GAUGE_COUNT]; /* the least since the last look */
     uint64_t looked_us, looked_at_all_us;
-    uint64_t cost_us; /* of the last look */
+    uint64_t cost_us;       /* of the last look */
+    bool is_lower_rise;     /* the last decision was for a rise below an earlier peak */
+    uint64_t lower_paid_us; /* when the looks at such rises will have been earned */
 };
 
 /* Call it after every reading. */

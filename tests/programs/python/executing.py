@@ -21,8 +21,7 @@ def tick():
 
 def fill(rounds):
     for _ in range(rounds):
-        kept.append(b"x" * (6 * MIB))  # fill
-        time.sleep(0.005)
+        kept.append((b"x" * (6 * MIB), time.sleep(0.01)))  # fill
 
 
 def start(function):
@@ -57,7 +56,7 @@ def family():
 
 
 def replaced():
-    fill(16)  # replaced
+    fill(20)  # replaced
     print([name for name in os.listdir("/proc/self/fd") if os.path.realpath("/proc/self/fd/" + name).endswith("/mem")])
 
 
