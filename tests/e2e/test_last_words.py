@@ -28,25 +28,51 @@ def say(tmp_path, text, status=1):
     ("text", "phrase", "verdict", "size"),
     [
         (TRACEBACK + GPU, "gpu-memory", "gpu_memory", 20 * MIB),
-        ("".join(f"[rank1]: {line}\n" for line in (TRACEBACK + GPU).splitlines()), "gpu-memory", "gpu_memory", 20 * MIB),
+        (
+            "".join(f"[rank1]: {line}\n" for line in (TRACEBACK + GPU).splitlines()),
+            "gpu-memory",
+            "gpu_memory",
+            20 * MIB,
+        ),
         (
             "_duckdb.OutOfMemoryException: Out of Memory Error: could not allocate block of size 256.0 KiB"
             " (479.9 MiB/480.0 MiB used)\n\nPossible solutions:\n* one\n* two\n* three\n\nSee also the guide\n",
-            "duckdb-memory-limit", "own_limit", 256 << 10,
+            "duckdb-memory-limit",
+            "own_limit",
+            256 << 10,
         ),
         (NANNY + KILLED_WORKER, "dask-memory-limit", "own_limit", None),
         ("java.lang.OutOfMemoryError: Metaspace\n\tat Main.main\n", "java-metaspace", "own_limit", None),
         (
-            "java.lang.OutOfMemoryError: Cannot reserve 8388608 bytes of direct buffer memory (allocated: 1, limit: 2)\n",
-            "java-direct-buffers", "own_limit", 8 * MIB,
+            "java.lang.OutOfMemoryError: Cannot reserve 8388608 bytes of direct buffer memory (limit: 2)\n",
+            "java-direct-buffers",
+            "own_limit",
+            8 * MIB,
         ),
-        ("numpy._core._exceptions._ArrayMemoryError: Unable to allocate 1.50 GiB for", "numpy-allocation", "reported", 1536 * MIB),
         (
-            "RuntimeError: DefaultCPUAllocator: can't allocate memory: you tried to allocate 4096 bytes. Error code 12\n",
-            "torch-allocation", "reported", 4096,
+            "numpy._core._exceptions._ArrayMemoryError: Unable to allocate 1.50 GiB for",
+            "numpy-allocation",
+            "reported",
+            1536 * MIB,
         ),
-        ("terminate called after throwing an instance of 'std::bad_alloc'\n  what():  x\n", "bad-alloc", "reported", None),
-        ("Error in f(x) : \n  cannot allocate vector of size 0.5 Gb\nExecution halted\n", "r-allocation", "reported", 512 * MIB),
+        (
+            "RuntimeError: DefaultCPUAllocator: can't allocate memory: you tried to allocate 4096 bytes.\n",
+            "torch-allocation",
+            "reported",
+            4096,
+        ),
+        (
+            "terminate called after throwing an instance of 'std::bad_alloc'\n  what():  x\n",
+            "bad-alloc",
+            "reported",
+            None,
+        ),
+        (
+            "Error in f(x) : \n  cannot allocate vector of size 0.5 Gb\nExecution halted\n",
+            "r-allocation",
+            "reported",
+            512 * MIB,
+        ),
         ("fatal error: runtime: out of memory\n\n" + "main.main()\n" * 50, "go-allocation", "reported", None),
         ("memory allocation of 1048576 bytes failed\n", "rust-allocation", "reported", MIB),
         ("ERROR: LoadError: OutOfMemoryError()\nStacktrace:\n [1] f\n", "julia-allocation", "reported", None),
@@ -55,10 +81,12 @@ def say(tmp_path, text, status=1):
         (
             f"{TRACEBACK}MemoryError\n\nThe above exception was the direct cause of the following exception:\n\n"
             f"{TRACEBACK}RuntimeError: step 3 failed\n",
-            "python-memory-error", "reported", None,
+            "python-memory-error",
+            "reported",
+            None,
         ),
     ],
-)  # fmt: skip
+)
 def test_phrases(tmp_path, text, phrase, verdict, size):
     report = say(tmp_path, text).report
     assert (report["outcome"], report["verdict"]) == ("failed", verdict) and "not-memory" not in report.findings

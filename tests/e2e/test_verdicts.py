@@ -140,7 +140,17 @@ def pressed(held=250, cache=5, seconds=range(50, 100), **span):
         (pressed(held=50), None),
         (pressed(seconds=range(10, 20)), None),
     ],
-    ids="faults pressure old-kernel old-first-read first-read busy little-pressure room long-ago".split(),
+    ids=[
+        "faults",
+        "pressure",
+        "old-kernel",
+        "old-first-read",
+        "first-read",
+        "busy",
+        "little-pressure",
+        "room",
+        "long-ago",
+    ],
 )
 def test_stalled(read, forge, lost):
     report = read(forge.exit(signal=15))
