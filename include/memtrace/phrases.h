@@ -24,10 +24,10 @@ enum { MAX_PHRASE_PATTERNS = 10, ANY_NUMBER_OF_LINES = 1 << 20 };
  * text. `{size}` and `{limit}` stand for the figures that are stored, such as "7.5 GiB". The first match counts. */
 struct phrase {
     const char *name;
-    enum phrase_kind kind;
     const char *said; /* how the report names it, after "ended with" */
     const char *patterns[MAX_PHRASE_PATTERNS];
-    const char *after;   /* a pattern that an earlier line must match too; or NULL */
+    const char *after; /* a pattern that an earlier line must match too; or NULL */
+    enum phrase_kind kind;
     unsigned more_lines; /* of the same message, not counting indented ones */
 };
 

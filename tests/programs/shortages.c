@@ -45,7 +45,7 @@ static int look_up(size_t size, time_t seconds)
         if (write(fd, block, MIB) != MIB || (at % (8 * MIB) == 0 && fsync(fd) != 0))
             return 2;
     const volatile char *index = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
-    for (time_t end = time(NULL) + seconds; index != MAP_FAILED && time(NULL) < end;)
+    for (time_t end = time(NULL) + seconds; size && index != MAP_FAILED && time(NULL) < end;)
         (void)index[(size_t)random() % size];
     return raise(SIGTERM);
 }
