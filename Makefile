@@ -12,7 +12,7 @@ ifneq ($(filter ~/%,$(firstword $(PREFIX))),)
 override PREFIX := $(HOME)$(patsubst ~/%,/%,$(PREFIX))
 endif
 
-# DEPS=DIR takes zstd, elfutils and libunwind from DIR/include and DIR/lib, when building and when running.
+# DEPS=DIR takes zstd, elfutils, libyaml and libunwind from DIR/include and DIR/lib, when building and when running.
 ifneq ($(DEPS),)
 DEPS_FOLDER := $(shell cd "$(patsubst ~/%,$(HOME)/%,$(DEPS))" && pwd)
 DEPS_CPPFLAGS = -isystem "$(DEPS_FOLDER)/include"
@@ -21,6 +21,7 @@ endif
 
 ZSTD_LIBS ?= $(DEPS_LDFLAGS) -lzstd
 DW_LIBS ?= $(DEPS_LDFLAGS) -ldw -lelf
+YAML_LIBS ?= $(DEPS_LDFLAGS) -lyaml
 # The recorder loads libunwind when it first needs it.
 DLOPEN_LIBS ?= -ldl
 # The static demangler comes with g++ on Debian, but in a package that few install on Red Hat.
@@ -45,19 +46,24 @@ HOOK_OBJECTS = $(call objects,pic,$(call sources,preload/hooks) $(call sources,p
 	common/session.c common/scheduler.c common/parse.c)
 LAUNCHER_OBJECTS = $(call objects,obj,$(call sources,preload/launcher))
 RECORDER_OBJECTS = $(call objects,obj,$(call sources,preload/recorder) $(call sources,preload/interpreters))
-REPORT_OBJECTS = $(call objects,obj,$(call sources,analyze))
+REPORT_OBJECTS = $(call objects,obj,$(call sources,analyze) $(wildcard common/yaml/*.c))
 
 # The build folder has the layout of an installation, so its commands run in place.
 PROGRAMS = bin/memtrace bin/memtrace-report lib/memtrace/memtrace-recorder lib/libmemtrace.so
 
 .PHONY: all clean
-all: $(addprefix $(BUILD)/,$(PROGRAMS))
+all: $(addprefix $(BUILD)/,$(PROGRAMS)) $(BUILD)/share/memtrace/cures
+
+$(BUILD)/share/memtrace/cures:
+	@mkdir -p $(@D)
+	ln -sfn "$(CURDIR)/cures" $@
 
 $(BUILD)/dependencies-found:
 	@mkdir -p $(@D)
 	@sh scripts/check-dependencies $@ compiler $(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $@.c
 	@sh scripts/check-dependencies $@ zstd $(CC) $(DEPS_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $@.c $(ZSTD_LIBS)
 	@sh scripts/check-dependencies $@ elfutils $(CC) $(DEPS_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $@.c $(DW_LIBS)
+	@sh scripts/check-dependencies $@ yaml $(CC) $(DEPS_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $@.c $(YAML_LIBS)
 	@sh scripts/check-dependencies $@ demangler $(CC) $(CFLAGS) $(LDFLAGS) $@.c $(DEMANGLER_LIBS)
 	@sh scripts/check-dependencies $@ libunwind $(CC) $(DEPS_CPPFLAGS) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $@.c
 	@touch $@
@@ -88,7 +94,7 @@ $(BUILD)/lib/memtrace/memtrace-recorder: $(RECORDER_OBJECTS) $(COMMON_OBJECTS)
 
 $(BUILD)/bin/memtrace-report: $(REPORT_OBJECTS) $(COMMON_OBJECTS)
 	@mkdir -p $(@D)
-	$(LINK) $^ $(DW_LIBS) $(ZSTD_LIBS) $(DEMANGLER_LIBS) -lm -o $@
+	$(LINK) $^ $(DW_LIBS) $(YAML_LIBS) $(ZSTD_LIBS) $(DEMANGLER_LIBS) -lm -o $@
 
 clean:
 	rm -rf $(BUILD)

@@ -71,30 +71,30 @@ static int show(const struct options *options, const struct job *job, bool is_la
     return 0;
 }
 
-enum activity { ACTIVITY_UNREADABLE, ACTIVITY_FINISHED, ACTIVITY_GROWING };
+enum trace_state { TRACE_IS_UNREADABLE, TRACE_IS_FINISHED, TRACE_IS_GROWING };
 
-static enum activity activity_of(const path_list *paths)
+static enum trace_state state_of(const path_list *paths)
 {
-    enum activity activity = ACTIVITY_UNREADABLE;
+    enum trace_state state = TRACE_IS_UNREADABLE;
     FOR_EACH (path, paths) {
         if (strcmp(*path, "-") == 0 || (access(*path, F_OK) == 0 && !is_plain_file(*path)))
-            return ACTIVITY_FINISHED; /* a pipe can be read only once */
+            return TRACE_IS_FINISHED; /* a pipe can be read only once */
         struct reader *reader = reader_open(*path, &(const char *){NULL});
         if (!reader)
             continue;
-        activity = reader_is_growing(reader) ? ACTIVITY_GROWING : ACTIVITY_FINISHED;
+        state = reader_is_growing(reader) ? TRACE_IS_GROWING : TRACE_IS_FINISHED;
         reader_close(reader);
-        if (activity == ACTIVITY_GROWING)
+        if (state == TRACE_IS_GROWING)
             break;
     }
-    return activity;
+    return state;
 }
 
 /* Ends early when a recorder whose lock was seen has left. False if nobody reads the output any more. */
 static bool rest(const path_list *paths, uint64_t pause_ns, bool was_locked)
 {
     for (uint64_t end_ns = now_ns() + pause_ns;
-         now_ns() < end_ns && (!was_locked || activity_of(paths) == ACTIVITY_GROWING);)
+         now_ns() < end_ns && (!was_locked || state_of(paths) == TRACE_IS_GROWING);)
         if (poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, CHECK_NS / MILLISECOND_NS) > 0)
             return false;
     return true;
@@ -105,7 +105,7 @@ static const char *await_traces(char *const *arguments, size_t count, path_list 
     for (uint64_t end_ns = now_ns() + patience_ns;; usleep(CHECK_NS / MICROSECOND_NS)) {
         paths->count = 0;
         const char *error = inputs_find(arguments, count, paths);
-        if (now_ns() >= end_ns || (!error && activity_of(paths) != ACTIVITY_UNREADABLE))
+        if (now_ns() >= end_ns || (!error && state_of(paths) != TRACE_IS_UNREADABLE))
             return error;
     }
 }
@@ -129,7 +129,7 @@ int follow(const struct options *options)
             newest = copy_text(paths.items[0]);
         uint64_t start_ns = now_ns(), start_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
         struct job job;
-        bool was_locked = activity_of(&paths) == ACTIVITY_GROWING;
+        bool was_locked = state_of(&paths) == TRACE_IS_GROWING;
         status = answer_read(options, &paths, &job);
         is_last = !was_locked && !is_any_growing(&job);
         if (!status)

@@ -1,13 +1,21 @@
 #include "explain/advice.h"
 
+#include "base/intern.h"
+#include "explain/call.h"
+#include "explain/crew.h"
+#include "explain/heap_fit.h"
+#include "explain/loading.h"
+#include "explain/verdict.h"
 #include "run/heap_flags.h"
 
+#define LEAST_OVERHEAD_BYTES (128 * MIB) /* what a small JVM takes beside its heap */
+
 enum {
-    MARGIN_PERCENT = 10, /* like runs differ by less */
-    KILL_MARGIN_PERCENT =
-        25,           /* a job that was killed just above its limit would most likely be killed again at a tenth more */
-    FEW_MAPPINGS = 4, /* in a process; more from one line are an allocator's */
-    RESERVE_TIMES = 64, /* a mapping this much larger than what is in RAM is address space that was set aside */
+    MARGIN_PERCENT = 10,            /* like runs differ by less */
+    REQUEST_MARGIN_PERCENT = 15,    /* a job goes on after its block is full */
+    PROJECTION_MARGIN_PERCENT = 25, /* the rest of a file, or a worker's next task, is not just like the last */
+    UNKNOWN_TIMES = 2,
+    THIN_WRAPPER_FRAMES = 1, /* numpy.ones is Python, and still makes only its result */
 };
 
 /* Up to a figure that people would type. */
@@ -21,22 +29,29 @@ static uint64_t rounded(uint64_t bytes)
     return round_up(min_u64(bytes, UINT64_MAX / 2), step);
 }
 
-uint64_t advice_with_margin(uint64_t need_bytes)
+static uint64_t with_margin(uint64_t need_bytes, uint64_t percent)
 {
     need_bytes = min_u64(need_bytes, UINT64_MAX / 4);
-    return rounded(need_bytes + max_u64(percent_of(need_bytes, MARGIN_PERCENT), TRIFLE_BYTES));
+    return rounded(need_bytes + max_u64(percent_of(need_bytes, percent), TRIFLE_BYTES));
 }
 
-/* A program fills what it asks for. A runtime's or an allocator's mapping is only a reserve. */
-static bool will_be_filled(const struct holder *holder)
+uint64_t advice_with_margin(uint64_t need_bytes)
 {
-    if (holder->room_bytes == UNBOUNDED_ROOM_BYTES || holder->kind == KIND_COPY_ON_WRITE)
-        return false;
-    const struct frame *caller = holder->stack ? holder->stack->frames : NULL;
-    return holder->kind != KIND_MMAP ||
-           (caller && !frame_is_python(caller) && (frame_is_own(caller) || caller->rank == FRAME_RANK_PROGRAM) &&
-            holder->blocks <= FEW_MAPPINGS * (holder->processes + 1) &&
-            holder->requested_bytes < RESERVE_TIMES * holder->resident_bytes);
+    return with_margin(need_bytes, MARGIN_PERCENT);
+}
+
+uint64_t advice_larger_heap(uint64_t heap_bytes)
+{
+    return advice_with_margin(UNKNOWN_TIMES * min_u64(heap_bytes, UINT64_MAX / 4));
+}
+
+const char *basis_name(enum basis basis)
+{
+    static const char *const names[] = {[BASIS_MEASURED] = "measured",
+                                        [BASIS_REQUEST] = "request",
+                                        [BASIS_PROJECTION] = "projection",
+                                        [BASIS_GUESS] = "guess"};
+    return names[basis];
 }
 
 /* A vector that doubles fills half of its new block, and then frees the old one. */
@@ -54,24 +69,12 @@ static uint64_t outstanding_bytes(const struct crossing *crossing)
     const struct holder *holder = &crossing->holder;
     if (crossing->is_refusal)
         return min_u64(crossing->block_bytes, UINT64_MAX / 4);
-    if (holder->kind == KIND_SHARED_MEMORY)
+    /* A pin is in RAM as a whole, whatever the parts that back it have asked for. */
+    if (holder->kind == KIND_SHARED_MEMORY || holder->kind == KIND_PINNED)
         return excess(holder->requested_bytes, holder->resident_bytes);
-    return crossing->is_found && will_be_filled(holder) ? excess(holder->room_bytes, spare_capacity_bytes(crossing))
-                                                        : 0;
-}
-
-const struct crossing *advice_later_stop(const struct report *report)
-{
-    const struct crossing *neediest = NULL;
-    uint64_t first_bytes = outstanding_bytes(&report->stop);
-    uint64_t most_bytes = first_bytes + percent_of(report->ledger.bytes + first_bytes, MARGIN_PERCENT);
-    FOR_EACH (stop, &report->later_stops) {
-        if (outstanding_bytes(stop) > most_bytes) {
-            neediest = stop;
-            most_bytes = outstanding_bytes(stop);
-        }
-    }
-    return neediest;
+    return crossing->is_found && holder_will_be_filled(holder)
+               ? excess(holder->room_bytes, spare_capacity_bytes(crossing))
+               : 0;
 }
 
 const struct process *advice_sizing_runtime(const struct report *report)
@@ -93,26 +96,167 @@ static uint64_t limit_for_same_heap(const struct report *report)
     return runtime ? min_u64(rounded(scale(runtime->peak_bytes, 100, heap_percent_of_limit(runtime))), limit_bytes) : 0;
 }
 
+/* Whether the user's own line asked for this one block. A library's call goes on to ask for more, and so does a loop.
+ */
+static bool is_lone_block(const struct report *report, const struct crossing *crossing)
+{
+    const struct holder *row = holders_find(&report->ledger.rows, row_key, row_key(&crossing->holder));
+    const struct stack *stack = crossing->holder.stack;
+    size_t library_frames = 0, inside_own = 0;
+    for (size_t i = 0; stack && i < stack->count; i++) {
+        library_frames += frame_is_python(&stack->frames[i]) && !frame_is_own(&stack->frames[i]) &&
+                          stack->frames[i].rank != FRAME_RANK_RUNTIME;
+        inside_own = frame_is_own(&stack->frames[i]) ? library_frames : inside_own;
+    }
+    uint64_t block_bytes = crossing->is_refusal    ? crossing->block_bytes
+                           : crossing->block_bytes ? crossing->block_bytes * max_u64(crossing->holder.processes, 1)
+                                                   : crossing->holder.requested_bytes;
+    return inside_own <= THIN_WRAPPER_FRAMES && !crossing->is_resized && !crossing->holder.during &&
+           (!row || block_bytes > percent_of(max_u64(row->requested_bytes, row->resident_bytes), MOST_PERCENT));
+}
+
+/* A least need, and whether nothing is known to follow it. */
+struct bound {
+    struct advice advice;
+    bool is_whole;
+};
+
+static void raise_to(struct bound *bound, struct advice advice, bool is_whole)
+{
+    if (advice.need_bytes > bound->advice.need_bytes + percent_of(bound->advice.need_bytes, NOISE_PERCENT))
+        *bound = (struct bound){advice, is_whole};
+}
+
+static void take_blocks(struct bound *bound, const struct report *report, const struct crossing *stop,
+                        uint64_t held_bytes)
+{
+    raise_to(bound,
+             (struct advice){.need_bytes = held_bytes + outstanding_bytes(stop),
+                             .basis = BASIS_REQUEST,
+                             .evidence = EVIDENCE_BLOCK},
+             is_lone_block(report, stop));
+    /* A block that was being filled all along would have been filled to its end, whatever crossed. */
+    const struct holder *filling = report->growth.reading == GROWTH_HAS_END
+                                       ? holders_find(&report->ledger.rows, row_key, row_key(&report->growth.row))
+                                       : NULL;
+    if (filling && holder_will_be_filled(filling) && row_key(filling) != row_key(&stop->holder))
+        raise_to(bound,
+                 (struct advice){.need_bytes = held_bytes + outstanding_bytes(stop) + filling->room_bytes,
+                                 .basis = BASIS_REQUEST,
+                                 .evidence = EVIDENCE_BLOCK},
+                 true);
+    FOR_EACH (later, &report->later_stops)
+        if (held_bytes + outstanding_bytes(later) > percent_of(bound->advice.need_bytes, 100 + MARGIN_PERCENT))
+            raise_to(bound,
+                     (struct advice){.need_bytes = held_bytes + outstanding_bytes(later),
+                                     .basis = BASIS_REQUEST,
+                                     .evidence = EVIDENCE_LATER_KILL,
+                                     .subject = holder_label(&later->holder),
+                                     .figure = later->time_us},
+                     is_lone_block(report, later));
+}
+
+static void take_workers(struct bound *bound, const struct report *report, uint64_t held_bytes)
+{
+    struct crew crew = crew_find(report);
+    raise_to(bound,
+             (struct advice){.need_bytes = excess(held_bytes + crew.count * crew.full_bytes, crew.bytes),
+                             .basis = BASIS_PROJECTION,
+                             .evidence = EVIDENCE_WORKERS,
+                             .figure = crew.count},
+             bound->is_whole);
+}
+
+/* A library's reader often ends by copying its pieces into one result. */
+static void take_input(struct bound *bound, const struct report *report, uint64_t held_bytes)
+{
+    const struct holder *row =
+        report->growth.reading != GROWTH_NONE ? &report->growth.row : report_stopping_row(report);
+    if (!row || (bound->is_whole && bound->advice.evidence == EVIDENCE_BLOCK && report->growth.reading == GROWTH_NONE))
+        return;
+    struct loading loading =
+        loading_find(&report->ledger, &report->usage, row->pid, report_stalled_at_us(report, report->ledger.time_us));
+    raise_to(bound,
+             (struct advice){.need_bytes = held_bytes + loading.more_bytes * max_u64(row->processes, 1),
+                             .basis = BASIS_PROJECTION,
+                             .evidence = EVIDENCE_INPUT,
+                             .subject = loading.input.path,
+                             .figure = scale(100, loading.input.read_bytes, loading.input.size_bytes)},
+             holder_python_line(row) && !call_find(&report->ledger, &report->usage, row).line);
+}
+
+/* A program that was told how much to take will take that, and no more. */
+static void take_setting(struct bound *bound, const struct report *report)
+{
+    struct oversized_heap heap = oversized_heap_find(report);
+    const struct process *full = full_heap_find(report);
+    uint64_t full_bytes = full ? heap_most_bytes(full, &report->facts) : 0, need_bytes = 0;
+    if (heap.origin == HEAP_FROM_FLAG && heap.process)
+        need_bytes = heap.bytes + max_u64(percent_of(heap.bytes, HEAP_OVERHEAD_PERCENT), LEAST_OVERHEAD_BYTES) +
+                     excess(report->limit.bytes, heap_room_bytes(report, heap.process));
+    else if (full_bytes)
+        need_bytes = report->peak.bytes + excess(advice_larger_heap(full_bytes), full_bytes);
+    if (need_bytes)
+        *bound = (struct bound){{.need_bytes = max_u64(need_bytes, report->peak.bytes),
+                                 .basis = full_bytes ? BASIS_GUESS : BASIS_REQUEST,
+                                 .evidence = EVIDENCE_SETTING},
+                                true};
+}
+
+/* What the job was given, as its --mem would say it; 0 if only the node limited it. */
+static uint64_t given_bytes(const struct report *report)
+{
+    const struct facts *facts = &report->facts;
+    if (limit_is_cgroup(&report->limit))
+        return report->limit.bytes;
+    return facts->job.request_bytes ? facts->job.request_bytes : facts->cgroup.limit_bytes;
+}
+
+static struct advice advise_stopped(const struct report *report, uint64_t peak_bytes)
+{
+    const struct crossing *stop = report->limit.source == LIMIT_OPTION ? &report->stop : &report->crossing;
+    uint64_t held_bytes =
+        limit_is_address_space(&report->limit) ? peak_bytes : report->ledger.bytes + report->peak.swap_bytes;
+    struct bound bound = {{.need_bytes = peak_bytes, .basis = BASIS_GUESS}, false};
+    if (report->focus != FOCUS_PEAK && stop->is_found) {
+        take_blocks(&bound, report, stop, held_bytes);
+        take_workers(&bound, report, held_bytes);
+        take_input(&bound, report, held_bytes);
+    }
+    /* Evidence of only a little more says nothing of what would have come next. */
+    bool is_telling = bound.advice.need_bytes >= percent_of(peak_bytes, 100 + MARGIN_PERCENT);
+    bound.is_whole &= is_telling && report->growth.reading != GROWTH_UNCLEAR;
+    take_setting(&bound, report);
+
+    struct advice advice = bound.advice;
+    uint64_t had_bytes = given_bytes(report),
+             full_bytes = report_stall(report).is_found || (had_bytes && peak_bytes > had_bytes &&
+                                                            limit_is_cgroup(&report->limit) && !report->peak.swap_bytes)
+                              ? had_bytes
+                              : peak_bytes,
+             doubled_bytes = bound.is_whole ? 0 : rounded(UNKNOWN_TIMES * full_bytes);
+    advice.mem_bytes = with_margin(advice.need_bytes, advice.basis == BASIS_PROJECTION      ? PROJECTION_MARGIN_PERCENT
+                                                      : advice.evidence == EVIDENCE_SETTING ? MARGIN_PERCENT
+                                                                                            : REQUEST_MARGIN_PERCENT);
+    if (doubled_bytes > advice.mem_bytes && !(advice.evidence == EVIDENCE_INPUT && is_telling))
+        advice.basis = BASIS_GUESS;
+    advice.mem_bytes = max_u64(max_u64(advice.mem_bytes, doubled_bytes), had_bytes ? rounded(had_bytes) : 0);
+    advice.is_lower_bound = true;
+    return advice;
+}
+
 struct advice advice_derive(const struct report *report)
 {
     bool is_complete = report->outcome.kind == OUTCOME_COMPLETED;
-    if (report->growth.is_found && !is_complete)
+    if (report_leaks(report) && !is_complete)
         return (struct advice){.endless = growth_label(&report->growth)};
-    const struct crossing *crossing = report->limit.source == LIMIT_OPTION ? &report->stop : &report->crossing;
-    crossing = advice_later_stop(report) ? advice_later_stop(report) : crossing;
-    bool is_address_space = limit_is_address_space(&report->limit),
-         was_stopped = report->focus != FOCUS_PEAK && crossing->is_found;
-    uint64_t need_bytes = is_address_space ? holders_resident_bytes(&report->peak.shares) : report->peak.bytes;
-    if (was_stopped)
-        need_bytes =
-            max_u64(need_bytes, (is_address_space ? need_bytes : report->ledger.bytes) + outstanding_bytes(crossing));
-    need_bytes += report->peak.swap_bytes;
-    if (!need_bytes)
+    uint64_t peak_bytes =
+        report->peak.swap_bytes +
+        (limit_is_address_space(&report->limit) ? holders_resident_bytes(&report->peak.shares) : report->peak.bytes);
+    if (failed_for_memory(report) && (peak_bytes || report->crossing.is_found))
+        return advise_stopped(report, peak_bytes);
+    if (!peak_bytes)
         return (struct advice){0};
-
-    bool was_killed =
-        report->outcome.kill || (was_stopped && report->outcome.kind == OUTCOME_UNKNOWN && !report->outcome.is_running);
-    uint64_t least_bytes =
-        was_killed ? rounded(percent_of(report->peak.bytes, 100 + KILL_MARGIN_PERCENT)) : limit_for_same_heap(report);
-    return (struct advice){max_u64(advice_with_margin(need_bytes), least_bytes), need_bytes, !is_complete, NULL};
+    return (struct advice){max_u64(advice_with_margin(peak_bytes), limit_for_same_heap(report)), peak_bytes,
+                           .is_lower_bound = !is_complete, .basis = BASIS_MEASURED};
 }

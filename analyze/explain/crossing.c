@@ -9,16 +9,18 @@ static struct crossing crossing_of(const struct last_step *step, struct grower g
     const struct holder *share = grower.is_found ? holders_find(&ledger->shares, share_key, grower.key) : NULL;
     if (!share)
         return (struct crossing){0};
+    struct holder next = ledger_next_of(ledger, share);
+    const struct holder *holder = holders_find(&ledger->holders, holder_key, holder_key(&next));
     const struct block_record *block = table_find(&step->newest_blocks, grower.key);
-    return (struct crossing){true,
-                             !grower.is_measured,
-                             false,
-                             *holders_find(&ledger->holders, holder_key, holder_key(share)),
-                             *share,
-                             ledger->time_us,
-                             block ? block->size : 0,
-                             0,
-                             block && block->is_resized};
+    const struct stack *writer = writer_of(&step->writers, share);
+    return (struct crossing){.is_found = true,
+                             .is_inferred = !grower.is_measured && !writer,
+                             .holder = holder ? *holder : next,
+                             .share = *share,
+                             .time_us = ledger->time_us,
+                             .block_bytes = block ? block->size : 0,
+                             .is_resized = block && block->is_resized,
+                             .written_by = writer};
 }
 
 /* Cache is reclaimed before anything is killed. So if use was far from the limit a moment before the kill, with dirty
@@ -68,8 +70,13 @@ struct crossing crossing_at_refusal(const struct report *report, struct ledger *
     struct holder call = share_of_site(catalog, process->refusal.site, process->pid);
     call.requested_bytes = process->refusal.size;
     call.blocks = 1;
-    return (struct crossing){
-        true, false, true, call, call, process->refusal.time_us, process->refusal.size, process->refusal.error, false};
+    return (struct crossing){.is_found = true,
+                             .is_refusal = true,
+                             .holder = ledger_next_of(ledger, &call),
+                             .share = call,
+                             .time_us = process->refusal.time_us,
+                             .block_bytes = process->refusal.size,
+                             .error = process->refusal.error};
 }
 
 /* The trace ends at the limit if the holder that was growing had
@@ -89,6 +96,11 @@ struct crossing crossing_at_sudden_end(const struct report *report, const struct
         room_bytes + excess(holders_resident_bytes(&step->ledger.shares), last->used_bytes) >= headroom_bytes / 10 * 9;
     crossing.is_inferred = true;
     return could_fill || headroom_bytes <= last->limit_bytes / (is_moving ? 10 : 50) ? crossing : (struct crossing){0};
+}
+
+struct crossing crossing_at_present(const struct last_step *step)
+{
+    return crossing_of(step, last_step_find_next(step, 0));
 }
 
 struct crossing crossing_at_excess(const struct report *report, struct last_step *step)

@@ -14,5 +14,8 @@ struct crossing crossing_at_refusal(const struct report *report, struct ledger *
 /* For a trace that just ends, whose recorder may have been killed with the job. */
 struct crossing crossing_at_sudden_end(const struct report *report, const struct last_step *step);
 
+/* For a job that is still running. */
+struct crossing crossing_at_present(const struct last_step *step);
+
 /* For a limit that nothing enforces: where use first passed it. */
 struct crossing crossing_at_excess(const struct report *report, struct last_step *step);

@@ -1,216 +1,254 @@
 #include "explain/growth.h"
 
 #include "base/intern.h"
+#include "cures/traits.h"
+#include "explain/call.h"
+#include "explain/loading.h"
+#include "explain/trend.h"
+
+#define FILLING_US (2 * SECOND_US)     /* a program that only fills memory is through its limit sooner than this */
+#define LONG_CALL_US (120 * SECOND_US) /* a call that grows for longer may hide a loop with no end */
 
 enum {
-    PARTS = 4,
-    LEAST_RISES = 6,
-    LEAST_DOUBLINGS = 3,
-    LEAST_NEW_BLOCKS = 12,
-    MOST_MOMENTS = 1024,
+    LEAST_ROUNDS = 8,           /* fewer blocks from one line are as likely a list of inputs */
+    FEW_ROUNDS_PERCENT = 34,    /* of the gain: with more in one call of the line, there were three rounds at most */
+    KEPT_PERCENT = 33,          /* of its ceiling: a buffer that is copied into one twice as large falls to half */
+    CAUSE_PERCENT = 25,         /* of the job's memory */
+    LASTING_CAUSE_PERCENT = 10, /* growth through most of a run that memory stopped used up its headroom */
+    NEW_PHASE_PERCENT = 12,     /* of the job's memory: a smaller crossing is only the last straw */
+
+    THREAD_BLOCKS = 3, /* with no more new blocks for each new thread, they are the threads' buffers */
 };
 
-/* One row over the moments, in each of the processes that hold it: workers that start add nothing to that. */
+/* One row over the moments. It is followed in the process that has most of it, so workers that start add nothing. */
 struct track {
-    const struct moment *moments;
-    struct timeline_entry entries[MOST_MOMENTS];
-    uint64_t asked_bytes[MOST_MOMENTS];
-    size_t first, last;
+    const struct growth_search *search;
+    const struct holder *row;
+    struct timeline_entry *entries;
+    struct sample *samples;
+    size_t last;
+    struct trend trend;
 };
 
-static void follow(struct track *track, size_t row)
-{
-    for (size_t i = 0; i <= track->last; i++) {
-        struct timeline_entry entry = track->entries[i] = moment_entry(&track->moments[i], row);
-        /* Mapped files ask for nothing, so there the pages that were written stand in. */
-        track->asked_bytes[i] =
-            (entry.requested_bytes ? entry.requested_bytes : entry.resident_bytes) / max_u64(entry.processes, 1);
-    }
-    track->first = track->last;
-    while (track->first && track->asked_bytes[track->first] > track->asked_bytes[track->last] / 16)
-        track->first--;
-    while (track->first < track->last && !track->asked_bytes[track->first])
-        track->first++;
-}
-
-/* The least that was asked for from that time on. A leak raises this floor, and a cycle does not. */
-static uint64_t floor_from(const struct track *track, uint64_t time_us)
-{
-    uint64_t bytes = UINT64_MAX;
-    size_t i = track->last;
-    for (; i > track->first && track->moments[i].time_us > time_us; i--)
-        bytes = min_u64(bytes, track->asked_bytes[i]);
-    return min_u64(bytes, track->asked_bytes[i]);
-}
-
-/* The most that was asked for until that time. */
 static uint64_t ceiling_until(const struct track *track, uint64_t time_us)
 {
     uint64_t bytes = 0;
-    for (size_t i = track->first; i <= track->last && track->moments[i].time_us <= time_us; i++)
-        bytes = max_u64(bytes, track->asked_bytes[i]);
+    for (size_t i = track->trend.first; i <= track->last && track->samples[i].time_us <= time_us; i++)
+        bytes = max_u64(bytes, track->samples[i].bytes);
     return bytes;
-}
-
-static uint64_t end_of_part_us(const struct track *track, uint64_t part)
-{
-    uint64_t from_us = track->moments[track->first].time_us;
-    return from_us + scale(track->moments[track->last].time_us - from_us, part, PARTS);
-}
-
-static bool rises_throughout(const struct track *track, uint64_t (*level_at)(const struct track *, uint64_t))
-{
-    uint64_t levels[PARTS + 1];
-    for (uint64_t part = 0; part <= PARTS; part++)
-        levels[part] = level_at(track, end_of_part_us(track, part));
-    uint64_t later_bytes = levels[PARTS] - levels[1];
-    if (later_bytes < (levels[PARTS] - levels[0]) / 8) /* a load at the start, and then a trickle or noise */
-        return false;
-    unsigned rising_parts = 0;
-    for (size_t part = 1; part <= PARTS; part++)
-        rising_parts += levels[part] - levels[part - 1] > later_bytes / 32;
-    return rising_parts >= PARTS - 1 && levels[PARTS] - levels[PARTS - 1] > later_bytes / 10;
-}
-
-/* An array that is copied into a larger one is seen now once and now twice, which makes its floor uneven. */
-static bool is_copied_ever_larger(const struct track *track)
-{
-    uint64_t late_us = end_of_part_us(track, PARTS - 1);
-    return rises_throughout(track, ceiling_until) && floor_from(track, late_us) >= ceiling_until(track, late_us) / 3;
-}
-
-/* The most that was in RAM until that time. */
-static uint64_t most_resident_until(const struct track *track, uint64_t time_us)
-{
-    uint64_t bytes = 0;
-    for (size_t i = track->first; i <= track->last && track->moments[i].time_us <= time_us; i++)
-        bytes = max_u64(bytes, track->entries[i].resident_bytes / max_u64(track->entries[i].processes, 1));
-    return bytes;
-}
-
-static size_t count_rises(const struct track *track)
-{
-    size_t rises = 0;
-    for (size_t i = track->first + 1, highest = track->first; i <= track->last; i++) {
-        if (track->asked_bytes[i] > track->asked_bytes[highest]) {
-            highest = i;
-            rises++;
-        }
-    }
-    return rises;
-}
-
-static uint64_t span_of(const struct track *track)
-{
-    return track->moments[track->last].time_us - track->moments[track->first].time_us;
-}
-
-static bool is_steady(const struct track *track)
-{
-    const struct timeline_entry *first = &track->entries[track->first], *last = &track->entries[track->last];
-    size_t rises = count_rises(track);
-    uint64_t new_blocks = excess(last->blocks, first->blocks), processes = max_u64(last->processes, 1),
-             new_threads = excess(track->moments[track->last].threads, track->moments[track->first].threads);
-    bool is_regrown = last->requested_bytes && last->blocks <= max_u64(rises / 3, 2) * processes;
-    bool is_run = new_blocks >= LEAST_NEW_BLOCKS * processes && new_threads < new_blocks / 3;
-    if (rises >= LEAST_RISES && (is_regrown || is_run) && rises_throughout(track, floor_from))
-        return true;
-    if (rises >= LEAST_RISES && is_regrown && is_copied_ever_larger(track))
-        return true;
-    /* A buffer that doubles asks seldom, and fills all the time. A brief one is most likely being loaded. */
-    bool is_doubling = is_regrown && rises >= LEAST_DOUBLINGS && span_of(track) >= SECOND_US &&
-                       track->asked_bytes[track->last] >> LEAST_DOUBLINGS >= track->asked_bytes[track->first];
-    return is_doubling && rises_throughout(track, most_resident_until);
 }
 
 /* Snapshots are mostly taken at peaks, so it takes the readings to show that a row was freed in between. */
-static bool is_kept(const struct track *track, const struct usage_series *usage)
+static bool is_kept(const struct track *track)
 {
-    uint64_t from_us = end_of_part_us(track, PARTS - 1), bytes = most_resident_until(track, from_us);
-    FOR_EACH (point, &usage->points)
-        if (point->time_us > from_us && point->time_us < end_of_part_us(track, PARTS) && point->used_bytes < bytes / 3)
+    const struct trend *trend = &track->trend;
+    uint64_t least_bytes = percent_of(ceiling_until(track, trend->half_us), KEPT_PERCENT);
+    FOR_EACH (point, &track->search->usage->points)
+        if (point->time_us > trend->half_us && point->time_us < trend->to_us && point->used_bytes < least_bytes)
+            return false;
+    for (size_t i = trend->first; i <= track->last; i++)
+        if (track->samples[i].time_us > trend->half_us && track->samples[i].bytes < least_bytes)
             return false;
     return true;
 }
 
-/* When the row first had so much in RAM, or UINT64_MAX. */
-static uint64_t first_held_us(const struct timeline *timeline, const struct holder *row, uint64_t bytes)
-{
-    const uint32_t *index_plus_one = table_find(&timeline->indexes, row_key(row));
-    FOR_EACH (moment, &timeline->moments)
-        if (index_plus_one && moment_entry(moment, *index_plus_one - 1).resident_bytes > bytes)
-            return moment->time_us;
-    return UINT64_MAX;
-}
-
 /* A large crossing that the job had not made before began a new phase. What did not grow in that phase has ended. */
-static bool had_ended(const struct track *track, const struct holder *row, const struct growth_search *search)
+static bool had_ended(const struct track *track)
 {
+    const struct growth_search *search = track->search;
     const struct holder *crossing = search->crossing;
-    if (!crossing || row_key(crossing) == row_key(row) ||
-        max_u64(crossing->resident_bytes, crossing->requested_bytes) < search->held_bytes / 8)
+    if (!crossing || row_key(crossing) == row_key(track->row) ||
+        max_u64(crossing->resident_bytes, crossing->requested_bytes) <
+            percent_of(search->held_bytes, NEW_PHASE_PERCENT))
         return false;
-    uint64_t phase_us = first_held_us(search->timeline, crossing, crossing->resident_bytes / 16);
-    uint64_t last_bytes = track->asked_bytes[track->last];
-    return excess(last_bytes, ceiling_until(track, phase_us)) < last_bytes / 16;
+    uint64_t phase_us =
+        timeline_first_held_us(search->timeline, crossing, percent_of(crossing->resident_bytes, NOTABLE_PERCENT));
+    return excess(track->samples[track->last].bytes, ceiling_until(track, phase_us)) <
+           percent_of(track->trend.gained_bytes, NOTABLE_PERCENT);
 }
 
-static uint64_t least_gain(const struct growth_search *search, const struct track *track)
+/* Whether its blocks say nothing of what is inside them. */
+static bool is_opaque(const struct holder *row)
 {
-    /* Growth all through a run that memory stopped is what used up the headroom, whoever holds the rest. */
-    bool is_lasting = search->was_stopped && span_of(track) >= max_u64(search->until_us / 4 * 3, 2 * SECOND_US);
-    uint64_t bytes = max_u64(search->held_bytes / (is_lasting ? 10 : 4), 16 * MIB);
-    /* Workers that each load their input grow too, and there the cure is to run fewer. */
-    return track->entries[track->last].processes > 1 ? 2 * bytes : bytes;
+    bool is_reserve = row->kind == KIND_MMAP && row->requested_bytes && !holder_will_be_filled(row);
+    return row->subject == SUBJECT_POOL || is_reserve || (row->kind > KIND_PINNED && !row->requested_bytes);
 }
 
-struct steady_growth growth_find(const struct growth_search *search)
+/* The first sample of a rise may be from before the request. */
+static bool fills_earlier_request(const struct track *track)
 {
-    const struct timeline *timeline = search->timeline;
-    struct steady_growth growth = {0};
-    size_t count = 0;
-    while (count < timeline->moments.count && count < MOST_MOMENTS &&
-           timeline->moments.items[count].time_us <= search->until_us)
-        count++;
-    if (count <= LEAST_RISES)
-        return growth;
-    struct track *track = allocate_zeroed(1, sizeof *track);
-    track->moments = timeline->moments.items;
-    track->last = count - 1;
-    uint64_t trifle_bytes = max_u64(search->held_bytes / 32, 2 * MIB), most_bytes = 0, enough_bytes = 0;
-    FOR_EACH (entry, &track->moments[track->last].entries) {
-        if (entry->resident_bytes < trifle_bytes)
+    const struct timeline_entry *early = &track->entries[track->trend.first + 1], *last = &track->entries[track->last];
+    return track->row->kind == KIND_COPY_ON_WRITE ||
+           (!is_opaque(track->row) && early->requested_bytes / max_u64(early->processes, 1) >=
+                                          percent_of(last->largest_bytes, 100 - NOISE_PERCENT));
+}
+
+static bool keeps_step_with_input(const struct track *track)
+{
+    const struct growth_search *search = track->search;
+    struct loading loading = loading_find(search->ledger, search->usage, track->row->pid, search->until_us);
+    /* An end that no node could hold is not in sight. */
+    return loading.gained_bytes && loading.input.first_us <= track->trend.half_us &&
+           loading.more_bytes < search->facts->header.node_ram_bytes;
+}
+
+static bool has_finished_worker(const struct track *track)
+{
+    const struct growth_search *search = track->search;
+    const struct trend *trend = &track->trend;
+    uint64_t later_us =
+        trend->to_us + max_u64(percent_of(trend->to_us - trend->from_us, LASTING_CAUSE_PERCENT), SECOND_US);
+    FOR_EACH (share, &search->ledger->shares) {
+        struct holder shown = ledger_next_of(search->ledger, share);
+        if (share->resident_bytes < percent_of(trend->gained_bytes, NOISE_PERCENT))
             break;
-        const struct holder *row = &timeline->rows.items[entry->row];
-        follow(track, entry->row);
-        uint64_t gained_bytes = excess(entry->resident_bytes, track->entries[track->first].resident_bytes);
-        /* A runtime's heap grows in steps up to a size that was set beforehand, with garbage as well as with data. */
-        bool is_runtime = row->kind == KIND_MMAP && row->subject == SUBJECT_POOL;
-        if (is_runtime || gained_bytes < trifle_bytes || !is_steady(track) || !is_kept(track, search->usage) ||
-            had_ended(track, row, search))
-            continue;
-        growth.rows++;
-        growth.gained_bytes += gained_bytes;
-        growth.bytes_per_second += scale(gained_bytes, SECOND_US, span_of(track));
-        growth.is_found |= gained_bytes >= least_gain(search, track);
-        growth.other_row = gained_bytes > most_bytes ? growth.row : *row;
-        if (gained_bytes > most_bytes) {
-            most_bytes = gained_bytes;
-            growth.row = *row;
-            growth.from_us = track->moments[track->first].time_us;
-            growth.to_us = track->moments[track->last].time_us;
-            enough_bytes = scale(least_gain(search, track), entry->processes > 1 ? 3 : 4, 2);
+        FOR_EACH (process, &search->facts->processes)
+            if (search->was_stopped && process->pid == share->pid && row_key(&shown) == row_key(track->row) &&
+                process->has_status && !process_has_failed(process) && process->end_us > later_us)
+                return true;
+    }
+    return false;
+}
+
+struct rounds {
+    uint64_t calls, largest_call_bytes; /* of the row's line, as far as threads were seen in it */
+    uint64_t blocks, requests;          /* new blocks in each process, and how often its request rose */
+};
+
+static struct rounds count_rounds(const struct track *track)
+{
+    const struct timeline_entry *first = &track->entries[track->trend.first], *last = &track->entries[track->last],
+                                *call = first, *highest = first;
+    const struct moment *moments = track->search->timeline->moments.items;
+    struct rounds rounds = {0};
+    for (const struct timeline_entry *entry = first + 1; entry <= last; entry++) {
+        if (!entry->call_us || entry->call_us != call->call_us) {
+            rounds.calls += entry->call_us && entry->largest_bytes > entry[-1].largest_bytes;
+            call = entry;
+        }
+        rounds.largest_call_bytes =
+            max_u64(rounds.largest_call_bytes, excess(entry->largest_bytes, call->largest_bytes));
+        if (entry->requested_bytes * max_u64(highest->processes, 1) >
+            highest->requested_bytes * max_u64(entry->processes, 1)) {
+            rounds.requests++;
+            highest = entry;
         }
     }
-    growth.is_found |= growth.rows && growth.gained_bytes >= enough_bytes;
-    free(track);
-    return growth.is_found ? growth : (struct steady_growth){0};
+    uint64_t new_blocks = excess(last->blocks, first->blocks);
+    if (new_blocks / THREAD_BLOCKS > excess(moments[track->last].threads, moments[track->trend.first].threads))
+        rounds.blocks = new_blocks / max_u64(last->processes, 1);
+    else if (new_blocks >= THREAD_BLOCKS)
+        rounds.requests = 0;
+    return rounds;
 }
 
-const char *growth_label(const struct steady_growth *growth)
+static enum growth_reading read_rounds(const struct track *track)
 {
-    const char *label = holder_label(&growth->row);
+    const struct holder *row = track->row;
+    struct rounds rounds = count_rounds(track);
+    bool is_slow = track->trend.to_us - track->trend.from_us >= FILLING_US;
+    bool is_regrown = rounds.requests > 1 + rounds.blocks; /* a buffer that is replaced by a larger one */
+    bool has_many = rounds.blocks >= LEAST_ROUNDS || (rounds.calls >= LEAST_ROUNDS && is_opaque(row)) ||
+                    (is_regrown && max_u64(rounds.requests, rounds.calls) >= LEAST_ROUNDS);
+    if (!has_many && !(is_slow && (is_opaque(row) || is_regrown)))
+        return GROWTH_NONE;
+    bool has_few_calls = rounds.largest_call_bytes >= percent_of(track->trend.gained_bytes, FEW_ROUNDS_PERCENT) &&
+                         !stack_has_trait(row->stack, TRAIT_LOOP);
+    return has_few_calls || stack_has_trait(row->stack, TRAIT_GARBAGE) ? GROWTH_UNCLEAR : GROWTH_ENDLESS;
+}
+
+static enum growth_reading read_track(const struct track *track)
+{
+    const struct growth_search *search = track->search;
+    if (track->trend.gained_bytes < percent_of(search->held_bytes, VISIBLE_PERCENT) || !track->trend.gained_bytes ||
+        !is_kept(track) || had_ended(track))
+        return GROWTH_NONE;
+    if (fills_earlier_request(track) || stack_has_trait(track->row->stack, TRAIT_CACHE) ||
+        keeps_step_with_input(track) || has_finished_worker(track))
+        return GROWTH_HAS_END;
+    struct call call = call_find(search->ledger, search->usage, track->row);
+    if (!call.line || call.since_us > track->trend.half_us)
+        return read_rounds(track);
+    return !call.is_step && track->trend.to_us - track->trend.from_us > LONG_CALL_US ? GROWTH_UNCLEAR : GROWTH_ONE_CALL;
+}
+
+static void add_row(struct growth *growth, const struct track *track, uint64_t *most_bytes)
+{
+    const struct trend *trend = &track->trend;
+    uint64_t gained_bytes =
+        min_u64(trend->gained_bytes * max_u64(track->entries[track->last].processes, 1), track->row->resident_bytes);
+    growth->rows++;
+    growth->gained_bytes += gained_bytes;
+    growth->bytes_per_second += scale(gained_bytes, SECOND_US, trend->to_us - trend->from_us);
+    growth->other_row = gained_bytes > *most_bytes ? growth->row : *track->row;
+    if (gained_bytes > *most_bytes) {
+        *most_bytes = gained_bytes;
+        growth->row = *track->row;
+        growth->from_us = trend->from_us;
+        growth->to_us = trend->to_us;
+    }
+}
+
+static bool is_cause(const struct growth *growth, const struct growth_search *search)
+{
+    bool is_lasting = search->was_stopped && growth->to_us - growth->from_us >=
+                                                 max_u64(percent_of(search->until_us, MOST_PERCENT), FILLING_US);
+    return growth->gained_bytes >=
+           max_u64(percent_of(search->held_bytes, is_lasting ? LASTING_CAUSE_PERCENT : CAUSE_PERCENT), TRIFLE_BYTES);
+}
+
+struct growth growth_find(const struct growth_search *search)
+{
+    const struct timeline *timeline = search->timeline;
+    const struct moment *moments = timeline->moments.items;
+    size_t count = 0;
+    while (count < timeline->moments.count && moments[count].time_us <= search->until_us)
+        count++;
+    if (!count)
+        return (struct growth){0};
+    struct growth sums[GROWTH_READINGS] = {0};
+    uint64_t most_bytes[GROWTH_READINGS] = {0};
+    struct track track = {search, .entries = allocate_zeroed(count, sizeof *track.entries),
+                          .samples = allocate_zeroed(count, sizeof *track.samples), .last = count - 1};
+    FOR_EACH (entry, &moments[track.last].entries) {
+        if (entry->resident_bytes < percent_of(search->held_bytes, VISIBLE_PERCENT))
+            break;
+        track.row = &timeline->rows.items[entry->row];
+        for (size_t i = 0; i < count; i++) {
+            track.entries[i] = moment_entry(&moments[i], entry->row);
+            track.samples[i] = (struct sample){moments[i].time_us, track.entries[i].largest_bytes};
+        }
+        track.trend = trend_of(track.samples, count);
+        enum growth_reading reading = read_track(&track);
+        if (reading != GROWTH_NONE)
+            add_row(&sums[reading], &track, &most_bytes[reading]);
+        if (reading == GROWTH_ENDLESS) /* too little for a leak on its own, it may still be a part of one */
+            add_row(&sums[GROWTH_UNCLEAR], &track, &most_bytes[GROWTH_UNCLEAR]);
+    }
+    free(track.entries);
+    free(track.samples);
+    for (enum growth_reading reading = GROWTH_ENDLESS; reading > GROWTH_NONE; reading--) {
+        sums[reading].reading = reading;
+        if (is_cause(&sums[reading], search))
+            return sums[reading];
+    }
+    return (struct growth){0};
+}
+
+uint64_t growth_present_rate(const struct usage_series *usage)
+{
+    struct sample *samples = allocate_zeroed(usage->points.count + 1, sizeof *samples);
+    FOR_EACH (point, &usage->points)
+        samples[point - usage->points.items] = (struct sample){point->time_us, point->used_bytes};
+    struct trend trend = trend_of(samples, usage->points.count);
+    free(samples);
+    return trend.gained_bytes > percent_of(usage->last.used_bytes, NOISE_PERCENT) + MIB ? trend.bytes_per_second : 0;
+}
+
+const char *growth_label(const struct growth *growth)
+{
+    const char *label = row_label(&growth->row);
     if (growth->rows == 2)
-        return intern_format("%s with %s", label, holder_label(&growth->other_row));
+        return intern_format("%s with %s", label, row_label(&growth->other_row));
     return growth->rows > 2 ? intern_format("%s with %zu other holders", label, growth->rows - 1) : label;
 }

@@ -10,6 +10,11 @@ enum { TOO_HIGH_PERCENT = 90, TOO_HIGH_IF_KILLED_PERCENT = 70, TOO_HIGH_BY_DEFAU
 
 enum { FULL_PERCENT = 90 }; /* of the heap: collectors keep a part of it empty */
 
+enum {
+    LEAST_ROOM_PERCENT = 10, /* of the limit: a smaller heap would be no use */
+    RAN_BESIDE_PERCENT = 6,  /* a process that held less than this share of the others' ran at another time */
+};
+
 /* These size themselves from the node's RAM when they are told nothing and do not see the limit. */
 static struct oversized_heap find_default(const struct report *report)
 {
@@ -65,4 +70,14 @@ const struct process *full_heap_find(const struct report *report)
             return process;
     }
     return NULL;
+}
+
+uint64_t heap_room_bytes(const struct report *report, const struct process *process)
+{
+    uint64_t own_bytes = 0, other_bytes = 0, limit_bytes = report->limit.bytes;
+    FOR_EACH (share, &report->ledger.shares)
+        *(share->pid == process->pid || !share->pid ? &own_bytes : &other_bytes) += share->resident_bytes;
+    bool ran_beside_them = own_bytes >= percent_of(other_bytes, RAN_BESIDE_PERCENT);
+    return ran_beside_them ? max_u64(excess(limit_bytes, other_bytes), percent_of(limit_bytes, LEAST_ROOM_PERCENT))
+                           : limit_bytes;
 }

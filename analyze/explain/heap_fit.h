@@ -16,3 +16,6 @@ struct oversized_heap oversized_heap_find(const struct report *report);
 /* A process whose last words were that its heap was full; or NULL. Where they are not known, one that failed after it
  * had used all of its heap, which is no proof: garbage fills a heap too. */
 const struct process *full_heap_find(const struct report *report);
+
+/* What the job's other processes leave of the limit. */
+uint64_t heap_room_bytes(const struct report *report, const struct process *process);

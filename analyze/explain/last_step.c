@@ -3,13 +3,13 @@
 #define NOTICEABLE_BYTES MIB
 
 /* How one share of the ledger differs from an earlier snapshot. */
-struct growth {
+struct gain {
     size_t index;
     uint64_t resident_bytes, requested_bytes;
     uint64_t weight; /* its claim to the step; 0 for none */
 };
 
-typedef VECTOR(struct growth) growth_list;
+typedef VECTOR(struct gain) gain_list;
 
 /* Free memory and the unsampled rest of the heap are differences, so they move with sampling error. */
 static bool is_derived(const struct holder *share)
@@ -38,39 +38,39 @@ static uint64_t most_kept_since(const struct last_step *step, const struct holde
 }
 
 /* `earlier` is NULL for the start of the trace. */
-static growth_list compare(const struct last_step *step, const struct ledger *earlier)
+static gain_list compare(const struct last_step *step, const struct ledger *earlier)
 {
     const struct ledger *ledger = &step->ledger;
     struct table before = TABLE_OF(struct holder);
     if (earlier)
         FOR_EACH (share, &earlier->shares)
             *(struct holder *)table_at(&before, share_key(share)) = *share;
-    growth_list list = {0};
+    gain_list list = {0};
     FOR_EACH (share, &ledger->shares) {
         const struct holder *old = table_find(&before, share_key(share));
         uint64_t kept_bytes = earlier ? most_kept_since(step, share, earlier->time_us) : 0;
-        struct growth growth = {(size_t)(share - ledger->shares.items),
-                                excess(share->raw_bytes, old ? min_u64(old->raw_bytes, kept_bytes) : 0),
-                                excess(share->requested_bytes, old ? min_u64(old->requested_bytes, kept_bytes) : 0), 0};
-        if (growth.resident_bytes || growth.requested_bytes)
-            vector_push(&list, growth);
+        struct gain gain = {(size_t)(share - ledger->shares.items),
+                            excess(share->raw_bytes, old ? min_u64(old->raw_bytes, kept_bytes) : 0),
+                            excess(share->requested_bytes, old ? min_u64(old->requested_bytes, kept_bytes) : 0), 0};
+        if (gain.resident_bytes || gain.requested_bytes)
+            vector_push(&list, gain);
     }
     table_free(&before);
     return list;
 }
 
 /* A block that is full cannot have taken another page, but a run of blocks can have had one more. */
-static bool can_go_on(const struct holder *share, const struct growth *growth)
+static bool can_go_on(const struct holder *share, const struct gain *gain)
 {
     enum { RUN_OF_BLOCKS = 4 };
-    return share->room_bytes >= min_u64(growth->resident_bytes / 16, 256 * KIB) + 16 * KIB ||
-           (growth->requested_bytes && share->blocks >= RUN_OF_BLOCKS);
+    return share->room_bytes >= min_u64(gain->resident_bytes / 16, 256 * KIB) + 16 * KIB ||
+           (gain->requested_bytes && share->blocks >= RUN_OF_BLOCKS);
 }
 
 /* What it has newly asked for and can still fill. A few samples come and go by chance, whatever is growing. */
-static uint64_t open_request(const struct holder *share, const struct growth *growth)
+static uint64_t open_request(const struct holder *share, const struct gain *gain)
 {
-    uint64_t bytes = min_u64(growth->requested_bytes, share->room_bytes);
+    uint64_t bytes = min_u64(gain->requested_bytes, share->room_bytes);
     return share->is_sampled && bytes < 4 * NOTICEABLE_BYTES ? 0 : bytes;
 }
 
@@ -83,44 +83,44 @@ static uint64_t latest_beside(const struct last_step *step, const struct holder 
 }
 
 /* Weighs the shares for one stretch of history. False if none has a claim. */
-static bool weigh(const struct ledger *ledger, growth_list *list, uint64_t step_bytes)
+static bool weigh(const struct ledger *ledger, gain_list *list, uint64_t step_bytes)
 {
     uint64_t most_seen = 0, most_asked = 0, room_bytes = 0;
-    FOR_EACH (growth, list) {
-        const struct holder *share = &ledger->shares.items[growth->index];
-        growth->weight = !is_derived(share) && can_go_on(share, growth) ? growth->resident_bytes : 0;
-        most_seen = max_u64(most_seen, growth->weight);
-        most_asked = max_u64(most_asked, open_request(share, growth));
+    FOR_EACH (gain, list) {
+        const struct holder *share = &ledger->shares.items[gain->index];
+        gain->weight = !is_derived(share) && can_go_on(share, gain) ? gain->resident_bytes : 0;
+        most_seen = max_u64(most_seen, gain->weight);
+        most_asked = max_u64(most_asked, open_request(share, gain));
     }
-    FOR_EACH (growth, list) {
-        growth->weight = growth->weight >= most_seen / 8 ? growth->weight : 0;
-        room_bytes += growth->weight ? likely_room(&ledger->shares.items[growth->index]) : 0;
+    FOR_EACH (gain, list) {
+        gain->weight = gain->weight >= most_seen / 8 ? gain->weight : 0;
+        room_bytes += gain->weight ? likely_room(&ledger->shares.items[gain->index]) : 0;
     }
     bool is_request_enough = most_asked >= max_u64(step_bytes / 2, NOTICEABLE_BYTES);
     if (most_seen >= NOTICEABLE_BYTES && (room_bytes >= step_bytes / 2 || !is_request_enough))
         return true;
-    FOR_EACH (growth, list) {
-        uint64_t asked_bytes = open_request(&ledger->shares.items[growth->index], growth);
+    FOR_EACH (gain, list) {
+        uint64_t asked_bytes = open_request(&ledger->shares.items[gain->index], gain);
         /* Of new blocks that could each have taken the step, one that has begun to fill is the likelier. */
         bool is_candidate = asked_bytes >= max_u64(step_bytes / 2, NOTICEABLE_BYTES);
-        growth->weight = is_candidate ? 1 + growth->resident_bytes / (16 * KIB) : 0;
+        gain->weight = is_candidate ? 1 + gain->resident_bytes / (16 * KIB) : 0;
     }
     return is_request_enough;
 }
 
 /* With no clear claim, whatever grew or was asked for most in the latest stretch that shows anything. */
-static growth_list last_resort(const struct last_step *step)
+static gain_list last_resort(const struct last_step *step)
 {
-    growth_list list = {0};
+    gain_list list = {0};
     for (size_t i = step->count; i--;) {
         vector_free(&list);
         list = compare(step, &step->history[i]);
-        struct growth *best = NULL;
+        struct gain *best = NULL;
         uint64_t best_bytes = 64 * KIB;
-        FOR_EACH (growth, &list) {
-            uint64_t bytes = max_u64(growth->resident_bytes, growth->requested_bytes) /
-                             (is_derived(&step->ledger.shares.items[growth->index]) ? 8 : 1);
-            best = bytes > best_bytes ? growth : best;
+        FOR_EACH (gain, &list) {
+            uint64_t bytes = max_u64(gain->resident_bytes, gain->requested_bytes) /
+                             (is_derived(&step->ledger.shares.items[gain->index]) ? 8 : 1);
+            best = bytes > best_bytes ? gain : best;
             best_bytes = max_u64(best_bytes, bytes);
         }
         if (best) {
@@ -132,10 +132,10 @@ static growth_list last_resort(const struct last_step *step)
 }
 
 /* Looks back one snapshot further each time, until something has clearly grown. */
-static growth_list find_claims(const struct last_step *step, uint64_t step_bytes)
+static gain_list find_claims(const struct last_step *step, uint64_t step_bytes)
 {
     for (size_t i = step->count + 1; i-- > (step->count == LAST_STEP_SNAPSHOTS);) {
-        growth_list list = compare(step, i ? &step->history[i - 1] : NULL);
+        gain_list list = compare(step, i ? &step->history[i - 1] : NULL);
         if (weigh(&step->ledger, &list, step_bytes))
             return list;
         vector_free(&list);
@@ -157,15 +157,15 @@ static bool was_seen_growing(const struct last_step *step, const struct holder *
     return excess(share->raw_bytes, least_bytes) >= NOTICEABLE_BYTES / 4;
 }
 
-static struct grower strongest(const struct last_step *step, const growth_list *list)
+static struct grower strongest(const struct last_step *step, const gain_list *list)
 {
     const struct ledger *ledger = &step->ledger;
-    const struct growth *best = NULL;
+    const struct gain *best = NULL;
     uint64_t best_bytes = 0;
-    FOR_EACH (growth, list) {
-        uint64_t bytes = growth->resident_bytes + ledger->shares.items[growth->index].inferred_bytes + growth->weight;
-        if (growth->weight && bytes > best_bytes) {
-            best = growth;
+    FOR_EACH (gain, list) {
+        uint64_t bytes = gain->resident_bytes + ledger->shares.items[gain->index].inferred_bytes + gain->weight;
+        if (gain->weight && bytes > best_bytes) {
+            best = gain;
             best_bytes = bytes;
         }
     }
@@ -177,16 +177,16 @@ static struct grower strongest(const struct last_step *step, const growth_list *
 }
 
 /* Returns what could not be given. */
-static uint64_t give(struct ledger *ledger, const growth_list *list, uint64_t bytes)
+static uint64_t give(struct ledger *ledger, const gain_list *list, uint64_t bytes)
 {
     enum { ROUNDS = 4 };
     for (unsigned round = 0; round < ROUNDS && bytes; round++) {
         uint64_t weights = 0, offered_bytes = bytes;
-        FOR_EACH (growth, list)
-            weights += likely_room(&ledger->shares.items[growth->index]) ? growth->weight : 0;
-        FOR_EACH (growth, list) {
-            struct holder *share = &ledger->shares.items[growth->index];
-            uint64_t part = min_u64(min_u64(scale(offered_bytes, growth->weight, weights), likely_room(share)), bytes);
+        FOR_EACH (gain, list)
+            weights += likely_room(&ledger->shares.items[gain->index]) ? gain->weight : 0;
+        FOR_EACH (gain, list) {
+            struct holder *share = &ledger->shares.items[gain->index];
+            uint64_t part = min_u64(min_u64(scale(offered_bytes, gain->weight, weights), likely_room(share)), bytes);
             share->resident_bytes += part;
             share->inferred_bytes += part;
             share->room_bytes -= share->room_bytes == UNBOUNDED_ROOM_BYTES ? 0 : part;
@@ -224,15 +224,15 @@ struct grower last_step_extend(struct last_step *step, uint64_t bytes)
 {
     struct ledger *ledger = &step->ledger;
     uint64_t step_bytes = unmeasured_step(step, bytes);
-    growth_list claims = find_claims(step, step_bytes);
+    gain_list claims = find_claims(step, step_bytes);
     step_bytes = give(ledger, &claims, step_bytes);
     struct grower grower = strongest(step, &claims);
     vector_free(&claims);
 
     /* Blocks that came after the last snapshot can have taken the rest. */
-    growth_list latest = compare(step, step->count ? &step->history[step->count - 1] : NULL);
-    FOR_EACH (growth, &latest)
-        growth->weight = growth->requested_bytes;
+    gain_list latest = compare(step, step->count ? &step->history[step->count - 1] : NULL);
+    FOR_EACH (gain, &latest)
+        gain->weight = gain->requested_bytes;
     give(ledger, &latest, step_bytes);
     vector_free(&latest);
     grower = pass_on_if_full(step, grower);
@@ -243,18 +243,18 @@ struct grower last_step_extend(struct last_step *step, uint64_t bytes)
 
 struct grower last_step_find_next(const struct last_step *step, uint64_t step_bytes)
 {
-    growth_list claims = find_claims(step, step_bytes);
+    gain_list claims = find_claims(step, step_bytes);
     struct grower grower = strongest(step, &claims);
     vector_free(&claims);
     return grower;
 }
 
 /* A run of full blocks has ended once its process has made a large block elsewhere. */
-static bool grew_last(const struct last_step *step, const struct growth *growth)
+static bool grew_last(const struct last_step *step, const struct gain *gain)
 {
-    const struct holder *share = &step->ledger.shares.items[growth->index];
-    return can_go_on(share, growth) && (share->room_bytes >= 16 * KIB || growth->resident_bytes < NOTICEABLE_BYTES ||
-                                        latest_beside(step, share) == share_key(share));
+    const struct holder *share = &step->ledger.shares.items[gain->index];
+    return can_go_on(share, gain) && (share->room_bytes >= 16 * KIB || gain->resident_bytes < NOTICEABLE_BYTES ||
+                                      latest_beside(step, share) == share_key(share));
 }
 
 /* A block that is still filling grew last. If that alone did not bring the job over, the one before it did. */
@@ -262,24 +262,24 @@ static struct grower cross_from(const struct last_step *step, const struct ledge
                                 bool *is_clear)
 {
     const struct ledger *ledger = &step->ledger;
-    growth_list list = compare(step, below);
+    gain_list list = compare(step, below);
     uint64_t going_on_bytes = 0, most_bytes = 0;
-    FOR_EACH (growth, &list) {
-        const struct holder *share = &ledger->shares.items[growth->index];
-        growth->weight = is_derived(share) ? growth->resident_bytes / 8 : growth->resident_bytes;
-        going_on_bytes += grew_last(step, growth) && !is_derived(share) ? growth->weight : 0;
-        most_bytes = max_u64(most_bytes, growth->weight);
+    FOR_EACH (gain, &list) {
+        const struct holder *share = &ledger->shares.items[gain->index];
+        gain->weight = is_derived(share) ? gain->resident_bytes / 8 : gain->resident_bytes;
+        going_on_bytes += grew_last(step, gain) && !is_derived(share) ? gain->weight : 0;
+        most_bytes = max_u64(most_bytes, gain->weight);
     }
     bool was_last = going_on_bytes >= max_u64(over_bytes, min_u64(most_bytes / 8, NOTICEABLE_BYTES));
-    FOR_EACH (growth, &list)
-        if (was_last && !grew_last(step, growth))
-            growth->weight = 0;
+    FOR_EACH (gain, &list)
+        if (was_last && !grew_last(step, gain))
+            gain->weight = 0;
     struct grower grower = strongest(step, &list);
     *is_clear = grower.is_found;
-    FOR_EACH (growth, &list) {
-        const struct holder *share = &ledger->shares.items[growth->index];
+    FOR_EACH (gain, &list) {
+        const struct holder *share = &ledger->shares.items[gain->index];
         if (share_key(share) == grower.key && (share->kind == KIND_KERNEL || is_derived(share)))
-            *is_clear = growth->resident_bytes >= 2 * NOTICEABLE_BYTES;
+            *is_clear = gain->resident_bytes >= 2 * NOTICEABLE_BYTES;
     }
     vector_free(&list);
     return grower;

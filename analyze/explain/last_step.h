@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ledger/ledger.h"
+#include "ledger/writers.h"
 
 enum { LAST_STEP_SNAPSHOTS = 12 };
 
@@ -15,6 +16,7 @@ struct last_step {
     struct ledger ledger;       /* at the moment itself */
     struct table newest_blocks; /* then: a struct block_record for each share_key */
     struct table latest_by_pid; /* and a struct latest_block, of 1 MiB or more, for each pid's hash */
+    writer_list writers;
 };
 
 /* The share that was growing, and whether that was seen or only follows from its request. */

@@ -1,6 +1,7 @@
 #include "explain/moments.h"
 
 #include "explain/crossing.h"
+#include "ledger/callers.h"
 #include "ledger/from_site.h"
 #include "ledger/from_snapshot.h"
 
@@ -42,6 +43,7 @@ static void arrive(struct walker *walker, enum stop stop)
     *ledger = ledger_from_snapshot(&walker->replay, true);
     ledger->time_us = walker->marks[stop].time_us;
     note_newest_blocks(&walker->replay, &walker->last_steps[stop]);
+    walker->last_steps[stop].writers = writers_of(&walker->replay);
     if (stop == STOP_FINAL)
         TABLE_FOR_EACH (struct image, image, &walker->replay.images)
             walker->report->last_rss_bytes +=
@@ -165,6 +167,7 @@ static void choose_crossing_and_focus(struct walker *walker)
         report->crossing = report->stop = crossing_at_refusal(report, &final->ledger, walker->replay.catalog);
         report->focus = FOCUS_REFUSAL;
     } else if (outcome->is_running) {
+        report->next = crossing_at_present(final);
         report->focus = FOCUS_END;
     } else if (outcome->kind == OUTCOME_UNKNOWN && report->limit.source != LIMIT_OPTION) {
         report->crossing = crossing_at_sudden_end(report, final);
@@ -190,11 +193,12 @@ static void settle_ledgers(struct walker *walker)
     report->ledger = ledger_copy(report->focus == FOCUS_PEAK || is_final_peak ? &report->peak : final);
 }
 
-void moments_read(struct report *report, struct reader *reader, struct catalog *catalog)
+static void read_once(struct report *report, struct reader *reader, struct catalog *catalog)
 {
     struct walker *walker = allocate_zeroed(1, sizeof *walker);
     walker->report = report;
     walker->replay = replay_new(catalog, &report->limit);
+    walker->replay.splits = &report->splits;
     walker->marks[STOP_PEAK] = report->usage.peak_mark;
     walker->marks[STOP_FINAL] = final_mark(report);
     mark_later_kills(walker);
@@ -209,6 +213,12 @@ void moments_read(struct report *report, struct reader *reader, struct catalog *
     walk(walker, reader);
     choose_crossing_and_focus(walker);
     settle_ledgers(walker);
+    bool is_at_excess = report->crossing.is_found && walker->marks[STOP_OVER].records && !report->crossing.is_refusal;
+    const struct ledger *last_seen = is_at_excess                  ? &walker->last_steps[STOP_OVER].ledger
+                                     : report->focus == FOCUS_PEAK ? &report->peak
+                                                                   : &walker->last_steps[STOP_FINAL].ledger;
+    vector_append(&report->executing, &last_seen->threads);
+    vector_append(&report->writers, &walker->last_steps[STOP_FINAL].writers);
     report->spike_us = excess(walker->spike_to_us, walker->spike_from_us);
 
     for (size_t stop = 0; stop < STOP_COUNT; stop++) {
@@ -216,14 +226,32 @@ void moments_read(struct report *report, struct reader *reader, struct catalog *
         ledger_free(&walker->last_steps[stop].ledger);
         table_free(&walker->last_steps[stop].newest_blocks);
         table_free(&walker->last_steps[stop].latest_by_pid);
+        vector_free(&walker->last_steps[stop].writers);
     }
     replay_free(&walker->replay);
     free(walker);
 }
 
-struct ledger moment_read(struct reader *reader, struct catalog *catalog, const struct limit *limit, struct mark mark)
+/* How rows are split is known only from the ledger at the end, and the timeline must have the same rows. */
+void moments_read(struct report *report, struct reader *reader, struct catalog *catalog)
 {
-    struct replay replay = replay_new(catalog, limit);
+    struct report first = *report;
+    read_once(&first, reader, catalog);
+    report->splits = splits_find(&first.ledger.holders, first.ledger.bytes);
+    if (report->splits.count) {
+        report_forget_moments(&first);
+        read_once(report, reader, catalog);
+    } else {
+        first.splits = report->splits;
+        first.peak.splits = first.ledger.splits = &report->splits;
+        *report = first;
+    }
+}
+
+struct ledger moment_read(const struct report *report, struct reader *reader, struct catalog *catalog, struct mark mark)
+{
+    struct replay replay = replay_new(catalog, &report->limit);
+    replay.splits = &report->splits;
     reader_rewind(reader);
     for (const struct record *record; reader_count(reader) < mark.records && (record = reader_next(reader));)
         replay_take(&replay, record);

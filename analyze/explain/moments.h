@@ -7,4 +7,5 @@
 void moments_read(struct report *report, struct reader *reader, struct catalog *catalog);
 
 /* The ledger at the snapshot that this mark follows. */
-struct ledger moment_read(struct reader *reader, struct catalog *catalog, const struct limit *limit, struct mark mark);
+struct ledger moment_read(const struct report *report, struct reader *reader, struct catalog *catalog,
+                          struct mark mark);

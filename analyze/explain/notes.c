@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/intern.h"
+#include "cures/table.h"
 #include "memtrace/units.h"
 #include "symbols/binaries.h"
 
@@ -51,5 +52,11 @@ void notes_collect(struct report *report, const struct catalog *catalog)
                     "the mapping. To see more of their lines, run again with MIMALLOC_ARENA_RESERVE=0.");
     if (facts->notes[NOTE_STACKS_CUT])
         add(report, "The job has more call stacks than the recorder keeps, so later ones lack their inner frames.");
+    if (facts->notes[NOTE_WRITERS_UNAVAILABLE] && report->crossing.is_found && !report->crossing.is_refusal)
+        vector_push(&report->small_notes,
+                    "This system does not let memtrace sample page faults (perf_event_open), so the report "
+                    "cannot say which code was writing the memory that crossed the limit.");
     note_missing_binary(report, catalog);
+    FOR_EACH (problem, &cure_table()->entries.problems)
+        vector_push(&report->small_notes, intern_format("Left out of the table of cures: %s", *problem));
 }

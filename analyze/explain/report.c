@@ -1,26 +1,41 @@
 #include "explain/report.h"
 
 #include "base/intern.h"
+#include "cures/table.h"
+#include "run/stall.h"
 #include "symbols/binaries.h"
 
+#define STALL_HEADROOM_BYTES (64 * MIB)           /* more holds the code of any program */
+#define LONGEST_SILENT_STALL_US (120 * SECOND_US) /* longer at the limit, with no sign of thrashing, is a plateau */
+
+enum { STALL_PERCENT = 3 };    /* of the limit, or of the peak where the job was seen to thrash */
 enum { PRESSED_PERCENT = 90 }; /* of the limit: the margin that the advice would have left is gone */
+
+void report_forget_moments(struct report *report)
+{
+    ledger_free(&report->peak);
+    ledger_free(&report->ledger);
+    vector_free(&report->later_stops);
+    vector_free(&report->executing);
+    vector_free(&report->writers);
+    timeline_free(&report->timeline);
+}
 
 void report_free(struct report *report)
 {
+    report_forget_moments(report);
     facts_free(&report->facts);
     vector_free(&report->usage.points);
-    ledger_free(&report->peak);
-    ledger_free(&report->ledger);
     ledger_free(&report->shown);
-    vector_free(&report->later_stops);
-    timeline_free(&report->timeline);
-
+    table_free(&report->splits);
     vector_free(&report->notes);
+    vector_free(&report->small_notes);
     free(report);
 }
 
 void reports_release(void)
 {
+    cure_table_release();
     stacks_release();
     binaries_release();
     intern_release();
@@ -53,17 +68,42 @@ bool report_has_hit_limit(const struct report *report)
     return report->outcome.kill || report->outcome.refused || report->crossing.is_found || report->usage.is_over_limit;
 }
 
+uint64_t report_stalled_at_us(const struct report *report, uint64_t until_us)
+{
+    const struct usage_series *usage = &report->usage;
+    bool was_thrashing = stall_find(&report->facts, &report->limit, usage).is_found;
+    uint64_t from_us = until_us;
+    for (size_t i = usage->points.count; i--;) {
+        const struct point *point = &usage->points.items[i];
+        uint64_t top_bytes = was_thrashing ? usage_at(usage, until_us) : point->limit_bytes;
+        if (point->time_us >= until_us)
+            continue;
+        if (excess(top_bytes, point->used_bytes) > min_u64(percent_of(top_bytes, STALL_PERCENT), STALL_HEADROOM_BYTES))
+            break;
+        from_us = point->time_us;
+    }
+    return was_thrashing || until_us - from_us <= LONGEST_SILENT_STALL_US ? from_us : until_us;
+}
+
+bool report_leaks(const struct report *report)
+{
+    return report->growth.reading == GROWTH_ENDLESS;
+}
+
+const struct holder *report_stopping_row(const struct report *report)
+{
+    const struct crossing *stop = report->stop.is_found ? &report->stop : &report->crossing;
+    if (stop->is_refusal)
+        return &stop->holder;
+    return stop->is_found ? holders_find(&report->ledger.rows, row_key, row_key(&stop->holder)) : NULL;
+}
+
 uint64_t report_present_rate(const struct report *report)
 {
-    enum { TREND_PARTS = 5 };
     if (!report->outcome.is_running)
         return 0;
-    if (report->growth.is_found)
-        return report->growth.bytes_per_second;
-    const struct point *now = &report->usage.last;
-    uint64_t span_us = now->time_us / TREND_PARTS;
-    uint64_t gained_bytes = excess(now->used_bytes, usage_at(&report->usage, now->time_us - span_us));
-    return gained_bytes > now->used_bytes / 100 + MIB ? scale(gained_bytes, SECOND_US, span_us) : 0;
+    return report->growth.reading != GROWTH_NONE ? report->growth.bytes_per_second
+                                                 : growth_present_rate(&report->usage);
 }
 
 const struct process *report_process(const struct report *report, uint64_t pid)

@@ -4,6 +4,7 @@
 #include "explain/growth.h"
 #include "ledger/ledger.h"
 #include "ledger/timeline.h"
+#include "ledger/writers.h"
 #include "run/outcome.h"
 #include "run/usage_series.h"
 
@@ -21,15 +22,33 @@ struct crossing {
     struct holder holder; /* summed over the processes */
     struct holder share;  /* in the process whose memory grew */
     uint64_t time_us;
-    uint64_t block_bytes; /* the refused or the newest block, if it is known */
-    uint64_t error;       /* of a refusal: errno, or for pinned memory the GPU runtime's code */
-    bool is_resized;      /* that block grew out of an earlier one */
+    uint64_t block_bytes;           /* the refused or the newest block, if it is known */
+    uint64_t error;                 /* of a refusal: errno, or for pinned memory the GPU runtime's code */
+    bool is_resized;                /* that block grew out of an earlier one */
+    const struct stack *written_by; /* what took the last page faults in it; NULL if that is not known */
+};
+
+/* What the advised figure rests on. */
+enum basis { BASIS_MEASURED, BASIS_REQUEST, BASIS_PROJECTION, BASIS_GUESS };
+
+/* What shows that a stopped job needs more than it had. */
+enum evidence {
+    EVIDENCE_NONE,
+    EVIDENCE_BLOCK,
+    EVIDENCE_LATER_KILL,
+    EVIDENCE_INPUT,
+    EVIDENCE_WORKERS,
+    EVIDENCE_SETTING
 };
 
 struct advice {
     uint64_t mem_bytes;  /* 0 where no figure can be derived */
-    uint64_t need_bytes; /* before the margin */
+    uint64_t need_bytes; /* as far as there is evidence, before the margin */
     bool is_lower_bound;
+    enum basis basis;
+    enum evidence evidence;
+    const char *subject; /* interned: the later holder, or the input file */
+    uint64_t figure;     /* when that holder was killed, the percentage of the file that was read, or the workers */
     const char *endless; /* interned: what grew with no known end, if that is why there is no figure */
 };
 
@@ -69,6 +88,8 @@ enum failure {
 /* Which moment the report is about. */
 enum focus { FOCUS_PEAK, FOCUS_KILL, FOCUS_REFUSAL, FOCUS_END };
 
+typedef VECTOR(const char *) note_list;
+
 struct report {
     struct question question;
     struct facts facts;
@@ -82,19 +103,28 @@ struct report {
     bool shows_other_time;
     struct crossing crossing;
     struct crossing stop; /* at the kill or the refusal; the crossing differs if it is that of a what-if limit */
+    struct crossing next; /* of a running job: what grew last */
     VECTOR(struct crossing) later_stops; /* at the next few kills */
     struct timeline timeline;
-    struct steady_growth growth;
-    uint64_t spike_us;       /* how long use stayed near the peak */
-    uint64_t last_rss_bytes; /* at the end, summed over processes as Slurm's polling does */
+    struct growth growth;
+    writer_list writers;                   /* at the end, the kill or the refusal */
+    const struct stack *growth_written_by; /* of the growth's row; may be NULL */
+    struct table splits;                   /* of the rows in all its ledgers */
+    thread_list executing;                 /* last before the crossing, else at the peak */
+    uint64_t spike_us;                     /* how long use stayed near the peak */
+    uint64_t last_rss_bytes;               /* at the end, summed over processes as Slurm's polling does */
     struct advice advice;
     enum verdict verdict;
     enum failure failure;
-    bool is_set_too_high;       /* a program's own setting lets it take more than the limit has room for */
-    VECTOR(const char *) notes; /* what limits the report */
+    bool is_set_too_high;  /* a program's own setting lets it take more than the limit has room for */
+    note_list notes;       /* what limits the report */
+    note_list small_notes; /* and what it could have said besides; nothing that it says is in doubt */
 };
 
 void report_free(struct report *report);
+
+/* Frees what the third pass made. */
+void report_forget_moments(struct report *report);
 
 /* Frees what reports share: strings, stacks and open binaries. No report may be left. */
 void reports_release(void);
@@ -113,6 +143,16 @@ bool report_kill_is_at_limit(const struct report *report);
 
 /* The time that is shown. A ledger that is as large as the peak's carries the peak's time, which may be earlier. */
 uint64_t report_shown_us(const struct report *report);
+
+/* With next to no headroom a job stalls on page faults for its own code, and that is no end of its growth or its
+ * reading. Returns when the stall that lasts until this time began. */
+uint64_t report_stalled_at_us(const struct report *report, uint64_t until_us);
+
+/* Whether the job has growth with no end. */
+bool report_leaks(const struct report *report);
+
+/* The ledger's row of the crossing that stopped the job, or the call that was refused; else NULL. */
+const struct holder *report_stopping_row(const struct report *report);
 
 /* By how many bytes a second a running job's use is rising; 0 if it is not. */
 uint64_t report_present_rate(const struct report *report);

@@ -5,7 +5,7 @@ enum { FEW_THREADS = 4 }; /* with no more, capping the arenas at two saves littl
 void find_allocator_retention(const struct report *report, finding_list *found)
 {
     uint64_t bytes = large_share_bytes(report, KIND_ALLOCATOR_FREE, CAUSE_PERCENT), threads = 0;
-    if (!bytes)
+    if (!bytes || !worth_acting_on(report, bytes))
         return;
     FOR_EACH (row, &report->ledger.rows)
         threads += row->kind == KIND_THREAD_STACKS ? row->blocks / max_u64(row->processes, 1) : 0;

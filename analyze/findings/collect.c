@@ -2,6 +2,18 @@
 
 #include "findings/finders.h"
 
+/* Everything that does not fit is too big, so that is said only where no other cause says why. */
+static void drop_too_big_if_explained(finding_list *found)
+{
+    const struct finding *too_big = finding_with(found, FINDING_TOO_BIG);
+    bool is_explained = false;
+    FOR_EACH (other, found)
+        is_explained |= too_big && other != too_big && other->rank == FINDING_RANK_CAUSE &&
+                        other->id != FINDING_UNTRACED && other->bytes >= percent_of(too_big->bytes, MOST_PERCENT);
+    if (is_explained)
+        findings_drop(found, FINDING_TOO_BIG);
+}
+
 finding_list findings_collect(const struct report *report)
 {
     static finder *const finders[] = {find_allocator_retention,
@@ -31,9 +43,13 @@ finding_list findings_collect(const struct report *report)
                                       find_stack_overflow,
                                       find_stalled,
                                       find_thread_refused,
-                                      find_untraced};
+                                      find_untraced,
+                                      find_too_big,
+                                      find_table_copies,
+                                      find_pool_retention};
     finding_list found = {0};
     for (size_t i = 0; i < LENGTH_OF(finders); i++)
         finders[i](report, &found);
+    drop_too_big_if_explained(&found);
     return found;
 }

@@ -1,53 +1,23 @@
 #include "findings/finding.h"
 
-enum { NEARLY_ALL_PERCENT = 95 }; /* beyond this, a second figure would only repeat the first */
+#include "explain/call.h"
+#include "explain/verdict.h"
 
-const char *finding_name(enum finding_id id)
-{
-    static const char *const names[] = {
-        [FINDING_SCHEDULER_KILL] = "scheduler-kill",
-        [FINDING_NODE_OOM] = "node-oom",
-        [FINDING_THROTTLED] = "throttled",
-        [FINDING_REFUSED_ALLOCATION] = "refused-allocation",
-        [FINDING_HEAP_FULL] = "heap-full",
-        [FINDING_OWN_LIMIT] = "own-limit",
-        [FINDING_REPORTED_SHORTAGE] = "reported-shortage",
-        [FINDING_GPU_MEMORY] = "gpu-memory",
-        [FINDING_MAP_COUNT] = "map-count",
-        [FINDING_THREAD_REFUSED] = "thread-refused",
-        [FINDING_STACK_OVERFLOW] = "stack-overflow",
-        [FINDING_LIMIT_OUT_OF_SIGHT] = "limit-out-of-sight",
-        [FINDING_STALLED] = "stalled",
-        [FINDING_NOT_MEMORY] = "not-memory",
-        [FINDING_STOPPED_FROM_OUTSIDE] = "stopped-from-outside",
-        [FINDING_FAILED_ELSEWHERE] = "failed-elsewhere",
-        [FINDING_NEAR_LIMIT] = "near-limit",
-        [FINDING_IGNORED_SBATCH] = "ignored-sbatch",
-        [FINDING_LIMIT_MISMATCH] = "limit-mismatch",
-        [FINDING_RUNTIME_HEAP] = "runtime-heap",
-        [FINDING_STEADY_GROWTH] = "steady-growth",
-        [FINDING_MANY_WORKERS] = "many-workers",
-        [FINDING_COPY_ON_WRITE] = "copy-on-write",
-        [FINDING_SHARED_MEMORY] = "shared-memory",
-        [FINDING_PINNING_FAILED] = "pinning-failed",
-        [FINDING_PINNED_MEMORY] = "pinned-memory",
-        [FINDING_ALLOCATOR_RETENTION] = "allocator-retention",
-        [FINDING_DIRTY_CACHE] = "dirty-cache",
-        [FINDING_KERNEL_MEMORY] = "kernel-memory",
-        [FINDING_UNTRACED] = "untraced",
-        [FINDING_OVER_REQUESTED] = "over-requested",
-        [FINDING_CACHE_NOT_USAGE] = "cache-not-usage",
-        [FINDING_POLLING_MISSED_PEAK] = "polling-missed-peak",
-        [FINDING_HEAP_FOLLOWS_LIMIT] = "heap-follows-limit",
-    };
-    return names[id];
-}
+enum { NEARLY_ALL_PERCENT = 95 }; /* beyond this, a second figure would only repeat the first */
 
 static bool comes_before(const struct finding *first, const struct finding *second)
 {
     if (first->rank != second->rank)
         return first->rank < second->rank;
     return first->bytes != second->bytes ? first->bytes > second->bytes : first->id < second->id;
+}
+
+static void insert(finding_list *found, struct finding finding)
+{
+    struct finding *at = vector_push(found, finding);
+    for (; at > found->items && comes_before(&finding, at - 1); at--)
+        at[0] = at[-1];
+    *at = finding;
 }
 
 void finding_add(finding_list *found, enum finding_id id, enum finding_rank rank, uint64_t bytes, const char *format,
@@ -57,12 +27,36 @@ void finding_add(finding_list *found, enum finding_id id, enum finding_rank rank
     va_start(arguments, format);
     char *message = format_text_list(format, arguments);
     va_end(arguments);
-    struct finding finding = {.id = id, .rank = rank, .bytes = bytes, .message = intern_text(message)};
+    insert(found, (struct finding){.id = id, .rank = rank, .bytes = bytes, .message = intern_text(message)});
     free(message);
-    struct finding *at = vector_push(found, finding);
-    for (; at > found->items && comes_before(&finding, at - 1); at--)
-        at[0] = at[-1];
-    *at = finding;
+}
+
+void finding_add_cured(finding_list *found, struct finding finding, struct cure cure)
+{
+    finding.message = intern_format("%s %s", finding.message, cure.text);
+    finding.source = cure.source;
+    insert(found, finding);
+}
+
+struct cure_query query_about(const struct report *report, enum finding_id mechanism, const struct holder *row)
+{
+    const struct ledger *ledger = &report->ledger;
+    struct cure_query query = {.mechanism = mechanism,
+                               .processes = &report->facts.processes,
+                               .process = row && row->pid ? report_process(report, row->pid) : report->outcome.command,
+                               .limit_bytes = report->limit.bytes,
+                               .mem_bytes = report->advice.mem_bytes};
+    if (!row)
+        return query;
+    query.held_bytes = row->resident_bytes;
+    query.room_bytes = excess(report->limit.bytes, excess(ledger->bytes, row->resident_bytes));
+    cure_query_add(&query, row->stack);
+    FOR_EACH (holder, &ledger->holders)
+        if (row_key(holder) == row_key(row) &&
+            holder->resident_bytes >= percent_of(row->resident_bytes, NOTABLE_PERCENT))
+            cure_query_add(&query, holder->stack);
+    cure_query_add(&query, call_find(ledger, &report->usage, row).stack);
+    return query;
 }
 
 const struct finding *finding_with(const finding_list *found, enum finding_id id)
@@ -87,4 +81,19 @@ const char *describe_share(const struct report *report, uint64_t bytes)
 const char *describe_part(uint64_t part_bytes, uint64_t whole_bytes)
 {
     return part_bytes > percent_of(whole_bytes, NEARLY_ALL_PERCENT) ? "nearly all" : intern_text(SIZE(part_bytes));
+}
+
+void findings_drop(finding_list *findings, enum finding_id id)
+{
+    size_t kept = 0;
+    FOR_EACH (finding, findings)
+        if (finding->id != id)
+            findings->items[kept++] = *finding;
+    findings->count = kept;
+}
+
+bool worth_acting_on(const struct report *report, uint64_t bytes)
+{
+    return report_is_pressed(report) || failed_for_memory(report) ||
+           bytes >= max_u64(percent_of(report->ledger.bytes, MOST_PERCENT), WORTH_SAVING_BYTES);
 }

@@ -20,9 +20,9 @@ static const char *remedy_for(const struct report *report, const struct process 
 {
     if (flag->overridden)
         return intern_format("without that flag in %s", flag->variable);
-    uint64_t larger_bytes = advice_with_margin(2 * min_u64(heap_bytes, UINT64_MAX / 4));
-    uint64_t mem_bytes = advice_with_margin(report->peak.bytes + excess(larger_bytes, heap_bytes));
-    bool fits = mem_bytes <= heap_visible_limit_bytes(&report->facts);
+    uint64_t larger_bytes = advice_larger_heap(heap_bytes);
+    uint64_t mem_bytes = report->advice.mem_bytes;
+    bool fits = !mem_bytes || advice_with_margin(report->advice.need_bytes) <= heap_visible_limit_bytes(&report->facts);
     return intern_format("%s%s%s", heap_flag_for(process, larger_bytes), heap_flag_place(flag),
                          fits ? "" : intern_format(" and --mem=%s", format_mem_option(mem_bytes).text));
 }

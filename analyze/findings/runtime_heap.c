@@ -1,42 +1,26 @@
 #include "findings/finders.h"
 
-#include "explain/advice.h"
 #include "explain/heap_fit.h"
 #include "run/heap_flags.h"
 
-#define LEAST_OVERHEAD_BYTES (128 * MIB) /* what a small JVM takes beside its heap */
-
-enum {
-    HEAP_PERCENT = 60,       /* of the room: the rest is for the program's code, threads and buffers */
-    LEAST_ROOM_PERCENT = 10, /* of the limit: a smaller heap would be no use */
-    RAN_BESIDE_PERCENT = 6,  /* a process that held less than this share of the others' ran at another time */
-};
-
-/* What the job's other processes leave of the limit. */
-static uint64_t room_for(const struct report *report, const struct process *process)
-{
-    uint64_t own_bytes = 0, other_bytes = 0, limit_bytes = report->limit.bytes;
-    FOR_EACH (share, &report->ledger.shares)
-        *(share->pid == process->pid || !share->pid ? &own_bytes : &other_bytes) += share->resident_bytes;
-    bool ran_beside_them = own_bytes >= percent_of(other_bytes, RAN_BESIDE_PERCENT);
-    return ran_beside_them ? max_u64(excess(limit_bytes, other_bytes), percent_of(limit_bytes, LEAST_ROOM_PERCENT))
-                           : limit_bytes;
-}
+enum { HEAP_PERCENT = 60 }; /* of the room: the rest is for the program's code, threads and buffers */
 
 static const char *flag_sentence(const struct report *report, const struct oversized_heap *heap, uint64_t room_bytes)
 {
     struct heap_flag flag = heap_flag_of(heap->process, report->facts.header.node_ram_bytes);
     uint64_t fitting_mib = percent_of(min_u64(room_bytes, heap->bytes), HEAP_PERCENT) / flag.copies / MIB;
-    uint64_t need_bytes = heap->bytes + max_u64(percent_of(heap->bytes, HEAP_OVERHEAD_PERCENT), LEAST_OVERHEAD_BYTES) +
-                          report->limit.bytes - room_bytes;
+    const char *or_ask = report->advice.evidence == EVIDENCE_SETTING
+                             ? intern_format(", or keep the setting and ask for --mem=%s",
+                                             format_mem_option(report->advice.mem_bytes).text)
+                             : "";
     return intern_format("%s %s%s%s may take %s, which leaves no room under the %s limit for the rest of the job. Try "
-                         "%s%s%s, or keep the setting and ask for --mem=%s.",
+                         "%s%s%s%s.",
                          process_program(heap->process), flag.text, heap_flag_place(&flag),
                          flag.copies > 1 ? intern_format(" in each of %" PRIu64 " threads", flag.copies) : "",
                          SIZE(heap->bytes), SIZE(report->limit.bytes), flag.name,
                          flag.takes_bare_mib ? intern_format("%" PRIu64, fitting_mib)
                                              : format_mem_option(fitting_mib * MIB).text,
-                         flag.variable ? " there" : "", format_mem_option(advice_with_margin(need_bytes)).text);
+                         flag.variable ? " there" : "", or_ask);
 }
 
 void find_runtime_heap(const struct report *report, finding_list *found)
@@ -44,7 +28,7 @@ void find_runtime_heap(const struct report *report, finding_list *found)
     struct oversized_heap heap = oversized_heap_find(report);
     if (!heap.process)
         return;
-    uint64_t room_bytes = room_for(report, heap.process);
+    uint64_t room_bytes = heap_room_bytes(report, heap.process);
     struct short_text fitting = format_mem_option(percent_of(room_bytes, HEAP_PERCENT) / MIB * MIB);
     if (heap.origin == HEAP_FROM_FLAG)
         finding_add(found, FINDING_RUNTIME_HEAP, FINDING_RANK_SETUP, 0, "%s", flag_sentence(report, &heap, room_bytes));

@@ -149,15 +149,16 @@ static void add_processes(struct report *report, const struct report *other)
 static void raise_advice(struct advice *advice, const struct report *part, const struct report *shown)
 {
     const struct advice *more = &part->advice;
+    bool is_lower_bound = advice->is_lower_bound || more->is_lower_bound;
     if (advice->endless)
         return;
     if (more->endless)
         *advice = (struct advice){
             .endless = part == shown ? more->endless : intern_format("In %s, %s", part->facts.path, more->endless)};
-    else
-        *advice =
-            (struct advice){max_u64(advice->mem_bytes, more->mem_bytes), max_u64(advice->need_bytes, more->need_bytes),
-                            advice->is_lower_bound || more->is_lower_bound, NULL};
+    else if (more->mem_bytes > advice->mem_bytes ||
+             (more->mem_bytes == advice->mem_bytes && more->need_bytes > advice->need_bytes))
+        *advice = *more;
+    advice->is_lower_bound = is_lower_bound;
 }
 
 /* The reason why the whole has no figure belongs among its findings. */
@@ -167,15 +168,6 @@ static void take_growth(struct domain *domain, const struct domain *other)
     if (growth && other->report->advice.endless && !finding_with(&domain->findings, growth->id))
         finding_add(&domain->findings, growth->id, growth->rank, 0, "In %s, %s", other->report->facts.path,
                     growth->message);
-}
-
-static void drop_findings(finding_list *findings, enum finding_id id)
-{
-    size_t kept = 0;
-    FOR_EACH (finding, findings)
-        if (finding->id != id)
-            findings->items[kept++] = *finding;
-    findings->count = kept;
 }
 
 static void domain_free(struct domain *domain)
@@ -260,7 +252,7 @@ struct job job_read(const path_list *paths, const struct question *question)
     job.domains.count = kept;
     /* Its smaller --mem would not do for the others. */
     if (kept && job.domains.items->report->advice.mem_bytes != job.advice.mem_bytes)
-        drop_findings(&job.domains.items->findings, FINDING_OVER_REQUESTED);
+        findings_drop(&job.domains.items->findings, FINDING_OVER_REQUESTED);
     return job;
 }
 

@@ -33,11 +33,29 @@ static const char *allocator_of(const struct stack *stack)
     return NULL;
 }
 
+/* A library that maps memory as it is imported does so for later use, by any line. */
+static const char *reserve_of(const struct stack *stack)
+{
+    const struct frame *caller = stack ? stack->frames : NULL;
+    if (!caller || !caller->module || caller->rank != FRAME_RANK_LIBRARY || strstr(base_name(caller->module), "python"))
+        return NULL;
+    for (const struct frame *frame = caller; frame < stack->lead; frame++)
+        if (frame_is_python(frame) && frame->file && strstr(frame->file, "importlib"))
+            return intern_format("the reserve of %s", base_name(caller->module));
+    return NULL;
+}
+
+static const char *pool_of(const struct stack *stack)
+{
+    const char *allocator = allocator_of(stack);
+    return allocator ? allocator : reserve_of(stack);
+}
+
 static const char *name_of(const struct site *site, const struct stack *stack)
 {
     switch (site->role) {
     case ROLE_MAPPING:
-        return allocator_of(stack);
+        return pool_of(stack);
     case ROLE_SHARED:
         return site->label ? site->label : stack ? "shared anonymous mapping" : "shared memory of unknown origin";
     case ROLE_STATIC:
@@ -56,7 +74,7 @@ static const char *name_of(const struct site *site, const struct stack *stack)
 
 static enum subject subject_of(const struct site *site, const struct stack *stack)
 {
-    if (site->role == ROLE_UNSEEN_MAPPING || (site->role == ROLE_MAPPING && allocator_of(stack)))
+    if (site->role == ROLE_UNSEEN_MAPPING || (site->role == ROLE_MAPPING && pool_of(stack)))
         return SUBJECT_POOL;
     if (site->role != ROLE_SHARED || !site->label)
         return SUBJECT_OTHER;

@@ -75,7 +75,36 @@ static const char *name_of_process(const struct image *image, const char *progra
                          image->flags & PROCESS_OUTSIDER ? "another process" : "not traced");
 }
 
-static void add_views(view_list *views, const struct replay *replay, const struct image *image)
+static void add_portions(struct ledger *ledger, const struct replay *replay, const struct holder *share,
+                         const struct portions *portions)
+{
+    if (!portions || !holder_lacks_line(share))
+        return;
+    uint64_t rest_bytes = portions->bytes, key = share_key(share);
+    for (size_t i = 0; i < portions->count; i++)
+        rest_bytes = excess(rest_bytes, portions->items[i].bytes);
+    vector_push(&ledger->portions, (struct share_portion){key, rest_bytes, NULL});
+    for (const struct portion *portion = portions->items; portion < portions->items + portions->count; portion++)
+        vector_push(&ledger->portions,
+                    (struct share_portion){key, portion->bytes, stack_resolve(replay->catalog, portion->stack_id)});
+}
+
+static void add_activity(struct ledger *ledger, const struct replay *replay, const struct image *image, bool with_line)
+{
+    FOR_EACH (thread, &image->activity.threads) {
+        const struct stack *stack =
+            thread->time_us == image->activity.look_us ? stack_resolve(replay->catalog, thread->stack_id) : NULL;
+        if (stack)
+            vector_push(&ledger->threads, *thread)->stack = stack;
+    }
+    vector_append(&ledger->inputs, &image->activity.inputs);
+    const struct stack *running =
+        with_line ? stack_resolve(replay->catalog, replay_running_line(replay, image).stack_id) : NULL;
+    if (running)
+        vector_push(&ledger->lines, (struct process_line){image->pid, running});
+}
+
+static void add_views(view_list *views, struct ledger *ledger, const struct replay *replay, const struct image *image)
 {
     struct fit fit = fit_samples(replay, image);
     TABLE_FOR_EACH (struct holding_record, row, &image->holdings) {
@@ -108,6 +137,7 @@ static void add_views(view_list *views, const struct replay *replay, const struc
             view.share.inferred_bytes = row->private_bytes;
         if (role == ROLE_PROCESS)
             view.share.name = name_of_process(image, view.share.name);
+        add_portions(ledger, replay, &view.share, replay_portions(image, row));
         vector_push(views, view);
     }
     if (fit.family)
@@ -263,13 +293,18 @@ static void apply_changes(struct ledger *ledger, const struct replay *replay)
 struct ledger ledger_from_snapshot(const struct replay *replay, bool with_changes)
 {
     const struct point *point = &replay->point;
-    struct ledger ledger = {point->time_us, point->used_bytes, .drift_bytes = replay->drift_bytes,
-                            .cache_bytes = point->cache_bytes, .swap_bytes = point->swap_bytes};
+    struct ledger ledger = {point->time_us,
+                            point->used_bytes,
+                            .drift_bytes = replay->drift_bytes,
+                            .cache_bytes = point->cache_bytes,
+                            .swap_bytes = point->swap_bytes,
+                            .splits = replay->splits};
     view_list views = {0};
     uint64_t page_table_bytes = 0;
     TABLE_FOR_EACH (struct image, image, &replay->images) {
         if (is_counted(replay, image)) {
-            add_views(&views, replay, image);
+            add_views(&views, &ledger, replay, image);
+            add_activity(&ledger, replay, image, with_changes);
             page_table_bytes += image->usage.page_table_bytes;
         }
     }

@@ -1,129 +1,122 @@
 #include "ledger/ledger.h"
 
-#include "base/intern.h"
+#include "ledger/callers.h"
 
-enum { LIKE_PART_PERCENT = 10 }; /* of the largest: a process with less of a holder is not counted as having it */
-
-const char *kind_name(enum kind kind)
-{
-    static const char *const names[KIND_COUNT] = {
-        "heap",   "mmap",          "brk",    "pinned",      "copy_on_write",   "shared_memory", "allocator_free",
-        "static", "thread_stacks", "kernel", "dirty_cache", "other_processes", "memtrace"};
-    return names[kind];
-}
-
-uint64_t holder_key(const struct holder *holder)
-{
-    return hash_add(hash_pair(holder->kind, (uintptr_t)holder->stack), (uintptr_t)holder->name) | 1;
-}
-
-uint64_t share_key(const struct holder *share)
-{
-    return hash_pair(holder_key(share), share->pid) | 1;
-}
-
-/* To the user, a line's memory is one thing whether it came from malloc or from mmap. */
-uint64_t row_key(const struct holder *holder)
-{
-    uint64_t subject = holder->name || !holder->stack ? (uintptr_t)holder->name : frame_key(holder->stack->lead);
-    return hash_pair(holder->kind <= KIND_BRK ? KIND_HEAP : holder->kind, subject) | 1;
-}
-
-static int largest_first(const void *a, const void *b)
-{
-    const struct holder *first = a, *second = b;
-    int order = compare_u64(second->resident_bytes, first->resident_bytes);
-    order = order ? order : compare_u64(second->requested_bytes, first->requested_bytes);
-    return order ? order : compare_u64(first->pid, second->pid);
-}
-
-struct group {
-    size_t index_plus_one;
-    uint64_t sampled_bytes;
+/* How a share is being divided among its portions. */
+struct division {
+    struct holder left;
+    uint64_t measured_bytes, portion_bytes; /* of those that are still to come */
 };
 
-static void add_to(struct holder *sum, const struct holder *share)
+static const struct stack *next_line_of(const struct ledger *ledger, const struct holder *share)
 {
-    sum->resident_bytes += share->resident_bytes;
-    sum->inferred_bytes += share->inferred_bytes;
-    sum->requested_bytes += share->requested_bytes;
-    sum->blocks += share->blocks;
-    sum->room_bytes = min_u64(sum->room_bytes + share->room_bytes, UNBOUNDED_ROOM_BYTES);
-    sum->raw_bytes += share->raw_bytes;
+    const struct stack *running = NULL;
+    if (!holder_lacks_line(share))
+        return NULL;
+    FOR_EACH (line, &ledger->lines)
+        if (line->pid == share->pid)
+            return line->running;
+    uint64_t key = share_key(share);
+    FOR_EACH (portion, &ledger->portions)
+        running = portion->share_key == key ? portion->running : running;
+    return running;
 }
 
-struct part {
-    size_t index;
-    uint64_t pid, bytes;
-};
-
-static void count_processes(holder_list *sums, const struct table *parts)
+struct holder ledger_next_of(const struct ledger *ledger, const struct holder *share)
 {
-    TABLE_FOR_EACH (struct part, part, parts) {
-        struct holder *sum = &sums->items[part->index];
-        if (part->bytes > sum->largest_bytes) {
-            sum->largest_bytes = part->bytes;
-            sum->pid = part->pid;
-        }
+    struct holder next = holder_under(share, next_line_of(ledger, share));
+    next.caller = caller_of(ledger->splits, &next);
+    return next;
+}
+
+/* Moves so many resident bytes out of `left`. Of a pool's mappings, a line has asked only for what it used. */
+static struct holder take_part(struct holder *left, const struct stack *running, uint64_t bytes)
+{
+    struct holder part = holder_under(left, running);
+    bool is_pool = left->subject == SUBJECT_POOL;
+    part.resident_bytes = part.raw_bytes = bytes;
+    part.inferred_bytes = 0;
+    part.requested_bytes =
+        is_pool ? min_u64(bytes, left->requested_bytes) : scale(left->requested_bytes, bytes, left->resident_bytes);
+    part.blocks = is_pool ? 0 : scale(left->blocks, bytes, left->resident_bytes);
+    part.room_bytes = is_pool ? UNBOUNDED_ROOM_BYTES : 0;
+    left->resident_bytes -= bytes;
+    left->raw_bytes = excess(left->raw_bytes, bytes);
+    left->requested_bytes = excess(left->requested_bytes, part.requested_bytes);
+    left->blocks -= part.blocks;
+    return part;
+}
+
+/* What came after the last snapshot goes to the line that was running last, and so does the room of a block. */
+static void add_unmeasured_part(holder_list *parts, const struct ledger *ledger, struct holder *left)
+{
+    const struct stack *running = ledger->lines.count || left->inferred_bytes ? next_line_of(ledger, left) : NULL;
+    if (!holder_under(left, running).during)
+        return;
+    uint64_t room_bytes =
+        left->room_bytes < UNBOUNDED_ROOM_BYTES ? min_u64(left->room_bytes, left->requested_bytes) : 0;
+    room_bytes = left->subject == SUBJECT_POOL ? 0 : room_bytes;
+    left->requested_bytes -= room_bytes;
+    left->room_bytes -= room_bytes;
+    struct holder *part = vector_push(parts, take_part(left, running, left->inferred_bytes));
+    part->inferred_bytes = part->resident_bytes;
+    part->requested_bytes += room_bytes;
+    part->room_bytes += room_bytes;
+    left->inferred_bytes = 0;
+}
+
+static holder_list divide_shares(const struct ledger *ledger)
+{
+    holder_list parts = {0};
+    struct table divisions = TABLE_OF(struct division);
+    FOR_EACH (portion, &ledger->portions)
+        ((struct division *)table_at(&divisions, portion->share_key))->portion_bytes += portion->bytes;
+    FOR_EACH (share, &ledger->shares) {
+        struct holder left = *share;
+        struct division *division = table_find(&divisions, share_key(share));
+        add_unmeasured_part(&parts, ledger, &left);
+        if (division)
+            *division =
+                (struct division){left, excess(left.resident_bytes, left.inferred_bytes), division->portion_bytes};
+        else
+            vector_push(&parts, left);
     }
-    TABLE_FOR_EACH (struct part, part, parts)
-        sums->items[part->index].processes +=
-            part->pid && part->bytes &&
-            part->bytes >= percent_of(sums->items[part->index].largest_bytes, LIKE_PART_PERCENT);
-}
-
-holder_list holders_group(const holder_list *shares, uint64_t (*key_of)(const struct holder *))
-{
-    holder_list sums = {0};
-    struct table groups = TABLE_OF(struct group), parts = TABLE_OF(struct part);
-    FOR_EACH (share, shares) {
-        uint64_t key = key_of(share);
-        struct group *group = table_at(&groups, key);
-        if (!sums.items || !group->index_plus_one) {
-            vector_push(&sums,
-                        (struct holder){share->kind, share->stack, share->name, share->subject, .pid = share->pid});
-            group->index_plus_one = sums.count;
-        }
-        struct holder *sum = &sums.items[group->index_plus_one - 1];
-        add_to(sum, share);
-        group->sampled_bytes += share->is_sampled ? share->resident_bytes : 0;
-        sum->is_sampled = sum->resident_bytes ? group->sampled_bytes > percent_of(sum->resident_bytes, MOST_PERCENT)
-                                              : share->is_sampled;
-        struct part *part = table_at(&parts, hash_pair(key, share->pid) | 1);
-        *part = (struct part){group->index_plus_one - 1, share->pid, part->bytes + share->resident_bytes};
+    FOR_EACH (portion, &ledger->portions) {
+        struct division *division = table_find(&divisions, portion->share_key);
+        uint64_t bytes = scale(division->measured_bytes, portion->bytes, division->portion_bytes);
+        division->measured_bytes -= bytes;
+        division->portion_bytes -= portion->bytes;
+        if (bytes && holder_under(&division->left, portion->running).during)
+            vector_push(&parts, take_part(&division->left, portion->running, bytes));
     }
-    if (sums.count)
-        count_processes(&sums, &parts);
-    table_free(&groups);
-    table_free(&parts);
-    vector_sort(&sums, largest_first);
-    return sums;
-}
-
-const struct holder *holders_find(const holder_list *list, uint64_t (*key_of)(const struct holder *), uint64_t key)
-{
-    FOR_EACH (holder, list)
-        if (key_of(holder) == key)
-            return holder;
-    return NULL;
-}
-
-uint64_t holders_resident_bytes(const holder_list *holders)
-{
-    uint64_t bytes = 0;
-    FOR_EACH (holder, holders)
-        bytes += holder->resident_bytes;
-    return bytes;
+    TABLE_FOR_EACH (struct division, division, &divisions)
+        vector_push(&parts, division->left);
+    table_free(&divisions);
+    return parts;
 }
 
 void ledger_settle(struct ledger *ledger)
 {
     holder_list shares = holders_group(&ledger->shares, share_key);
-    ledger_free(ledger);
+    vector_free(&ledger->shares);
+    vector_free(&ledger->holders);
+    vector_free(&ledger->rows);
     ledger->shares = shares;
-    ledger->holders = holders_group(&shares, holder_key);
-    ledger->rows = holders_group(&shares, row_key);
     ledger->unexplained_bytes = (int64_t)(ledger->bytes - holders_resident_bytes(&shares));
+
+    holder_list divided = divide_shares(ledger);
+    size_t kept = 0;
+    FOR_EACH (part, &divided) {
+        part->caller = caller_of(ledger->splits, part);
+        if (part->resident_bytes || part->requested_bytes || part->kind == KIND_COPY_ON_WRITE)
+            divided.items[kept++] = *part;
+    }
+    divided.count = kept;
+    holder_list parts = holders_group(&divided, share_key);
+    ledger->holders = holders_group(&parts, holder_key);
+    ledger->rows = holders_group(&parts, row_key);
+    vector_free(&divided);
+    vector_free(&parts);
 }
 
 void ledger_free(struct ledger *ledger)
@@ -131,14 +124,21 @@ void ledger_free(struct ledger *ledger)
     vector_free(&ledger->shares);
     vector_free(&ledger->holders);
     vector_free(&ledger->rows);
+    vector_free(&ledger->portions);
+    vector_free(&ledger->lines);
+    vector_free(&ledger->threads);
+    vector_free(&ledger->inputs);
 }
 
 struct ledger ledger_copy(const struct ledger *ledger)
 {
     struct ledger copy = {ledger->time_us, ledger->bytes, .cache_bytes = ledger->cache_bytes,
-                          .swap_bytes = ledger->swap_bytes};
-    FOR_EACH (share, &ledger->shares)
-        vector_push(&copy.shares, *share);
+                          .swap_bytes = ledger->swap_bytes, .splits = ledger->splits};
+    vector_append(&copy.shares, &ledger->shares);
+    vector_append(&copy.portions, &ledger->portions);
+    vector_append(&copy.lines, &ledger->lines);
+    vector_append(&copy.threads, &ledger->threads);
+    vector_append(&copy.inputs, &ledger->inputs);
     ledger_settle(&copy);
     return copy;
 }
@@ -157,12 +157,4 @@ const struct holder *ledger_largest(const struct ledger *ledger, enum kind kind)
         if (row->kind == kind)
             return row;
     return NULL;
-}
-
-const char *holder_label(const struct holder *holder)
-{
-    const char *what = holder->name    ? holder->name
-                       : holder->stack ? frame_title(holder->stack->lead)
-                                       : "blocks with no known stack";
-    return holder->kind == KIND_COPY_ON_WRITE ? intern_format("copies of %s", what) : what;
 }

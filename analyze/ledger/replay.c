@@ -2,6 +2,7 @@
 
 /* Above what real jobs bring. What lies beyond is left out, small rows first, and shows as unexplained. */
 enum { MAX_IMAGES = 1 << 18, MAX_SMALL_ROWS = 1 << 18, MAX_ROWS = 3 << 17, MAX_LIVE_BLOCKS = 1 << 20 };
+enum { MAX_THREADS = 1 << 15, MAX_ANCESTORS = 8 };
 enum { SMALL_ROW_BYTES = 4 << 20 };
 enum { CHEAP_SLOTS = 1024 }; /* a larger table is freed, as clearing it at every snapshot would be slow */
 
@@ -14,10 +15,17 @@ struct replay replay_new(struct catalog *catalog, const struct limit *limit)
     return replay;
 }
 
+static void image_free(struct image *image)
+{
+    table_free(&image->holdings);
+    table_free(&image->portions);
+    activity_free(&image->activity);
+}
+
 void replay_free(struct replay *replay)
 {
     TABLE_FOR_EACH (struct image, image, &replay->images)
-        table_free(&image->holdings);
+        image_free(image);
     table_free(&replay->images);
     table_free(&replay->blocks);
     table_free(&replay->changes);
@@ -39,8 +47,10 @@ static void start_image(struct replay *replay, const struct record *record)
                           process.pid,
                           process.flags,
                           process.sample_bytes,
+                          process.parent,
                           parent && parent->has_unseen_blocks,
-                          .holdings = TABLE_OF(struct holding_record)};
+                          .holdings = TABLE_OF(struct holding_record),
+                          .portions = TABLE_OF(struct portions)};
     *(struct image *)table_at(&replay->images, process.id + 1) = image;
 }
 
@@ -51,7 +61,8 @@ static void end_image(struct replay *replay, const struct record *record)
     struct image *image = end.process ? replay_image(replay, end.process) : NULL;
     if (image) {
         replay->row_count -= image->holdings.count;
-        table_free(&image->holdings);
+        replay->thread_count -= image->activity.threads.count;
+        image_free(image);
         table_remove(&replay->images, image);
     }
 }
@@ -79,6 +90,69 @@ static uint64_t holding_key(uint64_t site, uint64_t origin)
     return site << 40 | (origin & ((UINT64_C(1) << 40) - 1));
 }
 
+static void take_executing(struct replay *replay, const struct record *record)
+{
+    struct executing_record executing;
+    record_unpack(record, &executing);
+    struct image *image = executing.process ? replay_image(replay, executing.process) : NULL;
+    if (!image || replay->thread_count >= MAX_THREADS)
+        return;
+    replay->thread_count -= image->activity.threads.count;
+    activity_take_thread(&image->activity, replay->catalog, &executing, image->pid, replay->snapshots);
+    replay->thread_count += image->activity.threads.count;
+}
+
+static void take_writer(struct replay *replay, const struct record *record)
+{
+    struct recent_writer *writer = &replay->writers[replay->writer_count++ % RECENT_WRITERS];
+    record_unpack(record, &writer->record);
+    writer->snapshots = replay->snapshots;
+}
+
+static void take_input(struct replay *replay, const struct record *record)
+{
+    struct input_record input;
+    record_unpack(record, &input);
+    struct image *image = replay_image(replay, input.process);
+    if (image)
+        activity_take_input(&image->activity, &input, image->pid);
+}
+
+/* A line that the last look no longer saw may have gone on growing until that look. */
+struct running_line replay_running_line(const struct replay *replay, const struct image *image)
+{
+    struct running_line best = {0};
+    for (size_t i = 0; i < MAX_ANCESTORS && image && (i || image->activity.threads.count); i++) {
+        const struct running_line *running = &image->activity.running;
+        bool is_current = running->time_us == image->activity.look_us || running->snapshots + 1 >= replay->snapshots;
+        if (is_current && running->line.rank > best.line.rank)
+            best = *running;
+        image = image->parent ? replay_image(replay, image->parent) : NULL;
+    }
+    return best;
+}
+
+const struct portions *replay_portions(const struct image *image, const struct holding_record *holding)
+{
+    return table_find(&image->portions, holding_key(holding->site, holding->origin));
+}
+
+static void apportion(const struct replay *replay, struct image *image, const struct holding_record *before,
+                      const struct holding_record *now)
+{
+    struct running_line running = replay_running_line(replay, image);
+    uint64_t key = holding_key(now->site, now->origin), bytes = now->private_bytes + now->shared_bytes;
+    struct portions *portions = table_find(&image->portions, key);
+    if (!portions && running.stack_id) {
+        portions = table_at(&image->portions, key);
+        portions->bytes = before->private_bytes + before->shared_bytes;
+    }
+    if (portions && bytes)
+        portions_update(portions, (struct portion){running.line.key, running.stack_id, bytes});
+    else if (portions)
+        table_remove(&image->portions, portions);
+}
+
 static void take_holding(struct replay *replay, const struct record *record)
 {
     struct holding_record holding;
@@ -94,6 +168,7 @@ static void take_holding(struct replay *replay, const struct record *record)
     }
     replay->row_count -= image->holdings.count;
     struct holding_record *row = table_at(&image->holdings, key);
+    apportion(replay, image, row, &holding);
     *row = holding;
     if (!(holding.private_bytes | holding.shared_bytes | holding.requested_bytes | holding.blocks))
         table_remove(&image->holdings, row);
@@ -200,6 +275,15 @@ bool replay_take(struct replay *replay, const struct record *record)
         break;
     case RECORD_HOLDING:
         take_holding(replay, record);
+        break;
+    case RECORD_EXECUTING:
+        take_executing(replay, record);
+        break;
+    case RECORD_INPUT:
+        take_input(replay, record);
+        break;
+    case RECORD_WRITER:
+        take_writer(replay, record);
         break;
     case RECORD_BLOCK:
         add_block(replay, record);

@@ -1,7 +1,11 @@
 /* The job's memory as the records so far describe it. */
 #pragma once
 
+#include "ledger/activity.h"
+#include "ledger/portions.h"
 #include "run/meter.h"
+
+enum { RECENT_WRITERS = 64 }; /* the faults of about the last moment */
 
 /* What changed for one site and process after the last snapshot. */
 struct change {
@@ -12,14 +16,22 @@ struct change {
 
 struct image {
     uint64_t id, pid, flags, sample_bytes;
+    uint64_t parent;
     bool has_unseen_blocks; /* its own malloc, or lost events: what samples do not explain need not be free */
     struct usage_record usage;
     struct table holdings; /* of struct holding_record */
+    struct table portions; /* of struct portions, by the same key; only where threads have been seen */
+    struct activity activity;
 };
 
 struct live_block {
     struct block_record record;
     uint64_t snapshots; /* how many came before its record */
+};
+
+struct recent_writer {
+    struct writer_record record;
+    uint64_t snapshots; /* how many came before it */
 };
 
 struct replay {
@@ -31,6 +43,10 @@ struct replay {
     uint64_t snapshots, block_records;
     uint64_t newest_block; /* its id, if it came after the last snapshot */
     uint64_t row_count;    /* of all images' holdings */
+    uint64_t thread_count;
+    struct recent_writer writers[RECENT_WRITERS]; /* a ring */
+    uint64_t writer_count;
+    const struct table *splits; /* for the ledgers: see callers.h */
 
     /* The two latest points since the last snapshot: a snapshot lies between its own and the one before. */
     uint64_t recent_bytes[2];
@@ -47,6 +63,12 @@ void replay_free(struct replay *replay);
 
 /* True if the record gave a new point, which is then in the meter. */
 bool replay_take(struct replay *replay, const struct record *record);
+
+/* The line that answers for what grows in this image now: its own, or that of a process which waits for it. */
+struct running_line replay_running_line(const struct replay *replay, const struct image *image);
+
+/* NULL if none are known. */
+const struct portions *replay_portions(const struct image *image, const struct holding_record *holding);
 
 /* NULL if it is not alive. */
 struct image *replay_image(const struct replay *replay, uint64_t id);

@@ -15,15 +15,32 @@ static uint32_t index_of(struct timeline *timeline, const struct holder *row)
     return *index_plus_one - 1;
 }
 
+/* The process that holds the row may be a worker of the one that runs its line. */
+static uint64_t call_since_us(const struct ledger *ledger, const struct holder *row)
+{
+    const struct frame *line = ledger->threads.count ? holder_python_line(row) : NULL;
+    uint64_t since_us = 0;
+    FOR_EACH (thread, &ledger->threads) {
+        const struct frame *frame =
+            line && (thread->pid == row->pid || row->during) ? thread_frame_at(thread, line) : NULL;
+        if (frame && (!since_us || thread_since_us(thread, frame) < since_us))
+            since_us = thread_since_us(thread, frame);
+    }
+    return since_us;
+}
+
 void timeline_add(struct timeline *timeline, const struct ledger *ledger)
 {
     struct moment moment = {ledger->time_us, ledger->bytes, ledger->cache_bytes, .threads = 0};
     FOR_EACH (row, &ledger->rows) {
         moment.threads += row->kind == KIND_THREAD_STACKS ? row->blocks : 0;
+        bool is_shared = row->kind == KIND_SHARED_MEMORY;
         if (moment.entries.count < ROWS_PER_MOMENT && row->resident_bytes)
             vector_push(&moment.entries,
-                        (struct timeline_entry){index_of(timeline, row), (uint32_t)row->processes, row->resident_bytes,
-                                                row->requested_bytes, row->blocks});
+                        (struct timeline_entry){index_of(timeline, row), is_shared ? 1 : (uint32_t)row->processes,
+                                                row->resident_bytes, row->requested_bytes, row->blocks,
+                                                is_shared ? row->resident_bytes : row->largest_bytes,
+                                                call_since_us(ledger, row)});
     }
     vector_push(&timeline->moments, moment);
 }
@@ -43,4 +60,13 @@ struct timeline_entry moment_entry(const struct moment *moment, size_t row)
         if (entry->row == row)
             return *entry;
     return (struct timeline_entry){0};
+}
+
+uint64_t timeline_first_held_us(const struct timeline *timeline, const struct holder *row, uint64_t bytes)
+{
+    const uint32_t *index_plus_one = table_find(&timeline->indexes, row_key(row));
+    FOR_EACH (moment, &timeline->moments)
+        if (index_plus_one && moment_entry(moment, *index_plus_one - 1).resident_bytes > bytes)
+            return moment->time_us;
+    return UINT64_MAX;
 }

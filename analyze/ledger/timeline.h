@@ -7,6 +7,8 @@ struct timeline_entry {
     uint32_t row; /* an index into the timeline's rows */
     uint32_t processes;
     uint64_t resident_bytes, requested_bytes, blocks;
+    uint64_t largest_bytes; /* in one process; all of it for shared memory, which belongs to none */
+    uint64_t call_us;       /* since when a thread had been in one call of the row's line; 0 if none was there */
 };
 
 struct moment {
@@ -26,3 +28,6 @@ void timeline_free(struct timeline *timeline);
 
 /* All zeroes if the row was not among the largest then. */
 struct timeline_entry moment_entry(const struct moment *moment, size_t row);
+
+/* When the row first had more than so much in RAM, or UINT64_MAX. */
+uint64_t timeline_first_held_us(const struct timeline *timeline, const struct holder *row, uint64_t bytes);

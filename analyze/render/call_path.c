@@ -34,6 +34,10 @@ void call_path_of(const struct holder *holder, call_path *path)
     for (size_t i = stack ? stack->count : 0; i--;) {
         const struct frame *frame = &stack->frames[i];
         add_step(path, frame->function ? frame->function : frame_place(frame), frame);
+        if (holder->during && i == stack->count - holder->during->count)
+            add_step(path,
+                     holder->pool ? intern_format("[meanwhile, %s]", holder->pool) : "[meanwhile, another thread]",
+                     NULL);
     }
     if (holder->name)
         add_step(path, holder->name, NULL);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/intern.h"
-#include "explain/advice.h"
+
 #include "memtrace/ring.h"
 #include "memtrace/units.h"
 #include "symbols/library_call.h"
@@ -36,10 +36,29 @@ static const char *mem_option(const struct report *report, uint64_t bytes)
                           : intern_format("a request of %s", SIZE(bytes));
 }
 
+/* Ends with the need. */
+static const char *evidence_clause(const struct advice *advice)
+{
+    const char *need = intern_text(SIZE(advice->need_bytes));
+    switch (advice->evidence) {
+    case EVIDENCE_INPUT:
+        return intern_format("It had read %" PRIu64 "%% of %s, so it needs %s %s", advice->figure,
+                             base_name(advice->subject), advice->basis == BASIS_GUESS ? "at least" : "about", need);
+    case EVIDENCE_WORKERS:
+        return intern_format("If each of the %" PRIu64 " workers reaches the size of the largest, it needs at least %s",
+                             advice->figure, need);
+    case EVIDENCE_LATER_KILL:
+        return intern_format("It needs at least %s, for %s, which was killed after %s", need, advice->subject,
+                             DURATION(advice->figure));
+    default:
+        return intern_format("With all that it had asked for, it needs at least %s", need);
+    }
+}
+
 const char *advice_sentence(const struct report *report, const struct advice *advice)
 {
     const struct crossing *crossing = &report->crossing;
-    if (limit_is_address_space(&report->limit) && !report->growth.is_found)
+    if (limit_is_address_space(&report->limit) && !report_leaks(report))
         return intern_format("It needs at least %s under that limit. Raise or remove it: ulimit %s unlimited.",
                              SIZE(report->ledger.bytes + min_u64(crossing->block_bytes, UINT64_MAX / 2)),
                              report->limit.source == LIMIT_RLIMIT_AS ? "-v" : "-d");
@@ -47,24 +66,27 @@ const char *advice_sentence(const struct report *report, const struct advice *ad
         return "It was set to use more than its limit allows.";
     if (!advice->mem_bytes)
         return advice->endless ? intern_format("%s kept growing, so no --mem can be derived.", advice->endless) : NULL;
+    const char *option = mem_option(report, advice->mem_bytes);
     if (!advice->is_lower_bound)
-        return intern_format("For the same work, ask for %s.", mem_option(report, advice->mem_bytes));
+        return intern_format("For the same work, ask for %s.", option);
     bool is_not_own_limit = report->outcome.kill && (report->outcome.kill->record.kernel_limit_hit ||
                                                      (report->limit.source == LIMIT_NODE && !crossing->is_found));
-    if (!report_has_hit_limit(report) || is_not_own_limit)
+    if (advice->basis == BASIS_MEASURED)
+        return report_has_hit_limit(report)
+                   ? intern_format("It needs at least %s. Try %s.", SIZE(advice->need_bytes), option)
+                   : NULL;
+    if (is_not_own_limit || advice->evidence == EVIDENCE_SETTING)
         return NULL;
     if (advice->need_bytes > ABSURD_NODES * report->facts.header.node_ram_bytes)
-        return intern_format("It needs at least %s, far more than this node has. Check the size of that request.",
-                             SIZE(advice->need_bytes));
-    bool is_known = advice->need_bytes > report->peak.bytes + percent_of(report->peak.bytes, NOISE_PERCENT) ||
-                    !report->outcome.kill;
-    const struct crossing *later = advice->need_bytes == report->advice.need_bytes ? advice_later_stop(report) : NULL;
-    return intern_format("It needs %s %s%s. Try %s.", is_known ? "at least" : "more than",
-                         SIZE(is_known ? advice->need_bytes : report->peak.bytes),
-                         later ? intern_format(", for %s, which was killed after %s", holder_label(&later->holder),
-                                               DURATION(later->time_us))
-                               : "",
-                         mem_option(report, advice->mem_bytes));
+        return intern_format("%s, far more than this node has.%s", evidence_clause(advice),
+                             advice->basis == BASIS_REQUEST ? " Check the size of that request." : "");
+    if (advice->basis != BASIS_GUESS)
+        return intern_format("%s. Try %s.", evidence_clause(advice), option);
+    if (advice->evidence == EVIDENCE_NONE)
+        return intern_format("It needs more than %s, and nothing shows how much more. As a guess, %s %s.",
+                             SIZE(advice->need_bytes), advice->mem_bytes > report->limit.bytes ? "double it:" : "try",
+                             option);
+    return intern_format("%s; how much more is unknown. As a guess, try %s.", evidence_clause(advice), option);
 }
 
 const char *crossing_heading(const struct report *report)
@@ -87,7 +109,7 @@ static const char *progress_sentence(const struct report *report)
     if (share->kind == KIND_COPY_ON_WRITE)
         return intern_format("A process was copying these pages by writing to them, and had copied %s.",
                              SIZE(share->resident_bytes));
-    if (share->name || share->is_sampled || block_bytes < EXACT_BLOCK_BYTES ||
+    if (share->name || share->is_sampled || crossing->holder.during || block_bytes < EXACT_BLOCK_BYTES ||
         share->room_bytes > block_bytes + EXACT_BLOCK_BYTES) {
         uint64_t bytes = crossing->holder.resident_bytes;
         FOR_EACH (row, &report->ledger.rows)
@@ -107,6 +129,52 @@ static const char *progress_sentence(const struct report *report)
                          format_percent(written_bytes, block_bytes).text);
 }
 
+/* Of a holder that is shown under the line that was running. */
+static const char *whose_sentence(const struct holder *holder)
+{
+    if (holder->pool)
+        return intern_format("That is in %s, which grew while this line ran.", holder->pool);
+    return "Other threads or processes allocated that while this line ran.";
+}
+
+const struct frame *other_writer(const struct holder *holder, const struct stack *writer)
+{
+    if (!writer || holder->during || writer->lead->rank < FRAME_RANK_PROGRAM)
+        return NULL;
+    const struct frame *lead = holder->stack ? holder->stack->lead : NULL;
+    /* A library's frames say no more than the user's line that called them. */
+    bool is_other =
+        !lead || (frame_key(writer->lead) != frame_key(lead) && (frame_is_own(writer->lead) || !frame_is_own(lead)));
+    return is_other ? writer->lead : NULL;
+}
+
+const struct holder *growth_beside_crossing(const struct report *report)
+{
+    const struct holder *row = &report->growth.row;
+    bool is_beside = report->growth.reading != GROWTH_NONE && report->growth.reading != GROWTH_ONE_CALL &&
+                     report->crossing.is_found && row->stack && row_key(row) != row_key(&report->crossing.holder);
+    return is_beside ? row : NULL;
+}
+
+const struct thread *crossing_bystander(const struct report *report)
+{
+    const struct crossing *crossing = &report->crossing;
+    const struct frame *line = holder_python_line(&crossing->holder);
+    const struct thread *best = NULL;
+    if (!crossing->is_found || crossing->is_refusal || other_writer(&crossing->holder, crossing->written_by) ||
+        growth_beside_crossing(report) ||
+        (!line && crossing->holder.stack && frame_is_own(crossing->holder.stack->lead)))
+        return NULL;
+    FOR_EACH (thread, &report->executing) {
+        if (thread->pid != crossing->share.pid || !frame_is_own(thread->stack->lead))
+            continue;
+        if (line && thread_frame_at(thread, line))
+            return NULL;
+        best = !best || thread->id == thread->pid ? thread : best;
+    }
+    return best;
+}
+
 const char *crossing_sentence(const struct report *report)
 {
     const struct crossing *crossing = &report->crossing;
@@ -119,6 +187,8 @@ const char *crossing_sentence(const struct report *report)
     if (crossing->holder.kind == KIND_DIRTY_CACHE)
         return "The job wrote faster than its storage took the data.";
     const char *sentence = progress_sentence(report);
+    if (crossing->holder.during)
+        sentence = intern_format("%s %s", sentence, whose_sentence(&crossing->holder));
     const struct process *victim = report->outcome.victim, *grower = report_process(report, crossing->share.pid);
     if (victim && grower && grower != victim)
         sentence = intern_format("%s That was in pid %" PRIu64 "; the kernel killed pid %" PRIu64
@@ -163,7 +233,7 @@ const char *row_remarks(const struct report *report, const struct holder *row, b
         remarks = with(remarks, intern_format("%" PRIu64 " processes", row->processes));
     else if (row->blocks > 1 && row->kind == KIND_THREAD_STACKS)
         remarks = with(remarks, intern_format("%" PRIu64 " threads", row->blocks));
-    else if (row->blocks > 1 && row->kind != KIND_STATIC)
+    else if (row->blocks > 1 && row->kind != KIND_STATIC && !row->during)
         remarks = with(remarks, row->is_sampled || row->blocks > row->resident_bytes / SMALL_BLOCK_BYTES
                                     ? NULL
                                     : intern_format("%" PRIu64 " %s", row->blocks,
@@ -176,8 +246,10 @@ const char *row_remarks(const struct report *report, const struct holder *row, b
     if (row->kind == KIND_SHARED_MEMORY && report_process(report, row->pid))
         return with(remarks, intern_format("from %s", process_program(report_process(report, row->pid))));
     if (is_of_pool_results(row->stack))
-        return with(remarks, "results from a pool");
-    return with(remarks, row->kind == KIND_COPY_ON_WRITE || row->name ? NULL : library_call(row->stack));
+        remarks = with(remarks, "results from a pool");
+    remarks = with(remarks, row->caller ? intern_format("from %s", frame_place(row->caller)) : NULL);
+    remarks = with(remarks, is_of_pool_results(row->stack) ? NULL : holder_call(row));
+    return with(remarks, row->during ? "while it ran" : NULL);
 }
 
 bool row_asked_for_much(const struct ledger *ledger, const struct holder *row)

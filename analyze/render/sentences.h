@@ -12,6 +12,16 @@ const char *crossing_heading(const struct report *report);
 /* How the crossing went, in figures. */
 const char *crossing_sentence(const struct report *report);
 
+/* The lead of the stack that was writing a holder's pages, if that is not the line that allocated them; else NULL. */
+const struct frame *other_writer(const struct holder *holder, const struct stack *writer);
+
+/* The row that was growing, where another one crossed the limit and so was only the last straw; else NULL. */
+const struct holder *growth_beside_crossing(const struct report *report);
+
+/* Where neither is known: a thread of the crossing's process which was last seen in other code of the user's; or NULL.
+ */
+const struct thread *crossing_bystander(const struct report *report);
+
 /* "Who held the memory", and when. */
 const char *holders_heading(const struct report *report);
 

@@ -4,6 +4,8 @@
 #include "symbols/binaries.h"
 #include "symbols/frame_rank.h"
 
+#define PLENTY_OF_BYTES (256 * MIB) /* of all that is interned: beyond this, stacks are no longer joined */
+
 enum { MAX_FRAMES = 1024 };
 
 typedef VECTOR(struct frame) frame_list;
@@ -52,6 +54,19 @@ static void add_native_frames(frame_list *list, const struct catalog *catalog, c
     }
 }
 
+/* Returns the lead. */
+static const struct frame *rank_frames(struct frame *frames, size_t count)
+{
+    const struct frame *lead = frames;
+    for (size_t i = 0; i < count; i++) {
+        frames[i].rank = frame_rank_of(&frames[i], i ? &frames[i - 1] : NULL);
+        lead = frames[i].rank > lead->rank ? &frames[i] : lead;
+    }
+    while (lead + 1 < frames + count && is_comprehension_in(lead, lead + 1))
+        lead++;
+    return lead;
+}
+
 static const struct stack *intern_stack(const frame_list *list, bool is_cut)
 {
     uint64_t key = is_cut;
@@ -61,13 +76,8 @@ static const struct stack *intern_stack(const frame_list *list, bool is_cut)
     if (*known)
         return *known;
     size_t count = list->count;
-    struct frame *frames = intern_copy(list->items, count * sizeof *frames), *lead = frames;
-    for (size_t i = 0; i < count; i++) {
-        frames[i].rank = frame_rank_of(&frames[i], i ? &frames[i - 1] : NULL);
-        lead = frames[i].rank > lead->rank ? &frames[i] : lead;
-    }
-    while (lead + 1 < frames + count && is_comprehension_in(lead, lead + 1))
-        lead++;
+    struct frame *frames = intern_copy(list->items, count * sizeof *frames);
+    const struct frame *lead = rank_frames(frames, count);
     return *known = intern_copy(&(struct stack){frames, count, lead, is_cut}, sizeof(struct stack));
 }
 
@@ -104,6 +114,48 @@ const struct stack *stack_resolve(struct catalog *catalog, uint64_t id)
     const struct stack *stack = list.count ? intern_stack(&list, is_cut || next) : NULL;
     vector_free(&list);
     return *(const struct stack **)table_at(&catalog->stacks, id) = stack;
+}
+
+struct line stack_line(struct catalog *catalog, uint64_t id)
+{
+    catalog->lines.value_size = sizeof(struct line);
+    struct line *line = table_at(&catalog->lines, id);
+    if (line->key)
+        return *line;
+    frame_list list = {0};
+    for (uint64_t next = id; next && list.count < MAX_FRAMES; next = catalog->links.items[next - 1].caller)
+        if (catalog->links.items[next - 1].language == FRAME_PYTHON)
+            vector_push(&list, python_frame(catalog, &catalog->links.items[next - 1]));
+    if (list.items) {
+        const struct frame *lead = rank_frames(list.items, list.count);
+        *line = (struct line){lead > list.items ? (uintptr_t)lead[-1].function : 0, lead->rank,
+                              lead->rank > list.items->rank};
+        FOR_EACH (frame, &list)
+            line->key = frame == lead || frame_is_own(frame) ? hash_pair(line->key, frame_key(frame)) : line->key;
+    }
+    line->key |= 1;
+    vector_free(&list);
+    return *line;
+}
+
+const struct stack *stack_join(const struct stack *inner, size_t count, const struct stack *outer)
+{
+    if (!count || intern_total_bytes() > PLENTY_OF_BYTES)
+        return outer;
+    frame_list list = {0};
+    for (size_t i = 0; i < count + outer->count; i++)
+        vector_push(&list, i < count ? inner->frames[i] : outer->frames[i - count]);
+    const struct stack *joined = intern_stack(&list, outer->is_cut);
+    vector_free(&list);
+    return joined;
+}
+
+const struct frame *stack_find(const struct stack *stack, uint64_t key)
+{
+    for (size_t i = 0; stack && i < stack->count; i++)
+        if (frame_key(&stack->frames[i]) == key)
+            return &stack->frames[i];
+    return NULL;
 }
 
 void stacks_release(void)

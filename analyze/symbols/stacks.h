@@ -13,4 +13,20 @@ struct stack {
 
 /* NULL for id 0. */
 const struct stack *stack_resolve(struct catalog *catalog, uint64_t id);
+
+/* What a stack of Python frames is at, without the cost of keeping it written out. */
+struct line {
+    uint64_t key; /* equal for stacks with the same lead, the same own callers, and the same function below the lead */
+    enum frame_rank rank;
+    bool is_in_library; /* it has called into other Python code */
+};
+
+struct line stack_line(struct catalog *catalog, uint64_t id);
+
+/* The innermost `count` frames of one stack, as if another had called them. */
+const struct stack *stack_join(const struct stack *inner, size_t count, const struct stack *outer);
+
+/* The innermost frame with that frame_key, or NULL. The stack may be NULL. */
+const struct frame *stack_find(const struct stack *stack, uint64_t key);
+
 void stacks_release(void);

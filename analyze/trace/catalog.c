@@ -25,6 +25,7 @@ void catalog_free(struct catalog *catalog)
     vector_free(&catalog->stored_locations);
     table_free(&catalog->stored);
     table_free(&catalog->stacks);
+    table_free(&catalog->lines);
 }
 
 static const char *define_module(struct catalog *catalog, const struct record *record,

@@ -49,6 +49,7 @@ struct catalog {
     VECTOR(struct location) stored_locations;
     struct table stored;      /* symbol records: a run of stored_locations, by module and position */
     struct table stacks;      /* those resolved so far, by id */
+    struct table lines;       /* what stack_line has found, by id */
     uint64_t resolved_frames; /* in those stacks */
     uid_t owner;              /* of the trace */
 };

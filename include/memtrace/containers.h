@@ -36,6 +36,10 @@ __attribute__((returns_nonnull)) void *vector_reserve(void *items, size_t *capac
     for (__typeof__ (&*(vector)->items)(item) = (vector)->items; (item) && (item) < (vector)->items + (vector)->count; \
          (item)++)
 
+#define vector_append(vector, more)                                                                                    \
+    FOR_EACH (appended, more)                                                                                          \
+    vector_push(vector, *appended)
+
 /* A hash table from 64-bit keys other than 0 to values of one size. Insertion moves the values. */
 struct table {
     size_t value_size;

@@ -1,6 +1,7 @@
 #include "render/export/json.h"
 
 #include "base/intern.h"
+#include "explain/advice.h"
 #include "explain/verdict.h"
 #include "render/json_writer.h"
 #include "symbols/library_call.h"
@@ -21,6 +22,14 @@ static void write_frame(struct json *json, const struct frame *frame)
     json_close(json, '}');
 }
 
+static void write_stack(struct json *json, const char *key, const struct stack *stack)
+{
+    json_open(json, key, '[');
+    for (size_t i = 0; stack && i < stack->count; i++)
+        write_frame(json, &stack->frames[i]);
+    json_close(json, ']');
+}
+
 static void write_holder_fields(struct json *json, const struct holder *holder)
 {
     bool has_request = holder->requested_bytes;
@@ -32,10 +41,9 @@ static void write_holder_fields(struct json *json, const struct holder *holder)
     json_optional(json, "blocks", holder->blocks, holder->blocks);
     json_number(json, "process_count", holder->processes);
     json_bool(json, "sampled", holder->is_sampled);
-    json_open(json, "stack", '[');
-    for (size_t i = 0; holder->stack && i < holder->stack->count; i++)
-        write_frame(json, &holder->stack->frames[i]);
-    json_close(json, ']');
+    json_text(json, "pool", holder->subject == SUBJECT_POOL ? (holder->pool ? holder->pool : holder->name) : NULL);
+    json_optional(json, "executing_frames", holder->during, holder->during ? holder->during->count : 0);
+    write_stack(json, "stack", holder->stack);
 }
 
 static void write_ledger(struct json *json, const char *key, const struct ledger *ledger)
@@ -67,9 +75,33 @@ static void write_crossing(struct json *json, const struct crossing *crossing)
     json_optional(json, "pid", crossing->share.pid, crossing->share.pid);
     json_bool(json, "inferred", crossing->is_inferred);
     json_optional(json, "error", crossing->is_refusal, crossing->error);
-    json_text(json, "library_call", library_call(crossing->holder.stack));
+    json_text(json, "library_call",
+              library_call(crossing->holder.during ? crossing->holder.during : crossing->holder.stack));
+    if (crossing->written_by)
+        write_stack(json, "written_by", crossing->written_by);
+    else
+        json_null(json, "written_by");
     write_holder_fields(json, &crossing->holder);
     json_close(json, '}');
+}
+
+static void write_executing(struct json *json, const thread_list *threads)
+{
+    if (!threads->count) {
+        json_null(json, "executing");
+        return;
+    }
+    json_open(json, "executing", '[');
+    FOR_EACH (thread, threads) {
+        json_open(json, NULL, '{');
+        json_number(json, "pid", thread->pid);
+        json_number(json, "thread", thread->id);
+        json_seconds(json, "time_s", thread->time_us);
+        json_text(json, "state", thread_activity_name(thread->activity));
+        write_stack(json, "stack", thread->stack);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
 }
 
 static void write_headroom(struct json *json, const struct usage_series *usage)
@@ -128,6 +160,7 @@ static void write_advice(struct json *json, const struct advice *advice)
     json_number(json, "mem_bytes", advice->mem_bytes);
     json_bool(json, "is_lower_bound", advice->is_lower_bound);
     json_number(json, "need_bytes", advice->need_bytes);
+    json_text(json, "basis", basis_name(advice->basis));
     json_close(json, '}');
 }
 
@@ -195,14 +228,18 @@ static void write_domain(struct json *json, const struct domain *domain, const s
         json_open(json, NULL, '{');
         json_text(json, "id", finding_name(finding->id));
         json_text(json, "message", finding->message);
+        json_text(json, "cure_source", finding->source);
         json_close(json, '}');
     }
     json_close(json, ']');
     json_open(json, "notes", '[');
     FOR_EACH (note, &report->notes)
         json_text(json, NULL, *note);
+    FOR_EACH (note, &report->small_notes)
+        json_text(json, NULL, *note);
     json_close(json, ']');
     write_crossing(json, &report->crossing);
+    write_executing(json, &report->executing);
     write_ledger(json, "peak", &report->peak);
     if (report->question.has_time || report->question.pid || report->shown.time_us != report->peak.time_us)
         write_ledger(json, "at", &report->shown);

@@ -158,6 +158,17 @@ static const char *how_little_of(const struct report *report, const struct holde
                                         : intern_format("touched only %s", SIZE(row->resident_bytes));
 }
 
+/* A library's reserve is nothing that the user would suspect, or could change. */
+static bool is_users_block(const struct holder *row)
+{
+    if (!row->stack || row->subject == SUBJECT_POOL)
+        return false;
+    const struct frame *caller = row->stack->frames;
+    return row->kind == KIND_MMAP
+               ? frame_is_own(caller) || caller->rank == FRAME_RANK_PROGRAM || caller + 1 >= row->stack->lead
+               : frame_is_own(row->stack->lead) || row->stack->lead->rank == FRAME_RANK_PROGRAM;
+}
+
 /* What a profiler that ranks by request would blame. */
 static void print_decoys(struct terminal *terminal, const struct report *report)
 {
@@ -167,8 +178,8 @@ static void print_decoys(struct terminal *terminal, const struct report *report)
     FOR_EACH (row, &report->shown.rows) {
         bool is_untouched = row->resident_bytes <= percent_of(row->requested_bytes, VISIBLE_PERCENT) &&
                             row->resident_bytes < percent_of(report->shown.bytes, NOISE_PERCENT);
-        if (!is_untouched || !row->stack || !row_asked_for_much(&report->shown, row) || row_has_crossed(report, row) ||
-            count++ >= MOST_DECOYS)
+        if (!is_untouched || !is_users_block(row) || !row_asked_for_much(&report->shown, row) ||
+            row_has_crossed(report, row) || count++ >= MOST_DECOYS)
             continue;
         terminal_paragraph(terminal, STYLE_PLAIN, INDENT,
                            intern_format("Not a cause: %s asked for %s and %s.", holder_label(row),
@@ -198,7 +209,7 @@ void render_holders(struct terminal *terminal, const struct report *report, size
     FOR_EACH (row, &rows) {
         print_row(terminal, &layout, row);
         if (full_stacks && row->stack)
-            render_all_frames(terminal, row->stack, UINT64_C(3) * INDENT);
+            render_all_frames(terminal, row->stack, row->during, UINT64_C(3) * INDENT);
     }
     print_remainder(terminal, &layout, all, &rows);
     if (report->question.pid && !all->count)

@@ -59,11 +59,13 @@ void render_own_frames(struct terminal *terminal, const struct stack *stack, siz
     }
 }
 
-void render_all_frames(struct terminal *terminal, const struct stack *stack, size_t indent)
+void render_all_frames(struct terminal *terminal, const struct stack *stack, const struct stack *during, size_t indent)
 {
     for (const struct frame *frame = stack->frames; frame < stack->frames + stack->count; frame++) {
         const char *place =
             frame->file && frame->line ? intern_format("%s:%" PRIu64, frame->file, frame->line) : frame_place(frame);
+        if (during && frame == stack->frames + stack->count - during->count)
+            terminal_paragraph(terminal, STYLE_DIM, indent, "(it grew while these frames were running)");
         terminal_move_to(terminal, indent);
         terminal_print(terminal,
                        frame == stack->lead  ? STYLE_BOLD

@@ -7,4 +7,5 @@
 /* The user's own frames with their source, innermost first, and at most `most` of them. The rest folds away. */
 void render_own_frames(struct terminal *terminal, const struct stack *stack, size_t indent, size_t most);
 
-void render_all_frames(struct terminal *terminal, const struct stack *stack, size_t indent);
+/* `during` is NULL, or the stack that was running meanwhile, with whose frames this one ends. */
+void render_all_frames(struct terminal *terminal, const struct stack *stack, const struct stack *during, size_t indent);

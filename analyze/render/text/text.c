@@ -9,9 +9,8 @@
 #include "render/text/holders.h"
 #include "render/text/stack.h"
 #include "render/text/tables.h"
-#include "symbols/library_call.h"
 
-enum { INDENT = 2, CROSSING_FRAMES = 6, BRIEF_ROWS = 3, BRIEF_FINDINGS = 2 };
+enum { INDENT = 2, CROSSING_FRAMES = 6, OTHER_FRAMES = 3, BRIEF_ROWS = 3, BRIEF_FINDINGS = 2 };
 
 static void print_verdict(struct terminal *terminal, const struct job *job, size_t indent)
 {
@@ -32,6 +31,38 @@ static void print_heading(struct terminal *terminal, const char *heading)
     terminal_paragraph(terminal, STYLE_BOLD, 0, heading);
 }
 
+static void print_stack(struct terminal *terminal, const struct stack *stack, size_t most, bool full_stacks)
+{
+    if (full_stacks)
+        render_all_frames(terminal, stack, NULL, INDENT);
+    else
+        render_own_frames(terminal, stack, INDENT, most);
+}
+
+static void print_holder(struct terminal *terminal, const struct holder *holder, bool full_stacks)
+{
+    if (holder->name || !holder->stack || holder->kind == KIND_COPY_ON_WRITE)
+        terminal_paragraph(terminal, STYLE_BOLD, INDENT,
+                           holder->name || !holder->stack ? holder_label(holder)
+                                                          : "Copies, after fork, of the memory from");
+    if (holder->stack && holder->name)
+        terminal_paragraph(terminal, STYLE_DIM, INDENT, "It was mapped by");
+    if (holder->stack && full_stacks)
+        render_all_frames(terminal, holder->stack, holder->during, INDENT);
+    else if (holder->stack)
+        render_own_frames(terminal, holder->stack, INDENT,
+                          frame_is_own(holder->stack->lead) ? CROSSING_FRAMES : OTHER_FRAMES);
+}
+
+static void print_writer(struct terminal *terminal, const struct holder *holder, const struct stack *writer,
+                         bool full_stacks)
+{
+    if (!other_writer(holder, writer))
+        return;
+    terminal_paragraph(terminal, STYLE_PLAIN, INDENT, "It was allocated there, and was being filled by");
+    print_stack(terminal, writer, OTHER_FRAMES, full_stacks);
+}
+
 static void print_crossing(struct terminal *terminal, const struct report *report, bool full_stacks)
 {
     const struct holder *holder = &report->crossing.holder;
@@ -43,20 +74,28 @@ static void print_crossing(struct terminal *terminal, const struct report *repor
         return;
     }
     print_heading(terminal, crossing_heading(report));
-    if (holder->name || !holder->stack || holder->kind == KIND_COPY_ON_WRITE)
-        terminal_paragraph(terminal, STYLE_BOLD, INDENT,
-                           holder->name || !holder->stack ? holder_label(holder)
-                                                          : "Copies, after fork, of the memory from");
-    if (holder->stack && holder->name)
-        terminal_paragraph(terminal, STYLE_DIM, INDENT, "It was mapped by");
-    if (holder->stack && full_stacks)
-        render_all_frames(terminal, holder->stack, INDENT);
-    else if (holder->stack)
-        render_own_frames(terminal, holder->stack, INDENT,
-                          frame_is_own(holder->stack->lead) ? CROSSING_FRAMES : CROSSING_FRAMES / 2);
-    const char *call = holder->kind == KIND_COPY_ON_WRITE || holder->name ? NULL : library_call(holder->stack);
+    print_holder(terminal, holder, full_stacks);
+    const char *call = holder_call(holder);
     terminal_paragraph(terminal, STYLE_PLAIN, INDENT,
                        call ? intern_format("In %s. %s", call, crossing_sentence(report)) : crossing_sentence(report));
+    print_writer(terminal, holder, report->crossing.written_by, full_stacks);
+    const struct thread *bystander = crossing_bystander(report);
+    if (bystander) {
+        terminal_paragraph(terminal, STYLE_PLAIN, INDENT,
+                           bystander->activity == THREAD_SLEEPING ? "Your code was last seen asleep in"
+                                                                  : "Your code was last seen at");
+        print_stack(terminal, bystander->stack, OTHER_FRAMES, full_stacks);
+    }
+}
+
+static void print_growth(struct terminal *terminal, const struct report *report, bool full_stacks)
+{
+    const struct holder *row = growth_beside_crossing(report);
+    if (!row)
+        return;
+    print_heading(terminal, "What kept growing");
+    print_holder(terminal, row, full_stacks);
+    print_writer(terminal, row, report->growth_written_by, full_stacks);
 }
 
 static void print_findings(struct terminal *terminal, const finding_list *findings, const char *heading,
@@ -75,11 +114,11 @@ static void print_findings(struct terminal *terminal, const finding_list *findin
     }
 }
 
-static void print_notes(struct terminal *terminal, const struct report *report)
+static void print_notes(struct terminal *terminal, const note_list *notes)
 {
-    if (report->notes.count)
+    if (notes->count)
         terminal_end_line(terminal);
-    FOR_EACH (note, &report->notes) {
+    FOR_EACH (note, notes) {
         terminal_print(terminal, STYLE_WARNING, "Note: ");
         terminal_paragraph(terminal, STYLE_PLAIN, terminal->column, *note);
     }
@@ -90,13 +129,14 @@ void render_text(struct terminal *terminal, const struct job *job, struct text_o
     const struct report *report = job->domains.items->report;
     const finding_list *findings = &job->domains.items->findings;
     print_verdict(terminal, job, 0);
-    print_notes(terminal, report);
+    print_notes(terminal, &report->notes);
     if (job->trace_count > 1) {
         terminal_end_line(terminal);
         render_domains(terminal, job, options.top);
     }
     print_findings(terminal, findings, "Read this first", FINDING_RANK_VERDICT, FINDING_RANK_SETUP);
     print_crossing(terminal, report, options.full_stacks);
+    print_growth(terminal, report, options.full_stacks);
     terminal_end_line(terminal);
     render_holders(terminal, report, options.top, options.full_stacks);
     print_findings(terminal, findings, "What to do", FINDING_RANK_CAUSE, FINDING_RANK_CAUSE);
@@ -104,6 +144,7 @@ void render_text(struct terminal *terminal, const struct job *job, struct text_o
     render_chart(terminal, report);
     render_processes(terminal, report, options.top);
     print_findings(terminal, findings, "Also worth knowing", FINDING_RANK_CONTEXT, FINDING_RANK_CONTEXT);
+    print_notes(terminal, &report->small_notes);
 }
 
 static const char *details_command(const struct report *report)
@@ -121,8 +162,8 @@ static const char *largest_rows(const struct ledger *ledger)
         if (row - ledger->rows.items >= BRIEF_ROWS ||
             (list && row->resident_bytes < percent_of(ledger->bytes, NOTABLE_PERCENT)))
             break;
-        list = intern_format("%s%s%s (%s)", list ? list : "", list ? "; " : "", holder_label(row),
-                             SIZE(row->resident_bytes));
+        list =
+            intern_format("%s%s%s (%s)", list ? list : "", list ? "; " : "", row_label(row), SIZE(row->resident_bytes));
     }
     return list ? list : "not measured";
 }
@@ -134,12 +175,21 @@ void render_brief(struct terminal *terminal, const struct job *job)
     terminal_print(terminal, STYLE_PLAIN, "memtrace: ");
     print_verdict(terminal, job, INDENT);
     if (crossing->is_found) {
-        const char *call = crossing->holder.name ? NULL : library_call(crossing->holder.stack);
-        terminal_paragraph(terminal, STYLE_PLAIN, INDENT,
-                           intern_format("%s%s: %s%s", crossing_heading(report),
-                                         crossing->is_inferred ? " (inferred)" : "", holder_label(&crossing->holder),
-                                         call ? intern_format(", in %s", call) : ""));
+        const char *call = holder_call(&crossing->holder);
+        const struct frame *writer = other_writer(&crossing->holder, crossing->written_by);
+        terminal_paragraph(
+            terminal, STYLE_PLAIN, INDENT,
+            intern_format("%s%s: %s%s%s", crossing_heading(report), crossing->is_inferred ? " (inferred)" : "",
+                          holder_label(&crossing->holder), call ? intern_format(", in %s", call) : "",
+                          writer ? intern_format("; allocated there, and being filled by %s", frame_title(writer))
+                                 : ""));
     }
+    const struct holder *grower = growth_beside_crossing(report);
+    const struct frame *filler = grower ? other_writer(grower, report->growth_written_by) : NULL;
+    if (filler)
+        terminal_paragraph(terminal, STYLE_PLAIN, INDENT,
+                           intern_format("What kept growing: %s; allocated there, and being filled by %s",
+                                         row_label(grower), frame_title(filler)));
     if (report_has_hit_limit(report))
         terminal_paragraph(terminal, STYLE_PLAIN, INDENT,
                            intern_format("%s: %s", holders_heading(report), largest_rows(&report->shown)));
@@ -153,33 +203,16 @@ void render_brief(struct terminal *terminal, const struct job *job)
     terminal_end_line(terminal);
 }
 
-/* The row that gained most over the last quarter of the run. */
-static const struct holder *fastest_growing(const struct timeline *timeline)
-{
-    const struct holder *best = NULL;
-    if (!timeline->moments.count)
-        return NULL;
-    const struct moment *last = &timeline->moments.items[timeline->moments.count - 1],
-                        *earlier = timeline->moments.items;
-    while (earlier < last && earlier[1].time_us <= last->time_us / 4 * 3)
-        earlier++;
-    uint64_t best_bytes = 0;
-    FOR_EACH (entry, &last->entries) {
-        uint64_t bytes = excess(entry->resident_bytes, moment_entry(earlier, entry->row).resident_bytes);
-        best = bytes > best_bytes ? &timeline->rows.items[entry->row] : best;
-        best_bytes = max_u64(best_bytes, bytes);
-    }
-    return best;
-}
-
 void render_warning(struct terminal *terminal, const struct report *report)
 {
     const struct point *now = &report->usage.last;
-    const struct holder *row = report->growth.is_found ? &report->growth.row : fastest_growing(&report->timeline);
+    const struct holder *row = report->growth.rows ? &report->growth.row
+                               : report->next.is_found
+                                   ? holders_find(&report->ledger.rows, row_key, row_key(&report->next.holder))
+                                   : NULL;
     terminal_print(terminal, STYLE_PLAIN, "memtrace: warning: headroom is down to %s of %s, and falling%s. Details: %s",
                    SIZE(excess(now->limit_bytes, now->used_bytes)), SIZE(now->limit_bytes),
-                   row ? intern_format(": %s is growing, and holds %s", holder_label(row), SIZE(row->resident_bytes))
-                       : "",
+                   row ? intern_format(": %s is growing, and holds %s", row_label(row), SIZE(row->resident_bytes)) : "",
                    details_command(report));
     terminal_end_line(terminal);
 }

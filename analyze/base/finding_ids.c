@@ -1,0 +1,47 @@
+#include "base/finding_ids.h"
+
+const char *finding_name(enum finding_id id)
+{
+    static const char *const names[] = {
+        [FINDING_SCHEDULER_KILL] = "scheduler-kill",
+        [FINDING_NODE_OOM] = "node-oom",
+        [FINDING_THROTTLED] = "throttled",
+        [FINDING_REFUSED_ALLOCATION] = "refused-allocation",
+        [FINDING_HEAP_FULL] = "heap-full",
+        [FINDING_OWN_LIMIT] = "own-limit",
+        [FINDING_REPORTED_SHORTAGE] = "reported-shortage",
+        [FINDING_GPU_MEMORY] = "gpu-memory",
+        [FINDING_MAP_COUNT] = "map-count",
+        [FINDING_THREAD_REFUSED] = "thread-refused",
+        [FINDING_STACK_OVERFLOW] = "stack-overflow",
+        [FINDING_LIMIT_OUT_OF_SIGHT] = "limit-out-of-sight",
+        [FINDING_STALLED] = "stalled",
+        [FINDING_NOT_MEMORY] = "not-memory",
+        [FINDING_STOPPED_FROM_OUTSIDE] = "stopped-from-outside",
+        [FINDING_FAILED_ELSEWHERE] = "failed-elsewhere",
+        [FINDING_NEAR_LIMIT] = "near-limit",
+        [FINDING_IGNORED_SBATCH] = "ignored-sbatch",
+        [FINDING_LIMIT_MISMATCH] = "limit-mismatch",
+        [FINDING_RUNTIME_HEAP] = "runtime-heap",
+        [FINDING_STEADY_GROWTH] = "steady-growth",
+        [FINDING_UNCLEAR_GROWTH] = "unclear-growth",
+        [FINDING_POOL_RETENTION] = "pool-retention",
+        [FINDING_TABLE_COPIES] = "table-copies",
+        [FINDING_MULTIPLIED] = "multiplied-input",
+        [FINDING_TOO_BIG] = "too-big",
+        [FINDING_MANY_WORKERS] = "many-workers",
+        [FINDING_COPY_ON_WRITE] = "copy-on-write",
+        [FINDING_SHARED_MEMORY] = "shared-memory",
+        [FINDING_PINNING_FAILED] = "pinning-failed",
+        [FINDING_PINNED_MEMORY] = "pinned-memory",
+        [FINDING_ALLOCATOR_RETENTION] = "allocator-retention",
+        [FINDING_DIRTY_CACHE] = "dirty-cache",
+        [FINDING_KERNEL_MEMORY] = "kernel-memory",
+        [FINDING_UNTRACED] = "untraced",
+        [FINDING_OVER_REQUESTED] = "over-requested",
+        [FINDING_CACHE_NOT_USAGE] = "cache-not-usage",
+        [FINDING_POLLING_MISSED_PEAK] = "polling-missed-peak",
+        [FINDING_HEAP_FOLLOWS_LIMIT] = "heap-follows-limit",
+    };
+    return names[id];
+}

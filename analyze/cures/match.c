@@ -1,0 +1,195 @@
+#include "cures/match.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+
+#include "base/intern.h"
+#include "cures/traits.h"
+#include "memtrace/units.h"
+
+enum {
+    NEAR_LINES = 6,      /* on either side: what is done with a result is seldom further away */
+    BUDGET_PERCENT = 60, /* of the room: the rest is for what a program takes beside its own budget */
+    MOST_ANCESTORS = 16,
+    MOST_OWN_LINES = 16,
+};
+
+typedef VECTOR(const char *) text_list;
+
+/* The query, with the texts of each aspect but the frames. */
+struct scene {
+    const struct cure_query *query;
+    text_list texts[ASPECT_COUNT];
+};
+
+void cure_query_add(struct cure_query *query, const struct stack *stack)
+{
+    size_t i = 0;
+    while (i < MOST_QUERY_STACKS && query->stacks[i] && query->stacks[i] != stack)
+        i++;
+    if (i < MOST_QUERY_STACKS)
+        query->stacks[i] = stack;
+}
+
+static void add_source(struct scene *scene, struct table *seen, const struct frame *frame)
+{
+    if (!frame_is_own(frame) || seen->count >= MOST_OWN_LINES || table_find(seen, frame_key(frame) | 1))
+        return;
+    table_at(seen, frame_key(frame) | 1);
+    struct source source = frame->source;
+    for (source.line = excess(frame->line, NEAR_LINES); source.line <= frame->line + NEAR_LINES; source.line++) {
+        const char *text = source_text(&source);
+        if (text && *text != '#')
+            vector_push(&scene->texts[ASPECT_NEAR], text);
+        if (text && source.line == frame->line)
+            vector_push(&scene->texts[ASPECT_LINE], text);
+    }
+}
+
+static void add_processes(struct scene *scene)
+{
+    const struct process *process = scene->query->process;
+    for (const char *at = process && process->settings ? process->settings : ""; *(at += strspn(at, "\n"));
+         at = strchrnul(at, '\n'))
+        vector_push(&scene->texts[ASPECT_SETTING], intern_span(at, strcspn(at, "\n")));
+    for (size_t i = 0; process && i < MOST_ANCESTORS; i++) {
+        const struct process *parent = NULL;
+        vector_push(&scene->texts[ASPECT_COMMAND],
+                    intern_format("%s%s", process_program(process), strchrnul(process->command, ' ')));
+        FOR_EACH (other, scene->query->processes)
+            parent = other->pid == process->parent_pid && other->start_us <= process->start_us ? other : parent;
+        process = parent;
+    }
+}
+
+static struct scene scene_of(const struct cure_query *query)
+{
+    struct scene scene = {.query = query};
+    struct table seen = TABLE_OF(bool);
+    for (size_t i = 0; i < MOST_QUERY_STACKS && query->stacks[i]; i++)
+        for (size_t depth = 0; depth < query->stacks[i]->count; depth++)
+            add_source(&scene, &seen, &query->stacks[i]->frames[depth]);
+    table_free(&seen);
+    add_processes(&scene);
+    for (size_t i = 0; i < MOST_QUERY_FACTS; i++)
+        if (query->facts[i])
+            vector_push(&scene.texts[ASPECT_FACT], query->facts[i]);
+    return scene;
+}
+
+static bool matches(const struct scene *scene, enum aspect aspect, const char *pattern)
+{
+    const struct stack *const *stacks = scene->query->stacks;
+    for (size_t i = 0; aspect == ASPECT_FRAME && i < MOST_QUERY_STACKS && stacks[i]; i++)
+        for (size_t depth = 0; depth < stacks[i]->count; depth++)
+            if (frame_matches(&stacks[i]->frames[depth], pattern))
+                return true;
+    pattern = aspect == ASPECT_LINE || aspect == ASPECT_NEAR ? intern_format("*%s*", pattern) : pattern;
+    FOR_EACH (text, &scene->texts[aspect])
+        if (fnmatch(pattern, *text, FNM_EXTMATCH) == 0)
+            return true;
+    return false;
+}
+
+/* How closely a rule fits. */
+struct fit {
+    const struct rule *rule; /* NULL if it does not */
+    size_t conditions, letters;
+};
+
+static struct fit fit_of(const struct scene *scene, const struct rule *rule)
+{
+    struct fit fit = {.rule = rule};
+    FOR_EACH (condition, &rule->conditions) {
+        size_t letters = 0;
+        FOR_EACH (pattern, &condition->patterns->texts)
+            if (strlen(*pattern) > letters && matches(scene, condition->aspect, *pattern))
+                letters = strlen(*pattern);
+        if (!letters != condition->is_negated)
+            return (struct fit){0};
+        fit.conditions += !condition->is_negated;
+        fit.letters += letters;
+    }
+    return fit;
+}
+
+static bool is_closer(struct fit fit, struct fit best)
+{
+    if (!fit.rule || !best.rule)
+        return fit.rule;
+    if (fit.rule->entry->layer != best.rule->entry->layer)
+        return fit.rule->entry->layer > best.rule->entry->layer;
+    if (fit.rule->priority != best.rule->priority)
+        return fit.rule->priority > best.rule->priority;
+    return fit.conditions != best.conditions ? fit.conditions > best.conditions : fit.letters > best.letters;
+}
+
+/* Down to two digits, as people type a setting. */
+static uint64_t round_mib(uint64_t bytes)
+{
+    uint64_t mib = bytes / MIB, step = 1;
+    while (mib / step >= 100)
+        step *= 10;
+    return mib / step * step;
+}
+
+/* NULL if it is not known. */
+static const char *figure_text(const struct cure_query *query, enum figure figure)
+{
+    uint64_t budget_bytes = percent_of(query->room_bytes, BUDGET_PERCENT),
+             each_mib = round_mib(budget_bytes / max_u64(query->workers, 1));
+    const uint64_t values[FIGURE_UNKNOWN] = {[FIGURE_LIMIT] = query->limit_bytes,
+                                             [FIGURE_MEM] = query->mem_bytes,
+                                             [FIGURE_HELD] = query->held_bytes,
+                                             [FIGURE_BUDGET] = round_mib(budget_bytes),
+                                             [FIGURE_BUDGET_MIB] = round_mib(budget_bytes),
+                                             [FIGURE_BUDGET_EACH] = each_mib,
+                                             [FIGURE_BUDGET_EACH_MIB] = each_mib,
+                                             [FIGURE_WORKERS] = query->workers,
+                                             [FIGURE_FIT] = query->fitting_workers};
+    uint64_t value = values[figure];
+    if (!value)
+        return NULL;
+    if (figure == FIGURE_LIMIT || figure == FIGURE_HELD)
+        return intern_text(SIZE(value));
+    if (figure == FIGURE_MEM)
+        return intern_text(format_mem_option(value).text);
+    return intern_format("%" PRIu64 "%s", value, figure == FIGURE_BUDGET || figure == FIGURE_BUDGET_EACH ? "M" : "");
+}
+
+/* NULL if it needs a figure that is not known. */
+static const char *filled_in(const struct cure_query *query, const char *text)
+{
+    const char *done = "";
+    for (const char *at = text; *at; at++) {
+        enum figure figure = FIGURE_LIMIT;
+        size_t length = figure_at(at, &figure);
+        if (!length)
+            continue;
+        const char *value = figure_text(query, figure);
+        if (!value)
+            return NULL;
+        done = intern_format("%s%.*s%s", done, (int)(at - text), text, value);
+        text = at + length;
+    }
+    return intern_format("%s%s", done, text);
+}
+
+struct cure cure_find(const struct cure_query *query, const char *generic)
+{
+    struct scene scene = scene_of(query);
+    struct cure cure = {generic, NULL};
+    struct fit best = {0};
+    FOR_EACH (rule, &cure_table()->rules) {
+        struct fit fit = rule->mechanisms >> query->mechanism & 1 ? fit_of(&scene, rule) : (struct fit){0};
+        const char *text = is_closer(fit, best) ? filled_in(query, rule->cure) : NULL;
+        if (text) {
+            const char *source = entry_text(rule->entry, "source");
+            cure = (struct cure){text, intern_text(source ? source : rule->entry->path)};
+            best = fit;
+        }
+    }
+    for (size_t i = 0; i < ASPECT_COUNT; i++)
+        vector_free(&scene.texts[i]);
+    return cure;
+}

@@ -1,0 +1,39 @@
+#include "cures/traits.h"
+
+#include <fnmatch.h>
+
+#include "base/intern.h"
+#include "symbols/frame_rank.h"
+
+static const char *file_of(const struct frame *frame)
+{
+    const char *path = frame_is_python(frame) ? frame->file : frame->module;
+    const char *below = path && frame_is_python(frame) ? python_module_path(path) : NULL;
+    return below ? below : path ? base_name(path) : "";
+}
+
+bool frame_matches(const struct frame *frame, const char *pattern)
+{
+    const char *blank = strchr(pattern, ' ');
+    return fnmatch(blank ? intern_span(pattern, (size_t)(blank - pattern)) : pattern, file_of(frame), FNM_EXTMATCH) ==
+               0 &&
+           (!blank || (frame->function && fnmatch(blank + strspn(blank, " "), frame->function, FNM_EXTMATCH) == 0));
+}
+
+bool frame_has_trait(const struct frame *frame, enum trait trait)
+{
+    FOR_EACH (rule, &cure_table()->rules)
+        if (rule->trait == trait)
+            FOR_EACH (pattern, &rule->conditions.items->patterns->texts)
+                if (frame_matches(frame, *pattern))
+                    return true;
+    return false;
+}
+
+bool stack_has_trait(const struct stack *stack, enum trait trait)
+{
+    for (size_t i = 0; stack && i < stack->count; i++)
+        if (frame_has_trait(&stack->frames[i], trait))
+            return true;
+    return false;
+}

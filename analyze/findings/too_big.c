@@ -1,0 +1,106 @@
+/* Work that has an end, and does not fit. */
+#include "findings/finders.h"
+
+#include "explain/call.h"
+#include "explain/verdict.h"
+
+enum { MULTIPLIED_TIMES = 4 }; /* a copy or a conversion makes less of its input than this */
+
+static uint64_t claim_of(const struct holder *row)
+{
+    return holder_will_be_filled(row) ? max_u64(row->requested_bytes, row->resident_bytes) : row->resident_bytes;
+}
+
+static bool is_work(const struct holder *row)
+{
+    return row &&
+           (row->kind <= KIND_BRK || row->kind == KIND_STATIC || (row->kind == KIND_OTHER_PROCESSES && row->pid)) &&
+           row->subject != SUBJECT_UNSAMPLED;
+}
+
+/* The crossing, unless it was only the last straw. */
+static const struct holder *culprit_of(const struct report *report)
+{
+    const struct holder *stop = report_stopping_row(report),
+                        *largest = report->ledger.rows.count ? report->ledger.rows.items : NULL;
+    bool is_large = is_work(stop) && (report->crossing.is_refusal ? stop->requested_bytes : claim_of(stop)) >=
+                                         percent_of(report->ledger.bytes, CAUSE_PERCENT);
+    if (is_large || (is_work(stop) && call_find(&report->ledger, &report->usage, stop).held_bytes >=
+                                          percent_of(report->ledger.bytes, CAUSE_PERCENT)))
+        return stop;
+    return is_work(largest) && largest->resident_bytes >= percent_of(report->ledger.bytes, CAUSE_PERCENT) ? largest
+                                                                                                          : NULL;
+}
+
+static bool is_import(const struct holder *row)
+{
+    const char *call = holder_call(row);
+    return call && starts_with(call, "import");
+}
+
+/* What the user's other lines hold, which is all that the step can have been given. */
+static uint64_t input_bytes(const struct report *report, const struct holder *step)
+{
+    uint64_t bytes = 0;
+    FOR_EACH (row, &report->ledger.rows)
+        if (row_key(row) != row_key(step) && row->stack && frame_is_own(row->stack->lead) && !is_import(row))
+            bytes += row->resident_bytes;
+    return bytes;
+}
+
+static const char *diagnosis_of(const struct report *report, const struct holder *row, const struct call *call)
+{
+    const struct crossing *crossing = &report->crossing;
+    bool has_crossed = crossing->is_found && row_key(row) == row_key(&crossing->holder);
+    if (has_crossed &&
+        (crossing->is_refusal ||
+         (holder_will_be_filled(row) && crossing->block_bytes > percent_of(claim_of(row), 100 - NOTABLE_PERCENT))))
+        return intern_format("%s asked for %s at once.", row_label(row), SIZE(crossing->block_bytes));
+    if (row->blocks == 1 && holder_will_be_filled(row) &&
+        row->room_bytes >= percent_of(row->requested_bytes, NOTABLE_PERCENT))
+        return intern_format("%s asked for %s at once, and %s of it had been written.", row_label(row),
+                             SIZE(row->requested_bytes), SIZE(row->resident_bytes));
+    if (call->line) {
+        const char *name = call->is_step ? NULL : holder_call(row);
+        return intern_format("One call%s%s at %s held %s, and was still running.", name ? " of " : "", name ? name : "",
+                             frame_place(call->line), SIZE(call->held_bytes));
+    }
+    return intern_format("%s held %s%s.", row_label(row), describe_share(report, row->resident_bytes),
+                         has_crossed ? "" : ", which left no room for what came next");
+}
+
+static bool was_too_big(const struct report *report)
+{
+    bool has_other_cause = report->is_set_too_high || report->growth.reading >= GROWTH_UNCLEAR ||
+                           failed_on_mappings(report) ||
+                           (report->outcome.refused && report->outcome.refused->refusal.is_thread_stack);
+    return !has_other_cause &&
+           (report->crossing.is_found || report_kill_is_at_limit(report) || report->verdict == VERDICT_OVER_REQUEST);
+}
+
+void find_too_big(const struct report *report, finding_list *found)
+{
+    const struct holder *row = was_too_big(report) ? culprit_of(report) : NULL;
+    if (!row)
+        return;
+    struct call call = call_find(&report->ledger, &report->usage, row);
+    bool is_refused = report->crossing.is_refusal && row == report_stopping_row(report);
+    uint64_t bytes = max_u64(is_refused ? row->requested_bytes : claim_of(row), call.held_bytes),
+             given_bytes = input_bytes(report, row);
+
+    /* Figures alone cannot tell a step that multiplies its input from one that reads or makes its own. */
+    struct cure_query query = query_about(report, FINDING_MULTIPLIED, row);
+    struct cure cure = bytes / MULTIPLIED_TIMES >= given_bytes ? cure_find(&query, NULL) : (struct cure){0};
+    if (cure.text) {
+        const char *diagnosis = intern_format("One step at %s asked for %s, where your other lines held %s.",
+                                              row_label(row), SIZE(bytes), SIZE(given_bytes));
+        finding_add_cured(found, (struct finding){FINDING_MULTIPLIED, FINDING_RANK_CAUSE, bytes, .message = diagnosis},
+                          cure);
+        return;
+    }
+    query.mechanism = FINDING_TOO_BIG;
+    finding_add_cured(
+        found,
+        (struct finding){FINDING_TOO_BIG, FINDING_RANK_CAUSE, bytes, .message = diagnosis_of(report, row, &call)},
+        cure_find(&query, "Ask for more memory, or give it less to work on at a time."));
+}
