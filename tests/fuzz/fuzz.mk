@@ -23,7 +23,7 @@ $(BUILD)/fuzz/ring: WRAP = -Wl,--wrap=trace_write,--wrap=trace_write_numbers,--w
 $(FUZZ_TARGETS): $(BUILD)/fuzz/%: $(BUILD)/sanitized/tests/fuzz/fuzz_%.o $(BUILD)/sanitized/libtested.a
 	@mkdir -p $(@D)
 	$(FUZZ_CC) $(SANITIZE) -fsanitize=fuzzer $(WRAP) $(filter %.o,$^) $(BUILD)/sanitized/libtested.a \
-		$(DW_LIBS) $(ZSTD_LIBS) $(DEMANGLER_LIBS) -o $@
+		$(DW_LIBS) $(YAML_LIBS) $(ZSTD_LIBS) $(DEMANGLER_LIBS) -o $@
 
 .PHONY: fuzz fuzz-targets
 fuzz-targets: $(FUZZ_TARGETS)
@@ -35,7 +35,7 @@ fuzz: fuzz-targets
 
 unit-tests: $(BUILD)/every_damage
 $(BUILD)/every_damage: $(BUILD)/obj/tests/fuzz/every_damage.o $(BUILD)/libtested.a
-	$(LINK) $^ $(DW_LIBS) $(ZSTD_LIBS) $(DEMANGLER_LIBS) -pthread -lm -o $@
+	$(LINK) $^ $(DW_LIBS) $(YAML_LIBS) $(ZSTD_LIBS) $(DEMANGLER_LIBS) -pthread -lm -o $@
 
 .PHONY: every-damage
 every-damage: $(BUILD)/every_damage

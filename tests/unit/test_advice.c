@@ -53,7 +53,7 @@ TEST(a_killed_job_needs_what_it_had_yet_to_write)
 TEST(growth_with_no_end_gets_no_figure)
 {
     struct report report = killed_at_600_mib((struct holder){0});
-    report.growth = (struct steady_growth){.is_found = true, .row.name = "cache", .rows = 1};
+    report.growth = (struct growth){.reading = GROWTH_ENDLESS, .row.name = "cache", .rows = 1};
     assert_int_equal(advice_derive(&report).mem_bytes, 0);
 }
 
