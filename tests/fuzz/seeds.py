@@ -90,7 +90,7 @@ def texts():
 
 
 def pythons():
-    """For each version: one thread with one frame, in the words of fuzz_python.c. All other words point to the start."""
+    """For each version, one thread with one frame, in the words of fuzz_python.c. The rest point to the start."""
     seeds = []
     for minor in range(6, 16):
         state, c_frame, frame, code = 16, 48, 64, 96

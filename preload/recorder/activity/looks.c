@@ -5,6 +5,7 @@
 #include "recorder/activity/inputs.h"
 
 #define LONGEST_LOOK_NS (10 * MILLISECOND_NS) /* readings wait meanwhile, and a job can fill 80 MB in this time */
+#define LEAST_TURN_NS MILLISECOND_NS          /* so that an ancestor's first thread is read, however late it comes */
 #define LEAST_GROWTH_BYTES (256 * KIB)        /* the least change that the recorder counts anywhere */
 
 enum { MOST_ANCESTORS = 16 }; /* launchers, shells and pools; reused pids can form a circle */
@@ -78,7 +79,8 @@ static void look_at_threads_once(struct looks *looks, const struct process *proc
 {
     struct watched *watched = watch(looks, process);
     if (watched->last_look != looks->count && watched->interpreter)
-        executing_look(&looks->executing, process, watched->interpreter, deadline_ns);
+        executing_look(&looks->executing, process, watched->interpreter,
+                       max_u64(deadline_ns, now_ns() + LEAST_TURN_NS));
     watched->last_look = looks->count;
 }
 

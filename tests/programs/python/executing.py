@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from subprocess import call
 
 MIB = 1 << 20
@@ -61,10 +62,8 @@ def replaced():
 
 
 def refused():
-    try:
+    with suppress(MemoryError):
         bytearray(1 << 46)  # refused
-    except MemoryError:
-        pass
 
 
 def left():
