@@ -63,8 +63,7 @@ static inline const void *cpython_read(struct cpython *python, uintptr_t address
 #define DEFINE_READER(name, type)                                                                                      \
     static inline type name(struct cpython *python, uintptr_t object, size_t offset)                                   \
     {                                                                                                                  \
-        const volatile type *value =                                                                                   \
-            cpython_read(python, object + offset, sizeof *value); /* NOLINT(bugprone-macro-*) */                       \
+        const volatile __typeof__(type) *value = cpython_read(python, object + offset, sizeof *value);                 \
         return cpython_has_failed(python) ? 0 : *value;                                                                \
     }
 

@@ -93,7 +93,7 @@ def pythons():
     """For each version, one thread with one frame, in the words of fuzz_python.c. The rest point to the start."""
     seeds = []
     for minor in range(6, 16):
-        state, c_frame, frame, code = 16, 48, 64, 96
+        state, c_frame, frame, code, text = 16, 48, 64, 96, 140
         words = dict.fromkeys(range(160), 0x8000) | {9: 2 * 8 + 1 if minor >= 13 else 0x8000 | state, state + 1: 1}
         words[1 if minor != 11 else 2] = 0x8000 | state
         current = state + (3 if minor <= 10 else 7 if minor <= 12 else 9)
@@ -105,6 +105,10 @@ def pythons():
         }
         words[frame + 7] = 0x8000 | (code + 32)
         words |= dict.fromkeys(range(code + 21, code + 25), 1)
+        words |= dict.fromkeys(range(code + 12, code + 18), 0x8000 | text) | {
+            text + 2: 2 * 9 + 1,
+            text + 4: 2 * 0x64 + 1,
+        }
         seeds.append(bytes([minor, 0]) + b"".join(words[index].to_bytes(2, "little") for index in sorted(words)))
     return seeds
 

@@ -163,8 +163,9 @@ static void probe_mappings(struct input *file, const struct process *process)
             continue;
         fd = fd < 0 ? open_process_file(process->visible_thread, "pagemap", O_RDONLY) : fd;
         for (uint64_t probe = 0; probe < MAPPING_PROBES; probe++)
-            resident |= (uint64_t)pagemap_is_resident(fd, *start + scale(size, 2 * probe + 1, 2 * MAPPING_PROBES))
-                        << probe;
+            resident |=
+                (uint64_t)pagemap_is_resident(fd, *start + scale(size, 2 * probe + 1, UINT64_C(2) * MAPPING_PROBES))
+                << probe;
     }
     if (fd >= 0) {
         progress_note_probes(&file->progress, resident);

@@ -286,7 +286,7 @@ void writers_run(struct writers *writers, const struct writers_cue *cue)
     /* A job that comes back to an earlier peak may be killed a moment after it has passed that. */
     bool is_wanted = cue->peak_bytes >= LEAST_PEAK_BYTES &&
                      (is_rising || (cue->is_moving && cue->peak_bytes > cue->limit_bytes / 2));
-    switch (writers->state) {
+    switch (atomic_load(&writers->state)) {
     case WRITERS_UNTRIED:
         if (is_wanted)
             start_preparing(writers);
