@@ -13,3 +13,9 @@
     These are the results that a pool's workers return. Take each as it comes (imap, as_completed) and do not keep it,
     or have the workers write theirs to files.
   source: https://docs.python.org/3/library/multiprocessing.html#multiprocessing.pool.Pool.imap
+
+- is: loop
+  frame:
+    - multiprocessing/pool.py worker
+    - concurrent/futures/process.py _process_worker
+  source: https://github.com/python/cpython/blob/main/Lib/multiprocessing/pool.py

@@ -25,3 +25,7 @@
   cure: >
     A tensor that is kept keeps its autograd graph too: keep .item() or .detach() of it, or use torch.no_grad().
   source: https://docs.pytorch.org/docs/stable/notes/faq.html
+
+- is: loop
+  frame: torch/utils/data/_utils/worker.py _worker_loop
+  source: https://github.com/pytorch/pytorch/blob/main/torch/utils/data/_utils/worker.py

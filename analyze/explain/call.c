@@ -41,8 +41,7 @@ static struct call call_in(const struct thread *thread, const struct ledger *led
     if (line && stack_find(row->stack, frame_key(line)))
         call = weigh(ledger, usage,
                      (struct call){line, stack, thread_since_us(thread, outermost_step(stack, line)), .is_step = true});
-    line =
-        call.line || stack_has_trait(row->stack, TRAIT_LOOP) ? NULL : thread_frame_at(thread, holder_python_line(row));
+    line = call.line ? NULL : thread_frame_at(thread, holder_python_line(row));
     return line ? weigh(ledger, usage, (struct call){line, stack, .since_us = thread_since_us(thread, line)}) : call;
 }
 

@@ -152,8 +152,7 @@ static enum growth_reading read_rounds(const struct track *track)
                     (is_regrown && max_u64(rounds.requests, rounds.calls) >= LEAST_ROUNDS);
     if (!has_many && !(is_slow && (is_opaque(row) || is_regrown)))
         return GROWTH_NONE;
-    bool has_few_calls = rounds.largest_call_bytes >= percent_of(track->trend.gained_bytes, FEW_ROUNDS_PERCENT) &&
-                         !stack_has_trait(row->stack, TRAIT_LOOP);
+    bool has_few_calls = rounds.largest_call_bytes >= percent_of(track->trend.gained_bytes, FEW_ROUNDS_PERCENT);
     return has_few_calls || stack_has_trait(row->stack, TRAIT_GARBAGE) ? GROWTH_UNCLEAR : GROWTH_ENDLESS;
 }
 

@@ -1,6 +1,7 @@
 #include "ledger/activity.h"
 
 #include "base/intern.h"
+#include "cures/traits.h"
 
 /* For one process. Beyond these, a new one takes the place of the one that was seen longest ago. */
 enum { MOST_THREADS = 256, MOST_INPUTS = 16 };
@@ -78,13 +79,23 @@ void activity_free(struct activity *activity)
     vector_free(&activity->inputs);
 }
 
+/* A line that waits for an iterator goes round, though its objects may have the same addresses in every round. */
+static bool is_looping(const struct stack *stack, const struct frame *line)
+{
+    if (line > stack->frames && line[-1].function && strcmp(line[-1].function, "__next__") == 0)
+        return true;
+    for (const struct frame *frame = stack->frames; frame < line; frame++)
+        if (frame_has_trait(frame, TRAIT_LOOP))
+            return true;
+    return false;
+}
+
 uint64_t thread_since_us(const struct thread *thread, const struct frame *frame)
 {
-    size_t depth = (size_t)(thread->stack->frames + thread->stack->count - 1 - frame);
-    /* A line that waits for an iterator is a loop, though its objects may have the same addresses in every round. */
-    const char *callee = frame > thread->stack->frames ? frame[-1].function : NULL;
-    bool is_loop = callee && strcmp(callee, "__next__") == 0;
-    return depth < TIMED_FRAMES && !thread->stack->is_cut && !is_loop ? thread->since_us[depth] : thread->time_us;
+    const struct stack *stack = thread->stack;
+    size_t depth = (size_t)(stack->frames + stack->count - 1 - frame);
+    return depth < TIMED_FRAMES && !stack->is_cut && !is_looping(stack, frame) ? thread->since_us[depth]
+                                                                               : thread->time_us;
 }
 
 const struct frame *thread_frame_at(const struct thread *thread, const struct frame *line)

@@ -47,7 +47,8 @@ void activity_take_thread(struct activity *activity, struct catalog *catalog, co
 void activity_take_input(struct activity *activity, const struct input_record *record, uint64_t pid);
 void activity_free(struct activity *activity);
 
-/* Since when this frame of the thread's stack has been in its present call. */
+/* Since when this frame of the thread's stack has been in its present call. One that is inside a library's loop is
+ * in a new round at every look. */
 uint64_t thread_since_us(const struct thread *thread, const struct frame *frame);
 
 /* The innermost frame of the thread at the same line of the same file, or NULL. */
