@@ -26,6 +26,8 @@ YAML_LIBS ?= $(DEPS_LDFLAGS) -lyaml
 DLOPEN_LIBS ?= -ldl
 # The static demangler comes with g++ on Debian, but in a package that few install on Red Hat.
 DEMANGLER_LIBS ?= $(if $(filter /%,$(shell $(CC) -print-file-name=libsupc++.a)),-l:libsupc++.a,-l:libstdc++.so.6)
+# libiberty has the demangler for Rust's v0 names. It is static, and optional.
+RUST_DEMANGLER_LIBS ?= $(addprefix -u rust_demangle_callback ,$(filter /%,$(shell $(CC) -print-file-name=libiberty.a)))
 
 WARNINGS = -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wcast-qual \
 	-Wundef -Wwrite-strings $(WERROR)
@@ -94,7 +96,7 @@ $(BUILD)/lib/memtrace/memtrace-recorder: $(RECORDER_OBJECTS) $(COMMON_OBJECTS)
 
 $(BUILD)/bin/memtrace-report: $(REPORT_OBJECTS) $(COMMON_OBJECTS)
 	@mkdir -p $(@D)
-	$(LINK) $^ $(DW_LIBS) $(YAML_LIBS) $(ZSTD_LIBS) $(DEMANGLER_LIBS) -lm -o $@
+	$(LINK) $^ $(DW_LIBS) $(YAML_LIBS) $(ZSTD_LIBS) $(DEMANGLER_LIBS) $(RUST_DEMANGLER_LIBS) -lm -o $@
 
 clean:
 	rm -rf $(BUILD)

@@ -11,7 +11,7 @@ $(BUILD)/libtested.a: $(TESTED_OBJECTS)
 # A test of hook code names the objects that it needs as further prerequisites.
 $(UNIT_TESTS): $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/libtested.a
 	@mkdir -p $(@D)
-	$(LINK) $(filter %.o,$^) $(BUILD)/libtested.a -lcmocka $(DW_LIBS) $(YAML_LIBS) $(ZSTD_LIBS) $(DEMANGLER_LIBS) -pthread -ldl -lm -o $@
+	$(LINK) $(filter %.o,$^) $(BUILD)/libtested.a -lcmocka $(DW_LIBS) $(YAML_LIBS) $(ZSTD_LIBS) $(DEMANGLER_LIBS) $(RUST_DEMANGLER_LIBS) -pthread -ldl -lm -o $@
 
 .PHONY: stage test unit-tests
 unit-tests: $(UNIT_TESTS)

@@ -14,14 +14,23 @@ enum {
 };
 
 /* The program without its folder, as people speak of it. */
+static const char *without_folder(const char *command)
+{
+    if (command[0] == '/')
+        command += base_name(intern_span(command, strcspn(command, " "))) - intern_span(command, strcspn(command, " "));
+    return terminal_shorten(command, COMMAND_COLUMNS);
+}
+
 static const char *command_of(const struct process *process)
 {
     if (!process)
         return "the job";
-    const char *command = process->command;
-    if (command[0] == '/')
-        command += base_name(intern_span(command, strcspn(command, " "))) - intern_span(command, strcspn(command, " "));
-    return terminal_shorten(command, COMMAND_COLUMNS);
+    const char *typed = process_typed_command(process), *command = without_folder(process->command);
+    if (!typed)
+        return command;
+    const char *running = terminal_columns(command) > COMMAND_COLUMNS / 2 ? process_program(process) : command;
+    typed = without_folder(typed);
+    return starts_with(typed, running) ? typed : intern_format("%s (running %s)", typed, running);
 }
 
 static const char *whereabouts(const struct report *report)
@@ -57,7 +66,13 @@ static const char *victim_phrase(const struct report *report)
     const struct process *victim = report->outcome.victim;
     if (!victim)
         return intern_format("a process of %s", command_of(report->outcome.command));
-    if ((report->facts.job.nodes > 1 || has_many_ranks(&report->facts)) && victim->rank_plus_one)
+    bool has_rank = (report->facts.job.nodes > 1 || has_many_ranks(&report->facts)) && victim->rank_plus_one;
+    if (victim->role > PROCESS_ROLE_RANK && !(victim->flags & PROCESS_COMMAND))
+        return intern_format("%s%s (pid %" PRIu64 ") of %s%s", victim->role == PROCESS_ROLE_DATALOADER ? "" : "a ",
+                             process_role_phrase(victim), victim->pid,
+                             has_rank ? intern_format("rank %" PRIu64 " of ", victim->rank_plus_one - 1) : "",
+                             command_of(report->outcome.command));
+    if (has_rank)
         return intern_format("%s (rank %" PRIu64 ")", command_of(victim), victim->rank_plus_one - 1);
     if (victim->flags & PROCESS_FORKED)
         return intern_format("a child of %s (pid %" PRIu64 ")", command_of(victim), victim->pid);

@@ -1,6 +1,7 @@
 #include "symbols/demangle.h"
 
 #include <ctype.h>
+#include <setjmp.h>
 
 #include "base/intern.h"
 #include "memtrace/containers.h"
@@ -8,6 +9,11 @@
 enum { LONGEST_SYMBOL = 4096 }; /* the demangler recurses, and its stack use grows with the name */
 
 char *cxa_demangle(const char *mangled, char *buffer, size_t *size, int *status) __asm__("__cxa_demangle");
+
+/* libiberty's. It is NULL in a build without that. */
+__attribute__((weak)) int rust_demangle_callback(const char *mangled, int options,
+                                                 void (*add)(const char *text, size_t length, void *context),
+                                                 void *context);
 
 /* `at` is an opening bracket. Returns what follows its partner. */
 static const char *skip_brackets(const char *at)
@@ -89,6 +95,59 @@ static bool tidy_rust(char *name)
     return true;
 }
 
+struct rust_name {
+    char text[4 * LONGEST_SYMBOL];
+    size_t length;
+    jmp_buf is_too_long; /* a symbol may refer back to itself, and double in length each time */
+};
+
+static void add_to_rust_name(const char *text, size_t length, void *context)
+{
+    struct rust_name *name = context;
+    if (length >= sizeof name->text - name->length)
+        longjmp(name->is_too_long, 1);
+    memcpy(name->text + name->length, text, length);
+    name->length += length;
+}
+
+/* <Table<u8> as Grow>::grow::<u32> becomes Table::grow. */
+static void shorten_rust(char *name)
+{
+    char *out = name;
+    size_t open_types = 0;
+    for (const char *at = name; *at;) {
+        bool follows_name = out > name && (isalnum((unsigned char)out[-1]) || out[-1] == '_' || out[-1] == '}');
+        if (starts_with(at, "::<") || (*at == '<' && follows_name)) {
+            at = skip_brackets(strchr(at, '<'));
+        } else if (open_types && starts_with(at, " as ")) {
+            while (*at && *at != '>')
+                at = *at == '<' ? skip_brackets(at) : at + 1;
+        } else if (*at == '<' || (*at == '>' && open_types && out > name && out[-1] != '-')) {
+            open_types = *at++ == '<' ? open_types + 1 : open_types - 1;
+        } else {
+            *out++ = *at++;
+        }
+    }
+    *out = '\0';
+}
+
+/* Rust's own scheme, v0. Gives a new string, or NULL. */
+static char *demangle_rust(const char *symbol)
+{
+    if (!rust_demangle_callback)
+        return NULL;
+    struct rust_name *name = allocate_zeroed(1, sizeof *name);
+    char *volatile result = NULL;
+    if (setjmp(name->is_too_long) == 0) {
+        if (rust_demangle_callback(symbol, 0, add_to_rust_name, name)) {
+            shorten_rust(name->text);
+            result = copy_text(name->text);
+        }
+    }
+    free(name);
+    return result;
+}
+
 static void drop_suffixes(char *name)
 {
     static const char *const suffixes[] = {".isra.", ".constprop.", ".part.",    ".cold", ".lto_priv.",
@@ -120,6 +179,7 @@ const char *demangle(const char *symbol)
     char *full = starts_with(name, "_Z") ? cxa_demangle(name, NULL, NULL, &(int){0}) : NULL;
     if (full && !tidy_rust(full))
         shorten(full);
+    full = starts_with(name, "_R") ? demangle_rust(name) : full;
     const char *result = full && *full ? intern_text(full) : fortran_name(name);
     free(full);
     free(name);

@@ -3,6 +3,9 @@
 #include <inttypes.h>
 
 #include "base/intern.h"
+#include "symbols/python_paths.h"
+
+enum { LONGEST_MODULE_PATH = 28 }; /* with its line, this fits the report's column of places */
 
 bool frame_is_own(const struct frame *frame)
 {
@@ -17,12 +20,28 @@ uint64_t frame_key(const struct frame *frame)
     return hash_add(place, (uintptr_t)frame->function);
 }
 
+static const char *file_name(const struct frame *frame)
+{
+    const char *path = frame_is_python(frame) ? python_module_path(frame->file) : NULL;
+    if (!path)
+        return base_name(frame->file);
+    int package_length = (int)strcspn(path, "/");
+    bool has_middle = path[package_length] && path + package_length + 1 != base_name(path);
+    return has_middle && strlen(path) > LONGEST_MODULE_PATH
+               ? intern_format("%.*s/.../%s", package_length, path, base_name(path))
+               : path;
+}
+
 const char *frame_place(const struct frame *frame)
 {
+    if (frame->is_in_cell) {
+        const char *cell = frame->cell ? intern_format("Cell %" PRIu64, frame->cell) : "a notebook cell";
+        return frame->line ? intern_format("%s, line %" PRIu64, cell, frame->line) : cell;
+    }
     if (frame->file && frame->line)
-        return intern_format("%s:%" PRIu64, base_name(frame->file), frame->line);
+        return intern_format("%s:%" PRIu64, file_name(frame), frame->line);
     if (frame_is_python(frame))
-        return frame->file ? base_name(frame->file) : "Python";
+        return frame->file ? file_name(frame) : "Python";
     if (!frame->module)
         return "generated code";
     return frame->function ? base_name(frame->module)

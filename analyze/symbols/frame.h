@@ -26,6 +26,8 @@ struct frame {
     bool is_inlined;
     enum frame_rank rank;
     struct source source;
+    bool is_in_cell; /* of a notebook */
+    uint64_t cell;   /* its number */
 };
 
 static inline bool frame_is_python(const struct frame *frame)
@@ -38,7 +40,8 @@ bool frame_is_own(const struct frame *frame);
 /* Equal for frames at one line, or without lines, in one function or at one address. */
 uint64_t frame_key(const struct frame *frame);
 
-/* Interned: "train.py:11", or without a line "libfoo.so" or "libfoo.so+0x1a2b". */
+/* Interned: "train.py:11", "pandas/io/parsers.py:620" or "Cell 3, line 1"; or without a line "libfoo.so" or
+ * "libfoo.so+0x1a2b". */
 const char *frame_place(const struct frame *frame);
 
 /* Interned: the place, and the function if it is known. */

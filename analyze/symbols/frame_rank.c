@@ -12,22 +12,6 @@ static bool matches(const char *text, const char *const *patterns)
     return false;
 }
 
-static const char *below_packages(const char *path)
-{
-    const char *site = strstr(path, "/site-packages/"), *dist = strstr(path, "/dist-packages/");
-    return site || dist ? (site ? site : dist) + strlen("/site-packages/") : NULL;
-}
-
-const char *python_module_path(const char *path)
-{
-    const char *library = strstr(path, "/lib/python3."), *below = below_packages(path);
-    library = library ? library : strstr(path, "/lib64/python3.");
-    if (below || !library)
-        return below;
-    below = strchr(strstr(library, "python3."), '/');
-    return !below ? NULL : below + (starts_with(below, "/lib-dynload/") ? strlen("/lib-dynload/") : 1);
-}
-
 bool is_library_path(const char *path)
 {
     static const char *const folders[] = {"/usr/lib", "/lib/",      "/lib64/",        "/usr/bin/",

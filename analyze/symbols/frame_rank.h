@@ -2,6 +2,7 @@
 #pragma once
 
 #include "symbols/frame.h"
+#include "symbols/python_paths.h"
 
 /* `callee` is NULL for the innermost frame. */
 enum frame_rank frame_rank_of(const struct frame *frame, const struct frame *callee);
@@ -11,6 +12,3 @@ bool is_comprehension_in(const struct frame *frame, const struct frame *caller);
 
 /* Whether a binary is part of the system or of a Python package. */
 bool is_library_path(const char *path);
-
-/* The part of a path below site-packages or Python's own library, such as "numpy/lib/npyio.py"; or NULL. */
-const char *python_module_path(const char *path);

@@ -58,14 +58,27 @@ static const char *name_in_symbol(const struct frame *frame)
     return NULL;
 }
 
-/* A call on the line that one of the first frames below it is named after. */
+static bool is_wrapper(const struct frame *frame)
+{
+    static const char *const prefixes[] = {"wrap", "_wrap", "inner", "decorat", "new_method", "<"};
+    bool is_known = !frame_is_python(frame) || !frame->function || frame->rank == FRAME_RANK_RUNTIME;
+    for (size_t i = 0; !is_known && i < LENGTH_OF(prefixes); i++)
+        is_known = starts_with(frame->function, prefixes[i]);
+    return is_known;
+}
+
+/* A call on the line that one of the first frames below it is named after. Where the line has several, a function in
+ * between may be one of them under another name, which went on to call the other. */
 static const char *confirmed_call(const struct stack *stack, const struct frame *callee, size_t wrappers,
                                   const struct written_calls *calls, const char *package)
 {
-    for (const struct frame *frame = callee + 1; frame-- > stack->frames && (size_t)(callee - frame) <= wrappers;)
+    for (const struct frame *frame = callee + 1; frame-- > stack->frames && (size_t)(callee - frame) <= wrappers;) {
         for (size_t i = 0; i < calls->count; i++)
             if (is_named_after(frame, calls->items[i].name))
                 return name_in_package(&calls->items[i], package);
+        if (!is_wrapper(frame) && (calls->count > 1 || calls->has_operator))
+            break;
+    }
     return NULL;
 }
 
@@ -76,8 +89,9 @@ static const char *evident_call(const struct frame *callee, const struct written
     const struct written_call *found = NULL;
     size_t count = 0;
     for (const struct written_call *call = calls->items; call < calls->items + calls->count; call++) {
-        bool is_harmless = !call->root && (strcmp(call->name, "len") == 0 || strcmp(call->name, "range") == 0);
-        if (is_constructor ? isupper((unsigned char)*call->name) : !is_harmless && strcmp(call->name, "append") != 0) {
+        bool is_harmless = call->root ? strcmp(call->name, "append") == 0 && !is_on_package(call, package)
+                                      : strcmp(call->name, "len") == 0 || strcmp(call->name, "range") == 0;
+        if (is_constructor ? isupper((unsigned char)*call->name) : !is_harmless) {
             found = call;
             count++;
         }
@@ -89,17 +103,13 @@ static const char *evident_call(const struct frame *callee, const struct written
 /* Without the source: the first name that a user could have written. */
 static const char *call_in_frames(const struct stack *stack, const struct frame *callee, size_t wrappers)
 {
-    static const char *const unwritten[] = {"wrap", "inner", "decorat", "new_method", "_", "<"};
     for (const struct frame *frame = callee + 1; frame-- > stack->frames && (size_t)(callee - frame) <= wrappers;) {
         if (!frame_is_python(frame) && name_in_symbol(frame))
             return name_in_symbol(frame);
         if (is_function(frame, "_wrapped_call_impl") || is_function(frame, "_call_impl"))
             return "nn.Module"; /* how every torch.nn.Module is called */
-        bool is_written = frame_is_python(frame) && frame->function;
-        for (size_t i = 0; is_written && i < LENGTH_OF(unwritten); i++)
-            is_written = !starts_with(frame->function, unwritten[i]);
-        if (is_written)
-            return frame->function;
+        if (!is_wrapper(frame)) /* what a private function goes on to call is not what the user called */
+            return *frame->function == '_' ? NULL : frame->function;
     }
     return NULL;
 }

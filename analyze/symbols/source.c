@@ -31,6 +31,11 @@ bool is_unchanged_since(const struct stat *file, uint64_t unix_us)
     return microseconds(file->st_ctim) <= unix_us;
 }
 
+bool may_be_quoted(const struct stat *file, uid_t reader)
+{
+    return reader == geteuid() || reader == file->st_uid;
+}
+
 static const char *read_line(FILE *file, uint64_t number)
 {
     char *line = NULL;
@@ -50,15 +55,26 @@ static const char *read_line(FILE *file, uint64_t number)
     return text;
 }
 
+static const char *line_of_text(const char *text, uint64_t number)
+{
+    FILE *file = fmemopen((void *)(uintptr_t)text, strlen(text), "r");
+    if (!file)
+        return NULL;
+    const char *line = read_line(file, number);
+    fclose(file);
+    return line;
+}
+
 const char *source_text(const struct source *source)
 {
+    if (source->text && *source->text)
+        return line_of_text(source->text, source->line);
     struct stat status;
     int fd = source->path && source->line ? open_regular_file(source->path, &status) : -1;
     FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
     if (!file)
         return NULL;
-    bool may_show = source->reader == geteuid() || source->reader == status.st_uid;
-    bool is_good = may_show && is_unchanged_since(&status, source->read_unix_us) &&
+    bool is_good = may_be_quoted(&status, source->reader) && is_unchanged_since(&status, source->read_unix_us) &&
                    (uint64_t)status.st_size <= LARGEST_SOURCE_BYTES;
     const char *text = is_good ? read_line(file, source->line) : NULL;
     fclose(file);

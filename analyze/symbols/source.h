@@ -11,6 +11,7 @@ struct source {
     uint64_t line;
     uint64_t read_unix_us; /* a file that changed after this is not what ran */
     uid_t reader;          /* the trace's owner: a trace must not make the report quote a file that they cannot read */
+    const char *text;      /* of a notebook's cell, which is in no file of its own */
 };
 
 /* The line without its indentation, interned; or NULL. */
@@ -18,4 +19,5 @@ const char *source_text(const struct source *source);
 
 /* A path in a trace may lead anywhere, so devices and pipes are never opened. Returns a descriptor, or -1. */
 int open_regular_file(const char *path, struct stat *file);
+bool may_be_quoted(const struct stat *file, uid_t reader);
 bool is_unchanged_since(const struct stat *file, uint64_t unix_us);

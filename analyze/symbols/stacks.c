@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "symbols/binaries.h"
 #include "symbols/frame_rank.h"
+#include "symbols/notebooks.h"
 
 #define PLENTY_OF_BYTES (256 * MIB) /* of all that is interned: beyond this, stacks are no longer joined */
 
@@ -12,15 +13,21 @@ typedef VECTOR(struct frame) frame_list;
 
 static struct table by_content = {.value_size = sizeof(const struct stack *)};
 
-static struct frame python_frame(const struct catalog *catalog, const struct link *link)
+static struct frame python_frame(struct catalog *catalog, const struct link *link)
 {
     const struct code *code = &catalog->codes.items[link->owner - 1];
     const char *path = code->file[0] == '/'                   ? code->file
                        : code->folder && code->file[0] != '<' ? intern_format("%s/%s", code->folder, code->file)
                                                               : NULL;
-    return (struct frame){*code->function ? code->function : NULL, *code->file ? code->file : NULL, link->position,
+    bool is_in_cell = is_cell_file(code->file);
+    struct cell cell = is_in_cell ? cell_find(catalog, code->file) : (struct cell){0};
+    return (struct frame){*code->function ? code->function : NULL,
+                          *code->file ? code->file : NULL,
+                          link->position,
                           .language = FRAME_PYTHON,
-                          .source = {path, link->position, code->loaded_unix_us, catalog->owner}};
+                          .source = {path, link->position, code->loaded_unix_us, catalog->owner, cell.text},
+                          .is_in_cell = is_in_cell,
+                          .cell = cell.number};
 }
 
 /* Source that was edited between the build and the run is not what ran either. */
@@ -49,7 +56,7 @@ static void add_native_frames(frame_list *list, const struct catalog *catalog, c
         frame.file = location->file;
         frame.line = location->file ? location->line : 0;
         if (module && frame.line && !is_library_path(module->path))
-            frame.source = (struct source){frame.file, frame.line, built_unix_us(module), catalog->owner};
+            frame.source = (struct source){frame.file, frame.line, built_unix_us(module), catalog->owner, NULL};
         vector_push(list, frame);
     }
 }

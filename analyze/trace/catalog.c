@@ -5,6 +5,8 @@
 /* Several times what a recorder writes at most. */
 enum { MAX_DEFINITIONS = 1 << 21, MAX_DEPTH = 1024, MAX_INLINE_LEVELS = 64 };
 
+enum { MAX_NOTEBOOKS = 256 }; /* a sweep that runs more makes them from one template */
+
 #define DAMAGED "damaged"
 
 struct run {
@@ -23,6 +25,8 @@ void catalog_free(struct catalog *catalog)
     vector_free(&catalog->links);
     vector_free(&catalog->sites);
     vector_free(&catalog->stored_locations);
+    vector_free(&catalog->notebooks);
+    table_free(&catalog->cells);
     table_free(&catalog->stored);
     table_free(&catalog->stacks);
     table_free(&catalog->lines);
@@ -46,8 +50,9 @@ static const char *define_code(struct catalog *catalog, const struct record *rec
     record_unpack(record, &code);
     if (code.id != catalog->codes.count + 1)
         return DAMAGED;
-    vector_push(&catalog->codes, (struct code){intern_text(code.function), intern_text(code.file),
-                                               intern_nonempty(circumstances.folder), circumstances.unix_us});
+    vector_push(&catalog->codes,
+                (struct code){intern_text(code.function), intern_text(code.file), intern_nonempty(circumstances.folder),
+                              circumstances.unix_us, role_of_function(code.function, code.file)});
     return NULL;
 }
 
@@ -64,8 +69,11 @@ static const char *define_frame(struct catalog *catalog, const struct record *re
     uint32_t depth = frame.caller ? catalog->links.items[frame.caller - 1].depth + 1 : 1;
     if (depth > MAX_DEPTH)
         return "beyond the limit of 1,024 frames in a stack";
+    enum process_role role =
+        frame.language == FRAME_PYTHON ? catalog->codes.items[frame.owner - 1].role : PROCESS_ROLE_NONE;
+    role = !role && frame.caller ? catalog->links.items[frame.caller - 1].role : role;
     vector_push(&catalog->links, (struct link){(uint32_t)frame.caller, (uint32_t)frame.owner,
-                                               (enum frame_language)frame.language, depth, frame.position});
+                                               (enum frame_language)frame.language, depth, frame.position, role});
     return NULL;
 }
 
@@ -120,6 +128,25 @@ const char *catalog_define(struct catalog *catalog, const struct record *record,
     default:
         return define_symbol(catalog, record);
     }
+}
+
+static void add_notebook(struct catalog *catalog, const char *path)
+{
+    FOR_EACH (known, &catalog->notebooks)
+        if (*known == path)
+            return;
+    vector_push(&catalog->notebooks, path);
+}
+
+void catalog_note_notebooks(struct catalog *catalog, const struct process_record *process)
+{
+    const char *rest = strstr(process->command, NOTEBOOK_SUFFIX) ? process->command : "";
+    for (const char *word; catalog->notebooks.count < MAX_NOTEBOOKS && (word = command_next_word(&rest));)
+        if (ends_with(word, NOTEBOOK_SUFFIX) && (*word == '/' || *process->folder))
+            add_notebook(catalog, *word == '/' ? word : intern_format("%s/%s", process->folder, word));
+    if (catalog->notebooks.count < MAX_NOTEBOOKS && *process->folder &&
+        role_of_command(process->command) == PROCESS_ROLE_JUPYTER_KERNEL)
+        add_notebook(catalog, intern_text(process->folder));
 }
 
 const struct site *catalog_site(const struct catalog *catalog, uint64_t id)

@@ -5,6 +5,9 @@
 
 #include "memtrace/containers.h"
 #include "memtrace/records.h"
+#include "trace/roles.h"
+
+#define NOTEBOOK_SUFFIX ".ipynb"
 
 struct module {
     const char *path, *build_id;
@@ -15,6 +18,7 @@ struct code {
     const char *function, *file;
     const char *folder; /* of the process, for a relative file name */
     uint64_t loaded_unix_us;
+    enum process_role role; /* of a process that is inside it */
 };
 
 struct link {
@@ -22,6 +26,7 @@ struct link {
     enum frame_language language;
     uint32_t depth; /* 1 without a caller */
     uint64_t position;
+    enum process_role role; /* of a process that has this stack */
 };
 
 struct site {
@@ -47,11 +52,13 @@ struct catalog {
     VECTOR(struct link) links;
     VECTOR(struct site) sites;
     VECTOR(struct location) stored_locations;
-    struct table stored;      /* symbol records: a run of stored_locations, by module and position */
-    struct table stacks;      /* those resolved so far, by id */
-    struct table lines;       /* what stack_line has found, by id */
-    uint64_t resolved_frames; /* in those stacks */
-    uid_t owner;              /* of the trace */
+    VECTOR(const char *) notebooks; /* those named on a command line, and the folders of kernels */
+    struct table cells;             /* theirs, once one has been asked for */
+    struct table stored;            /* symbol records: a run of stored_locations, by module and position */
+    struct table stacks;            /* those resolved so far, by id */
+    struct table lines;             /* what stack_line has found, by id */
+    uint64_t resolved_frames;       /* in those stacks */
+    uid_t owner;                    /* of the trace */
 };
 
 /* Where and when the definitions that come next were made. */
@@ -65,6 +72,9 @@ void catalog_free(struct catalog *catalog);
 
 /* Takes in a module, code, frame, site or symbol record. Returns why it cannot be, or NULL. */
 const char *catalog_define(struct catalog *catalog, const struct record *record, struct circumstances circumstances);
+
+/* Takes in where the notebooks that a process runs may be. */
+void catalog_note_notebooks(struct catalog *catalog, const struct process_record *process);
 
 /* NULL for an id that was never defined. */
 const struct site *catalog_site(const struct catalog *catalog, uint64_t id);

@@ -212,6 +212,7 @@ static const char *take_process(struct gatherer *gatherer, const struct record *
     struct process_record process;
     record_unpack(record, &process);
     pass_time(gatherer, process.time_us);
+    catalog_note_notebooks(gatherer->catalog, &process);
     return process_table_start(&gatherer->processes, &process) ? NULL : "beyond the limit of 131,072 live processes";
 }
 
@@ -237,10 +238,34 @@ static const char *take_definition(struct gatherer *gatherer, const struct recor
     return catalog_define(gatherer->catalog, record, circumstances);
 }
 
+static void take_stack_of(struct gatherer *gatherer, uint64_t image, uint64_t stack)
+{
+    const struct catalog *catalog = gatherer->catalog;
+    if (stack && stack <= catalog->links.count && catalog->links.items[stack - 1].role)
+        process_table_note_role(&gatherer->processes, image, catalog->links.items[stack - 1].role);
+}
+
+/* A process shows its role by what it runs, and by the stacks of what it has allocated itself. */
+static void take_role(struct gatherer *gatherer, const struct record *record)
+{
+    if (record->type == RECORD_EXECUTING) {
+        struct executing_record executing;
+        record_unpack(record, &executing);
+        take_stack_of(gatherer, executing.process, executing.stack);
+    } else if (record->type == RECORD_HOLDING) {
+        struct holding_record holding;
+        record_unpack(record, &holding);
+        const struct site *site = catalog_site(gatherer->catalog, holding.site);
+        if (site && site->role != ROLE_SHARED)
+            take_stack_of(gatherer, holding.origin, site->stack);
+    }
+}
+
 /* Returns why the record cannot be taken in, or NULL. */
 static const char *take(struct gatherer *gatherer, const struct record *record)
 {
     struct facts *facts = gatherer->facts;
+    take_role(gatherer, record);
     switch (record->type) {
     case RECORD_JOB:
         unpack_and_keep(record, &facts->job);

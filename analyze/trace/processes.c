@@ -19,12 +19,25 @@ struct process *process_table_find(const struct process_table *processes, uint64
     return image ? table_find(&processes->by_image, image) : NULL;
 }
 
+static size_t text_bytes_of(const struct process *process)
+{
+    return strlen(process->command) + strlen(process->folder) + strlen(process->typed);
+}
+
+/* Between fork and exec, a process has its parent's command. */
+static const char *typed_before_exec(const struct process *earlier)
+{
+    bool is_own = !(earlier->flags & PROCESS_FORKED) && (earlier->flags & (PROCESS_TRACED | PROCESS_COMMAND));
+    return *earlier->typed || !is_own || command_only_passes_on(earlier->command) ? earlier->typed : earlier->command;
+}
+
 static void forget(struct process_table *processes, struct process *process)
 {
-    processes->text_bytes -= strlen(process->command) + strlen(process->folder);
+    processes->text_bytes -= text_bytes_of(process);
     processes->ended_count -= process->has_ended;
     free(process->command);
     free(process->folder);
+    free(process->typed);
     table_remove(&processes->by_image, process);
 }
 
@@ -39,6 +52,8 @@ bool process_table_start(struct process_table *processes, const struct process_r
     process.is_traced_elsewhere = parent && !(record->flags & PROCESS_TRACED) &&
                                   (parent->is_traced_elsewhere || strcmp(process_program(parent), "memtrace") == 0);
     struct process *earlier = process_table_find(processes, record->replaces);
+    process.typed = copy_text(earlier ? typed_before_exec(earlier) : "");
+    process.role = record->flags & PROCESS_FORKED ? PROCESS_ROLE_NONE : role_of_command(record->command);
     if (earlier) {
         process.parent_pid = earlier->parent_pid;
         /* An untraced image is dated when it is found, which may be late. */
@@ -56,9 +71,16 @@ bool process_table_start(struct process_table *processes, const struct process_r
     process.rank_plus_one = record->rank_plus_one ? record->rank_plus_one : process.rank_plus_one;
     process.command = copy_text(record->command);
     process.folder = copy_text(record->folder);
-    processes->text_bytes += strlen(process.command) + strlen(process.folder);
+    processes->text_bytes += text_bytes_of(&process);
     *(struct process *)table_at(&processes->by_image, record->id) = process;
     return processes->by_image.count - processes->ended_count <= MAX_ALIVE && processes->text_bytes <= MOST_TEXT_BYTES;
+}
+
+void process_table_note_role(struct process_table *processes, uint64_t image, enum process_role role)
+{
+    struct process *process = process_table_find(processes, image);
+    if (process && (!process->role || (process->role == PROCESS_ROLE_MULTIPROCESSING && role > process->role)))
+        process->role = role;
 }
 
 struct ranking {
@@ -129,15 +151,32 @@ static int earliest_first(const void *a, const void *b)
     return order ? order : compare_u64(first->image, second->image);
 }
 
+/* A new set of workers begins once the last one has ended, as in each epoch. */
+static void number_workers(process_list *list)
+{
+    struct table latest = TABLE_OF(const struct process *);
+    FOR_EACH (process, list) {
+        if (process->role != PROCESS_ROLE_DATALOADER)
+            continue;
+        const struct process **sibling = table_at(&latest, process->parent_pid << 1 | 1);
+        bool is_same_set = *sibling && !((*sibling)->has_ended && (*sibling)->end_us <= process->start_us);
+        process->worker_number = is_same_set ? (*sibling)->worker_number + 1 : 0;
+        *sibling = process;
+    }
+    table_free(&latest);
+}
+
 process_list process_table_finish(struct process_table *processes)
 {
     process_list list = {0};
     TABLE_FOR_EACH (struct process, process, &processes->by_image) {
         process->has_ended |= process->has_status;
+        process->role = !process->role && process->rank_plus_one ? PROCESS_ROLE_RANK : process->role;
         vector_push(&list, *process);
     }
     table_free(&processes->by_image);
     vector_sort(&list, earliest_first);
+    number_workers(&list);
     return list;
 }
 
@@ -146,6 +185,7 @@ struct process process_copy(const struct process *process)
     struct process copy = *process;
     copy.command = copy_text(process->command);
     copy.folder = copy_text(process->folder);
+    copy.typed = copy_text(process->typed);
     return copy;
 }
 
@@ -154,6 +194,7 @@ void process_list_free(process_list *list)
     FOR_EACH (process, list) {
         free(process->command);
         free(process->folder);
+        free(process->typed);
     }
     vector_free(list);
 }
@@ -180,6 +221,19 @@ const char *process_program(const struct process *process)
     bool is_quoted = process->command[0] == '\'';
     const char *start = process->command + is_quoted;
     return intern_text(base_name(intern_span(start, strcspn(start, is_quoted ? "'" : " "))));
+}
+
+const char *process_role_phrase(const struct process *process)
+{
+    if (process->role != PROCESS_ROLE_RANK && process->role != PROCESS_ROLE_DATALOADER)
+        return role_name(process->role);
+    return intern_format("%s %" PRIu64, role_name(process->role),
+                         process->role == PROCESS_ROLE_RANK ? process->rank_plus_one - 1 : process->worker_number);
+}
+
+const char *process_typed_command(const struct process *process)
+{
+    return *process->typed && command_was_rewritten(process->typed, process->command) ? process->typed : NULL;
 }
 
 const char *process_end_phrase(const struct process *process)

@@ -3,6 +3,7 @@
 
 #include "memtrace/containers.h"
 #include "memtrace/records.h"
+#include "trace/roles.h"
 
 /* A place in the trace: after this many records, of which so many were snapshots. */
 struct mark {
@@ -14,6 +15,10 @@ struct process {
     uint64_t pid, parent_pid, rank_plus_one;
     uint64_t flags; /* enum process_flag, of its latest image */
     char *command, *folder;
+    char *typed; /* the command that it began as, before any wrapper; empty if that is `command` */
+    enum process_role role;
+    uint64_t
+        worker_number; /* of a DataLoader's worker: from 0, in the order in which its parent started a set of them */
     uint64_t start_us, image_start_us, end_us;
     uint64_t peak_bytes, anonymous_bytes, shmem_bytes;
     uint64_t exit_code, signal;
@@ -58,6 +63,9 @@ struct process *process_table_find(const struct process_table *processes, uint64
 bool process_table_start(struct process_table *processes, const struct process_record *record);
 void process_table_end(struct process_table *processes, const struct end_record *record);
 
+/* Takes in a role that one of its stacks shows. */
+void process_table_note_role(struct process_table *processes, uint64_t image, enum process_role role);
+
 /* Moves the processes into a list in the order of their start. */
 process_list process_table_finish(struct process_table *processes);
 
@@ -75,6 +83,12 @@ bool process_was_signaled(const struct process *process);
 /* The base name of its program, interned. */
 const char *process_program(const struct process *process);
 bool process_runs(const struct process *process, const char *program);
+
+/* Interned: "DataLoader worker 2", "rank 3" or "dask worker"; or NULL. */
+const char *process_role_phrase(const struct process *process);
+
+/* The command that a wrapper turned into its own, or NULL. */
+const char *process_typed_command(const struct process *process);
 
 /* Interned: "with exit status 3" or "by SIGTERM". */
 const char *process_end_phrase(const struct process *process);

@@ -118,7 +118,7 @@ def assert_calls(trace, script, python, preamble, calls):
         assert re.search(rf"[ ,] {name}$", found[line]), (text, found[line])
 
 
-NUMPY_PREAMBLE = "import json, numpy as np; n = 1 << 20; text = 'x' * 8 * n"
+NUMPY_PREAMBLE = "import json, numpy as np; duplicate = np.sort; n = 1 << 20; text = 'x' * 8 * n"
 NUMPY_CALLS = {
     "a = np.ones(n)": "numpy.ones",
     "b = np.concatenate([a, a])": "numpy.concatenate",
@@ -127,6 +127,8 @@ NUMPY_CALLS = {
     "e = np.sort(a)": "numpy.sort",
     "f = np.asarray(a) * a": r"numpy(\.multiply)?",
     "g = json.dumps(text)": "json.dumps",
+    "h = np.append(a, np.zeros(1))": "numpy.append",
+    "i = np.ones(1).copy() + duplicate(a)": r"numpy(\.(add|sort))?",
 }
 
 

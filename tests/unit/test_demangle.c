@@ -35,6 +35,22 @@ TEST(fortran_and_rust_names_are_read)
                         "alloc::raw_vec::RawVec<T>::grow");
 }
 
+__attribute__((weak)) void rust_demangle_callback(void);
+
+TEST(rusts_own_scheme_is_read)
+{
+    if (!rust_demangle_callback) {
+        print_message("this build has no libiberty\n");
+        skip();
+    }
+    assert_string_equal(demangle("_RNvXCslCIAqueYAw2_1hINtB2_1ThENtB2_1G1gB2_"), "h::T::g");
+    assert_string_equal(demangle("_RNCINvMs_CslCIAqueYAw2_1hINtB7_1ThE1nmE0B7_.llvm.123"), "h::T::n::{closure#0}");
+    assert_string_equal(demangle("_RINvNtCsgEmfK2I1SDS_4core3ptr13drop_in_placeINtCslCIAqueYAw2_1h1ThEEBJ_"),
+                        "core::ptr::drop_in_place");
+    assert_string_equal(demangle("_RNvB_1a"), "_RNvB_1a"); /* it refers to itself */
+    assert_string_equal(demangle("_Reset"), "_Reset");
+}
+
 TEST(other_names_stay)
 {
     assert_string_equal(demangle("main"), "main");
@@ -49,6 +65,7 @@ int main(void)
         cmocka_unit_test(operators_and_lambdas_keep_their_names),
         cmocka_unit_test(compiler_suffixes_go),
         cmocka_unit_test(fortran_and_rust_names_are_read),
+        cmocka_unit_test(rusts_own_scheme_is_read),
         cmocka_unit_test(other_names_stay),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

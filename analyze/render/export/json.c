@@ -18,6 +18,7 @@ static void write_frame(struct json *json, const struct frame *frame)
     json_text(json, "module", frame->module);
     json_optional(json, "offset", frame->module, frame->offset);
     json_bool(json, "inlined", frame->is_inlined);
+    json_optional(json, "cell", frame->cell, frame->cell);
     json_bool(json, "own", frame_is_own(frame));
     json_close(json, '}');
 }
@@ -129,6 +130,9 @@ static void write_process(struct json *json, const struct process *process)
     json_bool(json, "oom_killed", process->is_victim);
     json_optional(json, "parent_pid", process->parent_pid, process->parent_pid);
     json_optional(json, "rank", process->rank_plus_one, process->rank_plus_one - 1);
+    json_text(json, "role", role_id(process->role));
+    json_optional(json, "worker", process->role == PROCESS_ROLE_DATALOADER, process->worker_number);
+    json_text(json, "typed_command", process_typed_command(process));
     json_bool(json, "traced", process->flags & PROCESS_TRACED);
     json_seconds(json, "start_s", process->start_us);
     if (process->has_ended)

@@ -58,6 +58,12 @@ static const char *rank_of(const struct process *process)
     return process->rank_plus_one ? intern_format("%" PRIu64, process->rank_plus_one - 1) : "";
 }
 
+/* A worker's command line is its parent's, or one that a library has put together. */
+static const char *title_of(const struct process *process)
+{
+    return process->role > PROCESS_ROLE_RANK ? process_role_phrase(process) : process->command;
+}
+
 static void print_rest(struct terminal *terminal, size_t count, const table_rows *rows)
 {
     if (count >= rows->count)
@@ -83,7 +89,7 @@ bool render_processes(struct terminal *terminal, const struct report *report, si
         if (rows.count <= (top ? top : USUAL_PROCESSES))
             vector_push(&rows,
                         (struct table_row){{intern_format("%" PRIu64, process->pid), has_ranks ? rank_of(process) : "",
-                                            intern_text(SIZE(process->peak_bytes)), end_of(process), process->command},
+                                            intern_text(SIZE(process->peak_bytes)), end_of(process), title_of(process)},
                                            process->is_victim ? STYLE_BAD : STYLE_PLAIN});
     bool is_shown = notable.count > 1;
     if (is_shown) {
