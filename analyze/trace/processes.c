@@ -24,10 +24,11 @@ static size_t text_bytes_of(const struct process *process)
     return strlen(process->command) + strlen(process->folder) + strlen(process->typed);
 }
 
-/* Between fork and exec, a process has its parent's command. */
+/* Between fork and exec, a process has its parent's command. One that was found in the middle of an exec has none. */
 static const char *typed_before_exec(const struct process *earlier)
 {
-    bool is_own = !(earlier->flags & PROCESS_FORKED) && (earlier->flags & (PROCESS_TRACED | PROCESS_COMMAND));
+    bool is_launched = (earlier->flags & PROCESS_COMMAND) && earlier->start_us == earlier->image_start_us;
+    bool is_own = !(earlier->flags & PROCESS_FORKED) && (is_launched || (earlier->flags & PROCESS_TRACED));
     return *earlier->typed || !is_own || command_only_passes_on(earlier->command) ? earlier->typed : earlier->command;
 }
 

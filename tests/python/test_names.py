@@ -57,7 +57,10 @@ def test_a_cell_is_found_in_its_notebook(trace, tmp_path, is_named):
     "file, place",
     [
         ("/env/lib/python3.12/site-packages/pandas/io/parsers.py", "pandas/io/parsers.py:10"),
-        ("/env/lib/python3.12/site-packages/pandas/io/parsers/c_parser_wrapper.py", "pandas/.../c_parser_wrapper.py:10"),
+        (
+            "/env/lib/python3.12/site-packages/pandas/io/parsers/c_parser_wrapper.py",
+            "pandas/.../c_parser_wrapper.py:10",
+        ),
         ("/usr/lib/python3.11/json/decoder.py", "json/decoder.py:10"),
         ("<ipython-input-7-0123456789ab>", "Cell 7, line 10"),
         ("/home/ada/models/train.py", "train.py:10"),

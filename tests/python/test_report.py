@@ -108,7 +108,7 @@ def test_holders_that_differ_below_the_users_line_are_one_row(trace, script):
 def test_an_installed_program_leads_rather_than_numpy(trace, script, tmp_path):
     script("import numpy\ntable = numpy.ones(1 << 23)\n", "site-packages/tool/__main__.py")
     job = trace(sys.executable, "-m", "tool", env={"PYTHONPATH": tmp_path / "site-packages"})
-    assert "numpy.ones" in dict(rows(job, name="__main__.py"))[2]
+    assert "numpy.ones" in dict(rows(job, name="tool/__main__.py"))[2]
 
 
 def assert_calls(trace, script, python, preamble, calls):
