@@ -84,6 +84,7 @@ def test_every_bundled_library_has_its_licence(tree):
         name = re.split(r"[.-]", library.name)[0]
         assert any((licences / packages.get(name, name)).iterdir())
     assert (licences / "elfutils/COPYING-LGPLV3").exists() and (licences / "elfutils/GPL-3").exists()
+    assert any((licences / "yaml").iterdir())
 
 
 def test_the_ordinary_build_does_not_harm_a_job_in_an_old_container(trace, old_table):

@@ -66,7 +66,9 @@ def test_the_tarball_holds_every_tracked_file(source):
     assert [name for name in tracked if (ROOT / name).exists() and not (source / name).exists()] == []
 
 
-@pytest.mark.parametrize("header, package", [("zstd.h", "libzstd-dev"), ("elfutils/libdwfl.h", "libdw-dev")])
+@pytest.mark.parametrize(
+    "header, package", [("zstd.h", "libzstd-dev"), ("elfutils/libdwfl.h", "libdw-dev"), ("yaml.h", "libyaml-dev")]
+)
 def test_a_missing_header_gets_advice(tmp_path, header, package):
     (tmp_path / "elfutils").mkdir()
     (tmp_path / header).write_text("#include <no-such-header.h>\n")

@@ -29,5 +29,5 @@ def assert_works(prefix, table, folder, wrapper=(), **options):
     job = run(*wrapper, prefix / "bin/memtrace", "-o", folder / "table.zst", table, **options)
     assert job.returncode == 0 and "memtrace: peak" in job.stderr, job.stderr
     report = run(*wrapper, prefix / "bin/memtrace-report", folder / "table.zst", **options)
-    assert report.returncode == 0, report.stderr
+    assert report.returncode == 0 and "share/memtrace/cures" not in report.stdout, report.stdout + report.stderr
     assert any("table.c:10" in line and "64 MiB" in line for line in report.stdout.splitlines()), report.stdout

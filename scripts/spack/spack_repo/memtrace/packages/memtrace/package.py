@@ -24,6 +24,7 @@ class Memtrace(MakefilePackage):
     depends_on("cxx", type="build")  # for its demangler
     depends_on("elfutils")
     depends_on("libunwind")
+    depends_on("libyaml")
     depends_on("zstd@1.4:")
 
     @property
