@@ -57,6 +57,9 @@ static void add_to(struct holder *sum, const struct holder *share)
     sum->blocks += share->blocks;
     sum->room_bytes = min_u64(sum->room_bytes + share->room_bytes, UNBOUNDED_ROOM_BYTES);
     sum->raw_bytes += share->raw_bytes;
+    bool is_same_call = library_callee(sum->during ? sum->during : sum->stack) ==
+                        library_callee(share->during ? share->during : share->stack);
+    sum->other_call_bytes += is_same_call ? share->other_call_bytes : share->resident_bytes;
 }
 
 struct part {
@@ -163,7 +166,9 @@ const struct frame *holder_python_line(const struct holder *holder)
 
 const char *holder_call(const struct holder *holder)
 {
-    if (holder->kind == KIND_COPY_ON_WRITE || holder->name)
+    enum { OTHER_CALLS_PERCENT = 20 }; /* beyond this, to name one call would send the reader to the wrong one */
+    if (holder->kind == KIND_COPY_ON_WRITE || holder->name ||
+        holder->other_call_bytes > percent_of(holder->resident_bytes, OTHER_CALLS_PERCENT))
         return NULL;
     return library_call(holder->during ? holder->during : holder->stack);
 }

@@ -61,6 +61,7 @@ struct holder {
     const char *pool; /* the name that it had */
 
     const struct frame *caller; /* where its line has a row for each caller */
+    uint64_t other_call_bytes;  /* of a sum: what came from other calls on its line than that of `stack` */
 };
 
 #define UNBOUNDED_ROOM_BYTES (UINT64_C(1) << 50)

@@ -175,6 +175,17 @@ const char *library_call(const struct stack *stack)
     return callee->module && callee->module != stack->lead->module ? base_name(callee->module) : NULL;
 }
 
+const void *library_callee(const struct stack *stack)
+{
+    if (!stack || stack->lead == stack->frames)
+        return NULL;
+    const struct frame *callee = stack->lead - 1;
+    while (callee > stack->frames && frame_is_python(callee) && is_wrapper(callee))
+        callee--;
+    bool is_import = stack->lead[-1].file && strstr(stack->lead[-1].file, "importlib");
+    return is_import ? NULL : callee->function ? callee->function : callee->module;
+}
+
 bool is_of_pool_results(const struct stack *stack)
 {
     static const char *const receivers[][2] = {{"/multiprocessing/pool.py", "_handle_results"},

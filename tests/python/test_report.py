@@ -142,6 +142,13 @@ def test_library_calls(trace, script):
     assert_calls(trace, script, sys.executable, NUMPY_PREAMBLE, NUMPY_CALLS)
 
 
+def test_a_row_of_two_calls_is_named_after_neither(trace, script):
+    found = dict(
+        rows(trace(sys.executable, script("import numpy as np\na = np.ones(5 << 20), np.full(4 << 20, 1.0)\n")))
+    )
+    assert " 72 MiB " in found[2] and "numpy." not in found[2]
+
+
 def test_a_call_through_ctypes_is_named_after_its_target(trace, script, build):
     library = build("python/callback.c", "-shared", "-fPIC", output="libcallback.so")
     calls = {"native.fill_table(ctypes.c_size_t(32 << 20))": "fill_table"}
