@@ -15,8 +15,9 @@
 
 #define RING_BYTES (128 * KIB)
 #define SAMPLE_BYTES (sizeof(struct fault) + sizeof(struct fault_stack))
-#define SAMPLE_GAP_NS (2 * MILLISECOND_NS)   /* a sample costs the thread some microseconds */
-#define SHORTEST_PACE_NS (4 * SAMPLE_GAP_NS) /* too few samples say nothing of a rate */
+#define SAMPLE_GAP_NS (2 * MILLISECOND_NS)              /* a sample costs the thread some microseconds */
+#define SHORTEST_PACE_NS (4 * SAMPLE_GAP_NS)            /* too few samples say nothing of a rate */
+#define REST_NS (5 * SAMPLE_GAP_NS * MOST_RING_SAMPLES) /* so that it counts a fifth of the time */
 
 #ifdef __aarch64__
 #define REGISTER_MASK ((UINT64_C(1) << SAMPLED_REGISTERS) - 1)
@@ -26,6 +27,7 @@
 
 enum {
     LONGEST_PERIOD = 1 << 14, /* no thread takes more faults in SAMPLE_GAP_NS */
+    FIRST_SAMPLES = 128,      /* a quarter of a second, in which a short fill is seen whole */
     PARANOID_OF_KERNEL = 2,   /* from this level, an ordinary user sees only what happens in user mode */
 };
 
@@ -161,10 +163,12 @@ static uint64_t fitting_period(const struct fault_ring *ring, uint64_t end, uint
 
 /* Setting the period, even to what it was, has the next fault sampled. So samples are spread over time as well as over
  * faults, and a few huge pages are seen among the bursts of small ones that temporaries take. */
-void fault_ring_pace(struct fault_ring *ring)
+void fault_ring_pace(struct fault_ring *ring, bool may_rest)
 {
     uint64_t end = fault_ring_end(ring), time_ns = now_ns();
     if (end < ring->allowed && time_ns - ring->paced_ns < SHORTEST_PACE_NS)
+        return;
+    if (may_rest && end > FIRST_SAMPLES && time_ns - ring->paced_ns < REST_NS)
         return;
     uint64_t period = fitting_period(ring, end, time_ns), left = excess(ring->allowed, end);
     if (ioctl(ring->fd, PERF_EVENT_IOC_PERIOD, &period) == 0)

@@ -54,8 +54,9 @@ int fault_rings_prepare(bool *sees_kernel);
 int fault_ring_open(struct fault_ring *ring, pid_t thread, bool sees_kernel);
 void fault_ring_close(struct fault_ring *ring);
 
-/* Fits the period to the rate of faults, and lets the kernel go on. */
-void fault_ring_pace(struct fault_ring *ring);
+/* Fits the period to the rate of faults, and lets the kernel go on. Each fault costs a little more while the kernel
+ * counts, so with `may_rest`, a thread that has been sampled for a while is left alone most of the time. */
+void fault_ring_pace(struct fault_ring *ring, bool may_rest);
 
 /* Samples are numbered from 0. This is how many there have been. */
 uint64_t fault_ring_end(const struct fault_ring *ring);

@@ -254,7 +254,7 @@ static void stop_following(struct writers *writers)
     writers->wanted_us = 0;
 }
 
-static void sample(struct writers *writers, bool is_wanted, bool is_rising, uint64_t now_us)
+static void sample(struct writers *writers, bool is_wanted, bool is_rising, bool is_near_limit, uint64_t now_us)
 {
     if (is_wanted && writers->search_credit_ns > 0 && now_us - writers->searched_us >= SEARCH_EVERY_US) {
         int64_t start_ns = cpu_ns();
@@ -275,7 +275,7 @@ static void sample(struct writers *writers, bool is_wanted, bool is_rising, uint
             writers->unwind_credit_ns -= cpu_ns() - start_ns;
         }
         if (is_wanted)
-            fault_ring_pace(&thread->ring);
+            fault_ring_pace(&thread->ring, !is_near_limit);
     }
 }
 
@@ -283,9 +283,9 @@ void writers_run(struct writers *writers, const struct writers_cue *cue)
 {
     uint64_t now_us = trace_now_us(writers->processes->trace);
     bool is_rising = now_us - cue->rising_us < AFTER_PEAK_US;
+    bool is_near_limit = cue->peak_bytes > cue->limit_bytes / 2;
     /* A job that comes back to an earlier peak may be killed a moment after it has passed that. */
-    bool is_wanted = cue->peak_bytes >= LEAST_PEAK_BYTES &&
-                     (is_rising || (cue->is_moving && cue->peak_bytes > cue->limit_bytes / 2));
+    bool is_wanted = cue->peak_bytes >= LEAST_PEAK_BYTES && (is_rising || (cue->is_moving && is_near_limit));
     switch (atomic_load(&writers->state)) {
     case WRITERS_UNTRIED:
         if (is_wanted)
@@ -301,7 +301,8 @@ void writers_run(struct writers *writers, const struct writers_cue *cue)
             stop_following(writers);
         earn_credit(writers, cue, now_us);
         if (writers->wanted_us)
-            sample(writers, is_wanted, is_rising && !trace_is_congested(writers->processes->trace), now_us);
+            sample(writers, is_wanted, is_rising && !trace_is_congested(writers->processes->trace), is_near_limit,
+                   now_us);
         break;
     default:
         break;
