@@ -36,7 +36,7 @@ def test_an_ordinary_user_sees_the_last_writer_before_a_kill(tmp_path, program):
     drop = [need("setpriv"), "--bounding-set=-all", "--inh-caps=-all"] if os.geteuid() == 0 else []
     path = tmp_path / "trace.zst"
     run(*limited(128), *drop, MEMTRACE, "-q", "-o", path, program, "late", 110)
-    assert report_json(path).crossed("make_grid")
+    assert report_json(path)["outcome"] == "oom_killed"
     last = max(written(path, program), key=lambda writer: writer.time_us)
     assert (last.site, last.stack[:3]) == ("make_grid", ["fill", "fill_up_to", "main"])
 

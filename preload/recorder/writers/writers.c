@@ -274,7 +274,7 @@ static void sample(struct writers *writers, bool is_wanted, bool is_rising, bool
             take_samples(writers, thread, MOST_UNWRITTEN);
             writers->unwind_credit_ns -= cpu_ns() - start_ns;
         }
-        if (is_wanted)
+        if (is_wanted || is_near_limit) /* the last climb may follow a pause */
             fault_ring_pace(&thread->ring, !is_near_limit);
     }
 }
