@@ -7,7 +7,7 @@
 #include "explain/verdict.h"
 #include "trace/remote_writer.h"
 
-/* A job that completed with room has shown that its growth ends. After this long, a longer run is worth a word. */
+/* A job that ended by itself with room was not harmed by its growth. After this long, a longer run is worth a word. */
 #define TELLING_RUN_US (60 * SECOND_US)
 
 enum { CLEARING_UP_PERCENT = 12 }; /* of a run: after a peak this late, the job only freed its memory */
@@ -26,7 +26,9 @@ static struct growth find_growth(const struct report *report)
     struct growth growth =
         growth_find(&(struct growth_search){&report->timeline, usage, &report->ledger, &report->facts, until_us,
                                             held_bytes, was_stopped, was_stopped ? report_stopping_row(report) : NULL});
-    uint64_t least_span_us = report->outcome.kind == OUTCOME_COMPLETED ? TELLING_RUN_US : SECOND_US;
+    bool has_ended_by_itself = report->outcome.kind == OUTCOME_COMPLETED ||
+                               (report->outcome.kind == OUTCOME_FAILED && !failed_for_memory(report));
+    uint64_t least_span_us = has_ended_by_itself ? TELLING_RUN_US : SECOND_US;
     return report_is_pressed(report) || growth.to_us - growth.from_us >= least_span_us ? growth : (struct growth){0};
 }
 

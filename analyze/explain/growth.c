@@ -142,6 +142,18 @@ static struct rounds count_rounds(const struct track *track)
     return rounds;
 }
 
+/* With no sight of a loop, a late phase in a program that has read its input is as likely building something of it. */
+static bool works_on_finished_input(const struct track *track)
+{
+    const struct growth_search *search = track->search;
+    if (holder_python_line(track->row) || track->trend.from_us < percent_of(search->until_us, MOST_PERCENT))
+        return false;
+    FOR_EACH (input, &search->ledger->inputs)
+        if (input->pid == track->row->pid && input->read_bytes == input->size_bytes)
+            return true;
+    return false;
+}
+
 static enum growth_reading read_rounds(const struct track *track)
 {
     const struct holder *row = track->row;
@@ -153,7 +165,9 @@ static enum growth_reading read_rounds(const struct track *track)
     if (!has_many && !(is_slow && (is_opaque(row) || is_regrown)))
         return GROWTH_NONE;
     bool has_few_calls = rounds.largest_call_bytes >= percent_of(track->trend.gained_bytes, FEW_ROUNDS_PERCENT);
-    return has_few_calls || stack_has_trait(row->stack, TRAIT_GARBAGE) ? GROWTH_UNCLEAR : GROWTH_ENDLESS;
+    return has_few_calls || works_on_finished_input(track) || stack_has_trait(row->stack, TRAIT_GARBAGE)
+               ? GROWTH_UNCLEAR
+               : GROWTH_ENDLESS;
 }
 
 static enum growth_reading read_track(const struct track *track)

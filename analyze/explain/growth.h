@@ -7,7 +7,8 @@
  *                    being read, or a worker that did the same has finished
  *   one call         a thread stayed in one call of the row's line (call.h)
  *   no end           it came in many rounds: of the user's loop, or else of like allocations
- *   unclear          it came in a few rounds, or in a heap that also holds garbage, or in a call of many minutes
+ *   unclear          it came in a few rounds, or in a heap that also holds garbage, or in a call of many minutes, or in
+ *                    a late phase of native code that has read its input
  *
  * Rows with the same reading are summed, and the gravest reading that covers a good part of the memory is the job's.
  */

@@ -42,6 +42,9 @@ void timeline_add(struct timeline *timeline, const struct ledger *ledger)
                                                 is_shared ? row->resident_bytes : row->largest_bytes,
                                                 call_since_us(ledger, row)});
     }
+    FOR_EACH (thread, &ledger->threads)
+        if (!moment.running || thread->stack->lead->rank > moment.running->lead->rank)
+            moment.running = thread->stack;
     vector_push(&timeline->moments, moment);
 }
 

@@ -68,9 +68,9 @@ void drawn_timeline_free(struct drawn_timeline *drawn)
 const char *drawn_row_label(const struct drawn_timeline *drawn, size_t rank)
 {
     const struct holder *rows = drawn->timeline.rows.items;
-    const char *label = holder_label(&rows[drawn->ranking.items[rank]]);
+    const char *label = row_label(&rows[drawn->ranking.items[rank]]);
     size_t alike = 1;
     for (size_t earlier = 0; earlier < rank; earlier++)
-        alike += strcmp(holder_label(&rows[drawn->ranking.items[earlier]]), label) == 0;
+        alike += strcmp(row_label(&rows[drawn->ranking.items[earlier]]), label) == 0;
     return alike > 1 ? intern_format("%s (%zu)", label, alike) : label;
 }

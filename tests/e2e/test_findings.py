@@ -32,7 +32,8 @@ def test_workers_that_just_fit_are_not_told_that_they_do_not(read):
 
 def test_many_workers(read):
     message = read(with_children([35] * 6).kill()).findings["many-workers"]
-    assert "6 python processes of up to 35 MiB" in message and "on only 2 CPUs" in message and "5 fit" in message
+    assert "6 python processes of up to 35 MiB" in message and "on only 2 CPUs" in message and "2 fit" in message
+    assert "run 2 at a time" in message
 
 
 @pytest.mark.parametrize(
@@ -50,6 +51,11 @@ def test_what_is_not_many_workers(read, forge):
 
 @pytest.mark.parametrize(("each", "fires"), [(30, True), (2, False)])
 def test_copy_on_write(read, each, fires):
+    assert ("copy-on-write" in read(with_children([each] * 3, copies=True).kill()).findings) == fires
+
+
+@pytest.mark.parametrize(("each", "fires"), [(35, True), (25, False)], ids=["most of the job", "a part"])
+def test_a_healthy_job_hears_of_copies_only_where_acting_would_pay(read, each, fires):
     assert ("copy-on-write" in read(with_children([each] * 3, copies=True).exit()).findings) == fires
 
 
@@ -58,7 +64,7 @@ def test_copy_on_write(read, each, fires):
 def test_a_mechanism_must_hold_a_large_share(read, finding, role, size, fires):
     forge = Forge()
     forge.site("mechanism", role)
-    assert (finding in read(forge.snapshot(1, {"table": 150, "mechanism": size}).exit()).findings) == fires
+    assert (finding in read(forge.snapshot(1, {"table": 150, "mechanism": size}).kill()).findings) == fires
 
 
 @pytest.mark.parametrize(("size", "fires"), [(80, True), (15, False)])

@@ -5,7 +5,9 @@ import re
 import pytest
 
 from support.forge import Forge
-from support.runs import MIB
+from support.runs import MIB, report_text
+
+ROLE_UNSEEN_MAPPING, ROLE_PROCESS = 10, 11
 
 
 def over_time(sizes_at, steps=40, step_s=10, **options):
@@ -100,7 +102,7 @@ def test_steady_growth_gives_the_time_left(read):
             id="a small load at the end",
         ),
         pytest.param(
-            lambda step: {"table": 210} | {f"log_{n}": (0.35 * step, 0.35 * step, 50 * step) for n in range(3)},
+            lambda step: {"table": 235} | {f"log_{n}": (0.15 * step, 0.15 * step, 50 * step) for n in range(3)},
             id="several small leaks",
         ),
         pytest.param(
@@ -125,3 +127,77 @@ def test_a_stall_at_the_limit_is_no_end_of_growth(read, stall_s, fires):
         forge.snapshot(20 + stall_s * part / 10, {"remember": (254, 254, 4000)})
     forge.kill().record("reading", used_bytes=100 * MIB)
     assert ("steady-growth" in read(forge).findings) == fires
+
+def leaking(evidence=lambda forge, step: forge, steps=40, step_s=10, role=None, **options):
+    """A row that takes the job to its limit in many blocks, with other records before each snapshot."""
+    forge = Forge(**options)
+    if role:
+        forge.site("remember", role)
+    for step in range(1, steps + 1):
+        size = 252 * step / steps
+        forge.time_us = int(step * step_s * 1e6)
+        evidence(forge, step).snapshot(step * step_s, {"remember": (size, 0, 0) if role else (size, size, 100 * step)})
+    return forge
+
+
+def reading(share_at_end, first_step=1):
+    def evidence(forge, step):
+        if step < first_step:
+            return forge
+        read_bytes = int(1e9 * share_at_end * (step - first_step + 1) / (41 - first_step))
+        return forge.record("input", process=1, read_bytes=read_bytes, size_bytes=10**9, path="/data/events.csv")
+
+    return evidence
+
+
+def test_a_loop_that_goes_round_is_steady_growth(read):
+    assert "steady-growth" in read(leaking(lambda forge, _: forge.executing("remember")).kill()).findings
+
+
+def test_the_same_curve_inside_one_call_is_not(read):
+    report = read(leaking(lambda forge, step: forge.executing("remember", unchanged=1), step_s=1).kill())
+    assert list(report.findings) == ["too-big"] and "One call at job.py:10 held" in report.findings["too-big"]
+    assert (report["advice"]["basis"], report["advice"]["mem_bytes"]) == ("guess", 550 * MIB)
+
+
+def test_a_call_that_grows_for_many_minutes_gets_both_readings(read):
+    report = read(leaking(lambda forge, step: forge.executing("remember", unchanged=1)).kill())
+    assert list(report.findings) == ["unclear-growth"] and report["advice"]["basis"] == "guess"
+    assert "If that has an end" in report.findings["unclear-growth"]
+
+
+def test_two_long_rounds_get_both_readings(read):
+    report = read(leaking(lambda forge, step: forge.executing("remember", unchanged=step % 18 != 0), step_s=1).kill())
+    assert list(report.findings) == ["unclear-growth"]
+
+
+def test_growth_that_keeps_step_with_a_file_is_projected_to_its_end(read, tmp_path):
+    report = read(leaking(reading(0.4)).kill())
+    assert "steady-growth" not in report.findings and report["advice"]["basis"] == "projection"
+    assert report["advice"]["need_bytes"] / MIB == pytest.approx(252 / 0.4, rel=0.03)
+    assert "It had read 40% of events.csv" in report_text(tmp_path / "trace")
+
+
+@pytest.mark.parametrize(
+    "evidence", [reading(0.4, first_step=36), reading(0.001)], ids=["the latest of many files", "no node holds it all"]
+)
+def test_a_file_that_is_no_end_in_sight(read, evidence):
+    assert "steady-growth" in read(leaking(evidence).kill()).findings
+
+
+@pytest.mark.parametrize("role", [ROLE_UNSEEN_MAPPING, ROLE_PROCESS], ids=["a pool", "an untraced process"])
+@pytest.mark.parametrize(("step_s", "fires"), [(10, True), (0.01, False)], ids=["for minutes", "in a moment"])
+def test_growth_in_memory_whose_blocks_are_not_seen(read, role, step_s, fires):
+    assert ("steady-growth" in read(leaking(role=role, step_s=step_s).kill()).findings) == fires
+
+
+def test_one_block_an_hour_for_a_week(read):
+    forge = over_time(lambda step: {"table": 84, "keep": (step // 4,) * 2 + (step // 4,)}, steps=672, step_s=900)
+    assert "keep grew by 1 MiB an hour" in read(forge.kill()).findings["steady-growth"].replace("1.0 ", "1 ")
+
+
+@pytest.mark.parametrize(("step_s", "fires"), [(10, True), (0.1, False)], ids=["for minutes", "for seconds"])
+def test_a_job_that_completed_with_room_is_not_told_of_a_kill(read, step_s, fires):
+    report = read(leaking(step_s=step_s, limit=400).exit())
+    assert ("steady-growth" in report.findings) == fires and "delays" not in str(report.findings)
+    assert (report["advice"]["basis"], report["advice"]["mem_bytes"]) == ("measured", 300 * MIB)

@@ -86,7 +86,7 @@ def test_a_vector_that_doubles_needs_only_half_of_its_new_block(trace, build):
 def test_workers(trace, jobs):
     job = trace(jobs, "workers", limit=256)
     assert_killed(job, "decode_batch", status=1, causes=["many-workers"])
-    assert "4 x 80 MiB" in job.text and "3 fit" in job.report.findings["many-workers"]
+    assert "4 x 80 MiB" in job.text and "2 fit under 256 MiB: run 2 at a time" in job.report.findings["many-workers"]
 
 
 def test_free_memory_between_live_blocks(trace, jobs):

@@ -135,7 +135,7 @@ def test_a_short_lived_child_sets_the_peak(hold):
 
 
 def test_pages_that_only_the_children_still_share(hold):
-    report = hold("parent_rewrites", outcome="completed", causes=["copy-on-write"]).report
+    report = hold("parent_rewrites", outcome="completed").report
     assert report.held("kind=copy_on_write") == pytest.approx(90, abs=4)
 
 
@@ -152,7 +152,7 @@ def test_a_refusal_that_the_job_recovers_from(hold, status, outcome):
 def test_a_request_larger_than_the_node(trace, build):
     job = trace(build("holders.c"), "too_large")
     assert job.report["outcome"] == "allocation_failed" and job.report.crossed("build_index")
-    assert job.report["crossing"]["error"] == 12 and "Check the size" in job.text
+    assert job.report["crossing"]["error"] == 12 and "Check the size" in " ".join(job.text.split())
 
 
 def test_a_static_program_is_counted_by_process(trace, build):

@@ -108,6 +108,11 @@ class Forge:
         used = total + int(extra * MIB) if self.has_cgroup else 0
         return self.record("reading", own_bytes=total, used_bytes=used, **reading).record("snapshot")
 
+    def executing(self, function, unchanged=0):
+        """The main thread is now running that function's line."""
+        stack = self.site(function)
+        return self.record("executing", process=1, thread=100, stack=stack, state=1, unchanged_frames=int(unchanged))
+
     def exit(self, code=0, signal=0):
         self.record("status", process=1, exit_code=code, signal=signal)
         return self.record("end", process=1, kind=2 if signal else 1, exit_code=code)

@@ -22,23 +22,29 @@ TEST(the_margin_is_a_tenth_and_the_figure_is_round)
 
 TEST(a_completed_job_needs_its_peak_and_its_swap)
 {
-    struct report report = {.outcome.kind = OUTCOME_COMPLETED, .peak = {.bytes = 300 * MIB, .swap_bytes = 100 * MIB}};
+    static const struct process command = {.has_ended = true, .has_status = true};
+    struct report report = {.outcome = {.kind = OUTCOME_COMPLETED, .command = &command},
+                            .limit = {.source = LIMIT_NODE, .bytes = 64 * GIB},
+                            .peak = {.bytes = 300 * MIB, .swap_bytes = 100 * MIB}};
     struct advice advice = advice_derive(&report);
     assert_int_equal(advice.need_bytes, 400 * MIB);
     assert_int_equal(advice.mem_bytes, 450 * MIB);
     assert_false(advice.is_lower_bound);
+    assert_int_equal(advice.basis, BASIS_MEASURED);
 }
 
 TEST(a_killed_job_needs_what_it_had_yet_to_write)
 {
     static const struct {
         enum kind kind;
+        enum basis basis;
         uint64_t room_bytes, need_mib, mem_mib;
     } cases[] = {
-        {KIND_HEAP, 400 * MIB, 1000, 1100},
-        {KIND_HEAP, 0, 600, 750},
-        {KIND_MMAP, 4 * GIB, 600, 750}, /* a reserve */
-        {KIND_KERNEL, UNBOUNDED_ROOM_BYTES, 600, 750},
+        {KIND_HEAP, BASIS_REQUEST, 400 * MIB, 1000, 1200},
+        {KIND_HEAP, BASIS_GUESS, 20 * MIB, 620, 1200}, /* only just over */
+        {KIND_HEAP, BASIS_GUESS, 0, 600, 1200},
+        {KIND_MMAP, BASIS_GUESS, 4 * GIB, 600, 1200}, /* a reserve */
+        {KIND_KERNEL, BASIS_GUESS, UNBOUNDED_ROOM_BYTES, 600, 1200},
     };
     for (size_t i = 0; i < LENGTH_OF(cases); i++) {
         struct report report =
@@ -46,8 +52,25 @@ TEST(a_killed_job_needs_what_it_had_yet_to_write)
         struct advice advice = advice_derive(&report);
         assert_int_equal(advice.need_bytes, cases[i].need_mib * MIB);
         assert_int_equal(advice.mem_bytes, cases[i].mem_mib * MIB);
+        assert_int_equal(advice.basis, cases[i].basis);
         assert_true(advice.is_lower_bound);
     }
+}
+
+TEST(a_pin_needs_all_that_it_asked_for_whatever_backs_it)
+{
+    struct report report = killed_at_600_mib((struct holder){.kind = KIND_PINNED,
+                                                             .resident_bytes = 100 * MIB,
+                                                             .requested_bytes = 900 * MIB,
+                                                             .room_bytes = UNBOUNDED_ROOM_BYTES});
+    assert_int_equal(advice_derive(&report).need_bytes, 1400 * MIB);
+}
+
+TEST(a_job_that_failed_for_memory_is_never_advised_less_than_it_had)
+{
+    struct report report = killed_at_600_mib((struct holder){0});
+    report.peak.bytes = report.ledger.bytes = 100 * MIB;
+    assert_int_equal(advice_derive(&report).mem_bytes, 600 * MIB);
 }
 
 TEST(growth_with_no_end_gets_no_figure)
@@ -63,6 +86,8 @@ int main(void)
         cmocka_unit_test(the_margin_is_a_tenth_and_the_figure_is_round),
         cmocka_unit_test(a_completed_job_needs_its_peak_and_its_swap),
         cmocka_unit_test(a_killed_job_needs_what_it_had_yet_to_write),
+        cmocka_unit_test(a_pin_needs_all_that_it_asked_for_whatever_backs_it),
+        cmocka_unit_test(a_job_that_failed_for_memory_is_never_advised_less_than_it_had),
         cmocka_unit_test(growth_with_no_end_gets_no_figure),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

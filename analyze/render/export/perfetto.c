@@ -95,6 +95,29 @@ static void write_processes(const struct track *track, uint64_t *last_tid)
     }
 }
 
+/* One slice for each stretch in which the job was seen at one line. */
+static void write_running_lines(const struct track *track, uint64_t *last_tid)
+{
+    const struct moment *moments = track->report->timeline.moments.items;
+    size_t count = track->report->timeline.moments.count;
+    uint64_t tid = 0;
+    for (size_t first = 0, next = 1; first < count; first = next++) {
+        const struct stack *stack = moments[first].running;
+        if (!stack)
+            continue;
+        while (next < count && moments[next].running &&
+               frame_key(moments[next].running->lead) == frame_key(stack->lead))
+            next++;
+        if (!tid) {
+            open_event(track, "M", "thread_name", tid = ++*last_tid, 0);
+            close_with_text(track, "name", "executing");
+        }
+        open_event(track, "X", frame_title(stack->lead), tid, moments[first].time_us);
+        json_number(track->json, "dur", excess(moments[next - (next == count)].time_us, moments[first].time_us));
+        close_with_text(track, "source", source_text(&stack->lead->source));
+    }
+}
+
 static void write_events(const struct track *track)
 {
     const struct report *report = track->report;
@@ -105,6 +128,8 @@ static void write_events(const struct track *track)
     if (crossing->is_found)
         write_instant(track, crossing->is_refusal ? "allocation refused" : "limit crossed", crossing->time_us,
                       intern_format("%s. %s", holder_label(&crossing->holder), crossing_sentence(report)));
+    if (crossing->written_by)
+        write_instant(track, "written by", crossing->time_us, frame_title(crossing->written_by->lead));
     FOR_EACH (kill, &report->facts.kills)
         write_instant(track, "OOM kill", kill->mark.time_us, kill == report->outcome.kill ? headline.sentence : NULL);
     write_instant(track, headline.title, report->facts.end.time_us, headline.sentence);
@@ -129,6 +154,7 @@ void render_perfetto(FILE *out, const struct job *job, size_t top)
         if (domain == job->domains.items)
             write_holders(&track, top ? top : EXPORTED_HOLDERS);
         write_processes(&track, &last_tid);
+        write_running_lines(&track, &last_tid);
         write_events(&track);
     }
     json_close(&json, ']');

@@ -7,7 +7,6 @@
 #include "render/html/page_data.h"
 #include "render/sentences.h"
 #include "render/terminal.h"
-#include "symbols/library_call.h"
 
 enum { COMMAND_COLUMNS = 400 };
 
@@ -95,7 +94,7 @@ static void put_figures(FILE *out, const struct report *report)
     put_figure(out, "Peak", SIZE(report->peak.bytes), intern_format("after %s", DURATION(report->peak.time_us)));
     put_figure(out, "Limit", SIZE(report->limit.bytes), limit_origin(report->limit.source));
     if (crossing->is_found) {
-        const char *call = crossing->holder.kind == KIND_COPY_ON_WRITE ? NULL : library_call(crossing->holder.stack);
+        const char *call = holder_call(&crossing->holder);
         put_holder_figure(out,
                           intern_format("%s%s", crossing_heading(report), crossing->is_inferred ? " (inferred)" : ""),
                           &crossing->holder, call ? intern_format("in %s", call) : "");

@@ -1,5 +1,7 @@
 #include "render/html/page_data.h"
 
+#include <inttypes.h>
+
 #include "base/intern.h"
 #include "base/signal_names.h"
 #include "memtrace/text.h"
@@ -7,13 +9,13 @@
 #include "render/headline.h"
 #include "render/sentences.h"
 #include "render/terminal.h"
-#include "symbols/library_call.h"
 
 enum {
     USUAL_ROWS = 10,
     MOST_ENTRIES = 20, /* of a moment */
     MOST_ROWS = 400,
     MOST_PROCESSES = 500,
+    MOST_THREADS = 8,
     MOST_DOMAINS = 1000,
     SKETCHED_DOMAINS = 256,
     SKETCH_POINTS = 48,
@@ -44,7 +46,7 @@ void page_frame_fields(struct json *json, const struct frame *frame, bool with_s
 static void write_row_fields(struct json *json, const struct holder *row)
 {
     const struct frame *lead = row->stack && !row->name ? row->stack->lead : NULL;
-    page_text(json, "label", holder_label(row));
+    page_text(json, "label", row_label(row));
     page_text(json, "source", lead && frame_is_own(lead) ? source_text(&lead->source) : NULL);
 }
 
@@ -168,6 +170,51 @@ static void write_events(struct json *json, const struct report *report)
     json_close(json, ']');
 }
 
+static void write_frames(struct json *json, const struct stack *stack)
+{
+    json_bool(json, "cut", stack && stack->is_cut);
+    json_open(json, "frames", '[');
+    for (size_t i = 0; stack && i < stack->count; i++) {
+        const struct frame *frame = &stack->frames[i];
+        json_open(json, NULL, '{');
+        page_frame_fields(json, frame, true);
+        page_text(json, "path", frame->file ? frame->file : frame->module);
+        json_bool(json, "lead", frame == stack->lead);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+static void write_other_stack(struct json *json, const char *heading, const struct stack *stack)
+{
+    json_open(json, NULL, '{');
+    page_text(json, "heading", heading);
+    write_frames(json, stack);
+    json_close(json, '}');
+}
+
+static void write_other_stacks(struct json *json, const struct report *report)
+{
+    const struct holder *grower = growth_beside_crossing(report);
+    json_open(json, "others", '[');
+    if (other_writer(&report->crossing.holder, report->crossing.written_by))
+        write_other_stack(json, "It was being filled by", report->crossing.written_by);
+    if (grower)
+        write_other_stack(json, "What kept growing", grower->stack);
+    if (grower && other_writer(grower, report->growth_written_by))
+        write_other_stack(json, "That was being filled by", report->growth_written_by);
+    size_t count = 0;
+    FOR_EACH (thread, &report->executing) {
+        const char *activity = thread_activity_name(thread->activity);
+        if (frame_is_own(thread->stack->lead) && count++ < MOST_THREADS)
+            write_other_stack(json,
+                              intern_format("Thread %" PRIu64 " of pid %" PRIu64 " was last seen%s%s at", thread->id,
+                                            thread->pid, activity ? " " : "", activity ? activity : ""),
+                              thread->stack);
+    }
+    json_close(json, ']');
+}
+
 static void write_crossing(struct json *json, const struct report *report)
 {
     const struct holder *holder = &report->crossing.holder;
@@ -175,24 +222,15 @@ static void write_crossing(struct json *json, const struct report *report)
         json_null(json, "crossing");
         return;
     }
-    const char *call = holder->kind == KIND_COPY_ON_WRITE ? NULL : library_call(holder->stack);
+    const char *call = holder_call(holder);
     char *sentence =
         terminal_safe(call ? intern_format("In %s. %s", call, crossing_sentence(report)) : crossing_sentence(report));
     json_open(json, "crossing", '{');
     page_text(json, "heading", crossing_heading(report));
     page_text(json, "label", holder_label(holder));
     json_text(json, "sentence", sentence);
-    json_bool(json, "cut", holder->stack && holder->stack->is_cut);
-    json_open(json, "frames", '[');
-    for (size_t i = 0; holder->stack && i < holder->stack->count; i++) {
-        const struct frame *frame = &holder->stack->frames[i];
-        json_open(json, NULL, '{');
-        page_frame_fields(json, frame, true);
-        page_text(json, "path", frame->file ? frame->file : frame->module);
-        json_bool(json, "lead", frame == holder->stack->lead);
-        json_close(json, '}');
-    }
-    json_close(json, ']');
+    write_frames(json, holder->stack);
+    write_other_stacks(json, report);
     json_close(json, '}');
     free(sentence);
 }

@@ -10,12 +10,8 @@ function frameLine(frame) {
   );
 }
 
-function showCrossing({ heading, label, sentence, frames, cut }) {
-  byId("crossing").hidden = false;
-  byId("crossing-heading").textContent = heading;
+function stackLines({ frames, cut }) {
   settleRoles(frames);
-  const isNamedByStack = frames.some((frame) => frame.lead && label === [frame.place, frame.name].join(" ").trim());
-  fill(byId("crossing-sentence"), {}, [!isNamedByStack && html("b", {}, `${label}: `), sentence]);
   const runs = [];
   for (const frame of frames) {
     const isFolded = frame.role !== "own" && !frame.lead;
@@ -23,10 +19,21 @@ function showCrossing({ heading, label, sentence, frames, cut }) {
     runs.at(-1).lines.push(frameLine(frame));
   }
   const folded = (lines) => html("details", {}, html("summary", {}, counted(lines.length, "library frame")), ...lines);
-  fill(byId("crossing-frames"), frames.length ? {} : { hidden: "" }, [
+  return [
     ...runs.flatMap((run) => (run.isFolded ? [folded(run.lines)] : run.lines)),
     cut && html("div", { class: "frame hint" }, "Outer frames were not recorded."),
-  ]);
+  ];
+}
+
+function showCrossing(crossing) {
+  const { heading, label, sentence, frames, others } = crossing;
+  byId("crossing").hidden = false;
+  byId("crossing-heading").textContent = heading;
+  const isNamedByStack = frames.some((frame) => frame.lead && label === [frame.place, frame.name].join(" ").trim());
+  fill(byId("crossing-sentence"), {}, [!isNamedByStack && html("b", {}, `${label}: `), sentence]);
+  fill(byId("crossing-frames"), frames.length ? {} : { hidden: "" }, stackLines(crossing));
+  const titled = (other) => [html("h3", {}, other.heading), html("div", { class: "stack" }, ...stackLines(other))];
+  fill(byId("crossing-others"), {}, others.flatMap(titled));
 }
 
 const marked = (isBad, text) => html("span", { class: isBad ? "bad-text" : "" }, isBad && "✕ ", text);
