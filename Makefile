@@ -47,7 +47,8 @@ COMMON_OBJECTS = $(call objects,obj,$(wildcard common/*.c))
 HOOK_OBJECTS = $(call objects,pic,$(call sources,preload/hooks) $(call sources,preload/interpreters) \
 	common/session.c common/scheduler.c common/parse.c)
 LAUNCHER_OBJECTS = $(call objects,obj,$(call sources,preload/launcher))
-RECORDER_OBJECTS = $(call objects,obj,$(call sources,preload/recorder) $(call sources,preload/interpreters))
+RECORDER_OBJECTS = $(call objects,obj,$(call sources,preload/recorder) $(call sources,preload/interpreters) \
+	$(wildcard common/yaml/*.c))
 REPORT_OBJECTS = $(call objects,obj,$(call sources,analyze) $(wildcard common/yaml/*.c))
 
 # The build folder has the layout of an installation, so its commands run in place.
@@ -92,7 +93,7 @@ $(BUILD)/bin/memtrace: $(LAUNCHER_OBJECTS) $(COMMON_OBJECTS)
 
 $(BUILD)/lib/memtrace/memtrace-recorder: $(RECORDER_OBJECTS) $(COMMON_OBJECTS)
 	@mkdir -p $(@D)
-	$(LINK) -Wl,-z,now $^ $(ZSTD_LIBS) $(DLOPEN_LIBS) -pthread -lm -o $@
+	$(LINK) -Wl,-z,now $^ $(YAML_LIBS) $(ZSTD_LIBS) $(DLOPEN_LIBS) -pthread -lm -o $@
 
 $(BUILD)/bin/memtrace-report: $(REPORT_OBJECTS) $(COMMON_OBJECTS)
 	@mkdir -p $(@D)

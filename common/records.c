@@ -54,7 +54,7 @@ static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
                           NUMBERS_ONLY(executing_record)},
     [RECORD_WRITER] = {"writer", "time_us process thread stack site faults", NUMBERS_ONLY(writer_record)},
     [RECORD_INPUT] = {"input", "time_us process read_bytes size_bytes basis path", STRINGS_FROM(input_record, path)},
-    [RECORD_WORDS] = {"words", "time_us process is_last size_bytes limit_bytes phrase",
+    [RECORD_WORDS] = {"words", "time_us process is_last size_bytes limit_bytes kind phrase said",
                       STRINGS_FROM(words_record, phrase)},
     [RECORD_SETTING] = {"setting", "process name value", STRINGS_FROM(setting_record, name)},
     [RECORD_PRESSURE] = {"pressure", "time_us span_us major_faults counts_refaults refault_bytes waiting_us user_us",

@@ -2,7 +2,7 @@
 
 STAGE = $(abspath $(BUILD))/stage
 UNIT_TESTS = $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
-TESTED_OBJECTS = $(filter-out %/main.o,$(COMMON_OBJECTS) $(RECORDER_OBJECTS) $(REPORT_OBJECTS))
+TESTED_OBJECTS = $(sort $(filter-out %/main.o,$(COMMON_OBJECTS) $(RECORDER_OBJECTS) $(REPORT_OBJECTS)))
 
 $(BUILD)/libtested.a: $(TESTED_OBJECTS)
 	rm -f $@

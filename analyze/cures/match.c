@@ -4,21 +4,22 @@
 #include <inttypes.h>
 
 #include "base/intern.h"
+#include "cures/family.h"
 #include "cures/traits.h"
 #include "memtrace/units.h"
 
 enum {
     NEAR_LINES = 6,      /* on either side: what is done with a result is seldom further away */
     BUDGET_PERCENT = 60, /* of the room: the rest is for what a program takes beside its own budget */
-    MOST_ANCESTORS = 16,
     MOST_OWN_LINES = 16,
 };
 
 typedef VECTOR(const char *) text_list;
 
-/* The query, with the texts of each aspect but the frames. */
+/* The query, with the texts of each aspect but the frames and the commands. */
 struct scene {
     const struct cure_query *query;
+    struct family family;
     text_list texts[ASPECT_COUNT];
 };
 
@@ -46,35 +47,33 @@ static void add_source(struct scene *scene, struct table *seen, const struct fra
     }
 }
 
-static void add_processes(struct scene *scene)
+static void add_settings(struct scene *scene)
 {
     const struct process *process = scene->query->process;
     for (const char *at = process && process->settings ? process->settings : ""; *(at += strspn(at, "\n"));
          at = strchrnul(at, '\n'))
         vector_push(&scene->texts[ASPECT_SETTING], intern_span(at, strcspn(at, "\n")));
-    for (size_t i = 0; process && i < MOST_ANCESTORS; i++) {
-        const struct process *parent = NULL;
-        vector_push(&scene->texts[ASPECT_COMMAND],
-                    intern_format("%s%s", process_program(process), strchrnul(process->command, ' ')));
-        FOR_EACH (other, scene->query->processes)
-            parent = other->pid == process->parent_pid && other->start_us <= process->start_us ? other : parent;
-        process = parent;
-    }
 }
 
 static struct scene scene_of(const struct cure_query *query)
 {
-    struct scene scene = {.query = query};
+    struct scene scene = {.query = query, .family = family_of(query->process, query->processes)};
     struct table seen = TABLE_OF(bool);
     for (size_t i = 0; i < MOST_QUERY_STACKS && query->stacks[i]; i++)
         for (size_t depth = 0; depth < query->stacks[i]->count; depth++)
             add_source(&scene, &seen, &query->stacks[i]->frames[depth]);
     table_free(&seen);
-    add_processes(&scene);
+    add_settings(&scene);
     for (size_t i = 0; i < MOST_QUERY_FACTS; i++)
         if (query->facts[i])
             vector_push(&scene.texts[ASPECT_FACT], query->facts[i]);
     return scene;
+}
+
+static void scene_free(struct scene *scene)
+{
+    for (size_t i = 0; i < ASPECT_COUNT; i++)
+        vector_free(&scene->texts[i]);
 }
 
 static bool matches(const struct scene *scene, enum aspect aspect, const char *pattern)
@@ -84,6 +83,12 @@ static bool matches(const struct scene *scene, enum aspect aspect, const char *p
         for (size_t depth = 0; depth < stacks[i]->count; depth++)
             if (frame_matches(&stacks[i]->frames[depth], pattern))
                 return true;
+    const struct family *family = &scene->family;
+    for (size_t i = 0; i < family->count; i++)
+        if ((aspect == ASPECT_COMMAND || (aspect == ASPECT_PROGRAM && i == 0) ||
+             (aspect == ASPECT_STARTER && family->line[i] == family->starter)) &&
+            command_matches(family->line[i], pattern))
+            return true;
     pattern = aspect == ASPECT_LINE || aspect == ASPECT_NEAR ? intern_format("*%s*", pattern) : pattern;
     FOR_EACH (text, &scene->texts[aspect])
         if (fnmatch(pattern, *text, FNM_EXTMATCH) == 0)
@@ -189,7 +194,16 @@ struct cure cure_find(const struct cure_query *query, const char *generic)
             best = fit;
         }
     }
-    for (size_t i = 0; i < ASPECT_COUNT; i++)
-        vector_free(&scene.texts[i]);
+    scene_free(&scene);
     return cure;
+}
+
+bool query_has_trait(const struct cure_query *query, enum trait trait)
+{
+    struct scene scene = scene_of(query);
+    bool has_trait = false;
+    FOR_EACH (rule, &cure_table()->rules)
+        has_trait = has_trait || (rule->trait == trait && fit_of(&scene, rule).rule);
+    scene_free(&scene);
+    return has_trait;
 }

@@ -29,3 +29,6 @@ void cure_query_add(struct cure_query *query, const struct stack *stack);
 /* Of the entries that match: a site's before memtrace's, then the highest priority, then the most conditions, then the
  * longest patterns. Where none matches, the text is `generic`, which may be NULL. */
 struct cure cure_find(const struct cure_query *query, const char *generic);
+
+/* Whether an entry says this of the holder that the query is about. */
+bool query_has_trait(const struct cure_query *query, enum trait trait);

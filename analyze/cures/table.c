@@ -2,18 +2,11 @@
 
 #include "base/intern.h"
 #include "memtrace/notice.h"
+#include "memtrace/phrases.h"
 
 _Static_assert(FINDING_COUNT <= 64, "a rule has one bit for each finding");
 
 static struct cure_table *the_table;
-
-static size_t index_of(const char *name, const char *const *names, size_t count)
-{
-    size_t index = 0;
-    while (index < count && strcasecmp(name, names[index]) != 0)
-        index++;
-    return index;
-}
 
 size_t figure_at(const char *text, enum figure *figure)
 {
@@ -22,7 +15,7 @@ size_t figure_at(const char *text, enum figure *figure)
     size_t length = *text == '{' ? strspn(text + 1, "abcdefghijklmnopqrstuvwxyz_") : 0;
     if (!length || text[length + 1] != '}')
         return 0;
-    *figure = (enum figure)index_of(intern_span(text + 1, length), names, FIGURE_UNKNOWN);
+    *figure = (enum figure)entry_word_index(intern_span(text + 1, length), names, FIGURE_UNKNOWN);
     return length + 2;
 }
 
@@ -58,23 +51,22 @@ static const char *take_cure(struct rule *rule, const struct entry_field *field)
 
 static const char *take_field(struct rule *rule, const struct entry_field *field)
 {
-    static const char *const aspects[ASPECT_COUNT] = {"frame", "line", "near", "command", "setting", "fact"};
+    static const char *const aspects[ASPECT_COUNT] = {"frame",   "line",    "near",    "program",
+                                                      "command", "starter", "setting", "fact"};
     static const char *const traits[TRAIT_COUNT] = {"", "step", "loop", "cache", "garbage"};
     enum key { KEY_FOR, KEY_CURE, KEY_IS, KEY_PRIORITY, KEY_SOURCE, KEY_UNTESTED, KEY_COUNT };
     static const char *const keys[KEY_COUNT] = {"for", "cure", "is", "priority", "source", "untested"};
     const char *key = field->key, *text = field->texts.items[0];
-    char *end = NULL;
-    switch ((enum key)index_of(key, keys, KEY_COUNT)) {
+    switch ((enum key)entry_word_index(key, keys, KEY_COUNT)) {
     case KEY_FOR:
         return take_mechanisms(rule, field);
     case KEY_CURE:
         return take_cure(rule, field);
     case KEY_IS:
-        rule->trait = (enum trait)index_of(text, traits, TRAIT_COUNT);
+        rule->trait = (enum trait)entry_word_index(text, traits, TRAIT_COUNT);
         return rule->trait == TRAIT_COUNT ? "\"is\" must be step, loop, cache or garbage" : NULL;
     case KEY_PRIORITY:
-        rule->priority = strtol(text, &end, 10);
-        return *end ? "\"priority\" must be a whole number" : NULL;
+        return entry_number(text, &rule->priority) ? NULL : "\"priority\" must be a whole number";
     case KEY_SOURCE:
     case KEY_UNTESTED:
         return NULL;
@@ -83,38 +75,57 @@ static const char *take_field(struct rule *rule, const struct entry_field *field
     }
     bool is_negated = strncasecmp(key, "not-", strlen("not-")) == 0;
     const char *name = is_negated || strncasecmp(key, "and-", strlen("and-")) == 0 ? key + strlen("and-") : key;
-    struct condition condition = {(enum aspect)index_of(name, aspects, ASPECT_COUNT), is_negated, field};
+    struct condition condition = {(enum aspect)entry_word_index(name, aspects, ASPECT_COUNT), is_negated, field};
     vector_push(&rule->conditions, condition);
     return condition.aspect == ASPECT_COUNT ? intern_format("there is no key \"%s\"", key) : NULL;
 }
 
 static const char *check_whole(const struct rule *rule)
 {
+    if (rule->trait >= TRAIT_CACHE)
+        return rule->conditions.count && !rule->cure ? NULL : "an entry with \"is\" has a condition, and no cure";
     if (rule->trait)
         return rule->conditions.count == 1 && entry_field(rule->entry, "frame") && !rule->cure
                    ? NULL
-                   : "an entry with \"is\" has a \"frame\", and no other condition and no cure";
+                   : "a step or a loop has a \"frame\", and no other condition and no cure";
     return rule->cure && rule->mechanisms ? NULL : "an entry needs both \"for\" and \"cure\"";
 }
 
-static void add_rule(struct cure_table *table, const struct entry *entry)
+static const char *rule_of(const struct entry *entry, struct rule *rule, size_t *line)
 {
-    struct rule rule = {.entry = entry};
-    const char *problem = NULL;
-    size_t line = entry->line;
+    *rule = (struct rule){.entry = entry};
     FOR_EACH (field, &entry->fields) {
-        if ((problem = take_field(&rule, field))) {
-            line = field->line;
-            break;
-        }
+        const char *problem = take_field(rule, field);
+        *line = field->line;
+        if (problem)
+            return problem;
     }
-    problem = problem ? problem : check_whole(&rule);
-    if (problem) {
-        vector_push(&table->entries.problems, format_text("%s:%zu: %s", entry->path, line, problem));
-        vector_free(&rule.conditions);
+    *line = entry->line;
+    return check_whole(rule);
+}
+
+/* Phrases are the recorder's to use, and only checked here. */
+static void add_entry(struct cure_table *table, const struct entry *entry)
+{
+    const char *problem = NULL;
+    size_t line = 0;
+    if (entry_field(entry, PHRASE_KEY)) {
+        problem = phrase_rule_of(entry, &(struct phrase_rule){0}, &line);
+    } else if (entry_field(entry, FLAG_KEY)) {
+        struct flag_rule flag;
+        problem = flag_rule_of(entry, &flag, &line);
+        if (!problem)
+            vector_push(&table->flags, flag);
     } else {
-        vector_push(&table->rules, rule);
+        struct rule rule;
+        problem = rule_of(entry, &rule, &line);
+        if (problem)
+            vector_free(&rule.conditions);
+        else
+            vector_push(&table->rules, rule);
     }
+    if (problem)
+        vector_push(&table->entries.problems, format_text("%s:%zu: %s", entry->path, line, problem));
 }
 
 const struct cure_table *cure_table(void)
@@ -123,10 +134,10 @@ const struct cure_table *cure_table(void)
         return the_table;
     the_table = allocate_zeroed(1, sizeof *the_table);
     char *prefix = installation_prefix(1);
-    the_table->entries = entries_read(prefix);
+    the_table->entries = entries_read(prefix, NULL);
     free(prefix);
     FOR_EACH (entry, &the_table->entries.list)
-        add_rule(the_table, entry);
+        add_entry(the_table, entry);
     return the_table;
 }
 
@@ -137,6 +148,7 @@ void cure_table_release(void)
     FOR_EACH (rule, &the_table->rules)
         vector_free(&rule->conditions);
     vector_free(&the_table->rules);
+    vector_free(&the_table->flags);
     entries_free(&the_table->entries);
     free(the_table);
     the_table = NULL;

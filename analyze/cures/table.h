@@ -2,10 +2,20 @@
 #pragma once
 
 #include "base/finding_ids.h"
-#include "memtrace/entries.h"
+#include "cures/flags.h"
 
 /* What a condition looks at. */
-enum aspect { ASPECT_FRAME, ASPECT_LINE, ASPECT_NEAR, ASPECT_COMMAND, ASPECT_SETTING, ASPECT_FACT, ASPECT_COUNT };
+enum aspect {
+    ASPECT_FRAME,
+    ASPECT_LINE,
+    ASPECT_NEAR,
+    ASPECT_PROGRAM,
+    ASPECT_COMMAND,
+    ASPECT_STARTER,
+    ASPECT_SETTING,
+    ASPECT_FACT,
+    ASPECT_COUNT
+};
 
 /* Holds if one of its patterns matches one of the aspect's texts; or, with `is_negated`, if none does. */
 struct condition {
@@ -14,7 +24,7 @@ struct condition {
     const struct entry_field *patterns;
 };
 
-/* What the table can say of a frame. */
+/* What the table can say of a frame, or from TRAIT_CACHE on of a holder. */
 enum trait {
     TRAIT_NONE,
     TRAIT_STEP,    /* a call that has an end, whatever loops are inside it: a forward pass */
@@ -51,6 +61,7 @@ struct rule {
 struct cure_table {
     struct entries entries; /* its `problems` include the entries that failed their check */
     VECTOR(struct rule) rules;
+    VECTOR(struct flag_rule) flags; /* a site's come last */
 };
 
 const struct cure_table *cure_table(void);

@@ -29,11 +29,3 @@ bool frame_has_trait(const struct frame *frame, enum trait trait)
                     return true;
     return false;
 }
-
-bool stack_has_trait(const struct stack *stack, enum trait trait)
-{
-    for (size_t i = 0; stack && i < stack->count; i++)
-        if (frame_has_trait(&stack->frames[i], trait))
-            return true;
-    return false;
-}

@@ -9,6 +9,3 @@
 bool frame_matches(const struct frame *frame, const char *pattern);
 
 bool frame_has_trait(const struct frame *frame, enum trait trait);
-
-/* The stack may be NULL. */
-bool stack_has_trait(const struct stack *stack, enum trait trait);

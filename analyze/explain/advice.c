@@ -191,9 +191,9 @@ static void take_setting(struct bound *bound, const struct report *report)
     struct oversized_heap heap = oversized_heap_find(report);
     const struct process *full = full_heap_find(report);
     uint64_t full_bytes = full ? heap_most_bytes(full, &report->facts) : 0, need_bytes = 0;
-    if (heap.origin == HEAP_FROM_FLAG && heap.process)
+    if ((heap.origin == HEAP_FROM_FLAG || heap.origin == HEAP_FROM_SEVERAL) && heap.process)
         need_bytes = heap.bytes + max_u64(percent_of(heap.bytes, HEAP_OVERHEAD_PERCENT), LEAST_OVERHEAD_BYTES) +
-                     excess(report->limit.bytes, heap_room_bytes(report, heap.process));
+                     excess(report->limit.bytes, heap.room_bytes);
     else if (full_bytes)
         need_bytes = report->peak.bytes + excess(advice_larger_heap(full_bytes), full_bytes);
     if (need_bytes)

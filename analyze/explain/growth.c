@@ -1,10 +1,10 @@
 #include "explain/growth.h"
 
 #include "base/intern.h"
-#include "cures/traits.h"
 #include "explain/call.h"
 #include "explain/loading.h"
 #include "explain/trend.h"
+#include "ledger/holder_traits.h"
 
 #define FILLING_US (2 * SECOND_US)     /* a program that only fills memory is through its limit sooner than this */
 #define LONG_CALL_US (120 * SECOND_US) /* a call that grows for longer may hide a loop with no end */
@@ -165,9 +165,8 @@ static enum growth_reading read_rounds(const struct track *track)
     if (!has_many && !(is_slow && (is_opaque(row) || is_regrown)))
         return GROWTH_NONE;
     bool has_few_calls = rounds.largest_call_bytes >= percent_of(track->trend.gained_bytes, FEW_ROUNDS_PERCENT);
-    return has_few_calls || works_on_finished_input(track) || stack_has_trait(row->stack, TRAIT_GARBAGE)
-               ? GROWTH_UNCLEAR
-               : GROWTH_ENDLESS;
+    bool holds_garbage = holder_has_trait(row, &track->search->facts->processes, TRAIT_GARBAGE);
+    return has_few_calls || holds_garbage || works_on_finished_input(track) ? GROWTH_UNCLEAR : GROWTH_ENDLESS;
 }
 
 static enum growth_reading read_track(const struct track *track)
@@ -176,7 +175,7 @@ static enum growth_reading read_track(const struct track *track)
     if (track->trend.gained_bytes < percent_of(search->held_bytes, VISIBLE_PERCENT) || !track->trend.gained_bytes ||
         !is_kept(track) || had_ended(track))
         return GROWTH_NONE;
-    if (fills_earlier_request(track) || stack_has_trait(track->row->stack, TRAIT_CACHE) ||
+    if (fills_earlier_request(track) || holder_has_trait(track->row, &search->facts->processes, TRAIT_CACHE) ||
         keeps_step_with_input(track) || has_finished_worker(track))
         return GROWTH_HAS_END;
     struct call call = call_find(search->ledger, search->usage, track->row);

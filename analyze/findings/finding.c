@@ -1,7 +1,9 @@
 #include "findings/finding.h"
 
 #include "explain/call.h"
+#include "explain/heap_fit.h"
 #include "explain/verdict.h"
+#include "ledger/holder_traits.h"
 
 enum { NEARLY_ALL_PERCENT = 95 }; /* beyond this, a second figure would only repeat the first */
 
@@ -33,7 +35,7 @@ void finding_add(finding_list *found, enum finding_id id, enum finding_rank rank
 
 void finding_add_cured(finding_list *found, struct finding finding, struct cure cure)
 {
-    finding.message = intern_format("%s %s", finding.message, cure.text);
+    finding.message = cure.text ? intern_format("%s %s", finding.message, cure.text) : finding.message;
     finding.source = cure.source;
     insert(found, finding);
 }
@@ -48,6 +50,7 @@ struct cure_query query_about(const struct report *report, enum finding_id mecha
                                .mem_bytes = report->advice.mem_bytes};
     if (!row)
         return query;
+    query.facts[MOST_QUERY_FACTS - 1] = holder_fact(row);
     query.held_bytes = row->resident_bytes;
     query.room_bytes = excess(report->limit.bytes, excess(ledger->bytes, row->resident_bytes));
     cure_query_add(&query, row->stack);
@@ -56,6 +59,16 @@ struct cure_query query_about(const struct report *report, enum finding_id mecha
             holder->resident_bytes >= percent_of(row->resident_bytes, NOTABLE_PERCENT))
             cure_query_add(&query, holder->stack);
     cure_query_add(&query, call_find(ledger, &report->usage, row).stack);
+    return query;
+}
+
+struct cure_query query_about_process(const struct report *report, enum finding_id mechanism,
+                                      const struct process *process)
+{
+    struct cure_query query = query_about(report, mechanism, NULL);
+    query.process = process;
+    query.facts[0] = process->phrase.kind ? process->phrase.name : NULL;
+    query.room_bytes = heap_room_bytes(report, process);
     return query;
 }
 

@@ -36,12 +36,16 @@ PRINTF_LIKE(5)
 void finding_add(finding_list *found, enum finding_id id, enum finding_rank rank, uint64_t bytes, const char *format,
                  ...);
 
-/* The same, from a diagnosis and a remedy. */
+/* The same, from a diagnosis and a remedy, whose text may be NULL. */
 void finding_add_cured(finding_list *found, struct finding finding, struct cure cure);
 
 /* A question to the table about this row: its stacks, those of the threads that were in its line, and its process.
  * `row` may be NULL. */
 struct cure_query query_about(const struct report *report, enum finding_id mechanism, const struct holder *row);
+
+/* The same about a process, with the name of its last words as a fact. */
+struct cure_query query_about_process(const struct report *report, enum finding_id mechanism,
+                                      const struct process *process);
 
 void findings_drop(finding_list *findings, enum finding_id id);
 

@@ -27,14 +27,18 @@ static const char *remedy_for(const struct report *report, const struct process 
                          fits ? "" : intern_format(" and --mem=%s", format_mem_option(mem_bytes).text));
 }
 
-/* A launcher of its own, such as a tool's wrapper, hides the runtime's flags. */
-static void add_for_unknown_heap(const struct last_words *words, finding_list *found)
+/* Where a launcher of its own, such as a tool's wrapper, hides the runtime's flags, the table has the whole remedy. */
+static void add_for_words(const struct report *report, const struct last_words *words, const char *sentences,
+                          uint64_t heap_bytes, finding_list *found)
 {
-    finding_add(found, FINDING_HEAP_FULL, FINDING_RANK_VERDICT, 0, "%s (pid %" PRIu64 ") ended with %s. %s",
-                process_program(words->process), words->process->pid, words->phrase->said,
-                strcmp(words->phrase->name, "java-heap") == 0
-                    ? "Raise -Xmx, and leave room for it in --mem."
-                    : "Raise --max-old-space-size, and leave room for it in --mem.");
+    struct cure_query query = query_about_process(report, FINDING_HEAP_FULL, words->process);
+    query.facts[1] = heap_bytes ? "known-heap" : NULL;
+    struct cure cure =
+        cure_find(&query, heap_bytes ? NULL : "Raise the size of its heap, and leave room for it in --mem.");
+    const char *message = intern_format("%s (pid %" PRIu64 ") ended with %s.%s", process_program(words->process),
+                                        words->process->pid, words->phrase->said, sentences);
+    finding_add_cured(found, (struct finding){FINDING_HEAP_FULL, FINDING_RANK_VERDICT, heap_bytes, .message = message},
+                      cure);
 }
 
 void find_heap_full(const struct report *report, finding_list *found)
@@ -46,15 +50,12 @@ void find_heap_full(const struct report *report, finding_list *found)
     struct heap_flag flag = heap_flag_of(process, report->facts.header.node_ram_bytes);
     uint64_t heap_bytes = heap_most_bytes(process, &report->facts);
     const char *remedy = heap_bytes ? remedy_for(report, process, &flag, heap_bytes) : NULL;
-    if (!remedy)
-        add_for_unknown_heap(&words, found);
-    else if (words.process)
-        finding_add(found, FINDING_HEAP_FULL, FINDING_RANK_VERDICT, heap_bytes,
-                    "%s (pid %" PRIu64 ") ended with %s. Its heap may take %s%s. Try %s.%s", process_program(process),
-                    process->pid, words.phrase->said, SIZE(heap_bytes), origin_of(process, &flag), remedy,
-                    process_runs(process, "java") && !flag.overridden
-                        ? " If it fills any heap, -XX:+HeapDumpOnOutOfMemoryError shows what it keeps."
-                        : "");
+    if (words.process)
+        add_for_words(report, &words,
+                      remedy ? intern_format(" Its heap may take %s%s. Try %s.", SIZE(heap_bytes),
+                                             origin_of(process, &flag), remedy)
+                             : "",
+                      heap_bytes, found);
     else
         finding_add(found, FINDING_HEAP_FULL, FINDING_RANK_VERDICT, heap_bytes,
                     "%s (pid %" PRIu64 ") ended %s, and had used as much as its heap may take: %s%s. If its own "

@@ -3,25 +3,8 @@
 
 #include "explain/verdict.h"
 
-static const char *remedy_for(const struct phrase *phrase)
+static const char *generic_remedy(const struct phrase *phrase)
 {
-    static const struct {
-        const char *phrase, *remedy;
-    } remedies[] = {
-        {"duckdb-memory-limit", "DuckDB's memory_limit is 80% of the job's limit unless you set it, so raise --mem, or "
-                                "the setting if you made one. To need less, SET threads lower, or SET "
-                                "preserve_insertion_order=false."},
-        {"dask-memory-limit", "dask ends a worker at 95% of its memory_limit, which by default is an equal share of "
-                              "the job's. Run fewer workers with a larger memory_limit each, or use smaller chunks."},
-        {"java-metaspace", "Raise -XX:MaxMetaspaceSize, or look for classes that are loaded again and again."},
-        {"java-direct-buffers", "Raise -XX:MaxDirectMemorySize, which by default is the heap's size, and leave room "
-                                "for it in --mem."},
-        {"java-array-size", "No setting allows an array of more than 2^31 elements: split the data."},
-        {"r-vector-limit", "Raise R_MAX_VSIZE or mem.maxVSize(), and leave room for it in --mem."},
-    };
-    for (size_t i = 0; i < LENGTH_OF(remedies); i++)
-        if (strcmp(remedies[i].phrase, phrase->name) == 0)
-            return remedies[i].remedy;
     if (phrase->kind == PHRASE_GPU)
         return "That is the GPU's own memory, which --mem does not change. Lower the batch size, or ask for a GPU with "
                "more memory.";
@@ -45,12 +28,15 @@ void find_last_words(const struct report *report, finding_list *found)
     struct last_words words = report_last_words(report);
     if (!words.process || words.phrase->kind == PHRASE_HEAP_FULL)
         return;
-    if (report->verdict == VERDICT_OWN_LIMIT || report->verdict == VERDICT_SAID_SO ||
-        report->verdict == VERDICT_GPU_MEMORY)
-        finding_add(found,
-                    report->verdict == VERDICT_OWN_LIMIT ? FINDING_OWN_LIMIT
-                    : report->verdict == VERDICT_SAID_SO ? FINDING_REPORTED_SHORTAGE
-                                                         : FINDING_GPU_MEMORY,
-                    FINDING_RANK_VERDICT, words.process->words.size_bytes, "%s %s", diagnosis_of(&words),
-                    remedy_for(words.phrase));
+    if (report->verdict != VERDICT_OWN_LIMIT && report->verdict != VERDICT_SAID_SO &&
+        report->verdict != VERDICT_GPU_MEMORY)
+        return;
+    enum finding_id id = report->verdict == VERDICT_OWN_LIMIT ? FINDING_OWN_LIMIT
+                         : report->verdict == VERDICT_SAID_SO ? FINDING_REPORTED_SHORTAGE
+                                                              : FINDING_GPU_MEMORY;
+    struct cure_query query = query_about_process(report, id, words.process);
+    finding_add_cured(
+        found,
+        (struct finding){id, FINDING_RANK_VERDICT, words.process->words.size_bytes, .message = diagnosis_of(&words)},
+        cure_find(&query, generic_remedy(words.phrase)));
 }

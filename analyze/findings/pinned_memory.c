@@ -69,28 +69,10 @@ static const char *rounding_sentence(const struct holder *holder)
 {
     uint64_t block_bytes = holder->requested_bytes / holder->blocks;
     bool are_alike = holder->requested_bytes % holder->blocks == 0 && __builtin_popcountll(block_bytes) == 1;
-    return intern_format(
-        "PyTorch rounds each pinned block up to a power of two, so %s; a size just under a power of two "
-        "wastes least. ",
-        are_alike ? intern_format("a tensor just over %s takes %s", SIZE(block_bytes / 2), SIZE(block_bytes))
-                  : "up to half of that may be unused");
-}
-
-static const char *remedy_for(const struct ledger *ledger, uint64_t bytes)
-{
-    struct torch_part torch = find_torch_part(ledger);
-    if (torch.bytes < percent_of(bytes, MOST_PERCENT))
-        return "Pin less at a time: copy through a small buffer that is reused, and release each block when it is no "
-               "longer needed.";
-    return intern_format(
-        "%s keeps freed pinned blocks in a cache, so the line named is the one that first needed them; "
-        "torch._C._host_emptyCache() gives them back. %s",
-        torch.largest_rounded && torch.rounded_bytes >= percent_of(torch.bytes, MOST_PERCENT)
-            ? intern_format("%sIt also", rounding_sentence(torch.largest_rounded))
-            : "PyTorch",
-        torch.is_from_loader
-            ? "Lower the DataLoader's batch size, num_workers or prefetch_factor, or set pin_memory=False."
-            : "Pin only the tensors that are about to be copied, and not a whole data set.");
+    return intern_format(" PyTorch rounds each pinned block up to a power of two, so %s.",
+                         are_alike
+                             ? intern_format("a tensor just over %s takes %s", SIZE(block_bytes / 2), SIZE(block_bytes))
+                             : "up to half of that may be unused");
 }
 
 /* A refusal that ended the job is the verdict's subject. Others are easily lost in a program that carries on. */
@@ -116,10 +98,18 @@ void find_pinned_memory(const struct report *report, finding_list *found)
     if (!bytes)
         return;
     const struct holder *row = ledger_largest(&report->ledger, KIND_PINNED);
-    finding_add(
-        found, FINDING_PINNED_MEMORY, FINDING_RANK_CAUSE, bytes,
+    struct torch_part torch = find_torch_part(&report->ledger);
+    bool is_torch = torch.bytes >= percent_of(bytes, MOST_PERCENT),
+         is_rounded = is_torch && torch.largest_rounded && torch.rounded_bytes >= percent_of(torch.bytes, MOST_PERCENT);
+    struct cure_query query = query_about(report, FINDING_PINNED_MEMORY, row);
+    query.facts[0] = is_torch ? "tensors" : NULL;
+    query.facts[1] = torch.is_from_loader ? "batches" : NULL;
+    const char *diagnosis = intern_format(
         "%s is pinned host memory: RAM that is locked for a GPU, and not memory on the GPU. It counts against "
-        "the limit and cannot be reclaimed, though other tools may show it as cache; %s of it comes from %s. %s",
+        "the limit and cannot be reclaimed, though other tools may show it as cache; %s of it comes from %s.%s",
         describe_share(report, bytes), describe_part(row->resident_bytes, bytes), holder_label(row),
-        remedy_for(&report->ledger, bytes));
+        is_rounded ? rounding_sentence(torch.largest_rounded) : "");
+    finding_add_cured(found, (struct finding){FINDING_PINNED_MEMORY, FINDING_RANK_CAUSE, bytes, .message = diagnosis},
+                      cure_find(&query, "Pin less at a time: copy through a small buffer that is reused, and release "
+                                        "each block when it is no longer needed."));
 }

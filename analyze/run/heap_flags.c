@@ -3,6 +3,8 @@
 #include <inttypes.h>
 
 #include "base/intern.h"
+#include "cures/family.h"
+#include "cures/table.h"
 #include "memtrace/text.h"
 #include "memtrace/units.h"
 #include "trace/settings.h"
@@ -29,21 +31,25 @@ static word_list split(const char *command)
     return words;
 }
 
-/* What follows the option in this word, or NULL. A letter may follow some that take no value, as in `sort -nS`. */
-static const char *after_option(const char *word, const char *option)
+/* The value in this word, which is empty if it is the next word; or NULL. */
+static const char *after_option(const char *word, const struct flag_form *spelling, const char *switches)
 {
-    if (starts_with(word, option))
-        return word + strlen(option);
-    const char *letter = word[0] == '-' && strlen(option) == 2 ? word + 1 + strspn(word + 1, "bdfghiMnNrRsuVz") : "";
-    return *letter == option[1] ? letter + 1 : NULL;
+    const char *option = spelling->option;
+    bool is_letter = strlen(option) == 2 && *option == '-';
+    if (is_letter && *word == '-') {
+        const char *letter = word[1] == option[1] ? word + 1 : word + 1 + strspn(word + 1, switches);
+        return *letter == option[1] ? letter + 1 : NULL;
+    }
+    const char *rest = starts_with(word, option) ? word + strlen(option) : NULL;
+    return rest && (!*rest || *rest == '=' || spelling->prefix == option) ? rest : NULL;
 }
 
 /* The last value of an option, whether it is attached or the next word; or NULL. */
-static const char *value_of(const word_list *words, const char *option)
+static const char *value_of(const word_list *words, struct flag_form spelling, const char *switches)
 {
     const char *value = NULL;
     for (size_t i = 1; i < words->count; i++) {
-        const char *rest = after_option(words->items[i], option);
+        const char *rest = after_option(words->items[i], &spelling, switches);
         if (rest && (*rest || i + 1 < words->count))
             value = *rest ? rest + (*rest == '=') : words->items[i + 1];
     }
@@ -58,71 +64,97 @@ static uint64_t bytes_of(const char *value, uint64_t bare_unit, uint64_t node_by
     return parse_size(value, bare_unit, &bytes) ? bytes : 0;
 }
 
-/* Where a program takes options from, the strongest first. A variable of NULL is the command line. */
-static const struct source {
-    const char *program, *variable;
-} sources[] = {
-    {"java", "_JAVA_OPTIONS"}, {NULL, NULL}, {"java", "JDK_JAVA_OPTIONS"}, {"java", "JAVA_TOOL_OPTIONS"},
-    {"node", "NODE_OPTIONS"},
-};
-
-/* As a command line, or NULL. */
-static const char *options_from(const struct process *process, const struct source *source)
+/* NULL if the table has no flag for it. */
+static const struct flag_rule *rule_for(const struct process *process)
 {
-    if (!source->variable)
-        return process->command;
-    const char *options = process_runs(process, source->program) ? process_setting(process, source->variable) : NULL;
-    return options ? intern_format("%s %s", source->program, options) : NULL;
+    const struct flag_rule *found = NULL;
+    FOR_EACH (rule, &cure_table()->flags)
+        FOR_EACH (pattern, &rule->programs->texts)
+            found = command_matches(process, *pattern) ? rule : found;
+    return found;
 }
 
-static struct heap_flag flag_in(const char *program, const char *command, uint64_t node_bytes)
+static size_t place_count(const struct flag_rule *rule)
 {
-    static const struct {
-        const char *program, *option;
-        uint64_t bare_unit;
-    } known[] = {
-        {"java", "-Xmx", 1},
-        {"java", "-XX:MaxHeapSize", 1},
-        {"sort", "-S", KIB},
-        {"sort", "--buffer-size", KIB},
-        {"samtools", "-m", 1},
-        {"node", "--max-old-space-size", MIB},
-        {"node", "--max_old_space_size", MIB},
-        {"julia", "--heap-size-hint", 1},
-    };
-    struct heap_flag flag = {0};
-    for (size_t i = 0; i < LENGTH_OF(known) && !flag.bytes; i++) {
-        if (strcmp(program, known[i].program) != 0)
-            continue;
-        word_list words = split(command);
-        const char *value = value_of(&words, known[i].option), *threads = NULL;
-        if (strcmp(program, "samtools") == 0) {
-            threads = value_of(&words, "-@") ? value_of(&words, "-@") : value_of(&words, "--threads");
-            value = words.count < 2 || strcmp(words.items[1], "sort") != 0 ? NULL : value ? value : "768M";
-        }
-        const char *link = strcmp(known[i].option, "-Xmx") == 0 ? "" : strlen(known[i].option) > 2 ? "=" : " ";
+    return rule->places ? rule->places->texts.count : 1;
+}
+
+/* NULL for the command line. */
+static const char *variable_at(const struct flag_rule *rule, size_t place)
+{
+    const char *name = rule->places ? rule->places->texts.items[place] : FLAG_FROM_COMMAND;
+    return strcmp(name, FLAG_FROM_COMMAND) == 0 ? NULL : intern_text(name);
+}
+
+/* The first word is the program's or the variable's name. */
+static word_list options_in(const struct process *process, const char *variable)
+{
+    const char *options = variable ? process_setting(process, variable) : NULL;
+    return split(!variable ? process->command : options ? intern_format("%s %s", variable, options) : "");
+}
+
+static uint64_t copies_in(const struct flag_rule *rule, const word_list *words)
+{
+    for (size_t i = 0; rule->times && i < rule->times->texts.count; i++) {
+        const char *value = value_of(words, (struct flag_form){.option = rule->times->texts.items[i]}, rule->switches);
         if (value)
-            flag = (struct heap_flag){intern_format("%s%s%s", known[i].option, link, value),
-                                      intern_format("%s%s", known[i].option, link),
-                                      bytes_of(value, known[i].bare_unit, node_bytes),
-                                      clamp_u64(threads ? strtoull(threads, NULL, 10) : 1, 1, MOST_THREADS),
-                                      .takes_bare_mib = known[i].bare_unit == MIB};
-        vector_free(&words);
+            return clamp_u64(strtoull(value, NULL, 10), 1, MOST_THREADS);
     }
+    return 1;
+}
+
+/* With a value of NULL, it has only a name. */
+static struct heap_flag flag_with(const struct flag_rule *rule, const char *text, const char *value,
+                                  uint64_t node_bytes)
+{
+    struct flag_form spelling = flag_form_of(text);
+    return (struct heap_flag){.text = value ? intern_format("%s%s", spelling.prefix, value) : NULL,
+                              .name = spelling.prefix,
+                              .bytes = value ? bytes_of(value, rule->bare_unit, node_bytes) : 0,
+                              .copies = 1,
+                              .number_unit = spelling.takes_unit ? 0 : rule->bare_unit};
+}
+
+static struct heap_flag flag_in(const struct flag_rule *rule, const struct process *process, const char *variable,
+                                uint64_t node_bytes)
+{
+    word_list words = options_in(process, variable);
+    struct heap_flag flag = {0};
+    FOR_EACH (text, &rule->spellings->texts) {
+        const char *value = flag.bytes ? NULL : value_of(&words, flag_form_of(*text), rule->switches);
+        flag = value ? flag_with(rule, *text, value, node_bytes) : flag;
+    }
+    flag.variable = flag.text ? variable : NULL;
+    vector_free(&words);
     return flag;
 }
 
 struct heap_flag heap_flag_of(const struct process *process, uint64_t node_bytes)
 {
-    const char *program = process_program(process);
+    const struct flag_rule *rule = rule_for(process);
     struct heap_flag flag = {0};
-    for (size_t i = 0; i < LENGTH_OF(sources) && !flag.text; i++) {
-        const char *options = options_from(process, &sources[i]);
-        flag = options ? flag_in(program, options, node_bytes) : flag;
-        flag.variable = flag.text ? sources[i].variable : NULL;
+    if (!rule)
+        return flag;
+    for (size_t i = 0; i < place_count(rule) && !flag.text; i++)
+        flag = flag_in(rule, process, variable_at(rule, i), node_bytes);
+    if (!flag.text) {
+        flag = flag_with(rule, rule->spellings->texts.items[0], rule->default_value, node_bytes);
+        flag.is_default = true;
+        flag.follows_node = rule->defaults_to_node;
     }
-    flag.overridden = flag.variable ? flag_in(program, process->command, node_bytes).text : NULL;
+    flag.overridden = flag.variable ? flag_in(rule, process, NULL, node_bytes).text : NULL;
+    word_list words = options_in(process, NULL);
+    flag.copies = copies_in(rule, &words);
+    vector_free(&words);
     return flag;
+}
+
+const char *heap_flag_set_to(const struct heap_flag *flag, uint64_t bytes)
+{
+    if (!flag->name || bytes < max_u64(flag->number_unit, MIB))
+        return NULL;
+    return flag->number_unit ? intern_format("%s%" PRIu64, flag->name, bytes / flag->number_unit)
+                             : intern_format("%s%s", flag->name, format_mem_option(bytes / MIB * MIB).text);
 }
 
 const char *heap_flag_place(const struct heap_flag *flag)
@@ -134,11 +166,11 @@ const char *heap_java_percentage(const struct process *process)
 {
     if (!process_runs(process, "java") || heap_flag_of(process, 0).text)
         return NULL;
+    const struct flag_rule *rule = rule_for(process);
     const char *value = NULL;
-    for (size_t i = 0; i < LENGTH_OF(sources) && !value; i++) {
-        const char *options = options_from(process, &sources[i]);
-        word_list words = split(options ? options : "");
-        value = value_of(&words, "-XX:MaxRAMPercentage");
+    for (size_t i = 0; rule && i < place_count(rule) && !value; i++) {
+        word_list words = options_in(process, variable_at(rule, i));
+        value = value_of(&words, (struct flag_form){.option = "-XX:MaxRAMPercentage"}, "");
         vector_free(&words);
     }
     return value;
@@ -176,11 +208,7 @@ uint64_t heap_most_bytes(const struct process *process, const struct facts *fact
 
 const char *heap_flag_for(const struct process *process, uint64_t bytes)
 {
-    return process_runs(process, "java") ? intern_format("-Xmx%s", format_mem_option(bytes).text)
-                                         : intern_format("--max-old-space-size=%" PRIu64, bytes / MIB);
-}
-
-const char *heap_default_flag(const struct process *process)
-{
-    return process_runs(process, "java") ? "-Xmx" : process_runs(process, "sort") ? "-S " : NULL;
+    struct heap_flag flag = heap_flag_of(process, 0);
+    const char *text = heap_flag_set_to(&flag, bytes);
+    return text ? text : intern_format("a heap of %s", SIZE(bytes));
 }

@@ -4,15 +4,21 @@
 #include "trace/facts.h"
 
 struct heap_flag {
-    const char *text, *name; /* interned: "-Xmx8g" and "-Xmx"; NULL without a setting */
+    const char *text; /* interned: "-Xmx8g"; NULL where it is not set and has no fixed default */
+    const char *name; /* interned: "-Xmx"; NULL for a program that has no flag */
     uint64_t bytes, copies;
-    bool takes_bare_mib;    /* and no unit */
+    uint64_t number_unit;   /* of a flag that takes a bare number; 0 for one that takes a size */
+    bool is_default;        /* the program was told nothing */
+    bool follows_node;      /* and so sizes itself from the node's RAM */
     const char *variable;   /* that holds it; NULL for the command line */
     const char *overridden; /* interned: the flag on the command line that this one overrides; or NULL */
 };
 
-/* The heap or buffer flag of a known program. */
+/* The heap or buffer flag of a program that the table of cures knows. */
 struct heap_flag heap_flag_of(const struct process *process, uint64_t node_bytes);
+
+/* Interned: the flag with at most that size; NULL if it cannot be set so low. */
+const char *heap_flag_set_to(const struct heap_flag *flag, uint64_t bytes);
 
 /* Interned: the value of Java's -XX:MaxRAMPercentage, unless -Xmx overrides it; or NULL. */
 const char *heap_java_percentage(const struct process *process);
@@ -26,11 +32,8 @@ uint64_t heap_visible_limit_bytes(const struct facts *facts);
 /* The most that the heap of Java or Node could take in this run; 0 if that is not known, and for other programs. */
 uint64_t heap_most_bytes(const struct process *process, const struct facts *facts);
 
-/* Interned: the flag that sets the heap of this Java or Node process to that size. */
+/* Interned: the flag that sets the heap of this process to that size. */
 const char *heap_flag_for(const struct process *process, uint64_t bytes);
 
 /* Interned: where a flag that takes the place of this one goes, as " in NODE_OPTIONS"; empty for the command line. */
 const char *heap_flag_place(const struct heap_flag *flag);
-
-/* The flag of a program that otherwise sizes itself from the node's RAM, or NULL. */
-const char *heap_default_flag(const struct process *process);

@@ -5,7 +5,7 @@
 
 static const struct phrase *phrase_of(const struct process *process)
 {
-    return process->words.process ? phrase_named(process->words.phrase) : NULL;
+    return process->phrase.kind ? &process->phrase : NULL;
 }
 
 bool process_said(const struct process *process, enum phrase_kind kind)

@@ -4,7 +4,6 @@
 
 #include "base/intern.h"
 #include "base/pin_errors.h"
-#include "memtrace/phrases.h"
 #include "trace/settings.h"
 
 #define MOST_KEPT_BYTES (128 * MIB)
@@ -142,8 +141,10 @@ static void suspect_kill(struct gatherer *gatherer, const struct note_record *no
 static void take_words(struct process *process, const struct record *record)
 {
     unpack_and_keep(record, &process->words);
-    const struct phrase *phrase = phrase_named(process->words.phrase);
-    process->has_refusal |= phrase && phrase->kind == PHRASE_ALLOCATION && process->words.is_last &&
+    process->phrase = process->words.kind < PHRASE_LINK ? (struct phrase){process->words.phrase, process->words.said,
+                                                                          (enum phrase_kind)process->words.kind}
+                                                        : (struct phrase){0};
+    process->has_refusal |= process->phrase.kind == PHRASE_ALLOCATION && process->words.is_last &&
                             process->refusal.size >= max_u64(SMALL_REFUSAL_BYTES, process->words.size_bytes / 2);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "memtrace/containers.h"
+#include "memtrace/phrases.h"
 #include "memtrace/records.h"
 #include "trace/roles.h"
 
@@ -44,6 +45,7 @@ struct process {
     const char *settings; /* as trace/settings.h keeps them */
     bool has_own_settings;
     struct words_record words;   /* `process` is 0 unless its output was read */
+    struct phrase phrase;        /* of those words */
     struct openmp_record openmp; /* `process` is 0 unless it started OpenMP workers */
 };
 

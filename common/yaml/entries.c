@@ -75,7 +75,10 @@ static void add_entry(struct file *file, const yaml_node_t *node)
             return;
         }
     }
-    vector_push(&file->entries->list, entry);
+    if (file->entries->only_key && !entry_field(&entry, file->entries->only_key))
+        entry_free(&entry);
+    else
+        vector_push(&file->entries->list, entry);
 }
 
 /* False at the end of the file, or of what can be read of it. One entry may stand alone, without its dash. */
@@ -148,9 +151,9 @@ static void read_folder(struct entries *entries, const char *folder, size_t laye
     free(items);
 }
 
-struct entries entries_read(const char *prefix)
+struct entries entries_read(const char *prefix, const char *only_key)
 {
-    struct entries entries = {0};
+    struct entries entries = {.only_key = only_key};
     char *own = format_text("%s/share/memtrace/cures", prefix ? prefix : "");
     read_folder(&entries, own, 0);
     free(own);
@@ -185,4 +188,19 @@ const char *entry_text(const struct entry *entry, const char *key)
 {
     const struct entry_field *field = entry_field(entry, key);
     return field && field->texts.count ? field->texts.items[0] : NULL;
+}
+
+size_t entry_word_index(const char *word, const char *const *names, size_t count)
+{
+    size_t index = 0;
+    while (index < count && strcasecmp(word, names[index]) != 0)
+        index++;
+    return index;
+}
+
+bool entry_number(const char *text, long *number)
+{
+    char *end = NULL;
+    *number = strtol(text, &end, 10);
+    return !*end;
 }

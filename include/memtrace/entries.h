@@ -20,12 +20,14 @@ struct entry {
 };
 
 struct entries {
+    const char *only_key;
     VECTOR(struct entry) list;
     VECTOR(char *) problems; /* "FILE:LINE: why", for what was left out */
 };
 
-/* Reads the installation's files, and then those in the variable's folders. `prefix` may be NULL. */
-struct entries entries_read(const char *prefix);
+/* Reads the installation's files, and then those in the variable's folders. `prefix` may be NULL. With
+ * `only_key`, the entries that lack it are not kept. */
+struct entries entries_read(const char *prefix, const char *only_key);
 void entries_free(struct entries *entries);
 
 /* NULL if the entry has no such key. */
@@ -33,3 +35,9 @@ const struct entry_field *entry_field(const struct entry *entry, const char *key
 
 /* The key's first text, or NULL. */
 const char *entry_text(const struct entry *entry, const char *key);
+
+/* Where the word is among the names, whatever its case; `count` if it is not. */
+size_t entry_word_index(const char *word, const char *const *names, size_t count);
+
+/* False unless the text is a whole number. */
+bool entry_number(const char *text, long *number);

@@ -262,7 +262,8 @@ struct words_record {
     uint64_t time_us, process;
     uint64_t is_last; /* the process did not carry on after them */
     uint64_t size_bytes, limit_bytes;
-    const char *phrase;
+    uint64_t kind; /* enum phrase_kind */
+    const char *phrase, *said;
 };
 
 /* A process without any of these has those of the image that it replaces, or else its parent's. */

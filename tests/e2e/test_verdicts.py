@@ -58,7 +58,7 @@ def test_a_program_that_makes_do_with_a_smaller_stack(trace, shortages):
 def test_too_many_threads_are_not_memory(read):
     forge = Forge().snapshot(1, {"table": 30})
     forge.record("refusal", process=1, site=1, size=8 * MIB, error=11, is_thread_stack=1)
-    report = read(forge.record("words", process=1, is_last=1, phrase="thread-failed").exit(1))
+    report = read(forge.record("words", process=1, is_last=1, kind=3, phrase="thread-failed").exit(1))
     assert "ulimit -u" in report.findings["not-memory"] and "thread-refused" not in report.findings
 
 

@@ -16,6 +16,7 @@ $(BUILD)/sanitized/libtested.a: $(SANITIZED_OBJECTS)
 	rm -f $@
 	$(AR) qcs $@ $^
 
+$(FUZZ_TARGETS): | $(BUILD)/share/memtrace/cures
 $(BUILD)/fuzz/trace: $(BUILD)/sanitized/tests/fuzz/mutate_records.o $(BUILD)/obj/page_source.o
 $(BUILD)/fuzz/ring: $(BUILD)/sanitized/tests/fuzz/checked_trace.o
 $(BUILD)/fuzz/ring: WRAP = -Wl,--wrap=trace_write,--wrap=trace_write_numbers,--wrap=trace_note

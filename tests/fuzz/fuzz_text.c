@@ -2,11 +2,23 @@
 #include "base/intern.h"
 #include "fuzz.h"
 #include "memtrace/containers.h"
-#include "memtrace/phrases.h"
+#include "memtrace/notice.h"
 #include "memtrace/text.h"
 #include "memtrace/units.h"
 #include "recorder/context/last_words.h"
 #include "symbols/demangle.h"
+
+static const struct phrases *the_phrases(void)
+{
+    static struct phrases phrases;
+    if (!phrases.is_read) {
+        char *prefix = installation_prefix(1);
+        phrases = phrases_read(prefix);
+        free(prefix);
+    }
+    REQUIRE(phrases.rules.count);
+    return &phrases;
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -23,8 +35,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(demangle(text));
 
     char *output = memcpy(allocate_zeroed(size + 1, 1), data, size);
-    const char *phrase = last_words_find(output, size, size / 2).phrase;
-    REQUIRE(!phrase || phrase_named(phrase));
+    struct words_record words = last_words_find(the_phrases(), output, size, size / 2);
+    REQUIRE(words.phrase ? words.said && words.kind && words.kind < PHRASE_LINK : !words.kind);
     free(output);
 
     intern_release();

@@ -32,7 +32,7 @@ FIELDS = {
     "executing": "time_us process thread stack state unchanged_frames |",
     "writer": "time_us process thread stack site faults |",
     "input": "time_us process read_bytes size_bytes basis | path",
-    "words": "time_us process is_last size_bytes limit_bytes | phrase",
+    "words": "time_us process is_last size_bytes limit_bytes kind | phrase said",
     "setting": "process | name value",
     "pressure": "time_us span_us major_faults counts_refaults refault_bytes waiting_us user_us |",
     "openmp": "time_us process stack_bytes reports_faults |",

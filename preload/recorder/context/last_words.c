@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "memtrace/containers.h"
-#include "memtrace/phrases.h"
 
 enum {
     STRAY_LINES = 2,           /* that a wrapper or another thread prints in the meantime */
@@ -75,14 +74,15 @@ static const char *without_label(const char *line)
 }
 
 /* `is_prepared` has a flag for each phrase: whether its earlier line has been seen. */
-static const struct phrase *phrase_in(const char *line, bool *is_prepared, struct words_record *figures)
+static const struct phrase_rule *phrase_in(const struct phrases *phrases, const char *line, bool *is_prepared,
+                                           struct words_record *figures)
 {
-    for (size_t i = 0; i < phrase_count; i++) {
-        const struct phrase *phrase = &phrases[i];
-        is_prepared[i] = is_prepared[i] || !phrase->after || matches(line, phrase->after, figures);
-        for (size_t n = 0; is_prepared[i] && n < MAX_PHRASE_PATTERNS && phrase->patterns[n]; n++)
-            if (matches(line, phrase->patterns[n], figures))
-                return phrase;
+    for (size_t i = 0; i < phrases->rules.count; i++) {
+        const struct phrase_rule *rule = &phrases->rules.items[i];
+        is_prepared[i] = is_prepared[i] || !rule->after || matches(line, rule->after, figures);
+        for (size_t n = 0; is_prepared[i] && n < rule->patterns->texts.count; n++)
+            if (matches(line, rule->patterns->texts.items[n], figures))
+                return rule;
     }
     return NULL;
 }
@@ -94,17 +94,20 @@ struct reading {
     bool is_in_sequel;   /* the error after such a line has begun, and the line that names it is still to come */
 };
 
-static void take_line(struct reading *reading, const struct phrase *phrase, const struct words_record *figures,
+static void take_line(struct reading *reading, const struct phrase_rule *rule, const struct words_record *figures,
                       bool is_recent)
 {
+    const struct phrase *phrase = rule ? &rule->phrase : NULL;
     if (phrase && phrase->kind == PHRASE_OTHER_ERROR && reading->is_linked) {
         reading->is_in_sequel = true;
-    } else if (phrase && phrase->name) {
+    } else if (phrase && phrase->kind < PHRASE_LINK) {
         reading->found = (struct words_record){.is_last = is_recent,
                                                .size_bytes = figures->size_bytes,
                                                .limit_bytes = figures->limit_bytes,
-                                               .phrase = phrase->name};
-        reading->lines_left = phrase->more_lines + STRAY_LINES;
+                                               .kind = phrase->kind,
+                                               .phrase = phrase->name,
+                                               .said = phrase->said};
+        reading->lines_left = rule->more_lines + STRAY_LINES;
         reading->is_in_sequel = false;
     } else if (!phrase && reading->is_in_sequel) {
         reading->is_in_sequel = false;
@@ -122,10 +125,10 @@ static bool is_quoted(const char *line, const char *previous)
     return isspace((unsigned char)*line) && !(starts_with(previous, "Error in ") && ends_with(previous, ": "));
 }
 
-struct words_record last_words_find(char *text, size_t length, size_t recent_from)
+struct words_record last_words_find(const struct phrases *phrases, char *text, size_t length, size_t recent_from)
 {
     struct reading reading = {0};
-    bool *is_prepared = allocate_zeroed(phrase_count, sizeof *is_prepared);
+    bool *is_prepared = allocate_zeroed(phrases->rules.count + 1, sizeof *is_prepared);
     const char *previous = "";
     text[length] = '\0';
     for (size_t at = 0, size; at < length; at += size + 1) {
@@ -134,7 +137,7 @@ struct words_record last_words_find(char *text, size_t length, size_t recent_fro
         const char *line = without_label(text + at);
         struct words_record figures = {0};
         if (*line && !is_quoted(line, previous))
-            take_line(&reading, phrase_in(line, is_prepared, &figures), &figures, at >= recent_from);
+            take_line(&reading, phrase_in(phrases, line, is_prepared, &figures), &figures, at >= recent_from);
         previous = line;
     }
     free(is_prepared);

@@ -4,8 +4,9 @@
  * more follows than belongs to such a message. Indented lines are stack traces and quoted source, and say nothing. */
 #pragma once
 
+#include "memtrace/phrases.h"
 #include "memtrace/records.h"
 
 /* Writes over `text`, which has room for a NUL after its `length`. What starts before `recent_from` is no last word.
- * The record gets no time and no process. */
-struct words_record last_words_find(char *text, size_t length, size_t recent_from);
+ * The record gets no time and no process, and its texts are those of `phrases`. */
+struct words_record last_words_find(const struct phrases *phrases, char *text, size_t length, size_t recent_from);

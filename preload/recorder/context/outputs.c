@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "memtrace/containers.h"
+#include "memtrace/notice.h"
 #include "recorder/context/last_words.h"
 #include "recorder/linux/procfs.h"
 
@@ -95,8 +96,19 @@ void outputs_age(struct outputs *outputs, pid_t pid)
     }
 }
 
+/* Without the table, that nothing matches would say nothing of the output. */
+static bool have_phrases(struct phrases *phrases)
+{
+    if (!phrases->is_read) {
+        char *prefix = installation_prefix(2);
+        *phrases = phrases_read(prefix);
+        free(prefix);
+    }
+    return phrases->rules.count;
+}
+
 /* Returns how many bytes the process has written, or -1. To open a named pipe would be noticed by its other end. */
-static ssize_t search(const struct output *output, struct words_record *words)
+static ssize_t search(const struct output *output, struct phrases *phrases, struct words_record *words)
 {
     struct stat file;
     if (!output->path || stat(output->path, &file) != 0 || !S_ISREG(file.st_mode) ||
@@ -105,6 +117,8 @@ static ssize_t search(const struct output *output, struct words_record *words)
     uint64_t end = (uint64_t)file.st_size, from = max_u64(output->start, excess(end, TAIL_BYTES));
     if (from >= end)
         return 0;
+    if (!have_phrases(phrases))
+        return -1;
     int fd = open(output->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     if (fd < 0)
         return -1;
@@ -112,17 +126,17 @@ static ssize_t search(const struct output *output, struct words_record *words)
     ssize_t length = pread(fd, tail, end - from, (off_t)from);
     close(fd);
     if (length > 0)
-        *words = last_words_find(tail, (size_t)length, excess(output->recent_from, from));
+        *words = last_words_find(phrases, tail, (size_t)length, excess(output->recent_from, from));
     free(tail);
     return length;
 }
 
-bool outputs_read_last_words(const struct outputs *outputs, struct words_record *words)
+bool outputs_read_last_words(const struct outputs *outputs, struct phrases *phrases, struct words_record *words)
 {
     *words = (struct words_record){0};
-    ssize_t length = search(&outputs->streams[0], words);
+    ssize_t length = search(&outputs->streams[0], phrases, words);
     if (length <= 0) /* stdout may be data, so it counts only where stderr has nothing to say */
-        search(&outputs->streams[1], words);
+        search(&outputs->streams[1], phrases, words);
     return length >= 0 || words->phrase;
 }
 

@@ -6,6 +6,7 @@
 
 #include <sys/types.h>
 
+#include "memtrace/phrases.h"
 #include "memtrace/records.h"
 
 #define OUTPUTS_AGE_US (30 * SECOND_US) /* a program that fails is gone within this, core dump and all */
@@ -37,7 +38,8 @@ void outputs_note_child(struct outputs *outputs, const struct outputs *child);
 /* Call it every OUTPUTS_AGE_US. The process has survived what it said before the previous call. */
 void outputs_age(struct outputs *outputs, pid_t pid);
 
-/* False if no output is a regular file that can be read. */
-bool outputs_read_last_words(const struct outputs *outputs, struct words_record *words);
+/* False if no output is a regular file that can be read. The phrases are read when there is first something to search.
+ */
+bool outputs_read_last_words(const struct outputs *outputs, struct phrases *phrases, struct words_record *words);
 
 void outputs_free(struct outputs *outputs);

@@ -193,7 +193,7 @@ void processes_age_outputs(struct processes *processes)
 static void write_last_words(struct processes *processes, uint32_t id, struct outputs *outputs)
 {
     struct words_record words;
-    if (outputs_read_last_words(outputs, &words)) {
+    if (outputs_read_last_words(outputs, &processes->phrases, &words)) {
         words.time_us = trace_now_us(processes->trace);
         words.process = id;
         trace_write(processes->trace, RECORD_WORDS, &words);

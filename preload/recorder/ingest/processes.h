@@ -107,6 +107,7 @@ struct processes {
     VECTOR(struct pending_fork) pending_forks;
     uint32_t last_id;
     uint64_t outputs_aged_us;
+    struct phrases phrases;
     struct {
         uint32_t id;
         struct outputs outputs;

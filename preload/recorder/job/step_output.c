@@ -80,12 +80,14 @@ bool step_output_is_awaited(struct step_output *step, struct trace *trace)
         return step->failed_process != 0;
     /* Words may be late, and other tasks' errors come between, so only a shortage that is named means anything. */
     struct words_record words;
-    if (find_only_srun() == step->srun && outputs_read_last_words(&step->outputs, &words) && words.phrase &&
-        phrase_named(words.phrase)->kind != PHRASE_OTHER_ERROR && phrase_named(words.phrase)->kind != PHRASE_FAULT) {
+    struct phrases phrases = {0};
+    if (find_only_srun() == step->srun && outputs_read_last_words(&step->outputs, &phrases, &words) && words.phrase &&
+        words.kind != PHRASE_OTHER_ERROR && words.kind != PHRASE_FAULT) {
         words.time_us = now_us;
         words.process = step->failed_process;
         trace_write(trace, RECORD_WORDS, &words);
     }
+    phrases_free(&phrases);
     outputs_free(&step->outputs);
     step->srun = 0;
     return false;

@@ -1,0 +1,19 @@
+- flag: '-M {number}'
+  program: '@(cd-hit|cdhit)?(-est) *'
+  unit: M
+  source: cd-hit -h
+  untested: no job was run into this
+
+- words: not enough memory, please set -M option
+  means: own-limit
+  name: cd-hit-limit
+  called: CD-HIT's "not enough memory"
+  more-lines: 2
+  untested: no job was run into this
+
+- for: own-limit
+  fact: cd-hit-limit
+  cure: >
+    Raise -M, which counts in MB and is 800 by default, to the figure in its message, and leave room for it in --mem.
+  source: cd-hit -h
+  untested: no job was run into this

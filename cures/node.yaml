@@ -1,0 +1,29 @@
+- flag: ['--max-old-space-size={number}', '--max_old_space_size={number}']
+  program: node *
+  unit: M
+  from: [command, NODE_OPTIONS]
+  source: node --v8-options
+
+- is: garbage
+  frame: [libnode*, node]
+  fact: mapped
+  untested: no job was run into this
+
+- for: too-big
+  frame: [libnode*, node]
+  fact: mapped
+  not-program: '*--max?old?space?size*'
+  not-setting: NODE_OPTIONS=*old?space*
+  cure: >
+    Node may size its heap from the node's RAM, and then collects garbage too late for the job's limit. Try
+    --max-old-space-size={budget_mib}; if it then reports a full heap, the data needs more memory.
+  source: node --v8-options
+  untested: no job was run into this
+
+- for: heap-full
+  fact: node-heap
+  not-fact: known-heap
+  cure: >
+    Raise --max-old-space-size, and leave room for it in --mem.
+  source: node --v8-options
+  untested: no job was run into this

@@ -1,0 +1,6 @@
+- for: many-workers
+  starter: xargs *
+  cure: >
+    xargs ran these side by side. Try xargs -P {fit}.
+  source: man xargs
+  untested: no job was run into this

@@ -1,0 +1,13 @@
+- is: cache
+  program: '@(xz|lzma) *'
+  source: man xz
+  untested: no job was run into this
+
+- for: too-big
+  program: '@(xz|lzma) *'
+  not-program: '* -@(*([a-zA-Z0-9])d*([a-zA-Z0-9])|-decompress)?( *)'
+  cure: >
+    xz takes memory for each -T thread, and much more at high levels such as -9. Add
+    --memlimit-compress={budget_mib}MiB: it then uses fewer threads, or a smaller dictionary.
+  source: man xz
+  untested: no job was run into this
