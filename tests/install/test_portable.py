@@ -10,12 +10,10 @@ from pathlib import Path
 import pytest
 
 from support.installs import assert_works, make, unpack
-from support.paths import BUILD, LIBRARY, PROGRAMS, TOOLS, need, need_tool
+from support.paths import BUILD, LIBRARY, OLD_FLAGS, OLD_LOADER, PROGRAMS, SYSROOT, need, need_old_glibc, need_tool
 from support.runs import Report, run
 from support.writers import need_sampling, written
 
-SYSROOT = TOOLS / "portable/x86_64-conda-linux-gnu/sysroot"
-OLD_LOADER = [SYSROOT / "lib64/ld-2.17.so", "--library-path", SYSROOT / "lib64"]
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the binary tarball is for x86-64")
 
 
@@ -28,7 +26,7 @@ def tree(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def old_table(build, tree):
-    return build("table.c", f"--sysroot={SYSROOT}", f"-B{SYSROOT}/usr/lib64", f"-L{SYSROOT}/lib64")
+    return build("table.c", *OLD_FLAGS)
 
 
 def test_it_runs_here_whatever_the_library_path(tree, build, tmp_path):
@@ -46,8 +44,7 @@ def test_it_traces_a_job_on_the_old_loader(tree, old_table, tmp_path):
 
 def test_the_hook_for_threads_does_not_pose_as_libpthread(tree, tmp_path):
     program = tmp_path / "late_threads"
-    old = f"--sysroot={SYSROOT}", f"-B{SYSROOT}/usr/lib64", f"-L{SYSROOT}/lib64"
-    built = run(need("cc"), "-D_GNU_SOURCE", *old, PROGRAMS / "hazards/late_threads.c", "-o", program, "-ldl")
+    built = run(need("cc"), "-D_GNU_SOURCE", *OLD_FLAGS, PROGRAMS / "hazards/late_threads.c", "-o", program, "-ldl")
     assert built.returncode == 0, built.stderr
     job = run(tree / "bin/memtrace", "-o", tmp_path / "old.zst", *OLD_LOADER, program)
     assert (job.returncode, job.stdout) == (0, "0 0 0\nthread\n") == (0, run(*OLD_LOADER, program).stdout)
@@ -88,8 +85,6 @@ def test_every_bundled_library_has_its_licence(tree):
 
 
 def test_the_ordinary_build_does_not_harm_a_job_in_an_old_container(trace, old_table):
-    versions = re.findall(r"GLIBC_2\.(\d+)", run(need("objdump"), "-p", LIBRARY).stdout)
-    if max(map(int, versions)) > 17:
-        pytest.skip("this build of the library cannot be loaded by glibc 2.17")
+    need_old_glibc(LIBRARY)
     job = trace(*OLD_LOADER, old_table)
     assert job.status == 0 and job.report.held("kind=heap") > 60

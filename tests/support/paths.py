@@ -1,7 +1,9 @@
 """Where the tests find the project, the installed commands and the optional tools."""
 
 import os
+import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -15,6 +17,9 @@ MEMTRACE = PREFIX / "bin/memtrace"
 REPORT = PREFIX / "bin/memtrace-report"
 LIBRARY = PREFIX / "lib/libmemtrace.so"
 WITH_LIMIT = ROOT / "scripts/with-limit"
+SYSROOT = TOOLS / "portable/x86_64-conda-linux-gnu/sysroot"
+OLD_LOADER = [SYSROOT / "lib64/ld-2.17.so", "--library-path", SYSROOT / "lib64"]
+OLD_FLAGS = [f"--sysroot={SYSROOT}", f"-B{SYSROOT}/usr/lib64", f"-L{SYSROOT}/lib64"]
 
 
 def need(program):
@@ -37,3 +42,11 @@ def need_lmod():
 def need_library(name):
     """The path of a system library, or a skipped test. The name may have * in the place of a version."""
     return next(Path("/usr/lib").glob(f"*/{name}"), None) or pytest.skip(f"{name} is not installed")
+
+
+def need_old_glibc(library):
+    """Skips a test unless glibc 2.17 is at hand, and can load this build of the library."""
+    need_tool("portable", "eu-readelf")
+    needed = subprocess.check_output([need("objdump"), "-p", library], text=True).split("Version References")[1]
+    if max(map(int, re.findall(r"GLIBC_2\.(\d+)", needed))) > 17:
+        pytest.skip("this build of the library cannot be loaded by glibc 2.17")

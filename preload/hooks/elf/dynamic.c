@@ -20,6 +20,8 @@ struct dynamic_tables dynamic_tables_of(const struct link_map *map)
             tables.classic_hash = address;
         else if (entry->d_tag == DT_VERSYM)
             tables.versions = address;
+        else if (entry->d_tag == DT_VERDEF)
+            tables.version_names = address;
         else if (entry->d_tag == DT_RELA)
             tables.relocations = address;
         else if (entry->d_tag == DT_RELASZ)
@@ -28,11 +30,26 @@ struct dynamic_tables dynamic_tables_of(const struct link_map *map)
     return tables;
 }
 
-static bool defines(const struct dynamic_tables *tables, uint32_t index, const char *name)
+static const char *version_name(const struct dynamic_tables *tables, unsigned number)
+{
+    for (const char *at = (const char *)tables->version_names; at;) {
+        const ElfW(Verdef) *entry = (const void *)at;
+        if (entry->vd_ndx == number)
+            return tables->names + ((const ElfW(Verdaux) *)(const void *)(at + entry->vd_aux))->vda_name;
+        at = entry->vd_next ? at + entry->vd_next : NULL;
+    }
+    return "";
+}
+
+/* Without a `version`, the default one is meant. */
+static bool defines(const struct dynamic_tables *tables, uint32_t index, const char *name, const char *version)
 {
     const ElfW(Sym) *symbol = &tables->symbols[index];
-    return symbol->st_shndx != SHN_UNDEF && !(tables->versions && (tables->versions[index] & VERSION_HIDDEN)) &&
-           is_same_name(tables->names + symbol->st_name, name);
+    if (symbol->st_shndx == SHN_UNDEF || !is_same_name(tables->names + symbol->st_name, name))
+        return false;
+    unsigned entry = tables->versions ? tables->versions[index] : VER_NDX_GLOBAL,
+             number = entry & ~(unsigned)VERSION_HIDDEN;
+    return version && number > VER_NDX_GLOBAL ? is_same_name(version_name(tables, number), version) : entry == number;
 }
 
 /* The GNU table is four words (buckets, first symbol, filter words, filter shift), the filter, buckets and chains. */
@@ -46,14 +63,14 @@ static uint32_t gnu_chain(const uint32_t *table, uint32_t index)
     return (gnu_buckets(table) + table[0])[index - table[1]];
 }
 
-const ElfW(Sym) * dynamic_find_symbol(const struct link_map *map, const char *name)
+const ElfW(Sym) * dynamic_find_version(const struct link_map *map, const char *name, const char *version)
 {
     struct dynamic_tables tables = dynamic_tables_of(map);
     if (!tables.symbols || !tables.names)
         return NULL;
     if (!tables.gnu_hash) {
         for (uint32_t index = 1; tables.classic_hash && index < tables.classic_hash[1]; index++)
-            if (defines(&tables, index, name))
+            if (defines(&tables, index, name, version))
                 return &tables.symbols[index];
         return NULL;
     }
@@ -63,12 +80,17 @@ const ElfW(Sym) * dynamic_find_symbol(const struct link_map *map, const char *na
     for (uint32_t index = tables.gnu_hash[0] ? gnu_buckets(tables.gnu_hash)[hash % tables.gnu_hash[0]] : 0; index;
          index++) {
         uint32_t chain = gnu_chain(tables.gnu_hash, index);
-        if ((chain | 1) == (hash | 1) && defines(&tables, index, name))
+        if ((chain | 1) == (hash | 1) && defines(&tables, index, name, version))
             return &tables.symbols[index];
         if (chain & 1)
             break;
     }
     return NULL;
+}
+
+const ElfW(Sym) * dynamic_find_symbol(const struct link_map *map, const char *name)
+{
+    return dynamic_find_version(map, name, NULL);
 }
 
 /* The symbols that a GNU table finds lie at the end, and the last chain ends with the last of them. */

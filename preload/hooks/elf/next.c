@@ -4,6 +4,7 @@
 
 #include "hooks/base/live_set.h"
 #include "hooks/elf/objects.h"
+#include "hooks/elf/versions.h"
 
 enum {
     BOOTSTRAP_ALIGNMENT = 16, /* malloc's */
@@ -67,6 +68,8 @@ static void describe_allocator(void)
 
 #define RESOLVE_AS(field, name) (next.field = (__typeof__(next.field))next.dlsym(RTLD_NEXT, name))
 #define RESOLVE(field) RESOLVE_AS(field, #field)
+#define RESOLVE_VERSION(field, name, version)                                                                          \
+    (next.field = (__typeof__(next.field))objects_find_version_after_us(name, version))
 
 /* Everything is looked up at once, because a later dlsym would clear an error that the program has yet to fetch.
  * Threads that race here store the same values. */
@@ -92,6 +95,7 @@ bool next_resolve_slowly(void)
     RESOLVE(brk);
     RESOLVE(sbrk);
     RESOLVE(fork);
+    RESOLVE_VERSION(fork_without_handlers, "_Fork", VERSION_OF_FORK_WITHOUT_HANDLERS);
     RESOLVE_AS(exit_now, "_exit");
     RESOLVE(wait4);
     RESOLVE(waitpid);
@@ -99,8 +103,13 @@ bool next_resolve_slowly(void)
     RESOLVE(execve);
     RESOLVE(execvpe);
     RESOLVE(fexecve);
-    RESOLVE(posix_spawn);
-    RESOLVE(posix_spawnp);
+    RESOLVE_VERSION(execveat, "execveat", VERSION_OF_EXECVEAT);
+    RESOLVE_VERSION(posix_spawn, "posix_spawn", VERSION_OF_SPAWN);
+    RESOLVE_VERSION(posix_spawnp, "posix_spawnp", VERSION_OF_SPAWN);
+#ifdef VERSION_OF_OLD_SPAWN
+    RESOLVE_VERSION(old_posix_spawn, "posix_spawn", VERSION_OF_OLD_SPAWN);
+    RESOLVE_VERSION(old_posix_spawnp, "posix_spawnp", VERSION_OF_OLD_SPAWN);
+#endif
     RESOLVE(system);
     RESOLVE(popen);
     if (objects_find_symbol_after_us("pthread_create"))

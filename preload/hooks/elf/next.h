@@ -24,7 +24,7 @@ struct next_functions {
     void *(*mremap)(void *, size_t, size_t, int, ...);
     int (*brk)(void *);
     void *(*sbrk)(intptr_t);
-    pid_t (*fork)(void);
+    pid_t (*fork)(void), (*fork_without_handlers)(void);
     void (*exit_now)(int);
     pid_t (*wait4)(pid_t, int *, int, struct rusage *);
     pid_t (*waitpid)(pid_t, int *, int);
@@ -32,7 +32,8 @@ struct next_functions {
     int (*execve)(const char *, char *const[], char *const[]);
     int (*execvpe)(const char *, char *const[], char *const[]);
     int (*fexecve)(int, char *const[], char *const[]);
-    __typeof__(posix_spawn) *posix_spawn, *posix_spawnp;
+    int (*execveat)(int, const char *, char *const[], char *const[], int);
+    __typeof__(posix_spawn) *posix_spawn, *posix_spawnp, *old_posix_spawn, *old_posix_spawnp;
     int (*system)(const char *);
     FILE *(*popen)(const char *, const char *);
     __typeof__(pthread_create) *pthread_create; /* NULL before glibc 2.34, unless the program started with libpthread */

@@ -155,15 +155,20 @@ size_t object_build_id(const struct object *object, const unsigned char **id)
     return 0;
 }
 
+static uintptr_t address_of(const struct link_map *map, const ElfW(Sym) * symbol)
+{
+    uintptr_t address = symbol ? map->l_addr + symbol->st_value : 0;
+    if (symbol && ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC) /* as some builds of tcmalloc have sized delete */
+        return ((uintptr_t(*)(unsigned long))address)(getauxval(AT_HWCAP));
+    return address;
+}
+
 static uintptr_t symbol_address(const struct link_map *map, const char *name, size_t *size)
 {
     const ElfW(Sym) *symbol = dynamic_find_symbol(map, name);
     if (symbol && size)
         *size = symbol->st_size;
-    uintptr_t address = symbol ? map->l_addr + symbol->st_value : 0;
-    if (symbol && ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC) /* as some builds of tcmalloc have sized delete */
-        return ((uintptr_t(*)(unsigned long))address)(getauxval(AT_HWCAP));
-    return address;
+    return address_of(map, symbol);
 }
 
 uintptr_t object_symbol(const struct object *object, const char *name, size_t *size)
@@ -171,13 +176,18 @@ uintptr_t object_symbol(const struct object *object, const char *name, size_t *s
     return symbol_address(object->map, name, size);
 }
 
-uintptr_t objects_find_symbol_after_us(const char *name)
+uintptr_t objects_find_version_after_us(const char *name, const char *version)
 {
     const struct link_map *map = our_map();
     uintptr_t address = 0;
     while (!address && map && (map = map->l_next))
-        address = symbol_address(map, name, NULL);
+        address = address_of(map, dynamic_find_version(map, name, version));
     return address;
+}
+
+uintptr_t objects_find_symbol_after_us(const char *name)
+{
+    return objects_find_version_after_us(name, NULL);
 }
 
 uintptr_t object_variable(const struct object *object, const char *name)

@@ -41,6 +41,10 @@ size_t object_build_id(const struct object *object, const unsigned char **id);
 /* The first definition in an object that was loaded after this library, in any scope; or 0. */
 uintptr_t objects_find_symbol_after_us(const char *name);
 
+/* The same for a reference to one version. dlsym cannot stand in for it: before glibc 2.36, RTLD_NEXT gives the oldest
+ * version. Nor can dlvsym, which passes over the hooks of other libraries, as those have none. */
+uintptr_t objects_find_version_after_us(const char *name, const char *version);
+
 /* Whether the program, or a library ahead of this one, defines the name and so hides our hook. */
 bool objects_is_defined_before_us(const char *name);
 

@@ -4,6 +4,7 @@
 
 #include "hooks/elf/next.h"
 #include "hooks/elf/objects.h"
+#include "hooks/elf/versions.h"
 #include "hooks/stack/stack.h"
 #include "hooks/track/sampler.h"
 #include "hooks/transport/attach.h"
@@ -43,14 +44,34 @@ static void in_child(void)
     errno = saved_errno;
 }
 
+static pid_t after_fork(pid_t pid)
+{
+    if (pid < 0 && fork_token)
+        send_event(EVENT_FORK_FAILED, 0, fork_token, 0, 0);
+    return pid;
+}
+
 EXPORT pid_t fork(void)
 {
     next_resolve();
     if (attach_is_recording()) /* another library's constructor may fork before ours has run */
         process_install_handlers();
-    pid_t pid = next.fork();
-    if (pid < 0 && fork_token)
-        send_event(EVENT_FORK_FAILED, 0, fork_token, 0, 0);
+    return after_fork(next.fork());
+}
+
+EXPORT pid_t versioned_fork_without_handlers(void);
+EXPORT_AS(fork_without_handlers, "_Fork@" VERSION_OF_FORK_WITHOUT_HANDLERS);
+
+/* A signal handler may call it, even in the middle of a fork. Our own handlers make only system calls. */
+pid_t versioned_fork_without_handlers(void)
+{
+    next_resolve();
+    uint64_t interrupted_token = fork_token;
+    before_fork();
+    pid_t pid = after_fork(next.fork_without_handlers());
+    if (pid == 0)
+        in_child();
+    fork_token = interrupted_token;
     return pid;
 }
 

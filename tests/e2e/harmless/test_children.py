@@ -1,6 +1,7 @@
 """fork, exec and their relatives."""
 
 import os
+import platform
 
 import pytest
 
@@ -9,6 +10,7 @@ from support.paths import LIBRARY, MEMTRACE, need
 from support.runs import report_json, run
 
 EXECS = ["execve", "execv", "execvp", "execvpe", "execl", "execle", "execlp", "fexecve"]
+from_2_34 = pytest.mark.skipif(int(platform.libc_ver()[1].split(".")[1]) < 34, reason="it came with glibc 2.34")
 
 
 @pytest.fixture(scope="module")
@@ -31,6 +33,12 @@ def test_fork_while_other_threads_allocate_unwind_and_load(unharmed, children, f
 @pytest.mark.parametrize("way", [*EXECS, "posix_spawn", "posix_spawnp", "vfork", "system", "popen"])
 def test_a_scrubbed_environment_stays_scrubbed_and_traced(unharmed, children, way):
     assert_held(unharmed(children, "scrubbed", way))
+
+
+@from_2_34
+@pytest.mark.parametrize("case", [("scrubbed", "execveat"), ("fork_without_handlers",)], ids=["execveat", "_Fork"])
+def test_the_newer_ways_to_start_a_process(unharmed, children, case):
+    assert_held(unharmed(children, *case))
 
 
 def test_tracing_outlasts_generations_without_an_environment(unharmed, children):

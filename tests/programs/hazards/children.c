@@ -11,6 +11,12 @@
 
 #include "fixture.h"
 
+#if __GLIBC_MINOR__ >= 34
+#define HAS_GLIBC_2_34
+#else
+#define _Fork fork /* NOLINT(bugprone-reserved-identifier): its test is skipped */
+#endif
+
 static atomic_int is_over;
 
 static int allocate_under_loader_lock(struct dl_phdr_info *object, size_t size, void *unused)
@@ -72,6 +78,10 @@ static void replace_image(const char *way, char **words, char **environment)
         execvpe(self, words, environment);
     if (!strcmp(way, "fexecve"))
         fexecve(open(self, O_RDONLY), words, environment);
+#ifdef HAS_GLIBC_2_34
+    if (!strcmp(way, "execveat"))
+        execveat(open(self, O_PATH), "", words, environment, AT_EMPTY_PATH);
+#endif
     environ = environment;
     if (!strcmp(way, "execv"))
         execv(self, words);
@@ -147,6 +157,30 @@ static void raw_clone(void)
     fill(malloc(8 * MiB), 8 * MiB);
 }
 
+static volatile pid_t handlers_child;
+
+static void fork_in_handler(int number)
+{
+    (void)number;
+    handlers_child = _Fork();
+}
+
+static void forbidden_handler(void)
+{
+    CHECK(!"_Fork runs no handler");
+}
+
+static void fork_without_handlers(void)
+{
+    CHECK(pthread_atfork(forbidden_handler, forbidden_handler, forbidden_handler) == 0);
+    CHECK(signal(SIGUSR1, fork_in_handler) != SIG_ERR && raise(SIGUSR1) == 0);
+    if (handlers_child == 0) {
+        hold(32);
+        _exit(0);
+    }
+    expect_success(handlers_child);
+}
+
 static void fork_with_cancellation_pending(void)
 {
     pthread_cancel(pthread_self());
@@ -182,4 +216,5 @@ static void daemonize(void)
 }
 
 CASES(CASE(fork_among_threads), CASE(started), CASE(scrubbed), CASE(restart_until_preload_fits), CASE(vfork_that_exits),
-      CASE(raw_clone), CASE(fork_with_cancellation_pending), CASE(has_no_children), CASE(as_subreaper), CASE(daemonize))
+      CASE(raw_clone), CASE(fork_without_handlers), CASE(fork_with_cancellation_pending), CASE(has_no_children),
+      CASE(as_subreaper), CASE(daemonize))
