@@ -65,6 +65,7 @@ static struct oversized_heap find_several(const struct report *report)
 {
     struct oversized_heap heap = {.origin = HEAP_FROM_SEVERAL};
     uint64_t largest_bytes = 0, held_bytes = 0;
+    bool has_victim = false;
     struct table held = TABLE_OF(uint64_t);
     FOR_EACH (share, &report->ledger.shares)
         if (share->pid)
@@ -77,6 +78,8 @@ static struct oversized_heap find_several(const struct report *report)
             governed_bytes(report, process) < percent_of(min_u64(bytes, report->ledger.bytes), NOTABLE_PERCENT))
             continue;
         heap.count++;
+        heap.origin = heap_percent_of_limit(process) ? HEAP_FROM_SEVERAL_SHARES : heap.origin;
+        has_victim |= process->is_victim;
         heap.bytes += min_u64(bytes, UNBOUNDED_ROOM_BYTES);
         held_bytes += *own_bytes;
         heap.process = bytes > largest_bytes ? process : heap.process;
@@ -84,8 +87,9 @@ static struct oversized_heap find_several(const struct report *report)
     }
     table_free(&held);
     heap.room_bytes = excess(report->limit.bytes, excess(report->ledger.bytes, held_bytes));
-    bool is_cause = heap.count > 1 && held_bytes >= percent_of(report->ledger.bytes, MOST_PERCENT) &&
-                    heap.bytes >= percent_of(report->limit.bytes, TOO_HIGH_IF_KILLED_PERCENT);
+    bool is_cause =
+        heap.count > 1 && held_bytes >= percent_of(report->ledger.bytes, MOST_PERCENT) &&
+        heap.bytes >= percent_of(report->limit.bytes, has_victim ? TOO_HIGH_IF_KILLED_PERCENT : TOO_HIGH_PERCENT);
     return is_cause ? heap : (struct oversized_heap){0};
 }
 

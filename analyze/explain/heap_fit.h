@@ -3,14 +3,20 @@
 
 #include "explain/report.h"
 
-enum heap_origin { HEAP_FROM_FLAG, HEAP_FROM_PERCENTAGE, HEAP_FROM_NODE, HEAP_FROM_SEVERAL };
+enum heap_origin {
+    HEAP_FROM_FLAG,
+    HEAP_FROM_PERCENTAGE,
+    HEAP_FROM_NODE,
+    HEAP_FROM_SEVERAL,        /* programs side by side, each with a fixed size */
+    HEAP_FROM_SEVERAL_SHARES, /* or some with a share of the limit, which a larger limit raises too */
+};
 
 struct oversized_heap {
     const struct process *process; /* NULL if there is none */
     enum heap_origin origin;
     uint64_t bytes;      /* that it may take; 0 for a percentage */
     uint64_t room_bytes; /* what the rest of the job leaves of the limit */
-    uint64_t count;      /* of HEAP_FROM_SEVERAL, where `process` has the largest setting and `bytes` is the sum */
+    uint64_t count;      /* of several programs, where `process` has the largest setting and `bytes` is the sum */
 };
 
 struct oversized_heap oversized_heap_find(const struct report *report);

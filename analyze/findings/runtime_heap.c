@@ -7,7 +7,7 @@ enum { HEAP_PERCENT = 60 }; /* of the room: the rest is for the program's code, 
 
 /* "Try -m 90M, or keep the setting and ask for --mem=850M." */
 static const char *remedy_for(const struct report *report, const struct heap_flag *flag, uint64_t bytes,
-                              const char *how)
+                              bool is_one_of_several)
 {
     const char *lower = heap_flag_set_to(flag, bytes),
                *mem = report->advice.evidence == EVIDENCE_SETTING
@@ -15,18 +15,32 @@ static const char *remedy_for(const struct report *report, const struct heap_fla
                           : NULL;
     if (!lower)
         return mem ? intern_format("Ask for --mem=%s.", mem) : "Ask for more memory.";
-    return intern_format("Try %s%s%s%s.", lower, flag->variable ? " there" : "", how,
-                         mem ? intern_format(", or keep the setting and ask for --mem=%s", mem) : "");
+    return intern_format(
+        "Try %s%s%s%s.", lower, flag->variable ? " there" : "", is_one_of_several ? " and lower the others alike" : "",
+        mem ? intern_format(", or keep the setting%s and ask for --mem=%s", is_one_of_several ? "s" : "", mem) : "");
 }
 
 static const char *setting_of(const struct process *process, const struct heap_flag *flag)
 {
     if (!flag->text)
-        return intern_format("%s, which takes %" PRIu64 "%% of the limit,", process_program(process),
+        return intern_format("%s, with its %" PRIu64 "%% of the limit,", process_program(process),
                              heap_percent_of_limit(process));
     return intern_format("%s %s%s%s%s", process_program(process), flag->text, flag->is_default ? " (its default)" : "",
                          heap_flag_place(flag),
                          flag->copies > 1 ? intern_format(" in each of %" PRIu64 " threads", flag->copies) : "");
+}
+
+/* Each is lowered by the same factor. */
+static const char *message_for_several(const struct report *report, const struct oversized_heap *heap,
+                                       const struct heap_flag *flag)
+{
+    uint64_t own_bytes = heap_allowed_bytes(report, heap->process),
+             fitting_bytes = percent_of(min_u64(heap->room_bytes, heap->bytes), HEAP_PERCENT);
+    return intern_format(
+        "%" PRIu64 " programs that ran side by side may take %s together, and they share the %s limit. "
+        "Of those, %s may take %s. %s",
+        heap->count, SIZE(heap->bytes), SIZE(report->limit.bytes), setting_of(heap->process, flag), SIZE(own_bytes),
+        remedy_for(report, flag, scale(own_bytes, fitting_bytes, heap->bytes) / max_u64(flag->copies, 1), true));
 }
 
 static const char *message_for(const struct report *report, const struct oversized_heap *heap)
@@ -36,18 +50,14 @@ static const char *message_for(const struct report *report, const struct oversiz
     uint64_t fitting_bytes = percent_of(heap->room_bytes, HEAP_PERCENT);
     switch (heap->origin) {
     case HEAP_FROM_FLAG:
-        return intern_format(
-            "%s may take %s, which leaves no room under the %s limit for the rest of the job. %s",
-            setting_of(heap->process, &flag), SIZE(heap->bytes), limit,
-            remedy_for(report, &flag, min_u64(fitting_bytes, percent_of(heap->bytes, HEAP_PERCENT)) / flag.copies, ""));
+        return intern_format("%s may take %s, which leaves no room under the %s limit for the rest of the job. %s",
+                             setting_of(heap->process, &flag), SIZE(heap->bytes), limit,
+                             remedy_for(report, &flag,
+                                        min_u64(fitting_bytes, percent_of(heap->bytes, HEAP_PERCENT)) / flag.copies,
+                                        false));
     case HEAP_FROM_SEVERAL:
-        fitting_bytes = scale(heap_allowed_bytes(report, heap->process),
-                              min_u64(fitting_bytes, percent_of(heap->bytes, HEAP_PERCENT)), heap->bytes);
-        return intern_format("%" PRIu64 " programs that ran side by side may take %s together, and they share the %s "
-                                        "limit. %s is set the highest. %s",
-                             heap->count, SIZE(heap->bytes), limit, setting_of(heap->process, &flag),
-                             remedy_for(report, &flag, fitting_bytes / flag.copies,
-                                        " and lower the others alike, or run fewer at a time"));
+    case HEAP_FROM_SEVERAL_SHARES:
+        return message_for_several(report, heap, &flag);
     case HEAP_FROM_PERCENTAGE: /* such a heap grows with the limit, so more memory is no cure */
         return intern_format(
             "java -XX:MaxRAMPercentage=%s leaves no room under the %s limit for the rest of the job. Try "
@@ -57,7 +67,7 @@ static const char *message_for(const struct report *report, const struct oversiz
         return intern_format(
             "%s set aside %s, a size that it takes from the node's %s of RAM and not from the %s limit. %s",
             process_program(heap->process), SIZE(heap->bytes), SIZE(report->facts.header.node_ram_bytes), limit,
-            remedy_for(report, &flag, fitting_bytes, ""));
+            remedy_for(report, &flag, fitting_bytes, false));
     }
 }
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.cures import side_by_side
 from support.forge import Forge
 from support.paths import need
 from support.runs import MIB
@@ -32,6 +33,23 @@ from support.runs import MIB
 def test_runtime_heap(read, command, remedy):
     message = read(Forge(1024, command).snapshot(1, {"heap": 1000}).kill()).findings.get("runtime-heap")
     assert f"Try {remedy}," in message if remedy else message is None
+
+
+@pytest.mark.parametrize(
+    ("programs", "words"),
+    [
+        ([("java -Xmx600m -jar a.jar", 398)] * 2, "Try -Xmx238M and lower the others alike, or keep the settings"),
+        ([("samtools sort in.bam", 500), ("java -Xmx400m A", 296)], "samtools -m 768M (its default) may take 768 MiB"),
+        ([("java -jar a.jar", 199)] * 4, "Try -Xmx119M and lower the others alike."),
+        ([("java -Xmx300m -jar a.jar", 398)] * 2, None),
+        ([("java -Xmx600m -jar a.jar", 790), ("java -Xmx600m -jar b.jar", 6)], None),
+        ([("python job.py", 280), *[("java -Xmx400m -jar a.jar", 258)] * 2], None),
+    ],
+    ids=["two flags", "a default", "shares of the limit", "they fit", "one is idle", "another took the room"],
+)
+def test_several_programs_that_each_size_themselves_from_the_whole_limit(read, programs, words):
+    message = read(side_by_side(programs)).findings.get("runtime-heap")
+    assert f"{len(programs)} programs that ran side by side" in message and words in message if words else not message
 
 
 @pytest.mark.parametrize(

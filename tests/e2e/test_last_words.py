@@ -207,7 +207,7 @@ def test_node_at_its_heap_limit(tmp_path):
 
 def test_a_full_heap_is_no_cause_beside_another_error(read):
     forge = Forge(1024, "java -jar tool.jar").snapshot(1, {"heap": 300})
-    assert list(read(forge.record("words", process=1, is_last=1, phrase="other-error").exit(1)).findings) == [
+    assert list(read(forge.record("words", process=1, is_last=1, kind=7, phrase="other-error").exit(1)).findings) == [
         "not-memory"
     ]
 

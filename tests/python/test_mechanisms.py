@@ -1,0 +1,70 @@
+"""Mistakes that the table of cures names, each beside a near miss, on real interpreters and real kills."""
+
+import textwrap
+
+import pytest
+
+from support.runs import run
+
+PYTHON = "/usr/bin/python3"
+
+
+@pytest.fixture
+def script(tmp_path, trace):
+    def run_script(source, **options):
+        if "numpy" in source and run(PYTHON, "-c", "import numpy").returncode:
+            pytest.skip("NumPy is not installed")
+        (tmp_path / "job.py").write_text(textwrap.dedent(source))
+        job = trace(PYTHON, "job.py", limit=160, **options)
+        assert job.report["outcome"] == "oom_killed", job.stderr
+        return job
+
+    return run_script
+
+
+@pytest.mark.parametrize(
+    ("step", "finding"),
+    [("a[:, None] - a[None, :]", "multiplied-input"), ("np.ones((8000, 8000))", "too-big")],
+    ids=["a broadcast", "a large array"],
+)
+def test_a_step_that_multiplies_its_input(script, step, finding):
+    job = script(f"import numpy as np\na = np.ones(8000)\nb = {step}\n")
+    assert list(job.report.findings) == [finding], job.text
+    assert ("pair" in job.report.findings[finding]) == (finding == "multiplied-input")
+
+
+@pytest.mark.parametrize(("kept", "fires"), [("frame[:10]", True), ("frame", False)], ids=["a view", "all of it"])
+def test_a_small_view_that_keeps_a_large_block(script, kept, fires):
+    job = script(f"""
+        import time, numpy as np
+        heads = []
+        for step in range(1000):
+            frame = np.ones(2**18)
+            heads.append({kept})
+            time.sleep(0.003)
+    """)
+    assert ("is a view" in job.report.findings["steady-growth"]) == fires, job.text
+
+
+@pytest.mark.parametrize(("bound", "fires"), [("", True), ("maxsize=500", False)], ids=["no bound", "a bound"])
+def test_a_queue_without_back_pressure(script, bound, fires):
+    job = script(f"""
+        import queue, time
+        waiting = queue.Queue({bound})
+        for step in range(1000):
+            waiting.put(bytes([step % 256]) * 2**21)
+            time.sleep(0.003)
+    """)
+    assert ("Queue(maxsize=N)" in job.report.findings["steady-growth"]) == fires, job.text
+
+
+@pytest.mark.parametrize(("pool_mib", "fires"), [(80, True), (10, False)], ids=["a full pool", "a small one"])
+def test_a_bundled_allocator_that_keeps_its_pages(script, build, pool_mib, fires):
+    library = build("pool_library.c", "-shared", "-fPIC", "-g0", output="libarrow.so")
+    job = script(f"""
+        import ctypes
+        library = ctypes.CDLL('{library}'); library.mi_reserve()
+        library.take_from_pool({pool_mib})
+        result = b'x' * (155 * 2**20)
+    """)
+    assert ("release_unused" in job.report.findings.get("pool-retention", "")) == fires, job.text
