@@ -58,3 +58,11 @@ bool command_matches(const struct process *process, const char *pattern)
     return fnmatch(pattern, intern_format("%s%s", program, arguments ? arguments : " "), FNM_EXTMATCH) == 0 ||
            (!arguments && fnmatch(pattern, program, FNM_EXTMATCH) == 0);
 }
+
+const char *command_problem(const struct entry_field *patterns)
+{
+    FOR_EACH (pattern, &patterns->texts)
+        if (**pattern == '/' || starts_with(*pattern, "./"))
+            return "write the program without its folder";
+    return NULL;
+}

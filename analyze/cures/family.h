@@ -1,6 +1,7 @@
 /* A process and its relatives, as the table's conditions see them. */
 #pragma once
 
+#include "memtrace/entries.h"
 #include "trace/processes.h"
 
 enum { MOST_ANCESTORS = 16 };
@@ -16,3 +17,6 @@ struct family family_of(const struct process *process, const process_list *proce
 
 /* Against the command without the program's folder. "sort *" matches a sort without arguments too. */
 bool command_matches(const struct process *process, const char *pattern);
+
+/* Why one of these patterns can match no command; or NULL. */
+const char *command_problem(const struct entry_field *patterns);

@@ -1,6 +1,7 @@
 #include "cures/flags.h"
 
 #include "base/intern.h"
+#include "cures/family.h"
 #include "memtrace/units.h"
 
 struct flag_form flag_form_of(const char *text)
@@ -29,7 +30,7 @@ static const char *take_field(struct flag_rule *rule, const struct entry_field *
         return NULL;
     case PROGRAM:
         rule->programs = field;
-        return NULL;
+        return command_problem(field);
     case UNIT:
         return parse_size(intern_format("1%s", text), 1, &rule->bare_unit) ? NULL : "\"unit\" must be B, K, M or G";
     case TIMES:

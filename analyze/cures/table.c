@@ -1,6 +1,7 @@
 #include "cures/table.h"
 
 #include "base/intern.h"
+#include "cures/family.h"
 #include "memtrace/notice.h"
 #include "memtrace/phrases.h"
 
@@ -19,6 +20,18 @@ size_t figure_at(const char *text, enum figure *figure)
     return length + 2;
 }
 
+/* The findings that ask the table. An entry for another would never be used. */
+static bool takes_cure(enum finding_id id)
+{
+    static const bool takes[FINDING_COUNT] = {
+        [FINDING_TOO_BIG] = true,           [FINDING_MULTIPLIED] = true,    [FINDING_STEADY_GROWTH] = true,
+        [FINDING_UNCLEAR_GROWTH] = true,    [FINDING_TABLE_COPIES] = true,  [FINDING_POOL_RETENTION] = true,
+        [FINDING_MANY_WORKERS] = true,      [FINDING_COPY_ON_WRITE] = true, [FINDING_SHARED_MEMORY] = true,
+        [FINDING_PINNED_MEMORY] = true,     [FINDING_HEAP_FULL] = true,     [FINDING_OWN_LIMIT] = true,
+        [FINDING_REPORTED_SHORTAGE] = true, [FINDING_GPU_MEMORY] = true};
+    return takes[id];
+}
+
 /* Each of these returns what is wrong, or NULL. */
 
 static const char *take_mechanisms(struct rule *rule, const struct entry_field *field)
@@ -30,6 +43,8 @@ static const char *take_mechanisms(struct rule *rule, const struct entry_field *
         if (id == FINDING_COUNT)
             return intern_format("there is no finding \"%s\"; several go in brackets, as in [too-big, steady-growth]",
                                  *name);
+        if (!takes_cure(id))
+            return intern_format("the finding %s has a fixed remedy, and takes none from the table", *name);
         rule->mechanisms |= UINT64_C(1) << id;
     }
     return NULL;
@@ -77,6 +92,8 @@ static const char *take_field(struct rule *rule, const struct entry_field *field
     const char *name = is_negated || strncasecmp(key, "and-", strlen("and-")) == 0 ? key + strlen("and-") : key;
     struct condition condition = {(enum aspect)entry_word_index(name, aspects, ASPECT_COUNT), is_negated, field};
     vector_push(&rule->conditions, condition);
+    if (condition.aspect >= ASPECT_PROGRAM && condition.aspect <= ASPECT_STARTER && command_problem(field))
+        return command_problem(field);
     return condition.aspect == ASPECT_COUNT ? intern_format("there is no key \"%s\"", key) : NULL;
 }
 

@@ -10,6 +10,7 @@
 struct file {
     struct entries *entries;
     const char *path;
+    FILE *in;
     size_t layer;
     yaml_document_t document;
 };
@@ -32,16 +33,31 @@ static void entry_free(struct entry *entry)
     free(entry->path);
 }
 
-/* A text that was written over several lines is one line. */
+/* One line with plain spaces. A text may be written over several, and one from a web page has no-break spaces. */
+static char *copy_as_line(const char *text)
+{
+    static const char no_break[] = "\u00a0";
+    char *line = copy_text(text), *end = line;
+    while (*text) {
+        bool is_no_break = starts_with(text, no_break), is_blank = is_no_break || *text == '\n' || *text == '\t';
+        *end = (char)(is_blank ? ' ' : *text);
+        end += end > line || *end != ' ';
+        text += is_no_break ? strlen(no_break) : 1;
+    }
+    while (end > line && end[-1] == ' ')
+        end--;
+    *end = '\0';
+    return line;
+}
+
 static bool add_text(const struct file *file, struct entry_field *field, const yaml_node_t *node)
 {
     if (node->type != YAML_SCALAR_NODE)
         return complain(file, node->start_mark, "a value must be a text or a list of texts; put it in quotes");
-    char *text = *vector_push(&field->texts, copy_text((const char *)node->data.scalar.value));
-    for (char *at = text; (at = strchr(at, '\n'));)
-        *at = ' ';
-    for (size_t length = strlen(text); length && text[length - 1] == ' ';)
-        text[--length] = '\0';
+    char *text = *vector_push(&field->texts, copy_as_line((const char *)node->data.scalar.value));
+    if (node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+        (starts_with(text, "\u201c") || starts_with(text, "\u2018")))
+        return complain(file, node->start_mark, "YAML does not know curly quotes; type straight ones");
     return *text || complain(file, node->start_mark, "a key has no value");
 }
 
@@ -81,16 +97,38 @@ static void add_entry(struct file *file, const yaml_node_t *node)
         vector_push(&file->entries->list, entry);
 }
 
+/* For a bad byte, libyaml gives only the offset. */
+static yaml_mark_t mark_at(FILE *in, size_t offset)
+{
+    yaml_mark_t mark = {0};
+    if (fseek(in, 0, SEEK_SET) == 0)
+        for (int byte; mark.index < offset && (byte = getc(in)) != EOF; mark.index++)
+            mark.line += byte == '\n';
+    return mark;
+}
+
+static void complain_of_yaml(const struct file *file, const yaml_parser_t *parser)
+{
+    bool is_encoding = parser->error == YAML_READER_ERROR;
+    char *why = format_text("%s, so the whole file is skipped; %s", parser->problem ? parser->problem : "not YAML",
+                            is_encoding ? "save it as UTF-8"
+                                        : "use plain spaces and no tabs, and quote a text that has any of : * @ [ {");
+    /* A quote that is not closed, or a key with no colon, is noticed only further on. */
+    bool is_noticed_late = parser->error == YAML_SCANNER_ERROR && parser->context &&
+                           (strstr(parser->context, "quoted") || strstr(parser->context, "simple key"));
+    complain(file,
+             is_encoding       ? mark_at(file->in, parser->problem_offset)
+             : is_noticed_late ? parser->context_mark
+                               : parser->problem_mark,
+             why);
+    free(why);
+}
+
 /* False at the end of the file, or of what can be read of it. One entry may stand alone, without its dash. */
 static bool read_document(struct file *file, yaml_parser_t *parser)
 {
     if (!yaml_parser_load(parser, &file->document)) {
-        bool is_encoding = parser->error == YAML_READER_ERROR;
-        char *why =
-            format_text("%s%s%s%s", parser->problem ? parser->problem : "cannot be read", parser->context ? " " : "",
-                        parser->context ? parser->context : "", is_encoding ? " in this file; save it as UTF-8" : "");
-        complain(file, parser->problem_mark, why);
-        free(why);
+        complain_of_yaml(file, parser);
         return false;
     }
     const yaml_node_t *root = yaml_document_get_root_node(&file->document);
@@ -114,7 +152,7 @@ static void read_file(struct entries *entries, const char *path, size_t layer)
         vector_push(&entries->problems, format_text("%s: %s", path, errno ? strerror(errno) : "not a file"));
     } else {
         yaml_parser_set_input_file(&parser, in);
-        struct file file = {.entries = entries, .path = path, .layer = layer};
+        struct file file = {.entries = entries, .path = path, .in = in, .layer = layer};
         while (read_document(&file, &parser))
             continue;
         yaml_parser_delete(&parser);

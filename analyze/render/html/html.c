@@ -127,13 +127,15 @@ static void put_findings(FILE *out, const struct job *job)
 {
     const struct report *report = job->domains.items->report;
     const finding_list *findings = &job->domains.items->findings;
-    if (!findings->count && !report->notes.count && !job->errors.count)
+    if (!findings->count && !report->notes.count && !report->small_notes.count && !job->errors.count)
         return;
     fputs("<section id=\"findings\">\n<h2>Findings</h2>\n<dl>\n", out);
     FOR_EACH (finding, findings)
         PUT(out, "<div class=\"@\"><dt>@</dt><dd>@</dd></div>\n",
             finding->rank < FINDING_RANK_CONTEXT ? "cause" : "context", finding_name(finding->id), finding->message);
     FOR_EACH (note, &report->notes)
+        PUT(out, "<div class=\"context\"><dt>note</dt><dd>@</dd></div>\n", *note);
+    FOR_EACH (note, &report->small_notes)
         PUT(out, "<div class=\"context\"><dt>note</dt><dd>@</dd></div>\n", *note);
     FOR_EACH (error, &job->errors)
         PUT(out, "<div class=\"context\"><dt>left out</dt><dd>@</dd></div>\n", *error);
