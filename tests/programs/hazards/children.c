@@ -162,7 +162,7 @@ static volatile pid_t handlers_child;
 static void fork_in_handler(int number)
 {
     (void)number;
-    handlers_child = _Fork();
+    handlers_child = _Fork(); /* NOLINT(bugprone-signal-handler): POSIX made it for this */
 }
 
 static void forbidden_handler(void)
