@@ -8,11 +8,11 @@
 static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
     [RECORD_HEADER] = {"header",
                        "start_unix_us sample_bytes page_bytes node_ram_bytes cpus option_limit_bytes "
-                       "memtrace_version host",
+                       "memtrace_version host user",
                        STRINGS_FROM(header_record, memtrace_version)},
     [RECORD_JOB] = {"job",
                     "restart nodes cpus gpus end_unix_s request_basis request_each_bytes request_bytes "
-                    "scheduler job_id job_name array_job_id array_task step node",
+                    "scheduler job_id job_name array_job_id array_task step node account partition cluster output",
                     STRINGS_FROM(job_record, scheduler)},
     [RECORD_DIRECTIVE] = {"directive", "line state text correction", STRINGS_FROM(directive_record, text)},
     [RECORD_LIMIT] = {"limit",

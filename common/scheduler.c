@@ -20,6 +20,11 @@ uint64_t environment_number(const char *name, uint64_t fallback)
     return number;
 }
 
+const char *user_name(void)
+{
+    return value_of(*value_of("SLURM_JOB_USER") ? "SLURM_JOB_USER" : *value_of("USER") ? "USER" : "LOGNAME");
+}
+
 /* The batch script's step is unset up to Slurm 25.11, and negative from 26.05. */
 static const char *slurm_step(void)
 {

@@ -58,11 +58,11 @@ _memtrace_report() {
     --format | --format=) _memtrace_offer -W 'folded pprof perfetto csv' ;;
     --store-symbols=) _memtrace_offer -W quick ;;
     --html | --html=) _memtrace_offer_files ;;
-    --limit | --at | --pid | --top | --*=) ;;
+    --job | --limit | --at | --pid | --top | --*=) ;;
     *)
         if [[ $current == -* ]]; then
-            _memtrace_offer -W '--limit --at --pid --top --full-stacks --diff --follow --brief --json --html --format
-                --dump --store-symbols --help --version'
+            _memtrace_offer -W '--job --limit --at --pid --top --full-stacks --diff --follow --brief --json --html
+                --format --dump --store-symbols --help --version'
         else
             _memtrace_offer_files -X '!*.zst'
             _memtrace_offer -d

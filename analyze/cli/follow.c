@@ -48,7 +48,7 @@ static void log_line(const struct job *job)
 {
     const struct report *report = job->domains.items->report;
     const struct holder *largest = report->shown.rows.count ? report->shown.rows.items : NULL;
-    struct headline headline = headline_of(report, &job->advice);
+    struct headline headline = job_headline(job);
     struct terminal terminal = terminal_open(stdout);
     terminal_print(&terminal, STYLE_PLAIN, "%s  %s%s", headline.title, headline.sentence,
                    largest ? intern_format(" The largest holder is %s (%s).", holder_label(largest),
@@ -100,33 +100,30 @@ static bool rest(const path_list *paths, uint64_t pause_ns, bool was_locked)
     return true;
 }
 
-static const char *await_traces(char *const *arguments, size_t count, path_list *paths, uint64_t patience_ns)
+static const char *await_traces(struct inputs *inputs, path_list *paths, uint64_t patience_ns)
 {
     for (uint64_t end_ns = now_ns() + patience_ns;; usleep(CHECK_NS / MICROSECOND_NS)) {
         paths->count = 0;
-        const char *error = inputs_find(arguments, count, paths);
+        const char *error = inputs_find(inputs, paths);
         if (now_ns() >= end_ns || (!error && state_of(paths) != TRACE_IS_UNREADABLE))
             return error;
     }
 }
 
-/* Folders are listed again each time, as other nodes and steps may start. The newest trace is chosen only once. */
+/* Folders are listed again each time, as other nodes and steps may start. The newest job is chosen only once. */
 int follow(const struct options *options)
 {
     uint64_t first_ns = now_ns();
-    char *newest = NULL;
+    struct inputs inputs = options->inputs;
     path_list paths = {0};
     int status = 0;
     for (bool is_first = true, is_last = false; !is_last; is_first = false) {
-        const char *error = await_traces(newest ? &newest : options->traces, newest ? 1 : options->trace_count, &paths,
-                                         is_first ? START_WAIT_NS : 0);
+        const char *error = await_traces(&inputs, &paths, is_first ? START_WAIT_NS : 0);
         if (error) {
             complain(PROGRAM, "%s", error);
             status = EXIT_UNREADABLE;
             break;
         }
-        if (!options->trace_count && !newest)
-            newest = copy_text(paths.items[0]);
         uint64_t start_ns = now_ns(), start_cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
         struct job job;
         bool was_locked = state_of(&paths) == TRACE_IS_GROWING;
@@ -144,7 +141,6 @@ int follow(const struct options *options)
         if (intern_total_bytes() > MOST_KEPT_BYTES) /* until then, names need not be looked up again */
             reports_release();
     }
-    free(newest);
     vector_free(&paths);
     return status;
 }

@@ -8,7 +8,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "cli/inputs.h"
+#include "cli/folders.h"
 #include "cli/running_line.h"
 #include "memtrace/text.h"
 #include "symbols/binaries.h"
@@ -64,7 +64,7 @@ static void watch_memory(void)
 /* `running` may be NULL. */
 static void owe(const struct options *options, const char *running)
 {
-    const char *trace = options->trace_count ? options->traces[0] : "";
+    const char *trace = options->inputs.count ? options->inputs.arguments[0] : "";
     char *quoted = quote_arguments(trace, strlen(trace));
     char *sentence = format_text("%s%s%s. Details: memtrace-report %s",
                                  options->plain_warning ? options->plain_warning : "headroom is low, and falling",
@@ -93,8 +93,9 @@ void low_memory_start(struct options *options)
     }
     watch_memory();
     /* The ledger of a job with very many stacks does not fit, but this does. */
-    char *running =
-        options->trace_count && is_plain_file(options->traces[0]) ? last_running_line(options->traces[0]) : NULL;
+    char *running = options->inputs.count && is_plain_file(options->inputs.arguments[0])
+                        ? last_running_line(options->inputs.arguments[0])
+                        : NULL;
     owe(options, running);
     free(running);
 }

@@ -50,7 +50,8 @@ static const char *store(const char *path, bool is_quick)
 static int run(const struct options *options)
 {
     path_list paths = {0};
-    int status = status_of(inputs_find(options->traces, options->trace_count, &paths));
+    struct inputs inputs = options->inputs;
+    int status = status_of(inputs_find(&inputs, &paths));
     if (!status && (options->action == ACTION_DUMP || options->action == ACTION_STORE)) {
         FOR_EACH (path, &paths)
             status |= status_of(options->action == ACTION_DUMP ? render_dump(stdout, *path)
@@ -72,7 +73,7 @@ static int compare(const struct options *options)
     int status = 0;
     for (size_t i = 0; i < LENGTH_OF(runs) && !status; i++) {
         path_list paths = {0};
-        status = status_of(inputs_find(options->traces + i, 1, &paths));
+        status = status_of(inputs_find(&(struct inputs){options->inputs.arguments + i, .count = 1}, &paths));
         status = status ? status : answer_read(options, &paths, &runs[i]);
         vector_free(&paths);
     }

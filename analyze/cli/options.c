@@ -10,7 +10,8 @@
 static const char help[] =
     "Explains a trace that memtrace wrote.\n"
     "\n"
-    "  memtrace-report                            the newest trace in this folder\n"
+    "  memtrace-report                            the newest job in this folder, with all its steps and nodes\n"
+    "  memtrace-report --job 4711                 that job; so does memtrace-report slurm-4711.out\n"
     "  memtrace-report trace.zst                  the peak, what crossed the limit, and who held the memory\n"
     "  memtrace-report traces/                    every node and array task of a job, and one --mem for it\n"
     "  memtrace-report --html job.html trace.zst  one page to explore, or to attach to a ticket\n"
@@ -22,6 +23,7 @@ static const char help[] =
     "usage: memtrace-report [OPTION]... [TRACE or FOLDER]...\n"
     "\n"
     "Questions\n"
+    "  --job ID          a job, or a task such as 4711_3: here, in MEMTRACE_OUTPUT, and below each FOLDER\n"
     "  --limit SIZE      report against this limit (a bare number is MiB)\n"
     "  --at TIME         the holders at this time into the job: 90, 1.5s, 5m, 1:30:00\n"
     "  --pid PID         the holders in this process alone\n"
@@ -49,7 +51,24 @@ static const char help[] =
     "Exits with 0 if it made a report, 1 if no trace could be read or a file could not be written, and 2 on a\n"
     "usage error.\n";
 
-enum { LIMIT = 256, AT, PID, TOP, FULL_STACKS, DIFF, FOLLOW, BRIEF, WARNING, JSON, HTML, FORMAT, DUMP, STORE, VERSION };
+enum {
+    LIMIT = 256,
+    JOB,
+    AT,
+    PID,
+    TOP,
+    FULL_STACKS,
+    DIFF,
+    FOLLOW,
+    BRIEF,
+    WARNING,
+    JSON,
+    HTML,
+    FORMAT,
+    DUMP,
+    STORE,
+    VERSION
+};
 
 static _Noreturn void refuse(const char *problem, const char *subject, const char *remedy)
 {
@@ -114,9 +133,9 @@ static void check_combination(const struct options *options)
         refuse_pair(misfit, options->action_option);
     if (options->is_following && (options->is_diff || question->has_time))
         refuse_pair("--follow", options->is_diff ? "--diff" : "--at");
-    if (options->is_diff && question->pid)
-        refuse_pair("--diff", "--pid");
-    if (options->is_diff && options->trace_count != 2)
+    if (options->is_diff && (question->pid || options->inputs.job_id))
+        refuse_pair("--diff", question->pid ? "--pid" : "--job");
+    if (options->is_diff && options->inputs.count != 2)
         refuse("--diff needs two traces", "", ": memtrace-report --diff OLD NEW");
     if (action == ACTION_PPROF && isatty(STDOUT_FILENO))
         refuse("--format pprof is binary", "", ". Send it to a file: memtrace-report --format pprof > job.pb.gz");
@@ -128,6 +147,11 @@ static void take(struct options *options, int option, const char *argument)
     case LIMIT:
         if (!parse_size(optarg, MIB, &options->question.limit_bytes) || !options->question.limit_bytes)
             refuse("--limit '", optarg, "' is not a size. Write it like 16G, 1.5G or 512M; a bare number is MiB.");
+        break;
+    case JOB:
+        if (!*optarg || *optarg == '-' || strpbrk(optarg, "/, "))
+            refuse("--job '", optarg, "' is not a job id. Write one, like 4711 or 4711_3.");
+        options->inputs.job_id = optarg;
         break;
     case AT:
         options->question.has_time = true;
@@ -192,6 +216,7 @@ struct options options_parse(int count, char **arguments)
 {
     static const struct option known[] = {
         {"limit", required_argument, NULL, LIMIT},
+        {"job", required_argument, NULL, JOB},
         {"at", required_argument, NULL, AT},
         {"pid", required_argument, NULL, PID},
         {"top", required_argument, NULL, TOP},
@@ -214,8 +239,8 @@ struct options options_parse(int count, char **arguments)
     for (int option; (option = getopt_long(count, arguments, ":h", known, NULL)) != -1;)
         take(&options, option,
              option == '?' && optopt > 0 && optopt < LIMIT ? (char[]){'-', (char)optopt, '\0'} : arguments[optind - 1]);
-    options.traces = arguments + optind;
-    options.trace_count = (size_t)(count - optind);
+    options.inputs.arguments = arguments + optind;
+    options.inputs.count = (size_t)(count - optind);
     check_combination(&options);
     return options;
 }

@@ -1,7 +1,7 @@
 /* memtrace-report's command line. */
 #pragma once
 
-#include "job/merge.h"
+#include "cli/inputs.h"
 #include "render/text/text.h"
 
 #define PROGRAM "memtrace-report"
@@ -30,8 +30,7 @@ struct options {
     const char *plain_warning; /* the recorder's figures, for a warning that cannot make its own; or NULL */
     const char *html_path;
     bool is_diff, is_following, is_quick;
-    char **traces;
-    size_t trace_count;
+    struct inputs inputs;
 };
 
 /* Exits after --help, --version or a usage error. */

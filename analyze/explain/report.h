@@ -116,6 +116,7 @@ struct report {
     struct advice advice;
     enum verdict verdict;
     enum failure failure;
+    uint64_t attempts;     /* of its job, as far as the traces that were read with it show */
     bool is_set_too_high;  /* a program's own setting lets it take more than the limit has room for */
     note_list notes;       /* what limits the report */
     note_list small_notes; /* and what it could have said besides; nothing that it says is in doubt */

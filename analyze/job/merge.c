@@ -3,9 +3,9 @@
 #include "base/intern.h"
 #include "explain/explain.h"
 #include "explain/verdict.h"
-
 #include "findings/collect.h"
 #include "findings/finders.h"
+#include "job/sizing.h"
 
 #define LEFTOVER_BYTES (64 * KIB) /* what rounding leaves of an outsider whose holders have been named */
 
@@ -16,11 +16,36 @@ static uint64_t unix_us_of(const struct report *report, uint64_t time_us)
     return report->facts.header.start_unix_us + time_us;
 }
 
-static unsigned severity_of(const struct report *report)
+bool report_has_suffered(const struct report *report)
 {
-    bool has_suffered =
-        report_has_hit_limit(report) || failed_for_memory(report) || report->verdict == VERDICT_GPU_MEMORY;
-    return report->outcome.kill ? 2 : has_suffered && report->outcome.kind != OUTCOME_COMPLETED;
+    return report->outcome.kill ||
+           (report->outcome.kind != OUTCOME_COMPLETED && !report->outcome.is_running &&
+            (report_has_hit_limit(report) || failed_for_memory(report) || report->verdict == VERDICT_GPU_MEMORY));
+}
+
+/* What a reader wants to hear of first comes last. */
+enum severity {
+    SEVERITY_SUPERSEDED, /* an attempt that was requeued for another reason than memory */
+    SEVERITY_COMPLETED,
+    SEVERITY_UNEXPLAINED, /* a batch script's trace sees srun fail, and the step's trace knows why */
+    SEVERITY_RUNNING,
+    SEVERITY_FAILED,
+    SEVERITY_SUFFERED,
+    SEVERITY_KILLED,
+};
+
+static enum severity severity_of(const struct report *report)
+{
+    if (report_has_suffered(report))
+        return report->outcome.kill ? SEVERITY_KILLED : SEVERITY_SUFFERED;
+    if (report->facts.job.restart + 1 < report->attempts)
+        return SEVERITY_SUPERSEDED;
+    if (report->outcome.is_running)
+        return SEVERITY_RUNNING;
+    if (report->outcome.kind == OUTCOME_COMPLETED)
+        return SEVERITY_COMPLETED;
+    return report->failure == FAILURE_ELSEWHERE || report->verdict == VERDICT_INCOMPLETE ? SEVERITY_UNEXPLAINED
+                                                                                         : SEVERITY_FAILED;
 }
 
 static uint64_t death_unix_us(const struct report *report)
@@ -33,10 +58,8 @@ static uint64_t death_unix_us(const struct report *report)
 static int worst_first(const struct report *first, const struct report *second)
 {
     int order = compare_u64(severity_of(second), severity_of(first));
-    if (!order && severity_of(first))
+    if (!order && severity_of(first) >= SEVERITY_SUFFERED)
         order = compare_u64(death_unix_us(first), death_unix_us(second));
-    if (!order) /* a batch script's trace sees srun fail, and the step's trace knows why */
-        order = (first->failure == FAILURE_ELSEWHERE) - (second->failure == FAILURE_ELSEWHERE);
     if (!order) /* a + d against b + c, as headroom may be negative */
         order = compare_u64(first->limit.bytes + second->peak.bytes, second->limit.bytes + first->peak.bytes);
     return order ? order : strcmp(first->facts.path, second->facts.path);
@@ -71,9 +94,9 @@ static bool share_domain(const struct report *first, const struct report *second
 {
     const struct job_record *job = &first->facts.job, *other = &second->facts.job;
     return job->job_id == other->job_id && job->array_task == other->array_task && job->restart == other->restart &&
-           report_host(first) == report_host(second) && limit_is_cgroup(&first->limit) &&
-           limit_is_cgroup(&second->limit) && is_same_limit(&first->limit.cgroup, &second->limit.cgroup) &&
-           (*job->job_id || overlap(first, second));
+           job->cluster == other->cluster && report_host(first) == report_host(second) &&
+           limit_is_cgroup(&first->limit) && limit_is_cgroup(&second->limit) &&
+           is_same_limit(&first->limit.cgroup, &second->limit.cgroup) && (*job->job_id || overlap(first, second));
 }
 
 static bool is_traced_in(const struct report *report, uint64_t pid)
@@ -145,19 +168,14 @@ static void add_processes(struct report *report, const struct report *other)
         *pointers[i] = places[i] < 0 ? NULL : list->items + places[i];
 }
 
-/* Growth without end in one part leaves no figure for the whole. */
-static void raise_advice(struct advice *advice, const struct report *part, const struct report *shown)
+/* `part` is another trace than the one that is shown. */
+static void take_advice(struct advice *advice, const struct report *part)
 {
-    const struct advice *more = &part->advice;
-    bool is_lower_bound = advice->is_lower_bound || more->is_lower_bound;
-    if (advice->endless)
-        return;
-    if (more->endless)
-        *advice = (struct advice){
-            .endless = part == shown ? more->endless : intern_format("In %s, %s", part->facts.path, more->endless)};
-    else if (more->mem_bytes > advice->mem_bytes ||
-             (more->mem_bytes == advice->mem_bytes && more->need_bytes > advice->need_bytes))
-        *advice = *more;
+    bool is_lower_bound = advice->is_lower_bound || part->advice.is_lower_bound;
+    if (advice_exceeds(&part->advice, advice)) {
+        *advice = part->advice;
+        advice->endless = advice->endless ? intern_format("In %s, %s", part->facts.path, advice->endless) : NULL;
+    }
     advice->is_lower_bound = is_lower_bound;
 }
 
@@ -181,7 +199,7 @@ static void domain_free(struct domain *domain)
 static void take_directives(struct domain *domain, const struct report *other)
 {
     struct report *report = domain->report;
-    if (report->facts.directives.count || report->facts.job.job_id != other->facts.job.job_id)
+    if (report->facts.directives.count || report_job_key(report) != report_job_key(other))
         return;
     FOR_EACH (directive, &other->facts.directives)
         vector_push(&report->facts.directives, *directive);
@@ -195,9 +213,33 @@ static void absorb(struct domain *domain, struct domain *absorbed)
     name_outsiders(&report->ledger, report, other);
     name_outsiders(&report->shown, report, other);
     add_processes(report, other);
-    raise_advice(&report->advice, other, report);
+    take_advice(&report->advice, other);
+    take_growth(domain, absorbed);
+    take_directives(domain, other);
+    domain->start_unix_us = min_u64(domain->start_unix_us, absorbed->start_unix_us);
+    domain->end_unix_us = max_u64(domain->end_unix_us, absorbed->end_unix_us);
+    domain->peak_bytes = max_u64(domain->peak_bytes, absorbed->peak_bytes);
+    domain->request_bytes = max_u64(domain->request_bytes, absorbed->request_bytes);
     vector_push(&domain->paths, other->facts.path);
     domain_free(absorbed);
+}
+
+/* Of schedulers other than Slurm, only the limit that a request led to is known. */
+static struct domain domain_new(struct report *report)
+{
+    const struct facts *facts = &report->facts;
+    struct domain domain = {report,
+                            findings_collect(report),
+                            .start_unix_us = unix_us_of(report, 0),
+                            .end_unix_us = unix_us_of(report, facts->end.time_us),
+                            .peak_bytes = limit_is_address_space(&report->limit)
+                                              ? holders_resident_bytes(&report->peak.shares)
+                                              : report->peak.bytes,
+                            .request_bytes = facts->job.request_bytes ? facts->job.request_bytes
+                                             : *facts->job.scheduler  ? limit_ceiling_bytes(&facts->cgroup)
+                                                                      : 0};
+    vector_push(&domain.paths, facts->path);
+    return domain;
 }
 
 /* Many traces are read with a coarse timeline, which is dropped; the worst is then read again in full. */
@@ -214,16 +256,18 @@ static void read_all(struct job *job, const path_list *paths, const struct quest
         }
         if (paths->count > 1)
             timeline_free(&report->timeline);
-        vector_push(&job->domains, (struct domain){report, .findings = findings_collect(report)});
+        vector_push(&job->domains, domain_new(report));
     }
     job->trace_count = job->domains.count;
+    job_count_attempts(job);
     vector_sort(&job->domains, worst_domain_first);
     struct report *worst = paths->count > 1 && job->domains.count
                                ? report_read(job->domains.items[0].report->facts.path, question, &(const char *){NULL})
                                : NULL;
     if (worst) {
+        worst->attempts = job->domains.items->report->attempts;
         domain_free(job->domains.items);
-        job->domains.items[0] = (struct domain){worst, .findings = findings_collect(worst)};
+        job->domains.items[0] = domain_new(worst);
     }
 }
 
@@ -231,11 +275,6 @@ struct job job_read(const path_list *paths, const struct question *question)
 {
     struct job job = {0};
     read_all(&job, paths, question);
-    FOR_EACH (domain, &job.domains) {
-        raise_advice(&job.advice, domain->report, job.domains.items->report);
-        take_growth(job.domains.items, domain);
-        take_directives(job.domains.items, domain->report);
-    }
     size_t kept = 0;
     FOR_EACH (candidate, &job.domains) {
         struct domain *home = job.domains.items;
@@ -245,11 +284,16 @@ struct job job_read(const path_list *paths, const struct question *question)
             absorb(home, candidate);
         } else {
             *home = *candidate;
-            vector_push(&home->paths, home->report->facts.path);
             kept++;
         }
     }
     job.domains.count = kept;
+    job_size(&job);
+    FOR_EACH (domain, &job.domains) {
+        if (domain == job.domains.items->neediest && domain != job.domains.items)
+            take_growth(job.domains.items, domain);
+        take_directives(job.domains.items, domain->report);
+    }
     /* Its smaller --mem would not do for the others. */
     if (kept && job.domains.items->report->advice.mem_bytes != job.advice.mem_bytes)
         findings_drop(&job.domains.items->findings, FINDING_OVER_REQUESTED);

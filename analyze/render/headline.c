@@ -201,7 +201,8 @@ static const char *what_happened(const struct report *report)
     }
 }
 
-static const char *what_to_ask_for(const struct report *report, const struct advice *advice)
+/* `sizing` is what to say where the size of the request is the question. */
+static const char *what_to_ask_for(const struct report *report, const char *sizing)
 {
     switch (report->verdict) {
     case VERDICT_GPU_MEMORY:
@@ -213,11 +214,11 @@ static const char *what_to_ask_for(const struct report *report, const struct adv
     default:
         return report->outcome.refused && report->outcome.refused->refusal.is_thread_stack
                    ? "A larger --mem does not help."
-                   : advice_sentence(report, advice);
+                   : sizing;
     }
 }
 
-struct headline headline_of(const struct report *report, const struct advice *advice)
+struct headline headline_of(const struct report *report)
 {
     static const struct {
         enum tone tone;
@@ -241,5 +242,21 @@ struct headline headline_of(const struct report *report, const struct advice *ad
         [VERDICT_INCOMPLETE] = {TONE_WARNING, "INCOMPLETE"},
     };
     return (struct headline){verdicts[report->verdict].tone, verdicts[report->verdict].title, what_happened(report),
-                             what_to_ask_for(report, advice)};
+                             what_to_ask_for(report, advice_sentence(report))};
+}
+
+/* Where another task or node needs more, the figures are that one's, and it is named. */
+struct headline job_headline(const struct job *job)
+{
+    const struct report *shown = job->domains.items->report, *neediest = job->domains.items->neediest->report;
+    struct headline headline = headline_of(shown);
+    const char *sentence = neediest == shown ? NULL : advice_sentence(neediest);
+    if (!sentence)
+        return headline;
+    const char *who = job->batch_count == 1
+                          ? intern_format("the job's parts, %s on %s", job_name(neediest), report_host(neediest))
+                          : intern_format("the %zu %s, %s", job->batch_count,
+                                          job->batch_is_array ? "tasks" : "like jobs", job_name(neediest));
+    headline.advice = what_to_ask_for(shown, intern_format("Of %s needs the most. %s", who, sentence));
+    return headline;
 }

@@ -1,7 +1,7 @@
 /* The verdict as a title and a sentence, the same in every renderer. All are interned. */
 #pragma once
 
-#include "explain/report.h"
+#include "job/merge.h"
 
 enum tone { TONE_GOOD, TONE_NEUTRAL, TONE_WARNING, TONE_BAD };
 
@@ -12,5 +12,7 @@ struct headline {
     const char *advice;   /* what to ask for; may be NULL */
 };
 
-/* `advice` is the report's own, or that for all the traces of a job. */
-struct headline headline_of(const struct report *report, const struct advice *advice);
+struct headline headline_of(const struct report *report);
+
+/* That of the first domain, with the advice for all that are sized together with it. */
+struct headline job_headline(const struct job *job);

@@ -7,6 +7,7 @@
 #include "memtrace/ring.h"
 #include "memtrace/units.h"
 #include "symbols/library_call.h"
+#include "trace/identity.h"
 
 #define SMALL_BLOCK_BYTES (64 * KIB) /* the number of blocks that average less says nothing */
 #define STRIKING_BYTES (64 * MIB)    /* nobody would suspect a smaller request: malloc reserves this for each thread */
@@ -16,17 +17,28 @@ enum {
     ALIKE_PERCENT = 150, /* of the mean: processes are of a size if none has more */
 };
 
+static const char *step_name(const struct job_record *job)
+{
+    return intern_format("%s%s%s", job_id_of(job), *job->step ? "." : "", job->step);
+}
+
 const char *job_name(const struct report *report)
 {
     const struct job_record *job = &report->facts.job;
-    const char *id = *job->array_task && *job->array_job_id ? intern_format("%s_%s", job->array_job_id, job->array_task)
-                                                            : job->job_id;
-    return *id ? intern_format("%s%s%s", id, *job->step ? "." : "", job->step) : base_name(report->facts.path);
+    if (!*job->job_id)
+        return base_name(report->facts.path);
+    return report->attempts > 1 ? intern_format("%s (attempt %" PRIu64 ")", step_name(job), job->restart + 1)
+                                : step_name(job);
 }
 
 const char *job_title(const struct report *report)
 {
-    return *report->facts.job.job_id ? intern_format("job %s", job_name(report)) : job_name(report);
+    const struct job_record *job = &report->facts.job;
+    if (!*job->job_id)
+        return job_name(report);
+    return report->attempts > 1 ? intern_format("job %s, attempt %" PRIu64 " of %" PRIu64, step_name(job),
+                                                job->restart + 1, report->attempts)
+                                : intern_format("job %s", step_name(job));
 }
 
 static const char *mem_option(const struct report *report, uint64_t bytes)
@@ -55,8 +67,9 @@ static const char *evidence_clause(const struct advice *advice)
     }
 }
 
-const char *advice_sentence(const struct report *report, const struct advice *advice)
+const char *advice_sentence(const struct report *report)
 {
+    const struct advice *advice = &report->advice;
     const struct crossing *crossing = &report->crossing;
     if (limit_is_address_space(&report->limit) && !report_leaks(report))
         return intern_format("It needs at least %s under that limit. Raise or remove it: ulimit %s unlimited.",

@@ -3,8 +3,8 @@
 
 #include "explain/report.h"
 
-/* What to ask for, or NULL. `advice` is the report's own, or that for all the traces of a job. */
-const char *advice_sentence(const struct report *report, const struct advice *advice);
+/* What to ask for, or NULL. */
+const char *advice_sentence(const struct report *report);
 
 /* "What crossed the limit", or the like. */
 const char *crossing_heading(const struct report *report);
@@ -30,7 +30,7 @@ const char *row_remarks(const struct report *report, const struct holder *row, b
 
 bool row_has_crossed(const struct report *report, const struct holder *row);
 
-/* "4711.0" and "job 4711.0". Outside a scheduler, both are the trace's name. */
+/* "4711.0" and "job 4711.0", with the attempt if it was requeued. Outside a scheduler, both are the trace's name. */
 const char *job_name(const struct report *report);
 const char *job_title(const struct report *report);
 

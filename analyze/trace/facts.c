@@ -31,8 +31,7 @@ uint64_t limit_ceiling_bytes(const struct limit_record *limit)
                                                    : limit->high_bytes | limit->limit_bytes;
 }
 
-/* The strings of an unpacked record point into the reader's buffer. */
-static void unpack_and_keep(const struct record *record, void *fields)
+void record_keep(const struct record *record, void *fields)
 {
     const struct record_schema *schema = record_schema(record->type);
     const char **strings = (void *)((uint64_t *)fields + schema->number_count);
@@ -140,7 +139,7 @@ static void suspect_kill(struct gatherer *gatherer, const struct note_record *no
 /* To print a stack trace takes large blocks too, so a process that seemed to recover may yet die of its refusal. */
 static void take_words(struct process *process, const struct record *record)
 {
-    unpack_and_keep(record, &process->words);
+    record_keep(record, &process->words);
     process->phrase = process->words.kind < PHRASE_LINK ? (struct phrase){process->words.phrase, process->words.said,
                                                                           (enum phrase_kind)process->words.kind}
                                                         : (struct phrase){0};
@@ -204,7 +203,7 @@ static void take_signal(struct gatherer *gatherer, const struct record *record)
     if (signals->count == MAX_SIGNALS)
         memmove(signals->items, signals->items + 1, --signals->count * sizeof *signals->items);
     struct signal_record *signal = vector_push(signals, (struct signal_record){0});
-    unpack_and_keep(record, signal);
+    record_keep(record, signal);
     pass_time(gatherer, signal->time_us);
 }
 
@@ -269,14 +268,14 @@ static const char *take(struct gatherer *gatherer, const struct record *record)
     take_role(gatherer, record);
     switch (record->type) {
     case RECORD_JOB:
-        unpack_and_keep(record, &facts->job);
+        record_keep(record, &facts->job);
         break;
     case RECORD_DIRECTIVE:
         if (facts->directives.count < MAX_DIRECTIVES)
-            unpack_and_keep(record, vector_push(&facts->directives, (struct directive_record){0}));
+            record_keep(record, vector_push(&facts->directives, (struct directive_record){0}));
         break;
     case RECORD_LIMIT:
-        unpack_and_keep(record, &gatherer->cgroup);
+        record_keep(record, &gatherer->cgroup);
         break;
     case RECORD_READING:
         take_reading(gatherer, record);
@@ -328,10 +327,8 @@ static const char *take(struct gatherer *gatherer, const struct record *record)
     return NULL;
 }
 
-bool facts_read(struct reader *reader, const char *path, struct facts *facts, struct catalog *catalog,
-                const char **error)
+bool header_read(struct reader *reader, const char *path, struct header_record *header, const char **error)
 {
-    *facts = (struct facts){.path = intern_text(path), .is_growing = reader_is_growing(reader)};
     const struct record *record = reader_next(reader);
     if (!record || record->type != RECORD_HEADER) {
         *error = intern_format("%s is %s before its first record", path,
@@ -340,12 +337,22 @@ bool facts_read(struct reader *reader, const char *path, struct facts *facts, st
                                                      : "cut off");
         return false;
     }
-    unpack_and_keep(record, &facts->header);
-    unpack_and_keep(&(const struct record){.type = RECORD_JOB}, &facts->job);
+    record_keep(record, header);
+    return true;
+}
+
+bool facts_read(struct reader *reader, const char *path, struct facts *facts, struct catalog *catalog,
+                const char **error)
+{
+    *facts = (struct facts){
+        .path = intern_text(path), .owner = reader_owner(reader), .is_growing = reader_is_growing(reader)};
+    if (!header_read(reader, path, &facts->header, error))
+        return false;
+    record_keep(&(const struct record){.type = RECORD_JOB}, &facts->job);
 
     struct gatherer gatherer = {facts, catalog, process_table_new(), .least_headroom_bytes = UINT64_MAX};
     uint64_t most_kept_bytes = intern_total_bytes() + MOST_KEPT_BYTES;
-    while ((record = reader_next(reader))) {
+    for (const struct record *record; (record = reader_next(reader));) {
         gatherer.here.records = reader_count(reader);
         const char *problem = take(&gatherer, record);
         if (!problem && record->string_count && intern_total_bytes() > most_kept_bytes)

@@ -22,6 +22,7 @@ struct kill {
 struct facts {
     const char *path;
     const char *damage; /* as reader_damage gives it */
+    uid_t owner;        /* of the file */
     bool is_growing;
     struct mark end;
     struct header_record header;
@@ -38,7 +39,11 @@ struct facts {
     uint64_t notes[NOTE_CODE_COUNT]; /* by code: the sum of their counts, each at least 1 */
 };
 
-/* False, with an interned sentence in *error, if not even the header could be read. */
+/* As record_unpack, whose strings last only until the next record; these are interned. */
+void record_keep(const struct record *record, void *fields);
+
+/* These two give false, with an interned sentence in *error, if not even the header could be read. */
+bool header_read(struct reader *reader, const char *path, struct header_record *header, const char **error);
 bool facts_read(struct reader *reader, const char *path, struct facts *facts, struct catalog *catalog,
                 const char **error);
 void facts_free(struct facts *facts);

@@ -58,7 +58,7 @@ enum record_type {
 
 struct header_record {
     uint64_t start_unix_us, sample_bytes, page_bytes, node_ram_bytes, cpus, option_limit_bytes;
-    const char *memtrace_version, *host;
+    const char *memtrace_version, *host, *user;
 };
 
 enum request_basis { REQUEST_NONE, REQUEST_PER_NODE, REQUEST_PER_CPU, REQUEST_PER_GPU, REQUEST_STEP };
@@ -68,6 +68,8 @@ struct job_record {
     uint64_t request_basis, request_each_bytes; /* the option, and its value */
     uint64_t request_bytes;                     /* what that comes to on this node */
     const char *scheduler, *job_id, *job_name, *array_job_id, *array_task, *step, *node;
+    const char *account, *partition, *cluster;
+    const char *output; /* the file in which Slurm says why it ended the job */
 };
 
 enum directive_state { DIRECTIVE_READ, DIRECTIVE_MISSPELLED, DIRECTIVE_AFTER_COMMAND };

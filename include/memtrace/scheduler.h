@@ -15,5 +15,8 @@ struct job_identity {
 
 struct job_identity job_identity(void);
 
+/* The scheduler's word for it, or the shell's; else empty. */
+const char *user_name(void);
+
 /* The variable's value if it is a plain decimal number, else `fallback`. */
 uint64_t environment_number(const char *name, uint64_t fallback);

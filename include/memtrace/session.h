@@ -17,6 +17,8 @@
 #define ENV_QUIET "MEMTRACE_QUIET"
 #define ENV_DISABLE "MEMTRACE_DISABLE"
 #define ENV_AUTO "MEMTRACE_AUTO"
+#define ENV_KEEP "MEMTRACE_KEEP"
+#define ENV_GROUP "MEMTRACE_GROUP"
 
 /* Paths below the installation prefix. */
 #define LIBRARY_PATH "/lib/libmemtrace.so"

@@ -50,7 +50,7 @@ def test_a_leak_in_another_task_is_given_as_the_reason_for_no_advice(tmp_path):
         leak.snapshot(second, {"remember": (25 * (second - 10),) * 2 + (100 * second,)})
     report = report_on(tmp_path, step(1020).kill(), leak.kill())
     assert report["advice"] is None and "1.zst, " in report.findings["steady-growth"]
-    assert re.search(r"In \S*1.zst, .{,30}remember kept growing", " ".join(report_text(tmp_path).split()))
+    assert re.search(r"8.0 needs the most. .{,30}remember kept growing", " ".join(report_text(tmp_path).split()))
 
 
 def test_the_step_speaks_before_the_srun_that_started_it(tmp_path):

@@ -26,6 +26,8 @@ def names_in(folder):
         (None, {"SLURM_STEP_ID": -5}, "memtrace-JOB.batch.node1.zst"),
         (None, {**STEP, **ARRAY, "SLURM_RESTART_COUNT": 1}, "memtrace-70_3.2.r1.node1.zst"),
         ("traces/", STEP, "traces/memtrace-JOB.2.node1.zst"),
+        ("a/%u//b/", STEP, "a/ada/b/memtrace-JOB.2.node1.zst"),
+        ("a/%u/%j.zst", STEP, "a/ada/JOB.zst"),
         ("job-%j/", STEP, "job-JOB/memtrace-JOB.2.node1.zst"),
         ("%A_%4a.%s.%N.zst", {**STEP, **ARRAY}, "70_0003.2.node1.zst"),
         ("%u-%x-%J-%%-%q.zst", STEP, "ada-a_b-JOB.2-%-%q.zst"),

@@ -1,9 +1,10 @@
 """Writes traces by hand, from docs/trace-format.md, for what cannot be provoked on a test machine."""
 
 FIELDS = {
-    "header": "start_unix_us sample_bytes page_bytes node_ram_bytes cpus option_limit_bytes | memtrace_version host",
+    "header": "start_unix_us sample_bytes page_bytes node_ram_bytes cpus option_limit_bytes"
+    " | memtrace_version host user",
     "job": "restart nodes cpus gpus end_unix_s request_basis request_each_bytes request_bytes"
-    " | scheduler job_id job_name array_job_id array_task step node",
+    " | scheduler job_id job_name array_job_id array_task step node account partition cluster output",
     "directive": "line state | text correction",
     "limit": "time_us cgroup_version limit_bytes high_bytes kernel_limit_bytes kills_whole_group | cgroup",
     "reading": "time_us own_bytes used_bytes cache_bytes dirty_bytes swap_bytes shmem_bytes kernel_bytes"
@@ -59,13 +60,15 @@ def encode(type_number, numbers, strings=()):
 class Forge:
     """A decompressed trace of one Python process. Sizes are in MiB and times in seconds, except in `record`."""
 
-    def __init__(self, limit=256, command="python job.py", job=None, host="node1", start=1_800_000_000, **cgroup):
+    def __init__(
+        self, limit=256, command="python job.py", job=None, host="node1", start=1_800_000_000, user="", **cgroup
+    ):
         self.data = bytearray(b"MEMTRACE\1")
         self.time_us = 0
         self.sites = {}
         self.record(
             "header", start_unix_us=int(start * 1e6), sample_bytes=512 << 10, page_bytes=4096,
-            node_ram_bytes=64 << 30, cpus=4, host=host,
+            node_ram_bytes=64 << 30, cpus=4, host=host, user=user,
         )  # fmt: skip
         if job:
             self.record("job", **{"scheduler": "slurm", "job_id": "4711", **job})

@@ -179,6 +179,11 @@ static void write_identity(struct json *json, const struct domain *domain)
     json_text(json, "array_job_id", intern_nonempty(job->array_job_id));
     json_text(json, "array_task", intern_nonempty(job->array_task));
     json_text(json, "step", intern_nonempty(job->step));
+    json_optional(json, "attempt", *job->job_id, job->restart + 1);
+    json_text(json, "job_name", intern_nonempty(job->job_name));
+    json_text(json, "user", intern_nonempty(report->facts.header.user));
+    json_text(json, "account", intern_nonempty(job->account));
+    json_text(json, "partition", intern_nonempty(job->partition));
     json_optional(json, "request_bytes", job->request_bytes, job->request_bytes);
     json_seconds(json, "start_unix_s", report->facts.header.start_unix_us);
     json_seconds(json, "duration_s", report->facts.end.time_us);

@@ -122,7 +122,7 @@ static void write_events(const struct track *track)
 {
     const struct report *report = track->report;
     const struct crossing *crossing = &report->crossing;
-    struct headline headline = headline_of(report, &report->advice);
+    struct headline headline = headline_of(report);
     write_instant(track, "peak", report->peak.time_us,
                   report->peak.rows.count ? holder_label(report->peak.rows.items) : NULL);
     if (crossing->is_found)

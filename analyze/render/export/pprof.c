@@ -136,7 +136,7 @@ static void put_sample(struct profile *profile, const struct holder *holder, cal
 static void put_description(struct profile *profile, const struct report *report)
 {
     const struct process *command = report->outcome.command;
-    struct headline headline = headline_of(report, &report->advice);
+    struct headline headline = headline_of(report);
     message mapping = {0};
     put_number(&mapping, MAPPING_ID, ONLY_MAPPING);
     put_number(&mapping, MAPPING_FILE, string_index(profile, command ? process_program(command) : "job"));

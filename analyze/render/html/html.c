@@ -146,7 +146,7 @@ void render_html(FILE *out, const struct job *job, size_t top, bool reloads)
 {
     const struct report *report = job->domains.items->report;
     const struct process *command = report->outcome.command;
-    struct headline headline = headline_of(report, &job->advice);
+    struct headline headline = job_headline(job);
     put_head(out, report, &headline, reloads);
     fputs("<body>\n", out);
     put_verdict(out, report, &headline);

@@ -291,7 +291,7 @@ static void write_domains(struct json *json, const struct job *job)
     json_open(json, "domains", '[');
     for (size_t i = 0; i < min_u64(job->domains.count, MOST_DOMAINS); i++) {
         const struct report *report = job->domains.items[i].report;
-        struct headline headline = headline_of(report, &report->advice);
+        struct headline headline = headline_of(report);
         json_open(json, NULL, '{');
         page_text(json, "job", job_name(report));
         page_text(json, "host", report_host(report));

@@ -73,7 +73,7 @@ static void print_summary(struct terminal *terminal, const struct report *old, c
 
 static void print_run(struct terminal *terminal, const char *name, const struct report *report)
 {
-    struct headline headline = headline_of(report, &report->advice);
+    struct headline headline = headline_of(report);
     terminal_print(terminal, STYLE_BOLD, "%s  ", name);
     size_t indent = terminal->column;
     terminal_paragraph(terminal, STYLE_PLAIN, indent, intern_format("%s: %s", report->facts.path, headline.sentence));

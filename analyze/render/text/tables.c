@@ -6,42 +6,9 @@
 #include "base/signal_names.h"
 #include "memtrace/units.h"
 #include "render/sentences.h"
+#include "render/text/columns.h"
 
-enum { USUAL_PROCESSES = 8, USUAL_DOMAINS = 20, MOST_COLUMNS = 8, GAP = 2, WIDEST_CELL = 40 };
-
-struct table_row {
-    const char *cells[MOST_COLUMNS];
-    enum style style;
-};
-
-typedef VECTOR(struct table_row) table_rows;
-
-/* The first row is the heading. A column that is empty below it is left out, and the last takes the room that is left.
- */
-static void print_table(struct terminal *terminal, const table_rows *rows, const enum alignment *alignments,
-                        size_t columns)
-{
-    size_t widths[MOST_COLUMNS] = {0};
-    for (size_t i = rows->count; i--;)
-        for (size_t column = 0; column < columns; column++)
-            if (i || widths[column])
-                widths[column] = max_u64(widths[column], terminal_columns(rows->items[i].cells[column]));
-    FOR_EACH (row, rows) {
-        for (size_t column = 0; column < columns; column++) {
-            if (!widths[column] || (column + 1 == columns && !*row->cells[column]))
-                continue;
-            terminal_move_to(terminal, terminal->column + GAP);
-            if (column + 1 < columns)
-                terminal_cell(terminal, row->style, row->cells[column], min_u64(widths[column], WIDEST_CELL),
-                              alignments[column]);
-            else
-                terminal_print(terminal, row->style, "%s",
-                               terminal_shorten(row->cells[column], max_u64(excess(terminal->width, terminal->column),
-                                                                            LEAST_TEXT_COLUMNS)));
-        }
-        terminal_end_line(terminal);
-    }
-}
+enum { USUAL_PROCESSES = 8, USUAL_DOMAINS = 20 };
 
 static const char *end_of(const struct process *process)
 {
@@ -62,13 +29,6 @@ static const char *rank_of(const struct process *process)
 static const char *title_of(const struct process *process)
 {
     return process->role > PROCESS_ROLE_RANK ? process_role_phrase(process) : process->command;
-}
-
-static void print_rest(struct terminal *terminal, size_t count, const table_rows *rows)
-{
-    if (count >= rows->count)
-        terminal_paragraph(terminal, STYLE_DIM, GAP,
-                           intern_format("and %zu more; --top shows them", count + 1 - rows->count));
 }
 
 bool render_processes(struct terminal *terminal, const struct report *report, size_t top)
@@ -123,7 +83,8 @@ static void render_ranks(struct terminal *terminal, const struct job *job, size_
     bool has_many_nodes = false;
     FOR_EACH (domain, &job->domains) {
         const struct job_record *own = &domain->report->facts.job;
-        if (own->job_id != first->facts.job.job_id || own->array_task != first->facts.job.array_task)
+        if (own->job_id != first->facts.job.job_id || own->array_task != first->facts.job.array_task ||
+            own->restart != first->facts.job.restart)
             continue;
         has_many_nodes |= report_host(domain->report) != report_host(first);
         FOR_EACH (process, &domain->report->facts.processes) {
@@ -168,15 +129,23 @@ static const char *ranks_of(const struct report *report)
                                : intern_format("%" PRIu64 "-%" PRIu64, lowest - 1, highest - 1);
 }
 
-static struct table_row row_of(const struct report *report)
+static const char *advice_cell(const struct domain *domain)
 {
+    uint64_t bytes = domain->neediest->report->advice.mem_bytes;
+    return bytes ? intern_text(format_mem_option(bytes).text) : "unknown";
+}
+
+static struct table_row row_of(const struct job *job, const struct domain *domain)
+{
+    const struct report *report = domain->report;
     static const char *const outcomes[] = {"completed",         "failed",    "signalled", "OUT OF MEMORY",
                                            "allocation failed", "incomplete"};
 
-    return (struct table_row){{job_name(report), report_host(report), ranks_of(report),
+    return (struct table_row){{job_name(report), report_host(report), job->has_unlike_jobs ? "" : ranks_of(report),
                                intern_text(SIZE(report->peak.bytes)), intern_text(SIZE(report->limit.bytes)),
                                intern_text(format_percent(report->peak.bytes, report->limit.bytes).text),
                                report->outcome.is_running ? "running" : outcomes[report->outcome.kind],
+                               job->has_unlike_jobs ? advice_cell(domain) : "",
                                report->peak.rows.count ? holder_label(report->peak.rows.items) : ""},
                               report_has_hit_limit(report) ? STYLE_BAD : STYLE_PLAIN};
 }
@@ -186,19 +155,22 @@ void render_domains(struct terminal *terminal, const struct job *job, size_t top
     table_rows rows = {0};
     size_t killed = 0;
     vector_push(&rows, (struct table_row){
-                           {"job", "node", "ranks", "peak", "limit", "used", "outcome", "largest holder"}, STYLE_DIM});
+                           {"job", "node", "ranks", "peak", "limit", "used", "outcome", "ask for", "largest holder"},
+                           STYLE_DIM});
     FOR_EACH (domain, &job->domains) {
         killed += domain->report->outcome.kill != NULL;
         if (rows.count <= (top ? top : USUAL_DOMAINS))
-            vector_push(&rows, row_of(domain->report));
+            vector_push(&rows, row_of(job, domain));
     }
+    const char *extent = job->has_unlike_jobs ? intern_format("of %zu jobs that are not all alike", job->job_count)
+                                              : intern_format("under %zu limit%s", job->domains.count,
+                                                              job->domains.count == 1 ? "" : "s");
     terminal_paragraph(terminal, STYLE_BOLD, 0,
-                       intern_format("%zu traces under %zu limit%s%s. This report details the first row.",
-                                     job->trace_count, job->domains.count, job->domains.count == 1 ? "" : "s",
+                       intern_format("%zu traces %s%s. This report details the first row.", job->trace_count, extent,
                                      killed ? intern_format(", %zu out of memory", killed) : ""));
     print_table(terminal, &rows,
                 (const enum alignment[]){ALIGN_LEFT, ALIGN_LEFT, ALIGN_RIGHT, ALIGN_RIGHT, ALIGN_RIGHT, ALIGN_RIGHT,
-                                         ALIGN_LEFT, ALIGN_LEFT},
+                                         ALIGN_LEFT, ALIGN_RIGHT, ALIGN_LEFT},
                 MOST_COLUMNS);
     print_rest(terminal, job->domains.count, &rows);
     vector_free(&rows);

@@ -16,7 +16,7 @@ static void print_verdict(struct terminal *terminal, const struct job *job, size
 {
     static const enum style styles[] = {
         [TONE_GOOD] = STYLE_GOOD, [TONE_NEUTRAL] = STYLE_BOLD, [TONE_WARNING] = STYLE_WARNING, [TONE_BAD] = STYLE_BAD};
-    struct headline headline = headline_of(job->domains.items->report, &job->advice);
+    struct headline headline = job_headline(job);
     terminal_print(terminal, styles[headline.tone], "%s", headline.title);
     terminal_print(terminal, STYLE_PLAIN, "  ");
     indent = indent ? indent : terminal->column;

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <pwd.h>
 #include <sched.h>
 #include <stdio.h>
 #include <sys/resource.h>
@@ -139,6 +140,46 @@ static char *write_directives(struct trace *trace, const char *script)
     return warning;
 }
 
+/* The directory of users may be across the network, so it is asked last. */
+static const char *find_user(void)
+{
+    const struct passwd *entry = *user_name() ? NULL : getpwuid(geteuid());
+    return entry ? entry->pw_name : user_name();
+}
+
+/* Whom the job is charged to, and where it runs. */
+static void read_bookkeeping(struct job_record *job)
+{
+    static const struct {
+        const char *scheduler, *account, *partition, *cluster;
+    } variables[] = {
+        {"slurm", "SLURM_JOB_ACCOUNT", "SLURM_JOB_PARTITION", "SLURM_CLUSTER_NAME"},
+        {"pbs", "PBS_ACCOUNT", "PBS_QUEUE", "PBS_SERVER"},
+        {"lsf", "LSB_PROJECT_NAME", "LSB_QUEUE", "LSF_CLUSTER_NAME"},
+        {"sge", "SGE_ACCOUNT", "QUEUE", "SGE_CLUSTER_NAME"},
+    };
+    for (size_t i = 0; i < LENGTH_OF(variables); i++) {
+        if (strcmp(job->scheduler, variables[i].scheduler) == 0) {
+            job->account = getenv(variables[i].account);
+            job->partition = getenv(variables[i].partition);
+            job->cluster = getenv(variables[i].cluster);
+        }
+    }
+}
+
+/* A new string. A step's stderr is a pipe, and then sbatch's default is the best guess. */
+static char *find_output(const struct job_identity *job)
+{
+    char *link = format_text("/proc/%" PRIu64 "/fd/2", environment_number("SLURM_TASK_PID", 0));
+    struct stat file;
+    char *path = stat(link, &file) == 0 && S_ISREG(file.st_mode) ? realpath(link, NULL) : NULL;
+    free(link);
+    if (path || !*job->submit_folder)
+        return path;
+    return *job->array_task ? format_text("%s/slurm-%s_%s.out", job->submit_folder, job->array_job_id, job->array_task)
+                            : format_text("%s/slurm-%s.out", job->submit_folder, job->job_id);
+}
+
 struct job_facts job_describe(struct trace *trace)
 {
     struct job_facts facts = {.ceiling_bytes = read_node_memory("MemTotal")};
@@ -156,6 +197,7 @@ struct job_facts job_describe(struct trace *trace)
         .option_limit_bytes = facts.what_if_bytes,
         .memtrace_version = MEMTRACE_VERSION,
         .host = host.nodename,
+        .user = find_user(),
     };
     trace_write(trace, RECORD_HEADER, &header);
 
@@ -182,7 +224,11 @@ struct job_facts job_describe(struct trace *trace)
     if (is_slurm)
         read_slurm_request(&job, facts.ceiling_bytes);
     char *script = is_slurm ? read_script(&job) : copy_text("");
+    char *output = is_slurm ? find_output(&identity) : NULL;
+    job.output = output;
+    read_bookkeeping(&job);
     trace_write(trace, RECORD_JOB, &job);
+    free(output);
     if (job.request_bytes)
         facts.ceiling_bytes = min_u64(facts.ceiling_bytes, job.request_bytes);
 

@@ -235,9 +235,20 @@ static void create(struct trace_file *output, const void *first_frame, size_t si
 static bool is_folder(const char *path)
 {
     struct stat file;
-    if (ends_with(path, "/"))
-        mkdir(path, 0777);
     return ends_with(path, "/") || (stat(path, &file) == 0 && S_ISDIR(file.st_mode));
+}
+
+/* Those that lead to the file. A failure shows when that is created. */
+static void make_folders(const char *path)
+{
+    char *folder = copy_span(path, (size_t)(base_name(path) - path));
+    bool is_missing = *folder && access(folder, F_OK) != 0;
+    for (char *slash = folder; is_missing && (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        mkdir(folder, 0777);
+        *slash = '/';
+    }
+    free(folder);
 }
 
 /* By srun's word, or by that of Open MPI, MPICH or torchrun, which may reach other nodes without it. */
@@ -260,11 +271,11 @@ struct trace_file trace_file_open(const void *first_frame, size_t size)
     char unique[32];
     time_t now = time(NULL);
     strftime(unique, sizeof unique, "%Y%m%d-%H%M%S", localtime_r(&now, &(struct tm){0}));
-    struct name_facts facts = {.job = job_identity(), .user = getenv("USER"), .unique = unique};
+    struct name_facts facts = {.job = job_identity(), .user = user_name(), .unique = unique};
     facts.host = *facts.job.node ? facts.job.node : host.nodename;
     char user_id[24];
     snprintf(user_id, sizeof user_id, "%u", geteuid());
-    facts.user = facts.user ? facts.user : getenv("SLURM_JOB_USER") ? getenv("SLURM_JOB_USER") : user_id;
+    facts.user = *facts.user ? facts.user : user_id;
     facts.has_many_nodes = spans_nodes();
     facts.node_index = getenv("SLURM_NODEID");
     const char *ranks = getenv("SLURM_GTIDS");
@@ -287,8 +298,10 @@ struct trace_file trace_file_open(const void *first_frame, size_t size)
         output.fd = make_way(&output, &facts.job);
     }
     free(folder);
-    if (output.fd < 0)
+    if (output.fd < 0) {
+        make_folders(output.path);
         create(&output, first_frame, size);
+    }
 
     char *whole_path = output.fd < 0 ? NULL : realpath(output.path, NULL);
     if (whole_path) {

@@ -32,7 +32,7 @@ def assert_one_warning(result, cause):
 
 @pytest.mark.parametrize(
     ("output", "cause"),
-    [("no/such/t.zst", "No such file"), ("/proc/t.zst", "cannot create"), ("/dev/full", "No space")],
+    [("/dev/null/t.zst", "Not a directory"), ("/proc/t.zst", "cannot create"), ("/dev/full", "No space")],
 )
 def test_a_trace_that_cannot_be_written(hazard, output, cause):
     assert_one_warning(run(MEMTRACE, "-o", output, hazard("children.c"), "fork_among_threads"), cause)
