@@ -45,7 +45,7 @@ static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
                         "mappings is_thread_stack",
                         NUMBERS_ONLY(refusal_record)},
     [RECORD_END] = {"end", "time_us process kind exit_code peak_rss_bytes", NUMBERS_ONLY(end_record)},
-    [RECORD_STATUS] = {"status", "time_us process exit_code signal", NUMBERS_ONLY(status_record)},
+    [RECORD_STATUS] = {"status", "time_us process exit_code signal waited_us", NUMBERS_ONLY(status_record)},
     [RECORD_KILL] = {"kill", "time_us kills limit_hit kernel_limit_hit", NUMBERS_ONLY(kill_record)},
     [RECORD_SIGNAL] = {"signal", "time_us signal sender_pid sender", STRINGS_FROM(signal_record, sender)},
     [RECORD_NOTE] = {"note", "time_us process code count text", STRINGS_FROM(note_record, text)},

@@ -39,7 +39,8 @@ struct last_words last_words_of_job(const struct facts *facts, const struct outc
     uint64_t since_us = max_u64(excess(command->end_us, PASSING_ON_US), last_step_start_us(facts, command));
     FOR_EACH (process, &facts->processes) {
         const struct phrase *phrase = process->words.is_last ? process_shortage_phrase(process) : NULL;
-        bool is_final = process == command || (process->end_us >= since_us && process->start_us <= command->end_us);
+        uint64_t end_us = process->waited_us ? min_u64(process->waited_us, process->end_us) : process->end_us;
+        bool is_final = process == command || (end_us >= since_us && process->start_us <= command->end_us);
         /* Others that write to the same file seem to say the same, and the largest is the likeliest to have. */
         if (phrase && is_final && process_has_failed(process) &&
             (!found.process || process->peak_bytes > found.process->peak_bytes))

@@ -119,6 +119,7 @@ static void take_status(struct gatherer *gatherer, const struct record *record)
     if (!process)
         return;
     process->end_us = process->has_ended || process->has_status ? process->end_us : status.time_us;
+    process->waited_us = status.waited_us;
     process->has_status = true;
     process->exit_code = status.exit_code;
     process->signal = status.signal;

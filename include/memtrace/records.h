@@ -187,7 +187,7 @@ struct end_record {
 
 /* How a process ended, as its parent saw it. */
 struct status_record {
-    uint64_t time_us, process, exit_code, signal;
+    uint64_t time_us, process, exit_code, signal, waited_us;
 };
 
 struct kill_record {

@@ -205,6 +205,21 @@ def test_node_at_its_heap_limit(tmp_path):
     assert job.report["verdict"] == "own_limit" and "in NODE_OPTIONS" in job.report.findings["heap-full"]
 
 
+@pytest.mark.parametrize(
+    ("waited_s", "verdict"), [(1.0, "not_memory"), (1.02, "reported")], ids=["after it", "beside it"]
+)
+def test_a_step_that_starts_before_the_recorder_has_seen_the_last_one_end(read, waited_s, verdict):
+    forge = Forge(command="sh job.sh").snapshot(0.5, {"shell": 1})
+    forge.record("process", id=2, pid=102, parent=1, flags=1, command="first")
+    forge.record("process", id=3, time_us=1_010_000, pid=103, parent=1, flags=1, command="second")
+    forge.time_us = 1_030_000
+    forge.record("words", process=2, is_last=1, kind=5, phrase="bad-alloc", said="std::bad_alloc")
+    forge.record("end", process=2, kind=1, exit_code=1)
+    forge.record("status", process=2, exit_code=1, waited_us=int(waited_s * 1e6))
+    forge.time_us = 5_000_000
+    assert read(forge.record("end", process=3, kind=1).exit(1))["verdict"] == verdict
+
+
 def test_a_full_heap_is_no_cause_beside_another_error(read):
     forge = Forge(1024, "java -jar tool.jar").snapshot(1, {"heap": 300})
     assert list(read(forge.record("words", process=1, is_last=1, kind=7, phrase="other-error").exit(1)).findings) == [

@@ -25,7 +25,7 @@ FIELDS = {
     "refusal": "time_us process site size error address_bytes address_limit_bytes data_bytes data_limit_bytes"
     " mappings is_thread_stack |",
     "end": "time_us process kind exit_code peak_rss_bytes |",
-    "status": "time_us process exit_code signal |",
+    "status": "time_us process exit_code signal waited_us |",
     "kill": "time_us kills limit_hit kernel_limit_hit |",
     "signal": "time_us signal sender_pid | sender",
     "note": "time_us process code count | text",

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "recorder/ingest/events.h"
 #include "recorder/ingest/lifecycle.h"
 
 enum { MOST_AT_ONCE = 1024 }; /* connections accepted, so that a storm of forks cannot stop the polling */
@@ -43,13 +44,26 @@ bool clients_notify(struct clients *clients, enum notice_kind kind, const char *
     return false;
 }
 
+/* The launcher's word can come before the recorder has seen the command's last step end. */
+static void note_finished_steps(struct processes *processes, pid_t command)
+{
+    PROCESS_FOR_EACH (child, processes) {
+        if (child->parent_pid != command)
+            continue;
+        events_drain(processes, child, false);
+        if (child->end.has_exited && child->end.exit_code == 0)
+            process_close_outputs(processes, child);
+    }
+}
+
 static void end_command(struct clients *clients, struct client *client, const struct message *message)
 {
     struct process *process = process_find(clients->processes, message->pid);
     if (process)
         process->end.is_gone = true;
     monitor_check_kills(clients->monitor);
-    process_report_status(clients->processes, message->pid, message->status);
+    note_finished_steps(clients->processes, message->pid);
+    process_report_status(clients->processes, message->pid, message->status, 0);
     if (message->status != 0)
         step_output_note_failure(&clients->step_output, clients->trace,
                                  process_id_of(clients->processes, message->pid));

@@ -62,12 +62,13 @@ static void apply_process_event(struct processes *processes, struct process *pro
         process->end.exit_code = WEXITSTATUS((int)event->status);
         /* It has no launcher, and waits for this record: Slurm kills the recorder as soon as the task has ended. */
         if (event_flags(event->head) & BLOCK_URGENT)
-            process_report_status(processes, process->pid, (int)event->status);
+            process_report_status(processes, process->pid, (int)event->status, 0);
         break;
     case EVENT_CHILD_END:
         /* In a pid namespace of its own, the number means another process. */
         if (event->value && event->value <= MAX_PID && process->reader.ring->recorder_pid)
-            process_report_status(processes, (pid_t)event->value, (int)event->status);
+            process_report_status(processes, (pid_t)event->value, (int)event->status,
+                                  trace_time_us(processes->trace, event->time_ns));
         break;
     case EVENT_NOTE:
         if (event->value == NOTE_PYTHON_UNSUPPORTED || event->value == NOTE_PYTHON_FREE_THREADED)

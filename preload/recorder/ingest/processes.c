@@ -236,7 +236,7 @@ void process_close_outputs(struct processes *processes, struct process *process)
     }
 }
 
-void process_report_status(struct processes *processes, pid_t pid, int status)
+void process_report_status(struct processes *processes, pid_t pid, int status, uint64_t waited_us)
 {
     struct process *process = process_find(processes, pid);
     if (status != 0 && process)
@@ -253,7 +253,7 @@ void process_report_status(struct processes *processes, pid_t pid, int status)
     }
     if (id)
         trace_write(processes->trace, RECORD_STATUS,
-                    &(struct status_record){now_us, id, signal ? 0 : (uint64_t)WEXITSTATUS(status), signal});
+                    &(struct status_record){now_us, id, signal ? 0 : (uint64_t)WEXITSTATUS(status), signal, waited_us});
 }
 
 static bool has_ended(const struct process *process)

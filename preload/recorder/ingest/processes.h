@@ -149,8 +149,8 @@ void processes_age_outputs(struct processes *processes);
 /* For a process that has ended. Writes its last words if it is known to have failed. */
 void process_close_outputs(struct processes *processes, struct process *process);
 
-/* Writes how a process ended, as its parent saw it. */
-void process_report_status(struct processes *processes, pid_t pid, int status);
+/* Writes how a process ended, as its parent saw it at `waited_us`, which may be 0. */
+void process_report_status(struct processes *processes, pid_t pid, int status, uint64_t waited_us);
 
 /* Marks the processes that have ended, and says whether there are any. `is_signalled`: the descriptor is
  * readable. Without pidfd, an end shows only with `look_closely`, which reads /proc. */
