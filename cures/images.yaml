@@ -11,11 +11,11 @@
   untested: checked against the source, but no failing job was run
 
 - for: too-big
-  frame: PIL/JpegImagePlugin.py load_read
+  frame: PIL/ImageFile.py load
   priority: -1
   cure: >
-    A decoded image takes far more than its file. If a smaller one will do, call draft() before you use it, and the JPEG
-    is decoded at a fraction of its size.
+    A decoded image takes far more than its file. If it is a JPEG and a smaller one will do, call draft() before you use
+    it, and it is decoded at a fraction of its size.
   source: pillow 12.3.0, PIL/Image.py
   untested: checked against the source, but no failing job was run
 

@@ -177,6 +177,32 @@
   called: a report that it got no memory
   untested: no job was run into this
 
+# What programs that have no entry of their own say. Advice such as "if you run out of memory" must not match.
+- words: ['CUDA*ut of memory', 'cuda*ut of memory', 'GPU*ut of memory', 'ut of memory*GPU', 'ut of memory*CUDA']
+  means: gpu
+  name: gpu-memory
+  called: an "out of memory" from the GPU
+  priority: -8
+
+- words:
+    - Out of memory
+    - '^out of memory'
+    - ': out of memory'
+    - ran out of memory
+    - Cannot allocate memory
+    - Not enough memory
+    - ': not enough memory'
+    - Insufficient memory
+    - ': insufficient memory'
+    - emory allocation failed
+    - ailed to allocate memory
+    - nable to allocate memory
+    - ould not allocate memory
+  means: allocation
+  name: other-allocation
+  called: a message that it lacked memory
+  priority: -9
+
 - words: Program received signal SIGSEGV
   means: fault
   name: fortran-fault
@@ -206,8 +232,6 @@
 
 # What is printed while a failed job is cleared up.
 - words:
-    - '^srun: '
-    - '^slurmstepd'
     - '^make'
     - '^wandb: '
     - '^Execution halted'
@@ -226,3 +250,8 @@
     - '^---'
   means: aftermath
   priority: -10
+
+# A warning or the scheduler's remark is not the program's reason to end, whatever it says of memory.
+- words: ['^srun: ', '^slurmstepd', 'Warning*emory', 'warning*emory', 'WARN*emory']
+  means: aftermath
+  priority: -7

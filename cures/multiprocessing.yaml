@@ -31,8 +31,8 @@
   source: Python 3.12, Lib/multiprocessing/pool.py
   untested: checked against the source, but no failing job was run
 
-- for: [steady-growth, unclear-growth, too-big]
-  frame: 'multiprocess?(ing)/pool.py @(apply_async|_map_async)'
+- for: [steady-growth, unclear-growth]
+  near: '.@(apply|map|starmap)_async('
   not-frame: 'multiprocess?(ing)/pool.py @(_handle_results|worker|wait)'
   cure: >
     The pool takes in all of its tasks and their arguments at once, however far behind the workers are. Give it the
@@ -93,6 +93,15 @@
     and not by the job's.
   source: Python 3.12, Lib/multiprocessing/pool.py
   untested: checked against the source, but no failing job was run
+
+- for: many-workers
+  frame: multiprocessing/spawn.py _main
+  and-frame: '* @(_pickle_load|load_counted_*)'
+  not-frame: '@(torch|distributed|joblib)/*'
+  cure: >
+    Each worker that is spawned gets its own copy of its arguments, initargs included. Pass the path of a file that each
+    maps (np.load with mmap_mode="r"), or use multiprocessing.shared_memory. Or else start fewer.
+  source: Python 3.12, Lib/multiprocessing/spawn.py
 
 - for: many-workers
   frame: concurrent/futures/process.py

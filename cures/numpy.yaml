@@ -27,6 +27,7 @@
 - for: multiplied-input
   frame: _multiarray_umath*
   line: ['\[*@(None|newaxis)*\]', outer(]
+  not-line: '=?( )@(np|numpy).@(zeros|empty|ones|full|load|random.*)('
   not-frame: '@(pandas|scipy|sklearn|dask|matplotlib)/*'
   cure: >
     Broadcasting makes a value for every pair of rows, all at once. Work on a block of rows at a time, and keep only

@@ -2,6 +2,7 @@
   frame:
     - pandas/io/parsers/readers.py _read
     - pandas/io/excel/_base.py read_excel
+    - pandas/core/generic.py to_excel
   source: pandas 3.0.6, pandas/io/parsers/readers.py
 
 - for: too-big
@@ -73,6 +74,13 @@
     chunksize=.
   source: pandas 3.0.6, pandas/io/excel/_base.py
   untested: checked against the source, but no failing job was run
+
+- for: too-big
+  frame: pandas/core/generic.py to_excel
+  priority: 1
+  cure: >
+    to_excel keeps a Python object for every cell until the file is saved. Write it with to_csv, which Excel opens too.
+  source: pandas 3.0.6, pandas/io/excel/_openpyxl.py
 
 - for: too-big
   frame:
@@ -177,7 +185,9 @@
   frame:
     - pandas/core/groupby/* _reindex_output
     - pandas/core/indexes/multi.py from_product
+    - pandas/core/groupby/ops.py result_index_and_ids
   and-frame: pandas/core/groupby/*
+  not-line: observed=True
   priority: 1
   cure: >
     Grouping by categorical columns can make a row for every combination of categories, even those that never occur.

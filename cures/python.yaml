@@ -9,7 +9,7 @@
   source: https://docs.pytorch.org/docs/stable/data.html#multi-process-data-loading
   untested: checked against the source, but no failing job was run
 
-- for: [steady-growth, unclear-growth, too-big]
+- for: [steady-growth, unclear-growth]
   near: [lru_cache(*None, '@cache', '@functools.cache']
   not-near: '@cache[d_.]'
   not-frame: functools.py __get__
@@ -28,7 +28,7 @@
   source: Python 3.12, Lib/functools.py
   untested: checked against the source, but no failing job was run
 
-- for: [steady-growth, unclear-growth, too-big]
+- for: [steady-growth, unclear-growth]
   near: '.put?(_nowait)('
   not-near: 'Queue(@([1-9]|maxsize=[!0])'
   not-frame: '@(ray|distributed|boto3|botocore)/*'

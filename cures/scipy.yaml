@@ -53,3 +53,10 @@
     loadmat reads every variable in the file. Name those that you need in variable_names=.
   source: scipy 1.18.1, scipy/io/matlab/_mio.py
   untested: checked against the source, but no failing job was run
+
+- for: [multiplied-input, too-big]
+  frame: scipy/stats/_resampling.py @(bootstrap|permutation_test|monte_carlo_test|power)
+  cure: >
+    By default this draws all of its resamples at once, each as large as the data. With batch=100 it draws that many at
+    a time.
+  source: scipy 1.18.1, scipy/stats/_resampling.py

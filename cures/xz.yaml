@@ -11,3 +11,14 @@
     --memlimit-compress={budget_mib}MiB: it then uses fewer threads, or a smaller dictionary.
   source: man xz
   untested: no job was run into this
+
+- words: ['xz*: Memory usage limit reached', '^xz: Memory usage limit is too low']
+  means: own-limit
+  name: xz-memory-limit
+  called: xz's "Memory usage limit"
+
+- for: own-limit
+  fact: xz-memory-limit
+  cure: >
+    Raise --memlimit, which XZ_DEFAULTS or XZ_OPT may have set, and leave room for it in --mem.
+  source: man xz

@@ -11,3 +11,16 @@
     level.
   source: man zstd
   untested: no job was run into this
+
+- words: Frame requires too much memory for decoding
+  means: own-limit
+  name: zstd-window
+  called: zstd's "Frame requires too much memory for decoding"
+  more-lines: 4
+
+- for: own-limit
+  fact: zstd-window
+  cure: >
+    The file was packed with a larger window than the 128 MiB that zstd accepts by default. Add --long=31 (in Python's
+    zstandard, max_window_size=2**31), and allow for the window, up to 2 GiB, in --mem.
+  source: https://github.com/indygreg/python-zstandard/issues/157

@@ -129,6 +129,17 @@ static bool is_closer(struct fit fit, struct fit best)
     return fit.conditions != best.conditions ? fit.conditions > best.conditions : fit.letters > best.letters;
 }
 
+/* A program's setting covers all that it holds, and a library's only the library's part. */
+static uint64_t room_for(const struct cure_query *query, const struct rule *rule)
+{
+    bool is_of_program = false, is_of_part = false;
+    FOR_EACH (condition, &rule->conditions) {
+        is_of_program |= condition->aspect == ASPECT_PROGRAM && !condition->is_negated;
+        is_of_part |= condition->aspect == ASPECT_FRAME && !condition->is_negated;
+    }
+    return max_u64(query->room_bytes, is_of_program && !is_of_part ? query->program_room_bytes : 0);
+}
+
 /* Down to two digits, as people type a setting. */
 static uint64_t round_mib(uint64_t bytes)
 {
@@ -139,9 +150,9 @@ static uint64_t round_mib(uint64_t bytes)
 }
 
 /* NULL if it is not known. */
-static const char *figure_text(const struct cure_query *query, enum figure figure)
+static const char *figure_text(const struct cure_query *query, const struct rule *rule, enum figure figure)
 {
-    uint64_t budget_bytes = percent_of(query->room_bytes, BUDGET_PERCENT),
+    uint64_t budget_bytes = percent_of(room_for(query, rule), BUDGET_PERCENT),
              each_mib = round_mib(budget_bytes / max_u64(query->workers, 1));
     const uint64_t values[FIGURE_UNKNOWN] = {[FIGURE_LIMIT] = query->limit_bytes,
                                              [FIGURE_MEM] = query->mem_bytes,
@@ -163,15 +174,15 @@ static const char *figure_text(const struct cure_query *query, enum figure figur
 }
 
 /* NULL if it needs a figure that is not known. */
-static const char *filled_in(const struct cure_query *query, const char *text)
+static const char *filled_in(const struct cure_query *query, const struct rule *rule)
 {
-    const char *done = "";
+    const char *done = "", *text = rule->cure;
     for (const char *at = text; *at; at++) {
         enum figure figure = FIGURE_LIMIT;
         size_t length = figure_at(at, &figure);
         if (!length)
             continue;
-        const char *value = figure_text(query, figure);
+        const char *value = figure_text(query, rule, figure);
         if (!value)
             return NULL;
         done = intern_format("%s%.*s%s", done, (int)(at - text), text, value);
@@ -185,9 +196,10 @@ struct cure cure_find(const struct cure_query *query, const char *generic)
     struct scene scene = scene_of(query);
     struct cure cure = {generic, NULL};
     struct fit best = {0};
+    uint64_t mechanisms = (uint64_t)1 << query->mechanism | (uint64_t)query->is_also_growth << FINDING_UNCLEAR_GROWTH;
     FOR_EACH (rule, &cure_table()->rules) {
-        struct fit fit = rule->mechanisms >> query->mechanism & 1 ? fit_of(&scene, rule) : (struct fit){0};
-        const char *text = is_closer(fit, best) ? filled_in(query, rule->cure) : NULL;
+        struct fit fit = rule->mechanisms & mechanisms ? fit_of(&scene, rule) : (struct fit){0};
+        const char *text = is_closer(fit, best) ? filled_in(query, rule) : NULL;
         if (text) {
             const char *source = entry_text(rule->entry, "source");
             cure = (struct cure){text, intern_text(source ? source : rule->entry->path)};

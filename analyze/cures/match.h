@@ -10,12 +10,14 @@ enum { MOST_QUERY_STACKS = 24, MOST_QUERY_FACTS = 4 };
 /* What a finding has established. A figure that it does not know is 0, and a cure that needs it does not apply. */
 struct cure_query {
     enum finding_id mechanism;
+    bool is_also_growth; /* the entries for unclear-growth apply too */
     const struct stack *stacks[MOST_QUERY_STACKS];
     const char *facts[MOST_QUERY_FACTS]; /* words that docs/cures.md lists; may be NULL */
     const struct process *process;       /* may be NULL */
     const process_list *processes;       /* to find its ancestors in */
     uint64_t limit_bytes, mem_bytes, held_bytes;
-    uint64_t room_bytes; /* what the rest of the job leaves of the limit */
+    uint64_t room_bytes;         /* what the rest of the job leaves of the limit */
+    uint64_t program_room_bytes; /* what its other processes leave: for an entry about a whole program */
     uint64_t workers, fitting_workers;
 };
 

@@ -39,7 +39,8 @@ struct candidate {
 
 typedef VECTOR(struct candidate) candidate_list;
 
-/* The process that started the others, and runs the same program, is not one of them. */
+/* The process that started the others, and runs the same program, is not one of them. Nor is Python's resource
+ * tracker, which may have imported as much as they have. */
 static candidate_list find_candidates(const struct report *report)
 {
     struct table workers = weigh_processes(report), parents = TABLE_OF(bool);
@@ -50,7 +51,8 @@ static candidate_list find_candidates(const struct report *report)
     FOR_EACH (process, &report->facts.processes) {
         const struct worker *worker =
             is_alive_at(process, report->ledger.time_us) ? table_find(&workers, process->pid) : NULL;
-        if (worker && !table_find(&parents, family_key(process->pid, process)))
+        if (worker && !table_find(&parents, family_key(process->pid, process)) &&
+            !strstr(process->command, ".resource_tracker import main"))
             vector_push(&candidates, (struct candidate){process, *worker});
     }
     table_free(&workers);

@@ -175,6 +175,9 @@ static enum growth_reading read_track(const struct track *track)
     if (track->trend.gained_bytes < percent_of(search->held_bytes, VISIBLE_PERCENT) || !track->trend.gained_bytes ||
         !is_kept(track) || had_ended(track))
         return GROWTH_NONE;
+    /* However slow, an import ends. A pool that it mapped is another matter: a native thread may be filling that. */
+    if (holder_is_import(track->row) && (track->row->during || !is_opaque(track->row)))
+        return GROWTH_NONE;
     if (fills_earlier_request(track) || holder_has_trait(track->row, &search->facts->processes, TRAIT_CACHE) ||
         keeps_step_with_input(track) || has_finished_worker(track))
         return GROWTH_HAS_END;

@@ -7,9 +7,13 @@ static void drop_too_big_if_explained(finding_list *found)
 {
     const struct finding *too_big = finding_with(found, FINDING_TOO_BIG);
     bool is_explained = false;
-    FOR_EACH (other, found)
+    FOR_EACH (other, found) {
+        /* What an allocator keeps lies beside the work, so it is the cause only if it is the larger. */
+        bool is_beside = other->id == FINDING_ALLOCATOR_RETENTION || other->id == FINDING_POOL_RETENTION;
         is_explained |= too_big && other != too_big && other->rank == FINDING_RANK_CAUSE &&
-                        other->id != FINDING_UNTRACED && other->bytes >= percent_of(too_big->bytes, MOST_PERCENT);
+                        other->id != FINDING_UNTRACED &&
+                        other->bytes >= (is_beside ? too_big->bytes : percent_of(too_big->bytes, MOST_PERCENT));
+    }
     if (is_explained)
         findings_drop(found, FINDING_TOO_BIG);
 }

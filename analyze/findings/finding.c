@@ -53,6 +53,7 @@ struct cure_query query_about(const struct report *report, enum finding_id mecha
     query.facts[MOST_QUERY_FACTS - 1] = holder_fact(row);
     query.held_bytes = row->resident_bytes;
     query.room_bytes = excess(report->limit.bytes, excess(ledger->bytes, row->resident_bytes));
+    query.program_room_bytes = query.process && row->processes == 1 ? heap_room_bytes(report, query.process) : 0;
     cure_query_add(&query, row->stack);
     FOR_EACH (holder, &ledger->holders)
         if (row_key(holder) == row_key(row) &&

@@ -41,6 +41,9 @@ void find_table_copies(const struct report *report, finding_list *found)
             call_find(&report->ledger, &report->usage, first).is_step)
             continue;
         struct cure_query query = query_about(report, FINDING_TABLE_COPIES, first);
+        FOR_EACH (row, rows)
+            if (is_alike(row, each_bytes))
+                cure_query_add(&query, row->stack);
         const char *diagnosis =
             intern_format("%" PRIu64 " lines each hold %s (%s%s), so they are likely versions of one table.", count,
                           SIZE(each_bytes), places, count > NAMED_COPIES ? " and more" : "");

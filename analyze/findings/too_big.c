@@ -32,19 +32,21 @@ static const struct holder *culprit_of(const struct report *report)
                                                                                                           : NULL;
 }
 
-static bool is_import(const struct holder *row)
-{
-    const char *call = holder_call(row);
-    return call && starts_with(call, "import");
-}
-
 /* What the user's other lines hold, which is all that the step can have been given. */
 static uint64_t input_bytes(const struct report *report, const struct holder *step)
 {
     uint64_t bytes = 0;
     FOR_EACH (row, &report->ledger.rows)
-        if (row_key(row) != row_key(step) && row->stack && frame_is_own(row->stack->lead) && !is_import(row))
+        if (row_key(row) != row_key(step) && row->stack && frame_is_own(row->stack->lead) && !holder_is_import(row))
             bytes += row->resident_bytes;
+    return bytes;
+}
+
+static uint64_t process_bytes(const struct ledger *ledger, uint64_t pid)
+{
+    uint64_t bytes = 0;
+    FOR_EACH (share, &ledger->shares)
+        bytes += share->pid == pid ? share->resident_bytes : 0;
     return bytes;
 }
 
@@ -65,6 +67,13 @@ static const char *diagnosis_of(const struct report *report, const struct holder
         return intern_format("One call%s%s at %s held %s, and was still running.", name ? " of " : "", name ? name : "",
                              frame_place(call->line), SIZE(call->held_bytes));
     }
+    /* An address in a stripped tool tells its user nothing. */
+    const struct process *tool = row->stack && !row->name && !row->stack->lead->function && row->processes == 1
+                                     ? report_process(report, row->pid)
+                                     : NULL;
+    if (tool)
+        return intern_format("%s held %s.", process_program(tool),
+                             describe_share(report, process_bytes(&report->ledger, row->pid)));
     return intern_format("%s held %s%s.", row_label(row), describe_share(report, row->resident_bytes),
                          has_crossed ? "" : ", which left no room for what came next");
 }
@@ -92,13 +101,17 @@ void find_too_big(const struct report *report, finding_list *found)
     struct cure_query query = query_about(report, FINDING_MULTIPLIED, row);
     struct cure cure = bytes / MULTIPLIED_TIMES >= given_bytes ? cure_find(&query, NULL) : (struct cure){0};
     if (cure.text) {
-        const char *diagnosis = intern_format("One step at %s asked for %s, where your other lines held %s.",
-                                              row_label(row), SIZE(bytes), SIZE(given_bytes));
+        const char *diagnosis =
+            intern_format("One step at %s %s %s, where your other lines held %s.", row_label(row),
+                          bytes > max_u64(row->resident_bytes, call.held_bytes) ? "asked for" : "had taken",
+                          SIZE(bytes), given_bytes < MIB ? "under 1 MiB" : SIZE(given_bytes));
         finding_add_cured(found, (struct finding){FINDING_MULTIPLIED, FINDING_RANK_CAUSE, bytes, .message = diagnosis},
                           cure);
         return;
     }
     query.mechanism = FINDING_TOO_BIG;
+    /* A loop that keeps a part of each record of its input has an end, and yet the cure of a leak. */
+    query.is_also_growth = report->advice.evidence == EVIDENCE_INPUT && !call.line;
     finding_add_cured(
         found,
         (struct finding){FINDING_TOO_BIG, FINDING_RANK_CAUSE, bytes, .message = diagnosis_of(report, row, &call)},

@@ -99,7 +99,7 @@ static void add_activity(struct ledger *ledger, const struct replay *replay, con
     }
     vector_append(&ledger->inputs, &image->activity.inputs);
     const struct stack *running =
-        with_line ? stack_resolve(replay->catalog, replay_running_line(replay, image).stack_id) : NULL;
+        with_line ? stack_resolve(replay->catalog, replay_running_line(replay, image, 0).stack_id) : NULL;
     if (running)
         vector_push(&ledger->lines, (struct process_line){image->pid, running});
 }

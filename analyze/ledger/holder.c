@@ -173,6 +173,12 @@ const char *holder_call(const struct holder *holder)
     return library_call(holder->during ? holder->during : holder->stack);
 }
 
+bool holder_is_import(const struct holder *holder)
+{
+    const char *call = holder_call(holder);
+    return call && starts_with(call, "import");
+}
+
 const char *holder_label(const struct holder *holder)
 {
     const char *what = holder->name    ? holder->name

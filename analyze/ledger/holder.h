@@ -93,6 +93,8 @@ const struct frame *holder_python_line(const struct holder *holder);
 /* What its line called, as library_call gives it; NULL also for copies and for a holder with a name. */
 const char *holder_call(const struct holder *holder);
 
+bool holder_is_import(const struct holder *holder);
+
 /* Interned: "train.py:11 load", "copies of train.py:11 load", "/dev/shm/cache". */
 const char *holder_label(const struct holder *holder);
 

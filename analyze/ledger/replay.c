@@ -119,13 +119,14 @@ static void take_input(struct replay *replay, const struct record *record)
 }
 
 /* A line that the last look no longer saw may have gone on growing until that look. */
-struct running_line replay_running_line(const struct replay *replay, const struct image *image)
+struct running_line replay_running_line(const struct replay *replay, const struct image *image, uint64_t main_key)
 {
     struct running_line best = {0};
     for (size_t i = 0; i < MAX_ANCESTORS && image && (i || image->activity.threads.count); i++) {
         const struct running_line *running = &image->activity.running;
         bool is_current = running->time_us == image->activity.look_us || running->snapshots + 1 >= replay->snapshots;
-        if (is_current && running->line.rank > best.line.rank)
+        bool is_same_thread = !i && main_key && running->line.main_key == main_key;
+        if (is_current && !is_same_thread && running->line.rank > best.line.rank)
             best = *running;
         image = image->parent ? replay_image(replay, image->parent) : NULL;
     }
@@ -140,7 +141,10 @@ const struct portions *replay_portions(const struct image *image, const struct h
 static void apportion(const struct replay *replay, struct image *image, const struct holding_record *before,
                       const struct holding_record *now)
 {
-    struct running_line running = replay_running_line(replay, image);
+    const struct site *site = catalog_site(replay->catalog, now->site);
+    bool is_block = site->role == ROLE_BLOCK && site->stack && site->stack <= replay->catalog->links.count;
+    struct running_line running =
+        replay_running_line(replay, image, is_block ? stack_line(replay->catalog, site->stack).main_key : 0);
     uint64_t key = holding_key(now->site, now->origin), bytes = now->private_bytes + now->shared_bytes;
     struct portions *portions = table_find(&image->portions, key);
     if (!portions && running.stack_id) {

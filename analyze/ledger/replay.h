@@ -64,8 +64,9 @@ void replay_free(struct replay *replay);
 /* True if the record gave a new point, which is then in the meter. */
 bool replay_take(struct replay *replay, const struct record *record);
 
-/* The line that answers for what grows in this image now: its own, or that of a process which waits for it. */
-struct running_line replay_running_line(const struct replay *replay, const struct image *image);
+/* The line that answers for what grows in this image now: its own, or that of a process which waits for it. For a
+ * block, give the main_key of its stack: a look at the thread that allocated it cannot know better than that stack. */
+struct running_line replay_running_line(const struct replay *replay, const struct image *image, uint64_t main_key);
 
 /* NULL if none are known. */
 const struct portions *replay_portions(const struct image *image, const struct holding_record *holding);

@@ -76,7 +76,7 @@ const char *advice_sentence(const struct report *report)
                              SIZE(report->ledger.bytes + min_u64(crossing->block_bytes, UINT64_MAX / 2)),
                              report->limit.source == LIMIT_RLIMIT_AS ? "-v" : "-d");
     if (report->is_set_too_high && report_has_hit_limit(report))
-        return "It was set to use more than its limit allows.";
+        return "Its own setting or default lets it use more than its limit allows.";
     if (!advice->mem_bytes)
         return advice->endless ? intern_format("%s kept growing, so no --mem can be derived.", advice->endless) : NULL;
     const char *option = mem_option(report, advice->mem_bytes);

@@ -19,18 +19,32 @@ static bool was_getting_pages_back(const struct pressure_record *span, const str
     return span->refault_bytes >= scale(REREAD_BYTES_PER_SECOND, span->span_us, SECOND_US);
 }
 
+/* Files that another job's limit evicted count as read back too, however much room this one has. `first` is
+ * the point at which the search for an earlier span began. */
+static bool was_full(const struct pressure_record *span, const struct limit *limit, const point_list *points,
+                     size_t *first)
+{
+    while (*first + 1 < points->count && points->items[*first + 1].time_us <= excess(span->time_us, span->span_us))
+        ++*first;
+    for (size_t i = *first; i < points->count && points->items[i].time_us <= span->time_us; i++)
+        if (points->items[i].used_bytes + points->items[i].cache_bytes >= percent_of(limit->bytes, FULL_PERCENT))
+            return true;
+    return false;
+}
+
 struct stall stall_find(const struct facts *facts, const struct limit *limit, const struct usage_series *usage)
 {
     struct stall stall = {0};
-    if (!limit_is_cgroup(limit) ||
-        usage->fullest.used_bytes + usage->fullest.cache_bytes < percent_of(limit->bytes, FULL_PERCENT))
+    if (!limit_is_cgroup(limit))
         return stall;
     uint64_t end_us = facts->end.time_us;
+    size_t first_point = 0;
     FOR_EACH (span, &facts->pressures) {
         uint64_t lost_us =
             span->waiting_us ? min_u64(span->waiting_us, span->span_us) : excess(span->span_us, span->user_us);
         if (!span->major_faults || lost_us < percent_of(span->span_us, STALLED_PERCENT) ||
-            !(span->waiting_us || was_getting_pages_back(span, limit, usage)))
+            !(span->waiting_us || was_getting_pages_back(span, limit, usage)) ||
+            !was_full(span, limit, &usage->points, &first_point))
             continue;
         stall.lost_us = min_u64(stall.lost_us + lost_us, end_us);
         stall.major_faults += span->major_faults;

@@ -144,6 +144,10 @@ static const char *call_from_python(const struct stack *stack, const struct fram
     bool is_import = false;
     for (; callee > stack->frames && frame_is_python(callee) && callee->rank == FRAME_RANK_RUNTIME; callee--)
         is_import |= callee->file && strstr(callee->file, "importlib");
+    /* Cython's modules all call through the code of the one that was loaded first. */
+    while (callee > stack->frames && !frame_is_python(callee) && callee->function &&
+           strstr(callee->function, "CyFunction"))
+        callee--;
     const char *package = package_of(frame_is_python(callee) ? callee->file : callee->module);
     if (is_import || (frame_is_python(callee) && is_function(callee, "<module>")))
         return package ? intern_format("import %s", package) : "import";

@@ -136,7 +136,9 @@ struct line stack_line(struct catalog *catalog, uint64_t id)
     if (list.items) {
         const struct frame *lead = rank_frames(list.items, list.count);
         *line = (struct line){lead > list.items ? (uintptr_t)lead[-1].function : 0, lead->rank,
-                              lead->rank > list.items->rank};
+                              lead->rank > list.items->rank, .main_key = 0};
+        const struct frame *root = &list.items[list.count - 1];
+        line->main_key = root->function && strcmp(root->function, "<module>") == 0 ? frame_key(root) : 0;
         FOR_EACH (frame, &list)
             line->key = frame == lead || frame_is_own(frame) ? hash_pair(line->key, frame_key(frame)) : line->key;
     }

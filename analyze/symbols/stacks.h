@@ -19,6 +19,7 @@ struct line {
     uint64_t key; /* equal for stacks with the same lead, the same own callers, and the same function below the lead */
     enum frame_rank rank;
     bool is_in_library; /* it has called into other Python code */
+    uint64_t main_key;  /* of the outermost frame, if that is the program's own top level; else 0 */
 };
 
 struct line stack_line(struct catalog *catalog, uint64_t id);

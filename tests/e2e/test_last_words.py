@@ -77,6 +77,10 @@ def say(tmp_path, text, status=1):
         ("memory allocation of 1048576 bytes failed\n", "rust-allocation", "reported", MIB),
         ("ERROR: LoadError: OutOfMemoryError()\nStacktrace:\n [1] f\n", "julia-allocation", "reported", None),
         ("In file 'a.f90', around line 4: Error allocating 8000 bytes: no\n", "fortran-allocation", "reported", 8000),
+        ("mesher: out of memory\n", "other-allocation", "reported", None),
+        ("ERROR: Not enough memory for the index\n", "other-allocation", "reported", None),
+        ("ggml_cuda_init: out of memory\n", "gpu-memory", "gpu_memory", None),
+        ("convert: cache resources exhausted `1.jpg' @ error/cache.c\n", "imagemagick-cache", "own_limit", None),
         (TRACEBACK + "RuntimeError: can't start new thread\n", "thread-failed", "failed", None),
         (
             f"{TRACEBACK}MemoryError\n\nThe above exception was the direct cause of the following exception:\n\n"
@@ -102,12 +106,25 @@ def test_phrases(tmp_path, text, phrase, verdict, size):
         GPU + "".join(f"epoch {n}\n" for n in range(20)),
         TRACEBACK + "    raise MemoryError('CUDA out of memory')\nTypeError: no\n",
         "\0\xff{size} * Unable to allocate \r" * 5000,
+        "usage: mesher [-s]\nPass -s if you run out of memory.\n",
+        "Warning: Not enough memory for a table, so none is used\nmesher: no such file\n",
     ],
-    ids=["another-death", "another-error", "went-on", "quoted-source", "binary"],
+    ids=["another-death", "another-error", "went-on", "quoted-source", "binary", "advice", "warning"],
 )
 def test_near_misses(tmp_path, text):
     report = say(tmp_path, text).report
     assert (report["verdict"], report["last_words"]) == ("not_memory", None)
+
+
+@pytest.mark.parametrize(
+    ("command", "setting"),
+    [("zstd --long=30 | zstd -d", "--long=31"), ("xz | xz -d --memlimit=1MiB", "Raise --memlimit")],
+    ids=["zstd", "xz"],
+)
+def test_a_decompressor_stops_at_its_own_limit(tmp_path, command, setting):
+    need(command.split()[0])
+    job = run_logged(tmp_path, "sh", "-c", f"echo text | {command}")
+    assert setting in job.report.findings["own-limit"], job.text
 
 
 def test_the_gpus_memory_is_said_to_be(tmp_path):

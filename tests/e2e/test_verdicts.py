@@ -158,6 +158,11 @@ def test_stalled(read, forge, lost):
     assert ("table has 250 MiB" in report.findings.get("stalled", "")) == bool(lost)
 
 
+def test_reading_back_with_room_is_no_stall_though_the_limit_fills_later(read):
+    report = read(pressed(held=50).snapshot(101, {"table": 255}).kill())
+    assert report["stalled_s"] is None and "stalled" not in report.findings
+
+
 def test_a_job_that_stalled_and_still_completed(read):
     report = read(pressed().exit())
     assert report["verdict"] == "completed" and "lost 45 s" in report.findings["stalled"]

@@ -68,3 +68,51 @@ def test_a_bundled_allocator_that_keeps_its_pages(script, build, pool_mib, fires
         result = b'x' * (155 * 2**20)
     """)
     assert ("release_unused" in job.report.findings.get("pool-retention", "")) == fires, job.text
+
+
+def test_a_small_pool_does_not_answer_for_the_rest_of_its_line(script, build):
+    library = build("pool_library.c", "-shared", "-fPIC", "-g0", output="libarrow.so")
+    job = script(f"""
+        import ctypes
+        library = ctypes.CDLL('{library}'); library.mi_reserve()
+        library.take_from_pool(27); kept = b'x' * (15 * 2**20)
+        result = b'x' * (155 * 2**20)
+    """)
+    assert list(job.report.findings) == ["too-big"], job.text
+
+
+def test_a_loop_over_its_input_gets_the_cure_of_a_leak(script, tmp_path):
+    (tmp_path / "rows.xml").write_text("<all>" + '<row a="some text" b="more text"><c d="e"/></row>\n' * 600_000)
+    job = script("""
+        import xml.etree.ElementTree as ET
+        for event, element in ET.iterparse("rows.xml"):
+            pass
+    """)
+    assert "call clear()" in job.report.findings["too-big"] and job.report["advice"]["basis"] == "projection", job.text
+
+
+def test_a_slow_import_is_no_growth(script, tmp_path):
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / "site-packages/heavy.py").write_text(
+        "import time\ntables = [time.sleep(0.015) or bytes([n]) * 2**21 for n in range(69)]\n"
+    )
+    job = script(f"""
+        import sys; sys.path.append('{tmp_path}/site-packages')
+        import heavy
+        rows = [bytes([n]) * 2**20 for n in range(50)]
+    """)
+    assert "job.py:3" in job.report.findings["too-big"] and "grew" not in job.text, job.text
+
+
+def test_the_arguments_of_spawned_workers_do_not_count_for_their_imports(script):
+    job = script("""
+        import multiprocessing, time
+        import decimal, email.message, unittest
+        def start(table):
+            global TABLE
+            TABLE = table
+        if __name__ == "__main__":
+            with multiprocessing.get_context("spawn").Pool(8, start, (b"x" * (20 * 2**20),)):
+                time.sleep(1)
+    """)
+    assert job.report.held("job.py:8") > 70 and job.report.held("job.py:3") < 30, job.text

@@ -6,6 +6,7 @@ from functools import cache
 import pytest
 
 from support.cures import MECHANISMS, entry, folder_with, report_with, side_by_side, too_big
+from support.forge import Forge
 from support.paths import PREFIX, ROOT
 from support.runs import report_text
 
@@ -70,6 +71,20 @@ def test_figures_are_those_of_the_job(tmp_path):
     report = report_with(MECHANISMS["many-workers"]().save(tmp_path / "trace"), folder)
     assert report["advice"]["mem_bytes"] == 2000 << 20
     assert report.findings["many-workers"].endswith(" 1000 MiB|796 MiB|2000M|470M|470|110M|110|4|1|{ x }")
+
+
+@pytest.mark.parametrize(("condition", "budget"), [({"program": "flowsolve *"}, 600), ({"frame": "job.py"}, 360)])
+def test_the_budget_of_a_program_covers_all_that_it_holds(tmp_path, condition, budget):
+    forge = Forge(1000, "flowsolve mesh.in").snapshot(1, {"mesh": 400, "solve": (10, 2000, 1)})
+    trace = forge.snapshot(2, {"mesh": 400, "solve": (590, 2000, 1)}).kill().save(tmp_path / "trace")
+    folder = folder_with(tmp_path / "site", entry("Use {budget}.", **condition))
+    assert report_with(trace, folder).findings["too-big"].endswith(f". Use {budget}M.")
+
+
+def test_python_s_resource_tracker_is_no_worker(read):
+    tracker = "python -c from multiprocessing.resource_tracker import main;main(4)"
+    report = read(side_by_side([("python work.py", 199)] * 3 + [(tracker, 199)]))
+    assert report.findings["many-workers"].startswith("3 python processes")
 
 
 def test_an_entry_whose_figure_is_unknown_gives_way(tmp_path):
