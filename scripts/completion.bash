@@ -55,14 +55,14 @@ _memtrace_report() {
     local current previous
     _memtrace_read_words
     case $previous in
-    --format | --format=) _memtrace_offer -W 'folded pprof perfetto csv' ;;
+    --format | --format=) _memtrace_offer -W 'folded pprof perfetto csv prometheus' ;;
     --store-symbols=) _memtrace_offer -W quick ;;
     --html | --html=) _memtrace_offer_files ;;
-    --job | --limit | --at | --pid | --top | --*=) ;;
+    --job | --limit | --at | --pid | --top | --since | --prune | --*=) ;;
     *)
         if [[ $current == -* ]]; then
             _memtrace_offer -W '--job --limit --at --pid --top --full-stacks --diff --follow --brief --json --html
-                --format --dump --store-symbols --help --version'
+                --format --dump --summary --since --prune --dry-run --store-symbols --help --version'
         else
             _memtrace_offer_files -X '!*.zst'
             _memtrace_offer -d

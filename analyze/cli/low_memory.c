@@ -79,7 +79,8 @@ static void owe(const struct options *options, const char *running)
 
 void low_memory_start(struct options *options)
 {
-    if (options->action == ACTION_BRIEF || options->action == ACTION_WARNING || options->is_quick)
+    if (options->action == ACTION_BRIEF || options->action == ACTION_WARNING || options->is_quick ||
+        options->is_summary)
         binaries_save_memory();
     if (options->action != ACTION_WARNING)
         return;

@@ -10,6 +10,7 @@
 #include "cli/low_memory.h"
 #include "cli/page_file.h"
 #include "cli/progress.h"
+#include "cli/site_commands.h"
 #include "job/store.h"
 #include "memtrace/text.h"
 #include "render/export/dump.h"
@@ -97,7 +98,11 @@ int main(int count, char **arguments)
     if (options.html_path && status_of(page_file_objection(options.html_path)))
         return EXIT_USAGE;
     low_memory_start(&options);
-    int status = options.is_diff ? compare(&options) : options.is_following ? follow(&options) : run(&options);
+    int status = options.action == ACTION_PRUNE ? prune(&options)
+                 : options.is_summary           ? summarise(&options)
+                 : options.is_diff              ? compare(&options)
+                 : options.is_following         ? follow(&options)
+                                                : run(&options);
     if (!status)
         low_memory_finish();
     if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE) {

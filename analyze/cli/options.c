@@ -19,6 +19,7 @@ static const char help[] =
     "  memtrace-report --at 1:30:00 trace.zst     who held the memory after an hour and a half?\n"
     "  memtrace-report --diff old.zst new.zst     which functions hold more than before?\n"
     "  memtrace-report --follow trace.zst         watch a running job's headroom\n"
+    "  memtrace-report --summary traces/          one row for each job, kills by cause, and memory never used\n"
     "\n"
     "usage: memtrace-report [OPTION]... [TRACE or FOLDER]...\n"
     "\n"
@@ -41,6 +42,13 @@ static const char help[] =
     "                    perfetto  counters and events, for Perfetto and chrome://tracing\n"
     "                    csv       the timeline\n"
     "  --dump            the trace's records as text\n"
+    "\n"
+    "Many jobs\n"
+    "  --summary         one row for each job below the folders, and totals; also with --json, --format csv,\n"
+    "                    or --format prometheus\n"
+    "  --since AGE       of those, only the jobs that have run within this time: 12h, 7d\n"
+    "  --prune AGE       delete the finished traces below the folders that are older than this: 30d\n"
+    "  --dry-run         only list what --prune would delete\n"
     "\n"
     "Other\n"
     "  --store-symbols   add function names and lines to the trace, before it moves or the job is rebuilt;\n"
@@ -67,6 +75,10 @@ enum {
     FORMAT,
     DUMP,
     STORE,
+    SUMMARY,
+    SINCE,
+    PRUNE,
+    DRY_RUN,
     VERSION
 };
 
@@ -82,6 +94,15 @@ static uint64_t positive_number(const char *text, const char *problem)
     uint64_t value = strtoull(text, &end, 10);
     if (*text < '0' || *text > '9' || *end || !value || value > UINT32_MAX)
         refuse(problem, text, "' is not a whole number above 0.");
+    return value;
+}
+
+/* A bare 30 would be seconds and 3m minutes, where days and months may be meant. */
+static uint64_t age_us(const char *text, const char *problem)
+{
+    uint64_t value;
+    if (!parse_duration(text, &value) || !strchr("hd", text[excess(strlen(text), 1)]) || value < SECOND_US)
+        refuse(problem, text, "' is not an age. Write it in days or hours, like 30d or 12h.");
     return value;
 }
 
@@ -101,9 +122,13 @@ static void choose(struct options *options, enum action action, const char *opti
 
 static void choose_format(struct options *options, const char *name)
 {
-    static const char *const formats[] = {
-        [ACTION_TEXT] = "--format text",   [ACTION_JSON] = "--format json",         [ACTION_FOLDED] = "--format folded",
-        [ACTION_PPROF] = "--format pprof", [ACTION_PERFETTO] = "--format perfetto", [ACTION_CSV] = "--format csv"};
+    static const char *const formats[] = {[ACTION_TEXT] = "--format text",
+                                          [ACTION_JSON] = "--format json",
+                                          [ACTION_FOLDED] = "--format folded",
+                                          [ACTION_PPROF] = "--format pprof",
+                                          [ACTION_PERFETTO] = "--format perfetto",
+                                          [ACTION_CSV] = "--format csv",
+                                          [ACTION_PROMETHEUS] = "--format prometheus"};
     for (enum action action = 0; action < LENGTH_OF(formats); action++) {
         if (formats[action] && strcmp(formats[action] + strlen("--format "), name) == 0) {
             choose(options, action, formats[action]);
@@ -111,13 +136,50 @@ static void choose_format(struct options *options, const char *name)
         }
     }
     refuse("--format '", name,
-           strcmp(name, "html") == 0 ? "' is not a format. Write --html FILE."
-                                     : "' is not a format. Choose folded, pprof, perfetto or csv.");
+           strcmp(name, "html") == 0
+               ? "' is not a format. Write --html FILE."
+               : "' is not a format. Choose folded, pprof, perfetto or csv; or with --summary, csv or prometheus.");
+}
+
+/* These have no default folder: one deletes files, and both would walk through a whole home. */
+static void check_site_command(const struct options *options)
+{
+    enum action action = options->action;
+    const struct question *question = &options->question;
+    const char *command = action == ACTION_PRUNE ? "--prune" : "--summary";
+    bool has_format =
+        action == ACTION_TEXT || action == ACTION_JSON || action == ACTION_CSV || action == ACTION_PROMETHEUS;
+    const struct {
+        bool is_given;
+        const char *option;
+    } misfits[] = {
+        {options->is_summary && action == ACTION_PRUNE, "--summary"},
+        {options->is_summary && !has_format, options->action_option},
+        {question->limit_bytes, "--limit"},
+        {question->has_time, "--at"},
+        {question->pid, "--pid"},
+        {options->text.full_stacks, "--full-stacks"},
+        {options->is_diff, "--diff"},
+        {options->is_following, "--follow"},
+        {action == ACTION_PRUNE && options->inputs.job_id, "--job"},
+        {action == ACTION_PRUNE && options->text.top, "--top"},
+    };
+    for (size_t i = 0; i < LENGTH_OF(misfits); i++)
+        if (misfits[i].is_given)
+            refuse_pair(misfits[i].option, command);
+    if (!options->inputs.count)
+        refuse(command, " needs a folder", ". For this one, add a dot.");
 }
 
 /* An option that would be silently ignored is refused. */
 static void check_combination(const struct options *options)
 {
+    if (!options->is_summary && (options->since_us || options->action == ACTION_PROMETHEUS))
+        refuse(options->since_us ? "--since" : options->action_option, " needs --summary", ".");
+    if (options->is_dry_run && options->action != ACTION_PRUNE)
+        refuse("--dry-run", " needs --prune", ".");
+    if (options->is_summary || options->action == ACTION_PRUNE)
+        check_site_command(options);
     enum action action = options->action;
     const struct question *question = &options->question;
     bool reads_model = action != ACTION_DUMP && action != ACTION_STORE;
@@ -195,6 +257,19 @@ static void take(struct options *options, int option, const char *argument)
         choose(options, ACTION_STORE, "--store-symbols");
         options->is_quick = optarg;
         break;
+    case SUMMARY:
+        options->is_summary = true;
+        break;
+    case SINCE:
+        options->since_us = age_us(optarg, "--since '");
+        break;
+    case PRUNE:
+        choose(options, ACTION_PRUNE, "--prune");
+        options->prune_age_us = age_us(optarg, "--prune '");
+        break;
+    case DRY_RUN:
+        options->is_dry_run = true;
+        break;
     case DIFF:
         options->is_diff = true;
         break;
@@ -228,6 +303,10 @@ struct options options_parse(int count, char **arguments)
         {"html", required_argument, NULL, HTML},
         {"format", required_argument, NULL, FORMAT},
         {"store-symbols", optional_argument, NULL, STORE},
+        {"summary", no_argument, NULL, SUMMARY},
+        {"since", required_argument, NULL, SINCE},
+        {"prune", required_argument, NULL, PRUNE},
+        {"dry-run", no_argument, NULL, DRY_RUN},
         {"diff", no_argument, NULL, DIFF},
         {"follow", no_argument, NULL, FOLLOW},
         {"help", no_argument, NULL, 'h'},

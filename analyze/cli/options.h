@@ -18,8 +18,10 @@ enum action {
     ACTION_PPROF,
     ACTION_PERFETTO,
     ACTION_CSV,
+    ACTION_PROMETHEUS,
     ACTION_DUMP,
-    ACTION_STORE
+    ACTION_STORE,
+    ACTION_PRUNE
 };
 
 struct options {
@@ -29,7 +31,8 @@ struct options {
     const char *action_option; /* as the user would type it */
     const char *plain_warning; /* the recorder's figures, for a warning that cannot make its own; or NULL */
     const char *html_path;
-    bool is_diff, is_following, is_quick;
+    uint64_t since_us, prune_age_us;
+    bool is_diff, is_following, is_quick, is_summary, is_dry_run;
     struct inputs inputs;
 };
 

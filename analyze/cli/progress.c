@@ -45,6 +45,20 @@ void progress_start(size_t trace_count)
         reader_observe_progress(observe);
 }
 
+void progress_start_counting(void)
+{
+    progress = (__typeof__(progress)){.due_ns = has_terminal() ? now_ns() + DELAY_NS : UINT64_MAX};
+}
+
+void progress_count(const char *activity, size_t done, size_t total)
+{
+    if (now_ns() < progress.due_ns)
+        return;
+    progress.due_ns = now_ns() + INTERVAL_NS;
+    progress.columns =
+        fprintf(stderr, "\r%s the traces: %*zu of %zu", activity, snprintf(NULL, 0, "%zu", total), done, total);
+}
+
 void progress_stop(void)
 {
     reader_observe_progress(NULL);

@@ -5,5 +5,9 @@
 
 void progress_start(size_t trace_count);
 
+/* For very many traces, which the caller counts. */
+void progress_start_counting(void);
+void progress_count(const char *activity, size_t done, size_t total);
+
 /* Erases the line. Call it before anything else is printed. */
 void progress_stop(void);

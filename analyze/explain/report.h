@@ -5,6 +5,7 @@
 #include "ledger/ledger.h"
 #include "ledger/timeline.h"
 #include "ledger/writers.h"
+#include "run/cancellation.h"
 #include "run/outcome.h"
 #include "run/usage_series.h"
 
@@ -74,8 +75,9 @@ enum verdict {
 
 /* What is known of a job that ended badly with no sign of a shortage. */
 enum failure {
-    FAILURE_NONE, /* it did not, or there is such a sign */
-    FAILURE_TIME_LIMIT,
+    FAILURE_NONE,      /* it did not, or there is such a sign */
+    FAILURE_CANCELLED, /* by the scheduler, for a reason that is known */
+    FAILURE_CANCELLED_NEAR_LIMIT,
     FAILURE_STOPPED_FROM_OUTSIDE,
     FAILURE_ELSEWHERE, /* in tasks that this trace has not seen */
     FAILURE_SHM_FULL,
@@ -94,6 +96,7 @@ struct report {
     struct question question;
     struct facts facts;
     struct outcome outcome;
+    enum cancellation cancellation;
     struct limit limit;
     struct usage_series usage;
     struct ledger peak;

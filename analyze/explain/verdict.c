@@ -19,7 +19,8 @@ enum {
 static bool has_died_unwarned(const struct report *report)
 {
     const struct outcome *outcome = &report->outcome;
-    if (was_warned(&report->facts, report->facts.end.time_us))
+    if (was_warned(&report->facts, report->facts.end.time_us) ||
+        (report->cancellation && report->cancellation != CANCELLATION_BY_HAND))
         return false;
     if (outcome->kind == OUTCOME_UNKNOWN)
         return !outcome->is_running && !report->facts.damage;
@@ -184,8 +185,6 @@ static enum failure sudden_end(const struct report *report)
     if (!is_slurm_job(&report->facts) || report->outcome.is_running || report->facts.damage ||
         report_has_hit_limit(report) || !report->outcome.command)
         return FAILURE_NONE;
-    if (request_ran_out_at(&report->facts, report->facts.end.time_us))
-        return FAILURE_TIME_LIMIT;
     return report->limit.cgroup.kills_whole_group ? FAILURE_NONE : FAILURE_STOPPED_FROM_OUTSIDE;
 }
 
@@ -196,6 +195,10 @@ enum failure failure_find(const struct report *report)
     if (shortage_of(report) != VERDICT_FAILED || scheduler_kill_bytes(report) || was_throttled(report) ||
         failed_on_refusal(report) || full_heap_find(report) || killed_out_of_sight(report))
         return FAILURE_NONE;
+    bool is_near =
+        !is_what_if && report->usage.least_headroom_bytes < percent_of(report->limit.bytes, NEAR_LIMIT_PERCENT);
+    if (report->cancellation && (is_what_if || !report_has_hit_limit(report)))
+        return is_near ? FAILURE_CANCELLED_NEAR_LIMIT : FAILURE_CANCELLED;
     if (outcome->kind == OUTCOME_UNKNOWN)
         return sudden_end(report);
     if ((outcome->kind != OUTCOME_FAILED && outcome->kind != OUTCOME_SIGNALED) || outcome->outside_victim ||
@@ -211,8 +214,7 @@ enum failure failure_find(const struct report *report)
     /* Slurm's request stands in for a limit that cannot be seen. */
     if (is_limit_out_of_sight(report) && !report->facts.job.request_bytes && !is_what_if)
         return FAILURE_OUT_OF_SIGHT;
-    bool is_near = report->usage.least_headroom_bytes < percent_of(report->limit.bytes, NEAR_LIMIT_PERCENT);
-    return is_near && !is_what_if ? FAILURE_NEAR_LIMIT : FAILURE_NOT_MEMORY;
+    return is_near ? FAILURE_NEAR_LIMIT : FAILURE_NOT_MEMORY;
 }
 
 enum verdict verdict_find(const struct report *report)
@@ -220,13 +222,15 @@ enum verdict verdict_find(const struct report *report)
     enum verdict shortage = shortage_of(report);
     if (shortage != VERDICT_FAILED)
         return shortage;
-    if (report->outcome.kind == OUTCOME_UNKNOWN)
+    if (report->outcome.kind == OUTCOME_UNKNOWN && report->failure != FAILURE_CANCELLED &&
+        report->failure != FAILURE_CANCELLED_NEAR_LIMIT)
         return report->outcome.is_running ? VERDICT_RUNNING : VERDICT_INCOMPLETE;
     if (report->usage.is_over_limit && limit_is_unenforced(&report->limit))
         return VERDICT_OVER_LIMIT;
     if (report->outcome.kind == OUTCOME_COMPLETED)
         return VERDICT_COMPLETED;
-    return report->failure == FAILURE_NOT_MEMORY ? VERDICT_NOT_MEMORY : VERDICT_FAILED;
+    return report->failure == FAILURE_NOT_MEMORY || report->failure == FAILURE_CANCELLED ? VERDICT_NOT_MEMORY
+                                                                                         : VERDICT_FAILED;
 }
 
 const char *verdict_name(enum verdict verdict)

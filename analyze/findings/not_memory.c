@@ -71,6 +71,21 @@ static const char *first_failure_of(const struct report *report)
                                                      : "");
 }
 
+static const char *cancellation_sentence(const struct report *report)
+{
+    static const char *const sentences[] = {
+        [CANCELLATION_TIME_LIMIT] = "Slurm ended the job at its time limit: ask for more --time.",
+        [CANCELLATION_BY_HAND] = "The job was cancelled, as by scancel. sacct -o state%30 says by whom.",
+        [CANCELLATION_PREEMPTED] = "Slurm preempted the job, to make room for another.",
+        [CANCELLATION_REQUEUED] = "Slurm ended this attempt to requeue the job.",
+        [CANCELLATION_NODE_FAILURE] = "Slurm ended the job because one of its nodes failed.",
+    };
+    const struct signal_record *signal = signal_that_came(report, SIGTERM);
+    return signal && *signal->sender ? intern_format("%s %s came from %s.", sentences[report->cancellation],
+                                                     signal_name(signal->signal), signal->sender)
+                                     : sentences[report->cancellation];
+}
+
 void find_not_memory(const struct report *report, finding_list *found)
 {
     const char *headroom =
@@ -80,11 +95,15 @@ void find_not_memory(const struct report *report, finding_list *found)
     case FAILURE_NONE:
     case FAILURE_THREAD:
         break;
-    case FAILURE_TIME_LIMIT:
+    case FAILURE_CANCELLED:
         finding_add(found, FINDING_NOT_MEMORY, FINDING_RANK_VERDICT, 0,
-                    "The trace stops at the job's time limit: ask for more --time. No OOM kill was counted, and "
-                    "headroom never fell below %s.",
+                    "%s No OOM kill was counted, and headroom never fell below %s.", cancellation_sentence(report),
                     headroom);
+        break;
+    case FAILURE_CANCELLED_NEAR_LIMIT:
+        finding_add(found, FINDING_NEAR_LIMIT, FINDING_RANK_VERDICT, 0,
+                    "%s No OOM kill was counted, but headroom fell to %s, which may have slowed the job.",
+                    cancellation_sentence(report), headroom);
         break;
     case FAILURE_STOPPED_FROM_OUTSIDE:
         finding_add(

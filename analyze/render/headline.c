@@ -194,7 +194,8 @@ static const char *what_happened(const struct report *report)
                              command, time, peak_phrase(report));
     default:
         return intern_format("%s %s after %s. Its peak was %s.", command,
-                             outcome->kind == OUTCOME_COMPLETED
+                             report->cancellation ? cancellation_phrase(report->cancellation)
+                             : outcome->kind == OUTCOME_COMPLETED
                                  ? "finished"
                                  : intern_format("ended %s", process_end_phrase(outcome->command)),
                              time, peak_phrase(report));

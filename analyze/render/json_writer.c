@@ -68,6 +68,12 @@ void json_signed(struct json *json, const char *key, int64_t value)
     fprintf(json->out, "%" PRId64, value);
 }
 
+void json_real(struct json *json, const char *key, double value)
+{
+    begin_value(json, key);
+    fprintf(json->out, "%.6f", value);
+}
+
 void json_bool(struct json *json, const char *key, bool value)
 {
     begin_value(json, key);

@@ -39,6 +39,11 @@ void binaries_save_memory(void)
     is_saving_memory = true;
 }
 
+size_t binaries_count(void)
+{
+    return binaries.count;
+}
+
 bool module_is_foreign(const struct module *module)
 {
     return is_library_path(module->path) || starts_with(base_name(module->path), "python") ||

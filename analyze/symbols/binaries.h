@@ -15,5 +15,8 @@ struct locations binary_locate(const struct module *module, uint64_t position);
 /* For a report that runs inside the job's own limit: from now on, large libraries and interpreters get no names. */
 void binaries_save_memory(void);
 
+/* How many have been opened, or sought in vain, since the last release. */
+size_t binaries_count(void);
+
 /* Closes the files. */
 void binaries_release(void);

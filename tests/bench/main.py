@@ -4,7 +4,7 @@ import argparse
 import os
 import tempfile
 
-from bench import footprint, overhead
+from bench import footprint, overhead, summary
 
 PARTS = {
     "overhead": overhead.overhead,
@@ -15,6 +15,7 @@ PARTS = {
     "every-call": overhead.every_call,
     "recorder": footprint.recorder,
     "training": footprint.training,
+    "summary": summary.summary,
 }
 
 if __name__ == "__main__":

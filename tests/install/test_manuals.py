@@ -47,7 +47,7 @@ def test_completion_offers_every_option(command):
     [
         (["memtrace-report", ""], {"a b.zst", "traces"}),
         (["memtrace-report", "no"], {"notes.txt"}),
-        (["memtrace-report", "--format", "p"], {"pprof", "perfetto"}),
+        (["memtrace-report", "--format", "p"], {"pprof", "perfetto", "prometheus"}),
         (["memtrace-report", "--format", "=", "c"], {"csv"}),
         (["memtrace-report", "--store-symbols", "="], {"quick"}),
         (["memtrace-report", "--top", ""], set()),

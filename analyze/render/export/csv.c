@@ -1,19 +1,13 @@
 #include <inttypes.h>
 
-#include "memtrace/text.h"
+#include "render/csv_writer.h"
 #include "render/drawn_timeline.h"
 #include "render/export/exports.h"
 
-/* A spreadsheet runs a cell that starts like a formula, quoted or not. An apostrophe keeps it text. */
 static void put_text(FILE *out, const char *text)
 {
-    char *safe = terminal_safe(text);
-    char first = safe[strspn(safe, " ")];
-    fputs(first && strchr("=+-@", first) ? ",\"'" : ",\"", out);
-    for (const char *at = safe; *at; at++)
-        fprintf(out, "%s%c", *at == '"' ? "\"" : "", *at);
-    fputc('"', out);
-    free(safe);
+    fputc(',', out);
+    csv_text(out, text);
 }
 
 /* Holders are measured less often than use is. Of the moments on either side of a point, the one nearer in use speaks

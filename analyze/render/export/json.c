@@ -220,6 +220,7 @@ static void write_domain(struct json *json, const struct domain *domain, const s
     json_number(json, "schema", SCHEMA);
     json_text(json, "outcome", outcome_name(report->outcome.kind));
     json_text(json, "verdict", verdict_name(report->verdict));
+    json_text(json, "stopped", cancellation_name(report->cancellation));
     write_last_words(json, report);
     struct stall stall = report_stall(report);
     if (stall.is_found)

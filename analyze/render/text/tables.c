@@ -144,7 +144,9 @@ static struct table_row row_of(const struct job *job, const struct domain *domai
     return (struct table_row){{job_name(report), report_host(report), job->has_unlike_jobs ? "" : ranks_of(report),
                                intern_text(SIZE(report->peak.bytes)), intern_text(SIZE(report->limit.bytes)),
                                intern_text(format_percent(report->peak.bytes, report->limit.bytes).text),
-                               report->outcome.is_running ? "running" : outcomes[report->outcome.kind],
+                               report->outcome.is_running                      ? "running"
+                               : report->cancellation && !report->outcome.kill ? cancellation_name(report->cancellation)
+                                                                               : outcomes[report->outcome.kind],
                                job->has_unlike_jobs ? advice_cell(domain) : "",
                                report->peak.rows.count ? holder_label(report->peak.rows.items) : ""},
                               report_has_hit_limit(report) ? STYLE_BAD : STYLE_PLAIN};
