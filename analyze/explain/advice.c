@@ -73,7 +73,7 @@ static uint64_t outstanding_bytes(const struct crossing *crossing)
     if (holder->kind == KIND_SHARED_MEMORY || holder->kind == KIND_PINNED)
         return excess(holder->requested_bytes, holder->resident_bytes);
     return crossing->is_found && holder_will_be_filled(holder)
-               ? excess(holder->room_bytes, spare_capacity_bytes(crossing))
+               ? excess(crossing->open_bytes, spare_capacity_bytes(crossing))
                : 0;
 }
 

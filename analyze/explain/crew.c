@@ -16,7 +16,7 @@ static struct table weigh_processes(const struct report *report)
         struct worker *worker = table_at(&workers, share->pid);
         bool is_filling = holder_key(share) == holder_key(&report->crossing.share) && holder_will_be_filled(share);
         worker->bytes += share->resident_bytes;
-        worker->coming_bytes += is_filling ? share->room_bytes : 0;
+        worker->coming_bytes += is_filling ? min_u64(share->room_bytes, report->crossing.open_bytes) : 0;
     }
     return workers;
 }

@@ -13,8 +13,16 @@ static struct crossing crossing_of(const struct last_step *step, struct grower g
     const struct holder *holder = holders_find(&ledger->holders, holder_key, holder_key(&next));
     const struct block_record *block = table_find(&step->newest_blocks, grower.key);
     const struct stack *writer = writer_of(&step->writers, share);
+    const struct holder *rival = grower.rival_key ? holders_find(&ledger->shares, share_key, grower.rival_key) : NULL;
+    uint64_t open_bytes = grower.certainty == CERTAINTY_GUESS ? 0 : holder ? holder->room_bytes : next.room_bytes;
+    if (grower.is_run) /* its earlier blocks are as full as they will be */
+        open_bytes = min_u64(open_bytes, (block ? block->size : share->requested_bytes / share->blocks) *
+                                             (holder ? max_u64(holder->processes, 1) : 1));
     return (struct crossing){.is_found = true,
-                             .is_inferred = !grower.is_measured && !writer,
+                             .is_inferred = grower.certainty != CERTAINTY_MEASURED,
+                             .is_guess = grower.certainty == CERTAINTY_GUESS,
+                             .rival = rival ? holder_label(rival) : NULL,
+                             .open_bytes = open_bytes,
                              .holder = holder ? *holder : next,
                              .share = *share,
                              .time_us = ledger->time_us,
@@ -49,8 +57,8 @@ struct crossing crossing_at_kill(const struct report *report, struct last_step *
     uint64_t limit_bytes = report->limit.bytes, peak_bytes = report->usage.peak.used_bytes;
     struct grower grower =
         last_step_extend(step, peak_bytes <= limit_bytes + limit_bytes / 50 ? peak_bytes : limit_bytes);
-    if (dirty.resident_bytes && (!grower.is_found || !grower.is_measured))
-        grower = (struct grower){true, false, share_key(&dirty)};
+    if (dirty.resident_bytes && grower.certainty != CERTAINTY_MEASURED)
+        grower = (struct grower){.is_found = true, .certainty = CERTAINTY_INFERRED, .key = share_key(&dirty)};
     return crossing_of(step, grower);
 }
 

@@ -52,6 +52,12 @@ void notes_collect(struct report *report, const struct catalog *catalog)
                     "the mapping. To see more of their lines, run again with MIMALLOC_ARENA_RESERVE=0.");
     if (facts->notes[NOTE_STACKS_CUT])
         add(report, "The job has more call stacks than the recorder keeps, so later ones lack their inner frames.");
+    else if (facts->notes[NOTE_STACKS_SHORTENED])
+        vector_push(&report->small_notes, "The job has a great many call stacks. In later ones of blocks below 16 MiB, "
+                                          "a recursion is shown once, and outer frames may be left out.");
+    if (facts->notes[NOTE_FILES_CUT])
+        add(report,
+            "There were too many files in /dev/shm and the like to list them all, so some shared memory has no name.");
     if (facts->notes[NOTE_WRITERS_UNAVAILABLE] && report->crossing.is_found && !report->crossing.is_refusal)
         vector_push(&report->small_notes,
                     "This system does not let memtrace sample page faults (perf_event_open), so the report "

@@ -20,6 +20,9 @@ struct question {
 
 struct crossing {
     bool is_found, is_inferred, is_refusal;
+    bool is_guess;        /* inferred, and from so little that it may well have been another holder */
+    const char *rival;    /* interned: the label of the next likeliest, if it is a guess; or NULL */
+    uint64_t open_bytes;  /* what the holder is known to have been about to write */
     struct holder holder; /* summed over the processes */
     struct holder share;  /* in the process whose memory grew */
     uint64_t time_us;

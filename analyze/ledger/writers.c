@@ -16,7 +16,7 @@ writer_list writers_of(const struct replay *replay)
             replay->writers[i].snapshots + RECENT_SNAPSHOTS < replay->snapshots)
             continue;
         struct holder share = share_of_site(replay->catalog, record->site, image->pid);
-        struct writer writer = {share_key(&share), min_u64(record->faults, UINT32_MAX),
+        struct writer writer = {share_key(&share), min_u64(record->faults, UINT32_MAX), record->time_us,
                                 stack_resolve(replay->catalog, record->stack)};
         if (writer.stack)
             vector_push(&writers, writer);

@@ -5,7 +5,7 @@
 #include "ledger/replay.h"
 
 struct writer {
-    uint64_t share_key, faults;
+    uint64_t share_key, faults, time_us;
     const struct stack *stack;
 };
 

@@ -157,7 +157,7 @@ const struct frame *other_writer(const struct holder *holder, const struct stack
     const struct frame *lead = holder->stack ? holder->stack->lead : NULL;
     /* A library's frames say no more than the user's line that called them. */
     bool is_other =
-        !lead || (frame_key(writer->lead) != frame_key(lead) && (frame_is_own(writer->lead) || !frame_is_own(lead)));
+        !lead || (!stack_find(writer, frame_key(lead)) && (frame_is_own(writer->lead) || !frame_is_own(lead)));
     return is_other ? writer->lead : NULL;
 }
 
@@ -188,6 +188,11 @@ const struct thread *crossing_bystander(const struct report *report)
     return best;
 }
 
+const char *crossing_caveat(const struct crossing *crossing)
+{
+    return crossing->is_guess ? " (a guess)" : crossing->is_inferred ? " (inferred)" : "";
+}
+
 const char *crossing_sentence(const struct report *report)
 {
     const struct crossing *crossing = &report->crossing;
@@ -207,6 +212,9 @@ const char *crossing_sentence(const struct report *report)
         sentence = intern_format("%s That was in pid %" PRIu64 "; the kernel killed pid %" PRIu64
                                  " because it was the largest.",
                                  sentence, grower->pid, victim->pid);
+    if (crossing->is_guess)
+        return intern_format("%s This is a guess: the last step was too quick to measure, and it may have been %s.",
+                             sentence, crossing->rival ? crossing->rival : "another holder");
     return crossing->is_inferred && report->outcome.kind != OUTCOME_UNKNOWN
                ? intern_format("%s This is inferred from the request: the growth was too quick to measure.", sentence)
                : sentence;

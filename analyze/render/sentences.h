@@ -12,6 +12,9 @@ const char *crossing_heading(const struct report *report);
 /* How the crossing went, in figures. */
 const char *crossing_sentence(const struct report *report);
 
+/* What follows the heading where the crossing was not measured; or "". */
+const char *crossing_caveat(const struct crossing *crossing);
+
 /* The lead of the stack that was writing a holder's pages, if that is not the line that allocated them; else NULL. */
 const struct frame *other_writer(const struct holder *holder, const struct stack *writer);
 

@@ -214,6 +214,8 @@ enum note_code {
     NOTE_WRITERS_UNAVAILABLE, /* page faults cannot be sampled here; `text` says why */
     NOTE_KILLS_UNCOUNTED,     /* the kernel has no counter of OOM kills, or none that the job can read */
     NOTE_ENDED_AT_LIMIT,      /* with kills uncounted: the process vanished just as the cgroup's limit was reached */
+    NOTE_STACKS_SHORTENED,    /* from here on, stacks of blocks below 16 MiB may lack repeated and outer frames */
+    NOTE_FILES_CUT,           /* there were too many files in memory to list them all */
     NOTE_CODE_COUNT
 };
 

@@ -25,6 +25,7 @@ enum {
     MAX_STACK_FRAMES = 192,   /* a framework's deepest stacks, down to the user's code */
     MAX_EVENT_WORDS = 1024,   /* holds a whole stack, or a path of PATH_MAX */
     RING_PREFETCH_WORDS = 64, /* about ten events ahead */
+    REPEAT_ROUNDS = 64,       /* of a block that is freed and allocated again at once, one round in this many is sent */
 };
 
 enum ring_state { RING_OPEN, RING_CLOSED };
@@ -44,9 +45,11 @@ struct ring {
     _Atomic uint32_t state;
     _Atomic int32_t recorder_pid; /* 0 until adopted, and across pid namespaces */
     _Atomic uint64_t heartbeat_ns;
-    _Atomic uint64_t wake_bytes;   /* growth that is worth a reading */
-    _Atomic uint64_t urgent_bytes; /* growth that must reach the file before the call returns */
-    _Atomic uint64_t spike_bytes;  /* a block this large may have set a peak that no reading saw */
+    _Atomic uint64_t wake_bytes;       /* growth that is worth a reading */
+    _Atomic uint64_t urgent_bytes;     /* growth that must reach the file before the call returns */
+    _Atomic uint64_t spike_bytes;      /* a block this large may have set a peak that no reading saw */
+    _Atomic uint32_t kept_frames;      /* of each kind, in the stack of a small block; 0 for all */
+    _Atomic uint32_t is_commit_strict; /* vm.overcommit_memory is 2, so any call may be refused */
 
     _Alignas(64) _Atomic uint64_t words[];
 };
@@ -119,6 +122,7 @@ enum event_flag {
     BLOCK_NO_ADDRESS = 1 << 8, /* pinned memory whose `address` is a handle, so that it cannot be measured */
     BLOCK_RESIZED = 1 << 9,    /* a block that has the pages of another; or the free of that other, sent late */
     STACK_CUT = 1 << 10,       /* EVENT_STACK: the walk did not reach the outermost frame */
+    BLOCK_REPEATED = 1 << 11,  /* it stands for REPEAT_ROUNDS calls */
     BLOCK_THREAD = 1 << 15,    /* EVENT_REFUSAL: of a new thread, with the size of its stack */
 };
 

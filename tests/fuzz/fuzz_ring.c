@@ -72,8 +72,8 @@ static void require_in_order(const struct space *space)
         }
         REQUIRE(count == space->layers[layer].count);
     }
-    TABLE_FOR_EACH (struct sample, sample, &space->samples)
-        REQUIRE(site_role(&sites, sample->block.site));
+    SAMPLES_FOR_EACH (at, &space->samples)
+        REQUIRE(site_role(&sites, at.sample->block.site));
 }
 
 static void step(struct process *process)

@@ -56,8 +56,10 @@ static struct holding measure(struct process *process, enum site_role role, cons
     int maps_fd = open_process_file(getpid(), "maps", O_RDONLY), fd = open_process_file(getpid(), "pagemap", O_RDONLY);
     assert_true(regions_read(&list, maps_fd));
     struct pagemap pagemap = {.fd = fd, .eldest_fd = -1, .spacing_pages = 1, .most_probes = 1024};
-    attribute_pages(&(struct scan){
-        .processes = &processes, .shared = &shared, .process = process, .pagemap = pagemap, .list = &list});
+    struct scan scan = {
+        .processes = &processes, .shared = &shared, .process = process, .pagemap = pagemap, .list = &list};
+    attribute_pages(&scan);
+    estimates_free(&scan.estimates);
     close(maps_fd);
     close(fd);
     uint64_t key = holding_key(site_for(&sites, role, 0, NULL, symbol), process->id);

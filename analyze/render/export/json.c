@@ -75,6 +75,7 @@ static void write_crossing(struct json *json, const struct crossing *crossing)
     json_seconds(json, "time_s", crossing->time_us);
     json_optional(json, "pid", crossing->share.pid, crossing->share.pid);
     json_bool(json, "inferred", crossing->is_inferred);
+    json_bool(json, "guess", crossing->is_guess);
     json_optional(json, "error", crossing->is_refusal, crossing->error);
     json_text(json, "library_call",
               library_call(crossing->holder.during ? crossing->holder.during : crossing->holder.stack));

@@ -95,8 +95,7 @@ static void put_figures(FILE *out, const struct report *report)
     put_figure(out, "Limit", SIZE(report->limit.bytes), limit_origin(report->limit.source));
     if (crossing->is_found) {
         const char *call = holder_call(&crossing->holder);
-        put_holder_figure(out,
-                          intern_format("%s%s", crossing_heading(report), crossing->is_inferred ? " (inferred)" : ""),
+        put_holder_figure(out, intern_format("%s%s", crossing_heading(report), crossing_caveat(crossing)),
                           &crossing->holder, call ? intern_format("in %s", call) : "");
     }
     if (largest)

@@ -179,7 +179,7 @@ void render_brief(struct terminal *terminal, const struct job *job)
         const struct frame *writer = other_writer(&crossing->holder, crossing->written_by);
         terminal_paragraph(
             terminal, STYLE_PLAIN, INDENT,
-            intern_format("%s%s: %s%s%s", crossing_heading(report), crossing->is_inferred ? " (inferred)" : "",
+            intern_format("%s%s: %s%s%s", crossing_heading(report), crossing_caveat(crossing),
                           holder_label(&crossing->holder), call ? intern_format(", in %s", call) : "",
                           writer ? intern_format("; allocated there, and being filled by %s", frame_title(writer))
                                  : ""));

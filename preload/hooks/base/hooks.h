@@ -24,6 +24,13 @@
 
 enum { SMALLEST_PAGE_BYTES = 4096 };
 
+/* The thread's last large block, and how often in a row it has been allocated again. */
+struct repeats {
+    const void *block;
+    uint64_t size, stack_key, rounds, timed_ns;
+    bool are_quick, is_unsent;
+};
+
 struct thread_state {
     size_t until_slow_path; /* bytes that may be allocated on the fast path; below EXACT_BLOCK_BYTES */
     uint64_t beyond;        /* what lies between there and the next sample */
@@ -31,7 +38,9 @@ struct thread_state {
     uintptr_t readable_start, readable_end; /* the part of this thread's stack that is known to be mapped */
     uint64_t pinning_stack_key;             /* set inside a call that pins memory */
     unsigned workspace;                     /* the one that stack.c last lent it */
+    unsigned samples;
     bool keeps_workspace, in_hook;
+    struct repeats repeats;
 };
 
 extern INTERNAL THREAD_LOCAL struct thread_state thread;

@@ -1,36 +1,61 @@
 /* The set is a series of bucket tables, each four times the size of the one before and mapped when first needed.
  * A block goes into the first table whose bucket has a free slot, and never moves; a lookup reads its bucket in each.
- * A slot holds the address, and the size as a small float in its top bits. */
+ * A slot holds the address, and the size as a small float in its top bits.
+ *
+ * With each new table, a larger filter is filled from the set while other threads go on. It may then count a block
+ * twice, which costs a needless lookup, but never misses one. A thread may still be reading the old filter, which
+ * therefore stays. */
 #include "hooks/base/live_set.h"
 
 enum {
     SATURATED = UINT8_MAX,
-    BUCKET_SLOTS = 8,   /* one cache line */
-    FIRST_BUCKETS = 64, /* one page, which is all that a short command needs */
-    LEVELS = 12,        /* room for two billion blocks */
-    MANTISSA_BITS = 4,  /* with six of exponent, what the address leaves */
-    ADDRESS_BITS = 54,  /* of 57, for blocks are aligned to 8 bytes */
+    BUCKET_SLOTS = 8,                /* one cache line */
+    FIRST_BUCKETS = 64,              /* one page, which is all that a short command needs */
+    LEVELS = 12,                     /* room for two billion blocks */
+    MANTISSA_BITS = 4,               /* with six of exponent, what the address leaves */
+    ADDRESS_BITS = 54,               /* of 57, for blocks are aligned to 8 bytes */
+    FILTER_ENTRIES_PER_BUCKET = 128, /* of the newest table, which is far from full */
+    FIRST_FILTER_ENTRIES = 1 << 17,
 };
 
-_Atomic uint8_t live_filter[LIVE_FILTER_SIZE];
+static union {
+    struct live_filter filter;
+    char bytes[sizeof(struct live_filter) + FIRST_FILTER_ENTRIES];
+} first_filter;
+
+static union {
+    struct live_filter filter;
+    char bytes[sizeof(struct live_filter) + 1];
+} full_filter;
+
+_Atomic(struct live_filter *) live_filter = &first_filter.filter;
+static _Atomic(struct live_filter *) newest_filter = &first_filter.filter; /* another while that is being filled */
 
 static _Atomic uint64_t first_level[FIRST_BUCKETS * BUCKET_SLOTS];
 static _Atomic(void *) levels[LEVELS] = {first_level};
 
+/* An initializer would put all its zeroes into the library's file. */
+static void prepare_first_filter(void)
+{
+    if (UNLIKELY(!atomic_load_explicit(&first_filter.filter.mask, memory_order_relaxed)))
+        first_filter.filter.mask = FIRST_FILTER_ENTRIES - 1;
+}
+
 void live_filter_pin(const void *block)
 {
-    atomic_store(live_filter_entry(block), SATURATED);
+    prepare_first_filter();
+    atomic_store(live_filter_entry(live_filter, (uintptr_t)block), SATURATED);
 }
 
 void live_filter_pin_all(void)
 {
-    for (size_t i = 0; i < LIVE_FILTER_SIZE; i++)
-        atomic_store_explicit(&live_filter[i], SATURATED, memory_order_relaxed);
+    full_filter.filter.entries[0] = SATURATED;
+    live_filter = &full_filter.filter;
 }
 
-static void count_in_filter(const void *block, int step)
+static void count_in(struct live_filter *filter, uintptr_t address, int step)
 {
-    _Atomic uint8_t *entry = live_filter_entry(block);
+    _Atomic uint8_t *entry = live_filter_entry(filter, address);
     uint8_t count = atomic_load_explicit(entry, memory_order_relaxed);
     while (count != SATURATED && !atomic_compare_exchange_weak(entry, &count, (uint8_t)(count + step))) {
     }
@@ -63,18 +88,63 @@ static _Atomic uint64_t *bucket_of(_Atomic uint64_t *table, unsigned level, uint
     return table + (hash_add(0, key) & (buckets_of(level) - 1)) * BUCKET_SLOTS;
 }
 
+static void fill_filter(struct live_filter *filter, const struct live_filter *old)
+{
+    for (size_t i = 0; i <= old->mask; i++)
+        if (atomic_load_explicit(&old->entries[i], memory_order_relaxed) == SATURATED)
+            for (size_t pinned = i; pinned <= filter->mask; pinned += old->mask + 1)
+                filter->entries[pinned] = SATURATED;
+    for (unsigned level = 0; level < LEVELS && levels[level]; level++) {
+        const _Atomic uint64_t *table = levels[level];
+        for (size_t slot = 0; slot < buckets_of(level) * BUCKET_SLOTS; slot++) {
+            uint64_t value = table[slot];
+            if (value)
+                count_in(filter, value << (64 - ADDRESS_BITS) >> (64 - ADDRESS_BITS - 3), 1);
+        }
+    }
+}
+
+static RARE_PATH _Atomic uint64_t *add_level(unsigned level)
+{
+    _Atomic uint64_t *table = map_once(&levels[level], buckets_of(level) * BUCKET_SLOTS * sizeof *table);
+    struct live_filter *old = live_filter, *expected = old;
+    size_t entries = buckets_of(level) * FILTER_ENTRIES_PER_BUCKET;
+    if (!table || entries <= old->mask + 1 || old != newest_filter)
+        return table;
+    struct live_filter *filter = map_once(&(_Atomic(void *)){NULL}, sizeof *filter + entries);
+    if (!filter)
+        return table;
+    filter->mask = entries - 1;
+    if (atomic_compare_exchange_strong(&newest_filter, &expected, filter)) {
+        fill_filter(filter, old);
+        live_filter = filter;
+    } else {
+        syscall(SYS_munmap, filter, sizeof *filter + entries);
+    }
+    return table;
+}
+
+static void count_new_block(const void *block)
+{
+    prepare_first_filter();
+    struct live_filter *newest = newest_filter, *current = live_filter;
+    count_in(current, (uintptr_t)block, 1);
+    if (newest != current)
+        count_in(newest, (uintptr_t)block, 1);
+}
+
 bool live_set_add(const void *block, uint64_t size)
 {
     uint64_t key = key_of(block), value = pack_size(size) << ADDRESS_BITS | key;
     for (unsigned level = 0; level < LEVELS; level++) {
         _Atomic uint64_t *table = levels[level];
-        if (!table && !(table = map_once(&levels[level], buckets_of(level) * BUCKET_SLOTS * sizeof *table)))
+        if (!table && !(table = add_level(level)))
             return false;
         _Atomic uint64_t *bucket = bucket_of(table, level, key);
         for (unsigned slot = 0; slot < BUCKET_SLOTS; slot++) {
             uint64_t empty = 0;
             if (!bucket[slot] && atomic_compare_exchange_strong(&bucket[slot], &empty, value)) {
-                count_in_filter(block, 1);
+                count_new_block(block);
                 return true;
             }
         }
@@ -106,8 +176,15 @@ uint64_t live_set_remove(const void *block)
     _Atomic uint64_t *slot = find_slot(block);
     if (!slot)
         return 0;
-    uint64_t size = unpack_size(*slot >> ADDRESS_BITS);
-    atomic_store_explicit(slot, 0, memory_order_relaxed);
-    count_in_filter(block, -1);
+    struct live_filter *filter = live_filter; /* one that is finished later may not have seen the block */
+    uint64_t size = unpack_size(atomic_exchange(slot, 0) >> ADDRESS_BITS);
+    count_in(filter, (uintptr_t)block, -1);
     return size;
+}
+
+bool live_set_mark_sent(const void *block, uint64_t size)
+{
+    _Atomic uint64_t *slot = find_slot(block);
+    uint64_t unsent = pack_size(LIVE_UNSENT) << ADDRESS_BITS | key_of(block);
+    return slot && atomic_compare_exchange_strong(slot, &unsent, pack_size(size) << ADDRESS_BITS | key_of(block));
 }

@@ -6,19 +6,27 @@
 
 #include "hooks/base/hooks.h"
 
-enum { LIVE_FILTER_SIZE = 1 << 17 }; /* entries: with a thousand live samples, it errs on one free in a hundred */
+/* As a size, marks a block of which the recorder has not been told. */
+#define LIVE_UNSENT (UINT64_C(31) << 59)
 
-extern INTERNAL _Atomic uint8_t live_filter[LIVE_FILTER_SIZE];
+/* Counts the set's blocks by their addresses. It grows with the set, so that it errs on 4 frees in 100 at most. */
+struct live_filter {
+    _Atomic size_t mask;
+    _Atomic uint8_t entries[];
+};
+
+extern INTERNAL _Atomic(struct live_filter *) live_filter;
 
 /* An entry covers 256 bytes, so that the filter adds next to nothing to the cache lines that a busy heap needs. */
-static inline _Atomic uint8_t *live_filter_entry(const void *block)
+static inline _Atomic uint8_t *live_filter_entry(struct live_filter *filter, uintptr_t address)
 {
-    return &live_filter[((uintptr_t)block >> 8) % LIVE_FILTER_SIZE];
+    return &filter->entries[(address >> 8) & atomic_load_explicit(&filter->mask, memory_order_relaxed)];
 }
 
 static inline bool live_filter_may_hold(const void *block)
 {
-    return atomic_load_explicit(live_filter_entry(block), memory_order_relaxed) != 0;
+    struct live_filter *filter = atomic_load_explicit(&live_filter, memory_order_acquire);
+    return atomic_load_explicit(live_filter_entry(filter, (uintptr_t)block), memory_order_relaxed) != 0;
 }
 
 /* Makes the filter say yes for good: to this block, or to all. */
@@ -31,3 +39,6 @@ bool live_set_add(const void *block, uint64_t size);
 /* Both return the block's size, to within 7%; or 0 if it is not in the set. */
 uint64_t live_set_size(const void *block);
 uint64_t live_set_remove(const void *block);
+
+/* Gives a block that is LIVE_UNSENT its size. False if it has been removed. */
+bool live_set_mark_sent(const void *block, uint64_t size);

@@ -9,6 +9,8 @@
 #include "hooks/track/sampler.h"
 #include "hooks/transport/attach.h"
 
+enum { LIMIT_CHECK_SAMPLES = 8 }; /* a program may set a limit on itself at any time */
+
 /* Older C libraries declare none of these. */
 EXPORT void *reallocarray(void *block, size_t count, size_t size); /* NOLINT(readability-redundant-declaration) */
 EXPORT void free_sized(void *block, size_t size);
@@ -45,19 +47,33 @@ static inline void *checked(void *block, size_t size)
     return LIKELY(block) ? block : refused(size);
 }
 
+static void *checked_malloc(size_t size)
+{
+    return checked(next.malloc(size), size);
+}
+
+/* To see the result costs the fast path a frame, so it jumps straight to the real malloc where that cannot fail. */
+static _Atomic(void *(*)(size_t)) unsampled_malloc = checked_malloc;
+
 static SLOW_PATH void *malloc_slowly(size_t size)
 {
     if (!next_resolve())
         return next_bootstrap_allocate(size);
     if (!heap_should_record(size))
-        return checked(next.malloc(size), size);
+        return checked_malloc(size);
+    if (size < EXACT_BLOCK_BYTES && sample_bytes && ++thread.samples % LIMIT_CHECK_SAMPLES == 0) {
+        void *(*chosen)(size_t) = track_may_be_refused() ? checked_malloc : next.malloc;
+        if (chosen != unsampled_malloc)
+            unsampled_malloc = chosen;
+    }
     struct call call = track_begin(size, 0, false);
     return heap_finish(&call, next.malloc(size));
 }
 
 EXPORT void *malloc(size_t size)
 {
-    return LIKELY(sampler_skips(size)) ? checked(next.malloc(size), size) : malloc_slowly(size);
+    return LIKELY(sampler_skips(size)) ? atomic_load_explicit(&unsampled_malloc, memory_order_relaxed)(size)
+                                       : malloc_slowly(size);
 }
 
 static SLOW_PATH void free_slowly(void *block)
@@ -115,7 +131,7 @@ EXPORT void *calloc(size_t count, size_t size)
 static bool will_be_remapped(const void *old, size_t size)
 {
     return size >= EXACT_BLOCK_BYTES && (uintptr_t)old % (uintptr_t)getpagesize() == 2 * sizeof(size_t) &&
-           live_set_size(old) >= EXACT_BLOCK_BYTES;
+           live_set_size(old) >= EXACT_BLOCK_BYTES && live_set_size(old) != LIVE_UNSENT;
 }
 
 /* The recorder keeps the old block until the call has returned, or a buffer that grows all the time would seldom be

@@ -7,6 +7,8 @@
 #include "hooks/transport/attach.h"
 #include "hooks/transport/channel.h"
 
+#define WHOLE_STACK_BYTES (16 * MIB) /* blocks of this size are too few to crowd the recorder's table */
+
 enum {
     MAX_NATIVE_FRAMES = 384,  /* more than are kept, as the interpreter's own are dropped */
     LEAST_NATIVE_FRAMES = 32, /* these innermost ones never give way to interpreted frames */
@@ -137,6 +139,34 @@ static void interleave(struct workspace *work)
         add_interpreted_frames(work, &of[runtime], UINTPTR_MAX);
 }
 
+static bool is_among(const struct stack_frame *frame, const struct stack_frame *frames, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (frames[i].owner_key == frame->owner_key && frames[i].position == frame->position)
+            return true;
+    return false;
+}
+
+static bool is_interpreted(const struct workspace *work, const struct stack_frame *frame)
+{
+    for (size_t runtime = 0; runtime < RUNTIME_COUNT; runtime++)
+        for (size_t i = 0; i < work->walks[runtime].count; i++)
+            if (work->walks[runtime].frames[i].key == frame->owner_key)
+                return true;
+    return false;
+}
+
+/* Recursion makes stacks without number. This keeps each frame once, and the innermost `most` of each kind. */
+static RARE_PATH void shorten(struct workspace *work, size_t most)
+{
+    size_t count = 0, of_kind[2] = {0};
+    for (const struct stack_frame *frame = work->frames; frame < work->frames + work->frame_count; frame++)
+        if (!is_among(frame, work->frames, count) && of_kind[is_interpreted(work, frame)]++ < most)
+            work->frames[count++] = *frame;
+    work->is_cut |= count < work->frame_count;
+    work->frame_count = count;
+}
+
 static bool announce_function(struct workspace *work, size_t runtime, const struct interpreted_frame *frame)
 {
     struct definition_event event = {.key = frame->key};
@@ -185,7 +215,7 @@ static bool walk_runtimes(struct workspace *work, unsigned present, size_t depth
     return has_frames;
 }
 
-static SLOW_PATH uint64_t walk(struct workspace *work, size_t depth, struct cached_walk *cached)
+static SLOW_PATH uint64_t walk(struct workspace *work, size_t depth, uint64_t size, struct cached_walk *cached)
 {
     unwind_prefetch(work->native, work->native_count);
     work->native_count = unwind_stack(work->native, MAX_NATIVE_FRAMES, cached, &work->is_cut);
@@ -196,6 +226,11 @@ static SLOW_PATH uint64_t walk(struct workspace *work, size_t depth, struct cach
     else
         for (size_t i = 0; i < work->native_count; i++)
             add_native_frame(work, &work->native[i]);
+
+    const struct ring *ring = size < WHOLE_STACK_BYTES ? channel_ring() : NULL;
+    uint32_t kept_frames = ring ? atomic_load_explicit(&ring->kept_frames, memory_order_relaxed) : 0;
+    if (kept_frames)
+        shorten(work, kept_frames);
 
     uint64_t key = work->is_cut;
     for (size_t i = 0; i < work->frame_count; i++)
@@ -212,16 +247,17 @@ static SLOW_PATH uint64_t walk(struct workspace *work, size_t depth, struct cach
 }
 
 /* The same native frames may run other interpreted code, so the cache serves only a process without an interpreter. */
-static uint64_t capture(size_t depth)
+static uint64_t capture(size_t depth, uint64_t size)
 {
     struct workspace *work = borrow_workspace();
     if (!work)
         return 0;
     uintptr_t origin = (uintptr_t)__builtin_frame_address(0);
-    uint32_t unloads = sample_bytes < FREQUENT_SAMPLE_BYTES && !modules_runtimes ? unwind_unloads() : 0;
+    bool is_frequent = sample_bytes < FREQUENT_SAMPLE_BYTES || size == thread.repeats.size;
+    uint32_t unloads = is_frequent && !modules_runtimes ? unwind_unloads() : 0;
     uint64_t key = unloads ? walk_cache_find(&work->cache, origin, unloads) : 0;
     if (!key)
-        key = walk(work, depth, unloads ? walk_cache_start(&work->cache, origin, unloads) : NULL);
+        key = walk(work, depth, size, unloads ? walk_cache_start(&work->cache, origin, unloads) : NULL);
     /* Taking it anew would be a tenth of each call's cost. */
     thread.keeps_workspace = sample_bytes == 0 && thread.workspace < KEPT_WORKSPACES;
     if (!thread.keeps_workspace)
@@ -229,12 +265,12 @@ static uint64_t capture(size_t depth)
     return key;
 }
 
-uint64_t stack_capture(void)
+uint64_t stack_capture(uint64_t size)
 {
-    return capture(FULL_DEPTH);
+    return capture(FULL_DEPTH, size);
 }
 
 uint64_t stack_capture_shallow(void)
 {
-    return capture(SHALLOW_DEPTH);
+    return capture(SHALLOW_DEPTH, 0);
 }

@@ -4,8 +4,8 @@
 
 #include "hooks/base/hooks.h"
 
-/* The key under which the recorder knows the stack; 0 if it could not be captured or sent. */
-uint64_t stack_capture(void);
+/* The key under which the recorder knows the stack of a call for this size; 0 if it could not be captured or sent. */
+uint64_t stack_capture(uint64_t size);
 
 /* The same, but gives up early in a deep recursion. For small mappings: Python makes one every hundred calls or so, and
  * walking all of its stack for each would take time that grows with the square of the depth. */

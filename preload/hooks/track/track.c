@@ -13,6 +13,9 @@
 /* With --sample 0, counting each smaller block would slow it by more than recording it does. A filling ring wakes the
  * recorder instead. */
 #define COUNTED_BYTES (4 * KIB)
+#define QUICK_ROUNDS_NS                                                                                                \
+    (REPEAT_ROUNDS * (10 * MICROSECOND_NS)) /* too short for each to write much of a large block                       \
+                                             */
 
 /* Signal handlers and the hooks' own calls must not start a second record inside the first. */
 struct guard {
@@ -81,7 +84,8 @@ struct call track_begin(uint64_t size, unsigned flags, bool fills)
     if (stack_key && !(flags & BLOCK_ALLOCATOR) && ((flags & BLOCK_SHARED) || size >= EXACT_BLOCK_BYTES))
         flags |= BLOCK_PINNED; /* what the driver may be cutting the pinned block from */
     else
-        stack_key = (flags & BLOCK_MAPPING) && size < SHALLOW_MAPPING_BYTES ? stack_capture_shallow() : stack_capture();
+        stack_key =
+            (flags & BLOCK_MAPPING) && size < SHALLOW_MAPPING_BYTES ? stack_capture_shallow() : stack_capture(size);
     bool has_intent = fills && size >= INTENT_BYTES &&
                       send_block(EVENT_INTENT, &(struct call){size, stack_key, flags, false}, &thread, size);
     leave(guard);
@@ -98,21 +102,61 @@ void track_end(struct call *call)
     call->has_intent = false;
 }
 
+/* The last of a run of repeats may have stayed. Another thread can free it at any moment. */
+static void send_unsent_block(struct repeats *repeats)
+{
+    repeats->is_unsent = false;
+    if (live_set_size(repeats->block) != LIVE_UNSENT)
+        return;
+    struct call call = {repeats->size, repeats->stack_key, 0, false};
+    bool is_sent = send_block(EVENT_ALLOCATE, &call, repeats->block, call.size);
+    if (is_sent && !live_set_mark_sent(repeats->block, call.size))
+        send_range(EVENT_FREE, BLOCK_RESIZED, repeats->block, call.size);
+}
+
+/* A call that gets the address that it got last time has freed that block. Where it does so again and again, too
+ * quickly to have used the block, few rounds are sent. Returns true for the others. */
+static bool skips_repeat(struct call *call, const void *block)
+{
+    struct repeats *repeats = &thread.repeats;
+    if (block != repeats->block || call->size != repeats->size || call->stack_key != repeats->stack_key) {
+        if (repeats->is_unsent)
+            send_unsent_block(repeats);
+        if (call->size >= EXACT_BLOCK_BYTES && call->size < INTENT_BYTES && !call->flags && sample_bytes)
+            *repeats = (struct repeats){block, call->size, call->stack_key, .rounds = 0};
+        return false;
+    }
+    if (++repeats->rounds % REPEAT_ROUNDS)
+        return repeats->is_unsent = repeats->are_quick && live_set_add(block, LIVE_UNSENT);
+    uint64_t time_ns = now_ns();
+    call->flags |= repeats->are_quick ? BLOCK_REPEATED : 0U;
+    repeats->are_quick = time_ns - repeats->timed_ns < QUICK_ROUNDS_NS;
+    repeats->timed_ns = time_ns;
+    return repeats->is_unsent = false;
+}
+
+static void send_heap_block(const struct call *call, const void *block)
+{
+    if ((sample_bytes || call->size >= EXACT_BLOCK_BYTES) && !live_set_add(block, call->size)) {
+        channel_count_loss();
+        return;
+    }
+    size_t usable = next.malloc_usable_size ? next.malloc_usable_size((void *)(uintptr_t)block) : 0;
+    /* glibc's usable sizes are 8 short of a multiple of 16, which is its header; other allocators have none. */
+    if (!send_block(EVENT_ALLOCATE, call, block,
+                    usable % 16 == 8 && usable > 8 ? usable + 8 : max_u64(usable, call->size)))
+        live_set_remove(block);
+}
+
 void track_succeed(struct call *call, enum event_type type, const void *address)
 {
     if (call->has_intent)
         track_end(call);
     struct guard guard = enter();
-    if (type != EVENT_ALLOCATE) {
+    if (type != EVENT_ALLOCATE)
         send_block(type, call, address, call->size);
-    } else if ((sample_bytes == 0 && call->size < EXACT_BLOCK_BYTES) || live_set_add(address, call->size)) {
-        size_t usable = next.malloc_usable_size ? next.malloc_usable_size((void *)(uintptr_t)address) : 0;
-        /* glibc's usable sizes are 8 short of a multiple of 16, which is its header; other allocators have none. */
-        if (!send_block(type, call, address, usable % 16 == 8 && usable > 8 ? usable + 8 : max_u64(usable, call->size)))
-            live_set_remove(address);
-    } else {
-        channel_count_loss();
-    }
+    else if (!skips_repeat(call, address))
+        send_heap_block(call, address);
     leave(guard);
 }
 
@@ -120,6 +164,12 @@ static uint64_t soft_limit(__rlimit_resource_t resource)
 {
     struct rlimit limit;
     return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur : 0;
+}
+
+bool track_may_be_refused(void)
+{
+    const struct ring *ring = channel_ring();
+    return ring && (ring->is_commit_strict || soft_limit(RLIMIT_AS) || soft_limit(RLIMIT_DATA));
 }
 
 void track_fail(struct call *call, uint64_t error)
@@ -150,7 +200,9 @@ void track_refusal(uint64_t size, int error)
 uint64_t track_free(const void *block)
 {
     uint64_t size = live_set_remove(block);
-    if (!size && (sample_bytes != 0 || !block))
+    if (size == LIVE_UNSENT && block == thread.repeats.block)
+        thread.repeats.is_unsent = false;
+    if (size == LIVE_UNSENT || (!size && (sample_bytes != 0 || !block)))
         return 0;
     struct guard guard = enter();
     if (weight_of(size) >= COUNTED_BYTES)

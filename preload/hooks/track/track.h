@@ -30,6 +30,9 @@ void track_fail(struct call *call, uint64_t error);
 /* After it has ended with nothing to record. */
 void track_end(struct call *call);
 
+/* Whether there is a limit at which even a small call would fail. */
+bool track_may_be_refused(void);
+
 /* For a call that failed on the fast path. */
 SLOW_PATH void track_refusal(uint64_t size, int error);
 

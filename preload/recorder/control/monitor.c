@@ -1,5 +1,6 @@
 #include "recorder/control/monitor.h"
 
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -28,6 +29,9 @@ void monitor_start(struct monitor *monitor, struct processes *processes, uint64_
     cgroup_follow(&monitor->cgroups, getpid());
     if (!cgroup_counts_kills(&monitor->cgroups))
         trace_note(monitor->trace, 0, NOTE_KILLS_UNCOUNTED, 0, NULL);
+    char overcommit[8];
+    read_file_at(AT_FDCWD, "/proc/sys/vm/overcommit_memory", overcommit, sizeof overcommit);
+    monitor->is_commit_strict = overcommit[0] != '0' && overcommit[0] != '1';
     monitor->pacing = pacing_new();
     monitor->what_if_bytes = what_if_bytes;
     monitor->ceiling_bytes = ceiling_bytes;
@@ -44,6 +48,7 @@ static void flush(struct monitor *monitor)
 {
     trace_flush(monitor->trace);
     monitor->flushed_us = trace_now_us(monitor->trace);
+    monitor->flushed_releases = monitor->processes->records->releases;
     monitor->has_news = false;
 }
 
@@ -227,6 +232,8 @@ void monitor_set_thresholds(const struct monitor *monitor, struct ring *ring)
     atomic_store_explicit(&ring->wake_bytes, monitor->thresholds.wake_bytes, memory_order_relaxed);
     atomic_store_explicit(&ring->urgent_bytes, monitor->thresholds.urgent_bytes, memory_order_relaxed);
     atomic_store_explicit(&ring->spike_bytes, monitor->thresholds.spike_bytes, memory_order_relaxed);
+    atomic_store_explicit(&ring->kept_frames, sites_kept_frames(monitor->processes->sites), memory_order_relaxed);
+    atomic_store_explicit(&ring->is_commit_strict, monitor->is_commit_strict, memory_order_relaxed);
 }
 
 static void publish_thresholds(struct monitor *monitor)
@@ -251,6 +258,10 @@ static void poll_job(struct monitor *monitor, enum poll_cause cause)
     bool is_steady = take_reading(monitor, &reading, false),
          wants_snapshot = is_steady && pacing_wants_snapshot(pacing, cause);
     bool wants_reading = is_steady && (cause == POLL_URGENT || pacing_wants_reading_written(pacing));
+    if (is_steady)
+        pacing_note_requests(
+            pacing, monitor->asked_bytes,
+            max_u64(excess(reading.used_bytes, previous_bytes), excess(reading.own_bytes, previous_own_bytes)), cause);
     if (is_steady && may_be_kill(monitor, previous_bytes, reading.used_bytes))
         monitor_check_kills(monitor);
     if (trace_is_congested(monitor->trace)) {
@@ -284,6 +295,7 @@ static void poll_job(struct monitor *monitor, enum poll_cause cause)
     /* The recorder can be killed with the job, and then only what is in the file counts. */
     struct monitor_summary summary = monitor_summary(monitor);
     bool is_past_half = summary.peak_bytes > summary.limit_bytes / 2;
+    monitor->has_news |= is_past_half && monitor->processes->records->releases != monitor->flushed_releases;
     if (monitor->has_news && (is_past_half || trace_now_us(monitor->trace) - monitor->flushed_us > QUICK_FLUSH_US))
         flush(monitor);
 }
@@ -295,6 +307,8 @@ static enum poll_cause listen_to(struct monitor *monitor, struct process *proces
     atomic_store(&ring->doorbell, 0);
     uint32_t asked = ring->asked;
     bool is_asking = asked != process->checkpoint.number;
+    int64_t grown_bytes = ring->grown_bytes;
+    monitor->asked_bytes += grown_bytes > 0 ? (uint64_t)grown_bytes : 0;
     if (!is_asking) {
         events_drain(monitor->processes, process, false);
         return ring->grown_bytes >= (int64_t)ring->wake_bytes ? POLL_GROWTH : POLL_DUE;
@@ -343,6 +357,7 @@ static void follow_writers(struct monitor *monitor)
 uint64_t monitor_run(struct monitor *monitor)
 {
     enum poll_cause cause = POLL_DUE;
+    monitor->asked_bytes = 0;
     PROCESS_FOR_EACH (process, monitor->processes) {
         enum poll_cause own_cause = process->reader.ring ? listen_to(monitor, process) : POLL_DUE;
         cause = own_cause > cause ? own_cause : cause;

@@ -16,16 +16,19 @@ struct monitor {
     uint64_t not_own_bytes; /* the cgroup's figure less the job's own, at the last snapshot */
     uint64_t kills, kill_us;
     bool has_ended_at_limit; /* a process has, where kills are not counted */
+    bool is_commit_strict;
     struct pressure pressure;
 
     /* When to look, and what the hooks were last told. */
     struct pacing pacing;
     struct thresholds thresholds;
     uint64_t heartbeat_ns, next_poll_us, chores_us, totals_us;
-    uint64_t cpu_ns; /* at the end of the last poll */
+    uint64_t asked_bytes; /* by the job since the last poll */
+    uint64_t cpu_ns;      /* at the end of the last poll */
 
     /* How far the trace's storage has come. */
     uint64_t flushed_us, skipped_records;
+    uint64_t flushed_releases; /* a block whose release the file lacks would be taken for the one that crossed */
     uint64_t awaited_position, awaited_since_us; /* the oldest that a checkpoint waits for */
     bool has_news; /* written, not yet flushed, and worth having if the recorder is killed */
 

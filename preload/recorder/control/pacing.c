@@ -1,15 +1,25 @@
 #include "recorder/control/pacing.h"
 
+#include <math.h>
+
 #include "memtrace/ring.h"
 
 #define FASTEST_FILL_BYTES_PER_US (8 * KIB) /* 8 GB/s: several threads, or huge pages */
 #define YOUNG_US (10 * SECOND_US)
 #define SHORTEST_RATE_US (2 * MILLISECOND_US)
 #define RISING_US (50 * MILLISECOND_US)
+#define LONGEST_GAP_US (30 * SECOND_US) /* between snapshots, where readings use up the budgets */
+
+/* Shares of the time that snapshots are worth. */
+#define CHANGE_WORTH 0.2 /* when all of the memory is unseen, and less in proportion */
+#define KILL_RISK 0.5    /* when the unseen step is as large as the headroom, so that the next would be the last */
+#define LEVEL_RISK 0.05  /* when a rise has stopped, and may be the peak */
 
 enum {
-    CPU_SHARE = 250,     /* one part in this many */
-    SETTLING_COSTS = 50, /* far from a limit, a level counts as settled after as long as this many snapshots take */
+    CPU_SHARE = 250,        /* one part in this many */
+    PEAK_ERROR_SHARE = 100, /* of the use: a peak is to be known this well */
+    CHANGE_SHARE = 25,      /* of the use: a smaller change below the peak does not show in a chart */
+    MOST_WAKE_TIMES = 256,  /* for a job that writes one page of each MiB that it asks for */
     MOST_CPU_CREDIT_US = 10000,
     MOST_CPU_DEBT_US = 20000,
     TRACE_BYTES_PER_SECOND = 1000, /* before compression */
@@ -24,13 +34,19 @@ enum {
 
 struct pacing pacing_new(void)
 {
-    return (struct pacing){.cpu_credit_us = MOST_CPU_CREDIT_US, .trace_credit_bytes = MOST_TRACE_CREDIT_BYTES};
+    return (struct pacing){
+        .cpu_credit_us = MOST_CPU_CREDIT_US, .trace_credit_bytes = MOST_TRACE_CREDIT_BYTES, .wake_times = 1};
 }
 
 static int64_t settle(int64_t credit, int64_t change, int64_t most_debt, int64_t most_credit)
 {
     credit += change;
     return credit < -most_debt ? -most_debt : credit > most_credit ? most_credit : credit;
+}
+
+static double part_of(uint64_t part, uint64_t whole)
+{
+    return part >= whole ? 1 : (double)part / (double)whole;
 }
 
 /* The least change that counts. */
@@ -78,83 +94,66 @@ void pacing_observe(struct pacing *pacing, uint64_t now_us, const uint64_t bytes
     }
 }
 
-/* Whether snapshots would take at most one part in `share` of the time. */
-static bool has_rested(const struct pacing *pacing, uint64_t share)
+/* How likely it is that a level which lies `unseen_bytes` above the snapshots is lost before the next poll. */
+static double risk_of(const struct pacing *pacing, const struct gauge *gauge, uint64_t unseen_bytes, bool is_peak,
+                      enum poll_cause cause)
 {
-    return pacing->now_us - pacing->snapshot_us >= pacing->snapshot_cost_us * (share - 1);
+    if (gauge->is_what_if && gauge->bytes > gauge->limit_bytes && gauge->snapshot_peak_bytes <= gauge->limit_bytes)
+        return 1;
+    double risk = KILL_RISK * part_of(unseen_bytes, excess(headroom_of(gauge), gauge->doubt_bytes));
+    bool has_levelled = !pacing->is_moving && pacing->now_us - pacing->rising_us >= RISING_US / 2;
+    double peak_risk = !is_peak ? 0 : cause >= POLL_CHECKPOINT ? 1 : has_levelled ? LEVEL_RISK : 0;
+    return fmax(risk, peak_risk * part_of(unseen_bytes, gauge->bytes / PEAK_ERROR_SHARE));
 }
 
-static bool is_paid(const struct pacing *pacing)
+/* The share of the time that snapshots are worth at present. */
+static double worth_of(const struct pacing *pacing, const struct gauge *gauge, uint64_t unseen_bytes, bool is_peak,
+                       enum poll_cause cause)
 {
-    return pacing->cpu_credit_us > 0 && pacing->trace_credit_bytes > 0;
+    if (unseen_bytes <= grain_of(gauge))
+        return 0;
+    return fmin(
+        CHANGE_WORTH * part_of(unseen_bytes, gauge->bytes) + risk_of(pacing, gauge, unseen_bytes, is_peak, cause), 1);
 }
 
-/* Whether the job may reach this limit before much time has passed. */
-static bool is_within_reach(const struct gauge *gauge)
-{
-    return headroom_of(gauge) < 2 * gauge->bytes + 256 * MIB;
-}
-
-/* A peak that no snapshot has seen gets a larger share of the time the likelier it is to be the job's last. */
-static bool has_unseen_peak(const struct pacing *pacing, const struct gauge *gauge, enum poll_cause cause)
-{
-    uint64_t above = excess(gauge->bytes + gauge->doubt_bytes, gauge->snapshot_peak_bytes),
-             headroom = excess(headroom_of(gauge), gauge->doubt_bytes);
-    bool matters = above > gauge->bytes / 100, has_levelled = matters && !pacing->is_moving;
-    uint64_t settling_us = is_within_reach(gauge) ? 0 : SETTLING_COSTS * pacing->snapshot_cost_us;
-    if (above <= grain_of(gauge))
-        return false;
-    if (cause >= POLL_CHECKPOINT && (matters || pacing->cpu_credit_us > 0)) /* memory is about to be released */
-        return true;
-    if (headroom < gauge->limit_bytes / 4 && above > headroom / 4)
-        return has_rested(pacing, 2);
-    if (has_levelled && pacing->now_us - pacing->rising_us >= clamp_u64(settling_us, RISING_US / 2, 4 * RISING_US))
-        return has_rested(pacing, 10);
-    if (!has_levelled && above <= gauge->bytes / 25)
-        return false;
-    return has_rested(pacing, is_within_reach(gauge) || above > gauge->bytes / 5 ? 25 : 200);
-}
-
-static bool has_crossed_what_if(const struct gauge *gauge)
-{
-    return gauge->is_what_if && gauge->bytes > gauge->limit_bytes && gauge->snapshot_peak_bytes <= gauge->limit_bytes;
-}
-
-/* A job that climbs back towards an earlier peak near its limit may be killed before it passes that peak. */
-static bool is_climbing_back(const struct pacing *pacing, const struct gauge *gauge)
-{
-    uint64_t headroom = excess(headroom_of(gauge), gauge->doubt_bytes);
-    return gauge->bytes + gauge->doubt_bytes > gauge->trough_bytes + gauge->limit_bytes / 32 + headroom &&
-           pacing->cpu_credit_us > -MOST_CPU_DEBT_US / 2 && pacing->trace_credit_bytes > -MOST_TRACE_DEBT_BYTES / 2;
-}
-
-static bool has_moved(const struct gauge *gauge)
-{
-    return distance(gauge->bytes, gauge->snapshot_bytes) + gauge->doubt_bytes > 4 * grain_of(gauge) + gauge->bytes / 25;
-}
-
-/* A large request may be the last, and blocks can have been freed with no change in use. A young job has earned no
- * credit yet. */
-static bool can_afford_last_look(const struct pacing *pacing)
-{
-    return pacing->trace_credit_bytes > 0 && (pacing->cpu_credit_us > -MOST_CPU_DEBT_US / 2 ||
-                                              has_rested(pacing, pacing->now_us < YOUNG_US ? 3 : CPU_SHARE));
-}
-
-static bool is_overdue(const struct pacing *pacing)
+static bool has_rested(const struct pacing *pacing, double worth)
 {
     uint64_t since_us = pacing->now_us - pacing->snapshot_us;
-    if (is_paid(pacing))
-        return since_us > clamp_u64(pacing->now_us / 32, 50 * MILLISECOND_US, 10 * SECOND_US);
-    return since_us > 30 * SECOND_US && has_rested(pacing, CPU_SHARE);
+    return worth > 0 && worth * (double)(since_us + pacing->snapshot_cost_us) >= (double)pacing->snapshot_cost_us;
+}
+
+/* The more a snapshot is worth, the further it may overdraw the budgets. */
+static bool has_credit(const struct pacing *pacing, double worth)
+{
+    double debt = fmax(worth - CHANGE_WORTH, 0);
+    return (double)pacing->cpu_credit_us > -debt * MOST_CPU_DEBT_US &&
+           (double)pacing->trace_credit_bytes > -debt * MOST_TRACE_DEBT_BYTES;
+}
+
+/* Holders also change where use does not: with time, and when a block is asked for that may be the last. */
+static uint64_t changed_bytes(const struct pacing *pacing, const struct gauge *gauge, enum poll_cause cause)
+{
+    uint64_t bytes = max_u64(distance(gauge->bytes, gauge->snapshot_bytes), gauge->bytes - gauge->trough_bytes);
+    uint64_t stale_us = clamp_u64(pacing->now_us / 32, 50 * MILLISECOND_US, 10 * SECOND_US);
+    if (cause == POLL_URGENT)
+        return max_u64(gauge->limit_bytes, gauge->bytes);
+    if (pacing->now_us - pacing->snapshot_us > stale_us)
+        return max_u64(bytes, 2 * grain_of(gauge) + gauge->bytes / CHANGE_SHARE);
+    bytes += gauge->doubt_bytes;
+    return bytes > 4 * grain_of(gauge) + min_u64(gauge->bytes / CHANGE_SHARE, headroom_of(gauge)) ? bytes : 0;
 }
 
 bool pacing_wants_snapshot(const struct pacing *pacing, enum poll_cause cause)
 {
-    bool wanted = !pacing->snapshot_us || is_overdue(pacing) || (cause == POLL_URGENT && can_afford_last_look(pacing));
-    GAUGE_FOR_EACH (gauge, pacing)
-        wanted |= has_crossed_what_if(gauge) || has_unseen_peak(pacing, gauge, cause) ||
-                  is_climbing_back(pacing, gauge) || (is_paid(pacing) && has_moved(gauge));
+    bool wanted = !pacing->snapshot_us;
+    GAUGE_FOR_EACH (gauge, pacing) {
+        uint64_t new_bytes = excess(gauge->bytes + gauge->doubt_bytes, gauge->snapshot_peak_bytes);
+        double of_peak = worth_of(pacing, gauge, new_bytes, true, cause),
+               of_change = worth_of(pacing, gauge, changed_bytes(pacing, gauge, cause), false, cause);
+        if (!has_credit(pacing, of_change))
+            of_change = pacing->now_us - pacing->snapshot_us > LONGEST_GAP_US ? 1.0 / CPU_SHARE : 0;
+        wanted |= has_rested(pacing, fmax(of_peak, of_change));
+    }
     return wanted;
 }
 
@@ -240,6 +239,14 @@ uint64_t pacing_finish_poll(struct pacing *pacing, uint64_t cost_us, bool took_s
     return pacing->interval_us;
 }
 
+void pacing_note_requests(struct pacing *pacing, uint64_t asked_bytes, uint64_t gained_bytes, enum poll_cause cause)
+{
+    if (gained_bytes > asked_bytes / 8)
+        pacing->wake_times = 1;
+    else if (cause == POLL_GROWTH)
+        pacing->wake_times = min_u64(2 * pacing->wake_times, MOST_WAKE_TIMES);
+}
+
 struct thresholds pacing_thresholds(const struct pacing *pacing)
 {
     struct thresholds result = {UINT64_MAX / 4, max_u64(least_headroom(pacing) / 2, 64 * KIB), UINT64_MAX / 4};
@@ -247,7 +254,7 @@ struct thresholds pacing_thresholds(const struct pacing *pacing)
         uint64_t below_peak = excess(gauge->snapshot_peak_bytes, gauge->bytes);
         /* A job that allocates and frees in a steady cycle passes any small threshold in every round. */
         bool can_afford_waking = pacing->cpu_credit_us > (pacing->now_us < YOUNG_US ? -MOST_CPU_DEBT_US / 2 : 0);
-        uint64_t step = max_u64(4 * MIB, gauge->peak_bytes / (can_afford_waking ? 50 : 5));
+        uint64_t step = max_u64(4 * MIB, gauge->peak_bytes / (can_afford_waking ? 50 : 5)) * pacing->wake_times;
         result.wake_bytes = min_u64(result.wake_bytes, below_peak + step);
         result.spike_bytes = min_u64(result.spike_bytes, max_u64(below_peak / 2, 4 * MIB + gauge->peak_bytes / 100));
         /* At a peak that no snapshot has seen, the first large release may be the start of the way down. */

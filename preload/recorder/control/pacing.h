@@ -1,7 +1,12 @@
 /* When to read, when to take a snapshot, and what to ask of the hooks. Pure arithmetic, with no clock of its own.
  *
- * A new peak is always worth measuring, because a kill comes at one. Everything else is paid for from two budgets,
- * of CPU time and of bytes in the trace, so that a steady job costs little however busily it allocates.
+ * One rule says when to take a snapshot. What is unseen, the bytes that a report would have to infer if the job ended
+ * now, makes snapshots worth a share of the time. The share rises with the part of the job's memory that is unseen, and
+ * with the risk that this level is lost: to the limit, or to a release that is under way. A snapshot is taken as soon
+ * as its cost fits that share of the time since the last.
+ *
+ * New peaks are few, so that is all they need. A job can repeat any other change for ever, so those are also paid from
+ * two budgets, of CPU time and of bytes in the trace.
  */
 #pragma once
 
@@ -26,6 +31,7 @@ struct pacing {
     uint64_t now_us, snapshot_us, written_us, rising_us; /* rising: the last new peak */
     uint64_t snapshot_cost_us, reading_cost_us, interval_us;
     int64_t cpu_credit_us, trace_credit_bytes;
+    uint64_t wake_times; /* how many times as much the job asks for as it writes, roughly */
     bool is_moving;
 };
 
@@ -56,5 +62,8 @@ void pacing_charge_trace(struct pacing *pacing, uint64_t trace_bytes);
 
 /* Charges a poll's CPU time, and returns how long to wait for the next. */
 uint64_t pacing_finish_poll(struct pacing *pacing, uint64_t cost_us, bool took_snapshot, enum poll_cause cause);
+
+/* What the job has asked for since the last poll, and what it has gained. */
+void pacing_note_requests(struct pacing *pacing, uint64_t asked_bytes, uint64_t gained_bytes, enum poll_cause cause);
 
 struct thresholds pacing_thresholds(const struct pacing *pacing);

@@ -17,6 +17,8 @@ void block_write(struct block_records *records, struct block *block, uint64_t si
 
 void block_write_release(struct block_records *records, const struct block *block, uint64_t time_us)
 {
-    if (block->id)
-        trace_write(records->trace, RECORD_RELEASE, &(struct release_record){block->id, time_us});
+    if (!block->id)
+        return;
+    trace_write(records->trace, RECORD_RELEASE, &(struct release_record){block->id, time_us});
+    records->releases++;
 }

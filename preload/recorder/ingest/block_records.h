@@ -6,7 +6,7 @@
 
 struct block_records {
     struct trace *trace;
-    uint64_t count;
+    uint64_t count, releases;
     struct call_records calls; /* small blocks, with --sample 0 */
 };
 

@@ -100,7 +100,7 @@ static inline bool fits_address_space(const struct process *process)
         ranges += space->layers[layer].count;
     /* A range takes a page, and a sample stands for the gap between samples. */
     uint64_t least_bytes = excess(ranges, UNQUESTIONED_BLOCKS) * LEAST_RANGE_BYTES +
-                           excess(space->samples.count, UNQUESTIONED_BLOCKS) *
+                           excess(samples_count(&space->samples), UNQUESTIONED_BLOCKS) *
                                clamp_u64(space->sample_bytes / 2, LEAST_BLOCK_BYTES, LEAST_RANGE_BYTES);
     return least_bytes <= process->memory.address_bytes;
 }

@@ -170,7 +170,7 @@ void process_cancel_fork(struct processes *processes, uint64_t token)
         space_free(&fork.space);
 }
 
-void process_prepare_fork(struct processes *processes, const struct process *parent, uint64_t token)
+void process_prepare_fork(struct processes *processes, struct process *parent, uint64_t token)
 {
     uint64_t now_us = trace_now_us(processes->trace);
     for (size_t i = processes->pending_forks.count; i--;)

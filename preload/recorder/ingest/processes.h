@@ -137,7 +137,7 @@ struct process *process_create(struct processes *processes, pid_t pid, struct pr
 void process_delete(struct processes *processes, struct process *process);
 
 /* Keeps the space as it is now for the child that will present this token. */
-void process_prepare_fork(struct processes *processes, const struct process *parent, uint64_t token);
+void process_prepare_fork(struct processes *processes, struct process *parent, uint64_t token);
 void process_cancel_fork(struct processes *processes, uint64_t token);
 
 /* The space becomes the caller's. False if there is no such fork. */

@@ -12,12 +12,30 @@ struct range *range_map_next(const struct range_map *map, uint64_t address)
     return found;
 }
 
+static void visit_tree(struct range *node, const struct range_query *query)
+{
+    for (; node && node->newest_us >= query->since_us; node = node->right) {
+        if (node->start > query->start)
+            visit_tree(node->left, query);
+        if (node->start >= query->end)
+            return;
+        if (node->end > query->start && node->block.born_us >= query->since_us)
+            query->visit(node, query->context);
+    }
+}
+
+void range_map_visit(const struct range_map *map, const struct range_query *query)
+{
+    visit_tree(map->root, query);
+}
+
 /* The link that points to the range with this start, or to where a range with this priority belongs. */
-static struct range **descend(struct range_map *map, uint64_t start, uint32_t priority)
+static struct range **descend(struct range_map *map, uint64_t start, uint32_t priority, uint64_t born_us)
 {
     struct range **link = &map->root;
-    while (*link && (*link)->start != start && (*link)->priority >= priority)
-        link = start < (*link)->start ? &(*link)->left : &(*link)->right;
+    for (; *link && (*link)->start != start && (*link)->priority >= priority;
+         link = start < (*link)->start ? &(*link)->left : &(*link)->right)
+        (*link)->newest_us = max_u64((*link)->newest_us, born_us);
     return link;
 }
 
@@ -26,7 +44,9 @@ struct range *range_map_insert(struct range_map *map, const struct range *range)
     struct range *node = allocate_zeroed(1, sizeof *node);
     *node = *range;
     node->priority = (uint32_t)hash_pair(++map->insertions, 0);
-    struct range **link = descend(map, node->start, node->priority), **lower = &node->left, **higher = &node->right;
+    struct range **link = descend(map, node->start, node->priority, node->block.born_us), **lower = &node->left,
+                 **higher = &node->right;
+    node->newest_us = max_u64(node->block.born_us, *link ? (*link)->newest_us : 0);
     for (struct range *rest = *link; rest;) {
         if (rest->start < node->start) {
             *lower = rest;
@@ -45,13 +65,16 @@ struct range *range_map_insert(struct range_map *map, const struct range *range)
 
 static void erase(struct range_map *map, struct range *node)
 {
-    struct range **link = descend(map, node->start, 0), *lower = node->left, *higher = node->right;
+    struct range **link = descend(map, node->start, 0, 0), *lower = node->left, *higher = node->right;
     while (lower && higher) {
+        uint64_t newest_us = max_u64(lower->newest_us, higher->newest_us);
         if (lower->priority >= higher->priority) {
+            lower->newest_us = newest_us;
             *link = lower;
             link = &lower->right;
             lower = lower->right;
         } else {
+            higher->newest_us = newest_us;
             *link = higher;
             link = &higher->left;
             higher = higher->left;

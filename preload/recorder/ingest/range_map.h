@@ -14,6 +14,7 @@ struct range {
     struct block block;
     uint16_t flags; /* enum event_flag */
     uint32_t priority;
+    uint64_t newest_us; /* no block below it in the tree was born later */
     struct range *left, *right;
 };
 
@@ -35,6 +36,16 @@ struct range *range_map_insert(struct range_map *map, const struct range *range)
 
 /* The first range that ends after the address, or NULL. */
 struct range *range_map_next(const struct range_map *map, uint64_t address);
+
+/* Visits, in order, the ranges that overlap [start, end) and were born at `since_us` or later. The others cost nothing.
+ */
+struct range_query {
+    uint64_t start, end, since_us;
+    void (*visit)(struct range *range, void *context);
+    void *context;
+};
+
+void range_map_visit(const struct range_map *map, const struct range_query *query);
 
 struct range_map range_map_copy(const struct range_map *map);
 void range_map_free(struct range_map *map);

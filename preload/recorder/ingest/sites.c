@@ -2,8 +2,8 @@
 
 #define MOST_TOTAL_BYTES 1e19 /* just below 2^64; only a damaged ring gives more */
 
-/* These bound the recorder's memory, which is charged to the job. Past them, new stacks keep only the outer frames
- * that they share with known ones. */
+/* These bound the recorder's memory, which is charged to the job. Long before they are reached, the hooks are told to
+ * shorten stacks. Past them, new stacks keep only the outer frames that they share with known ones. */
 enum { MAX_FRAMES = 3 << 16, MAX_STACK_KEYS = 3 << 18 };
 
 struct owner {
@@ -126,6 +126,16 @@ static void define_stack(struct sites *sites, const union event *event)
     size_t count = excess(event_words(event->head) * sizeof(uint64_t), sizeof event->definition) / sizeof *list;
     bool is_cut = (event_flags(event->head) & STACK_CUT) || count >= MAX_STACK_FRAMES;
     *(uint32_t *)table_at(&sites->stacks, key) = sites_stack(sites, list, count, is_cut);
+}
+
+uint32_t sites_kept_frames(struct sites *sites)
+{
+    static const uint32_t by_eighth[] = {0, 0, 0, 64, 16, 4, 2, 1, 1};
+    size_t eighth = max_u64(sites->frames.count / (MAX_FRAMES / 8), sites->stacks.count / (MAX_STACK_KEYS / 8));
+    if (by_eighth[eighth] && !sites->has_shortened_note)
+        trace_note(sites->trace, 0, NOTE_STACKS_SHORTENED, 0, NULL);
+    sites->has_shortened_note = by_eighth[eighth];
+    return by_eighth[eighth];
 }
 
 void sites_define(struct sites *sites, const union event *event, uint32_t process)

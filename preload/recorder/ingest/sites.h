@@ -26,7 +26,7 @@ struct sites {
     struct table ids;
     VECTOR(struct site) list; /* site N is item N - 1 */
     uint32_t module_count, code_count;
-    bool has_cut_note;
+    bool has_shortened_note, has_cut_note;
     struct recent_site recent[256]; /* with --sample 0, a site is looked up for every call */
 };
 
@@ -34,6 +34,10 @@ void sites_start(struct sites *sites, struct trace *trace);
 
 /* Takes in EVENT_MODULE, EVENT_CODE or EVENT_STACK. */
 void sites_define(struct sites *sites, const union event *event, uint32_t process);
+
+/* The ring's kept_frames. The fuller the table, the shorter new stacks must be, so that it has room for those that
+ * matter. */
+uint32_t sites_kept_frames(struct sites *sites);
 
 /* The key of a module that the recorder has found by itself: that of the same build, if the hooks have sent it. */
 uint64_t sites_module(struct sites *sites, const char *path, const char *build_id, uint64_t load_address);

@@ -12,7 +12,7 @@ struct space space_new(struct sites *sites, struct block_records *records, uint3
                           .records = records,
                           .process = process,
                           .sample_bytes = sample_bytes,
-                          .samples = TABLE_OF(struct sample),
+                          .samples = samples_new(),
                           .pending_calls = TABLE_OF(struct pending_call),
                           .handles = TABLE_OF(struct pinned_handle)};
 }
@@ -32,16 +32,14 @@ static void drop_shared_pins(struct space *child)
     }
 }
 
-struct space space_copy(const struct space *space)
+struct space space_copy(struct space *space)
 {
     struct space copy = space_new(space->sites, space->records, 0, space->sample_bytes);
     for (size_t layer = 0; layer < LAYER_COUNT; layer++)
         copy.layers[layer] = range_map_copy(&space->layers[layer]);
     if (copy.layers[LAYER_PINS].root)
         drop_shared_pins(&copy);
-    copy.samples = table_copy(&space->samples);
-    TABLE_FOR_EACH (struct sample, sample, &copy.samples)
-        sample->block.id = 0;
+    copy.samples = samples_share(&space->samples);
     copy.sampled_bytes = space->sampled_bytes;
     copy.most_sampled_bytes = space->most_sampled_bytes;
     return copy;
@@ -51,7 +49,7 @@ void space_free(struct space *space)
 {
     for (size_t layer = 0; layer < LAYER_COUNT; layer++)
         range_map_free(&space->layers[layer]);
-    table_free(&space->samples);
+    samples_free(&space->samples);
     table_free(&space->pending_calls);
     table_free(&space->handles);
 }
@@ -97,14 +95,25 @@ static void write_if_new(struct space *space, struct block *block, uint64_t size
         block_write(space->records, block, size, flags);
 }
 
+struct new_ranges {
+    struct space *space;
+    enum layer layer;
+    uint64_t least_bytes;
+};
+
+static void write_range(struct range *range, void *context)
+{
+    const struct new_ranges *wanted = context;
+    uint64_t size = range->end - range->start;
+    if (space_is_new_request(wanted->layer, range->flags) && size >= wanted->least_bytes)
+        write_if_new(wanted->space, &range->block, size, range->flags, 0);
+}
+
 void space_write_new_blocks(struct space *space, uint64_t since_us, bool with_samples)
 {
-    for (size_t layer = 0; layer < LAYER_COUNT; layer++) {
-        RANGE_MAP_FOR_EACH (range, &space->layers[layer]) {
-            uint64_t size = range->end - range->start;
-            if (space_is_new_request((enum layer)layer, range->flags) && (with_samples || size >= EXACT_BLOCK_BYTES))
-                write_if_new(space, &range->block, size, range->flags, since_us);
-        }
+    for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
+        struct new_ranges wanted = {space, layer, with_samples ? 0 : EXACT_BLOCK_BYTES};
+        range_map_visit(&space->layers[layer], &(struct range_query){0, UINT64_MAX, since_us, write_range, &wanted});
     }
     TABLE_FOR_EACH (struct pending_call, call, &space->pending_calls)
         write_if_new(space, &call->block, call->size, 0, since_us);
@@ -113,7 +122,7 @@ void space_write_new_blocks(struct space *space, uint64_t since_us, bool with_sa
     if (!with_samples || !space->sample_bytes)
         return;
     uint64_t last_id = space->records->count + MOST_SAMPLES_WRITTEN;
-    TABLE_FOR_EACH (struct sample, sample, &space->samples)
-        if (!sample->block.id && space->records->count < last_id)
-            write_if_new(space, &sample->block, space_weighed_size(space, sample->size), 0, since_us);
+    SAMPLES_FOR_EACH (at, &space->samples)
+        if (at.sample->block.born_us >= since_us && space->records->count < last_id)
+            write_if_new(space, &at.sample->block, space_weighed_size(space, at.sample->size), 0, since_us);
 }

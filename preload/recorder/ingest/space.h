@@ -2,16 +2,11 @@
 #pragma once
 
 #include "recorder/ingest/block_records.h"
+#include "recorder/ingest/samples.h"
 #include "recorder/ingest/sites.h"
 
 /* A page belongs to the first layer that has a range over it. */
 enum layer { LAYER_PINS, LAYER_BLOCKS, LAYER_MAPPINGS, LAYER_COUNT };
-
-/* A heap block below EXACT_BLOCK_BYTES. */
-struct sample {
-    struct block block; /* with --sample 0, its id counts the calls */
-    uint32_t size, footprint;
-};
 
 /* A call under way that may fill its block before it returns, and so before its address is known. */
 struct pending_call {
@@ -41,7 +36,7 @@ struct space {
     uint32_t process;
     uint64_t sample_bytes;
     struct range_map layers[LAYER_COUNT];
-    struct table samples;       /* by address */
+    struct samples samples;
     struct table pending_calls; /* by thread */
     struct table handles;
     uint64_t sampled_bytes, most_sampled_bytes;
@@ -52,7 +47,7 @@ struct space {
 struct space space_new(struct sites *sites, struct block_records *records, uint32_t process, uint64_t sample_bytes);
 
 /* The space that a child of fork starts with. */
-struct space space_copy(const struct space *space);
+struct space space_copy(struct space *space);
 void space_free(struct space *space);
 
 /* The role of the memory that a call with these flags and this size asks for. */

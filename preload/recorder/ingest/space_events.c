@@ -48,29 +48,29 @@ static void free_block(struct space *space, uint64_t start, uint64_t time_us, bo
 
 static bool remove_sample(struct space *space, uint64_t address, uint64_t time_us)
 {
-    struct sample *sample = table_find(&space->samples, address);
+    struct sample *sample = samples_find(&space->samples, address);
     if (!sample)
         return false;
-    if (space->sample_bytes)
-        block_write_release(space->records, &sample->block, time_us);
-    else if (sample->block.id)
-        call_records_free(&space->records->calls, space->process, time_us, sample->block.id);
+    if (sample->block.id && sample->block.origin == space->process) {
+        if (space->sample_bytes)
+            block_write_release(space->records, &sample->block, time_us);
+        else
+            call_records_free(&space->records->calls, space->process, time_us, sample->block.id);
+    }
     remember(&(struct release){space, LAYER_COUNT, address, time_us})->sample = *sample;
     space->sampled_bytes = excess(space->sampled_bytes, space_weighed_size(space, sample->size));
-    table_remove(&space->samples, sample);
+    samples_remove(&space->samples, sample);
     return true;
 }
 
-/* The caller fills in the rest. */
-static struct sample *place_sample(struct space *space, uint64_t address, uint32_t size)
+static struct sample *place_sample(struct space *space, uint64_t address, const struct sample *sample)
 {
-    struct sample *sample = table_at(&space->samples, address);
-    /* One that is still here was freed unseen. */
+    const struct sample *freed_unseen = samples_find(&space->samples, address);
     space->sampled_bytes =
-        excess(space->sampled_bytes, space_weighed_size(space, sample->size)) + space_weighed_size(space, size);
+        excess(space->sampled_bytes, freed_unseen ? space_weighed_size(space, freed_unseen->size) : 0) +
+        space_weighed_size(space, sample->size);
     space->most_sampled_bytes = max_u64(space->most_sampled_bytes, space->sampled_bytes);
-    sample->size = size;
-    return sample;
+    return samples_put(&space->samples, address, sample);
 }
 
 static void add_sample(struct space *space, const struct block_event *event, uint64_t time_us)
@@ -79,9 +79,9 @@ static void add_sample(struct space *space, const struct block_event *event, uin
     site_count_calls(space->sites, site, space_sample_weight(space, size), size);
     uint64_t id =
         space->sample_bytes ? 0 : call_records_allocate(&space->records->calls, space->process, time_us, site, size);
-    struct sample *sample = place_sample(space, event->address, size);
-    sample->block = (struct block){id, time_us, site, space->process};
-    sample->footprint = (uint32_t)clamp_u64(event->footprint, size, LARGEST_FOOTPRINT_BYTES);
+    uint32_t footprint = (uint32_t)clamp_u64(event->footprint, size, LARGEST_FOOTPRINT_BYTES);
+    struct sample *sample =
+        place_sample(space, event->address, &(struct sample){{id, time_us, site, space->process}, size, footprint});
     if (space->sample_bytes && (event_flags(event->head) & BLOCK_URGENT))
         block_write(space->records, &sample->block, space_weighed_size(space, size), 0);
 }
@@ -150,7 +150,7 @@ static void add_block(struct space *space, const struct block_event *event, uint
     enum site_role role = space_role_of(type == EVENT_ALLOCATE ? flags & BLOCK_PINNED : flags, size);
     struct block block = {0, time_us, site_for_key(space->sites, role, event->stack_key), space->process};
     if (type != EVENT_INTENT && space_is_new_request(layer, flags & ~(unsigned)PIN_IN_PLACE))
-        site_count_calls(space->sites, block.site, 1, size);
+        site_count_calls(space->sites, block.site, flags & BLOCK_REPEATED ? REPEAT_ROUNDS : 1, size);
 
     if (type == EVENT_INTENT) {
         pending_call_begin(space, address, block, size, flags);
@@ -179,7 +179,7 @@ static void restore(struct space *space, uint64_t address)
         entry->address = 0;
         entry->sample.block.id = entry->range.block.id = 0;
         if (entry->layer == LAYER_COUNT) {
-            *place_sample(space, address, entry->sample.size) = entry->sample;
+            place_sample(space, address, &entry->sample);
         } else {
             range_map_remove(&space->layers[entry->layer], entry->range.start, entry->range.end, NULL, NULL);
             range_map_insert(&space->layers[entry->layer], &entry->range);

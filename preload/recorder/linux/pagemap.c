@@ -24,6 +24,7 @@ enum page_class { PRIVATE, SHARED, ORPHANED, FILE_PRIVATE, FILE_SHARED, ABSENT, 
 
 struct class_bytes {
     uint64_t bytes[ABSENT + 1];
+    uint64_t cell_bytes, mixed_cells;
 };
 
 struct probe {
@@ -131,10 +132,13 @@ static void read_probes(struct pagemap *map, uint64_t start, uint64_t end, struc
              width = (last - first) / cells;
     struct probe previous = probe_at(map, first);
     unsigned edges = 0;
+    sums->cell_bytes = width * page_bytes();
     struct class_bytes bisected = *sums;
     for (uint64_t cell = 1; cell <= cells; cell++) {
         struct probe next = probe_at(map, cell == cells ? last : first + cell * width - hash_pair(cell, 0) % width);
         edges += previous.class != next.class;
+        sums->mixed_cells += previous.class != next.class || next.class == MIXED;
+        bisected.mixed_cells += next.class == MIXED;
         add_between(map, previous, next, false, sums);
         if (edges <= MOST_EDGES)
             add_between(map, previous, next, true, &bisected);
@@ -152,6 +156,8 @@ static void read_one_probe(struct pagemap *map, uint64_t start, uint64_t end, st
     struct probe probe = probe_at(map, first + hash_pair(first, 0) % places);
     for (size_t class = 0; class <= ABSENT; class ++)
         sums->bytes[class] += scale(end - start, probe.counts[class], PROBE_PAGES);
+    sums->cell_bytes = end - start;
+    sums->mixed_cells = probe.class == MIXED;
 }
 
 static bool count_zero_pages(const struct pagemap *map, uint64_t start, uint64_t end, uint64_t *bytes)
@@ -199,8 +205,10 @@ struct residency pagemap_measure(struct pagemap *map, uint64_t start, uint64_t e
     uint64_t shared_bytes = sums.bytes[SHARED] + sums.bytes[ORPHANED];
     if (map->excludes_zero_pages && shared_bytes)
         count_zero_pages(map, start, end, &zero_bytes);
-    return (struct residency){sums.bytes[PRIVATE], excess(shared_bytes, zero_bytes), sums.bytes[FILE_PRIVATE],
-                              sums.bytes[FILE_SHARED], excess(sums.bytes[ORPHANED], zero_bytes)};
+    return (struct residency){
+        sums.bytes[PRIVATE],     excess(shared_bytes, zero_bytes),         sums.bytes[FILE_PRIVATE],
+        sums.bytes[FILE_SHARED], excess(sums.bytes[ORPHANED], zero_bytes), sums.cell_bytes,
+        sums.mixed_cells};
 }
 
 bool pagemap_is_resident(int fd, uint64_t address)

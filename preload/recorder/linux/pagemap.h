@@ -8,6 +8,8 @@ struct residency {
     uint64_t shared_bytes;  /* anonymous and shared after fork; or the zero page, which looks the same */
     uint64_t file_private_bytes, file_shared_bytes; /* pages of files and of shared memory */
     uint64_t orphaned_bytes; /* of shared_bytes, where the eldest has a page of its own or none */
+    uint64_t cell_bytes;     /* what one probe stands for; 0 if all was read */
+    uint64_t mixed_cells;    /* where probes found the pages scattered, and so give a rough figure */
 };
 
 struct pagemap {

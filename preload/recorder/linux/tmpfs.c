@@ -10,16 +10,19 @@
 #include "recorder/linux/procfs.h"
 
 enum {
-    MAX_DEPTH = 8,       /* folders; each level holds a descriptor and a buffer */
-    MAX_ENTRIES = 50000, /* bounds the time that one search takes from a snapshot */
-    MAX_LABELS = 256,    /* each is a site in the trace; further files go by their folder */
+    MAX_DEPTH = 8,          /* folders; each level holds a descriptor and a buffer */
+    MAX_WORK = 2000000,     /* names read: bounds the time that one search takes from a snapshot */
+    STAT_WORK = 20,         /* to ask for a file's size takes as long as to read so many names */
+    FEWEST_OF_SERIES = 128, /* files that are asked for their size, and as many again each time that a series doubles */
+    MAX_LABELS = 256,       /* each is a site in the trace; further files go by their folder */
 };
 
 struct walk {
-    void (*visit)(const char *path, const struct stat *file, void *context);
+    tmpfs_visitor *visit;
     void *context;
     dev_t device;
-    size_t entries_left;
+    size_t work;
+    struct table series; /* how many files each has had */
     char path[PATH_MAX];
 };
 
@@ -71,14 +74,29 @@ bool tmpfs_is_old(const struct tmpfs *tmpfs, const struct stat *file)
     return file->st_ctime < tmpfs->start_time;
 }
 
+/* For how many files this one stands; 0 if another stands for it. A series is known by its folder, and by the length
+ * and the ending of its names. */
+static uint64_t count_in_series(struct walk *walk, uint64_t folder_key, const struct dirent *entry)
+{
+    if (entry->d_type != DT_REG)
+        return 1;
+    uint64_t key = hash_text(folder_key + strlen(entry->d_name), strrchr(entry->d_name, '.')) | 1;
+    uint64_t before = (*(uint64_t *)table_at(&walk->series, key))++;
+    uint64_t stride = UINT64_C(1) << (63 - __builtin_clzll(before / FEWEST_OF_SERIES | 1));
+    return before % stride ? 0 : stride;
+}
+
 static void walk_folder(const struct tmpfs *tmpfs, struct walk *walk, unsigned depth)
 {
     DIR *folder = opendir(walk->path);
     size_t length = strlen(walk->path);
-    for (struct dirent *entry; folder && walk->entries_left && (entry = readdir(folder)); walk->entries_left--) {
+    uint64_t folder_key = hash_text(0, walk->path);
+    for (struct dirent *entry; folder && ++walk->work < MAX_WORK && (entry = readdir(folder));) {
         struct stat file;
+        uint64_t count = count_in_series(walk, folder_key, entry);
         walk->path[length] = '\0';
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
+        walk->work += count ? STAT_WORK : 0;
+        if (!count || strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
             !append_text(walk->path, sizeof walk->path, "/") ||
             !append_text(walk->path, sizeof walk->path, entry->d_name) ||
             fstatat(dirfd(folder), entry->d_name, &file, AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT) != 0 ||
@@ -87,24 +105,23 @@ static void walk_folder(const struct tmpfs *tmpfs, struct walk *walk, unsigned d
         if (S_ISDIR(file.st_mode) && depth)
             walk_folder(tmpfs, walk, depth - 1);
         else if (S_ISREG(file.st_mode) && file.st_uid == geteuid() && file.st_blocks && !tmpfs_is_old(tmpfs, &file))
-            walk->visit(walk->path, &file, walk->context);
-        if (!walk->entries_left)
-            break;
+            walk->visit(walk->path, &file, count, walk->context);
     }
     if (folder)
         closedir(folder);
 }
 
-void tmpfs_for_each_new_file(const struct tmpfs *tmpfs,
-                             void (*visit)(const char *path, const struct stat *file, void *context), void *context)
+bool tmpfs_for_each_new_file(const struct tmpfs *tmpfs, tmpfs_visitor *visit, void *context)
 {
-    struct walk walk = {.visit = visit, .context = context, .entries_left = MAX_ENTRIES};
+    struct walk walk = {.visit = visit, .context = context, .series = TABLE_OF(uint64_t)};
     FOR_EACH (mount, &tmpfs->mounts) {
         walk.device = mount->device;
         snprintf(walk.path, sizeof walk.path, "%s", mount->point);
         if (access(mount->point, W_OK) == 0)
             walk_folder(tmpfs, &walk, MAX_DEPTH);
     }
+    table_free(&walk.series);
+    return walk.work < MAX_WORK;
 }
 
 /* The path with each run of digits in its last part as a star. */

@@ -30,9 +30,11 @@ bool tmpfs_may_hold(const struct tmpfs *tmpfs, const char *path);
 /* Whether the file was last changed before the job began. */
 bool tmpfs_is_old(const struct tmpfs *tmpfs, const struct stat *file);
 
-/* Visits this user's files that changed since then, within a bound on their number. */
-void tmpfs_for_each_new_file(const struct tmpfs *tmpfs,
-                             void (*visit)(const char *path, const struct stat *file, void *context), void *context);
+typedef void tmpfs_visitor(const char *path, const struct stat *file, uint64_t count, void *context);
+
+/* Visits this user's files that changed since then. In a long series of like names, one stands for `count` files.
+ * Returns false if there were too many to come to the end. */
+bool tmpfs_for_each_new_file(const struct tmpfs *tmpfs, tmpfs_visitor *visit, void *context);
 
 /* A name for the report, which lasts until the next call. Files that come in series share one. */
 const char *tmpfs_label(struct tmpfs *tmpfs, const char *path);

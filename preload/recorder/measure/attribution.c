@@ -20,11 +20,15 @@ static struct holding *holding_of(struct scan *scan, uint32_t site, uint32_t ori
 
 static struct residency measure(struct scan *scan, uint64_t start, uint64_t end)
 {
-    struct residency found = pagemap_measure(&scan->pagemap, start, end);
-    scan->private_bytes += found.private_bytes;
-    scan->shared_bytes += found.shared_bytes;
-    scan->orphaned_bytes += found.orphaned_bytes;
-    return found;
+    return estimates_measure(&scan->estimates, start, end);
+}
+
+/* What lies between blocks. There is as much of it as there are blocks, so it forms crowds too. */
+static void add_between_blocks(struct scan *scan, uint64_t start, uint64_t end, enum site_role role)
+{
+    uint32_t *site = role == ROLE_POOL ? &scan->pool_site : &scan->unseen_site;
+    *site = *site ? *site : site_for(scan->processes->sites, role, 0, NULL, NULL);
+    estimates_add(&scan->estimates, holding_key(*site, scan->process->family), start, end);
 }
 
 /* Memory that no call asked for belongs to the family as a whole. */
@@ -39,7 +43,6 @@ static void add_by_role(struct scan *scan, uint64_t start, uint64_t end, enum si
     holding_add_resident(holding, found);
     holding->requested_bytes += symbol ? end - start : 0;
     holding->blocks += role == ROLE_STACKS;
-    scan->unclaimed_bytes += role == ROLE_UNSEEN_MAPPING ? found.private_bytes : 0;
 }
 
 static void add_static(struct scan *scan, uint64_t start, uint64_t end)
@@ -128,14 +131,13 @@ static void add_unclaimed(struct scan *scan, uint64_t start, uint64_t end)
         add_static(scan, start, end);
     } else if (call && use != REGION_STACK) {
         holding_add_resident(holding_of(scan, call->block.site, call->block.origin), measure(scan, start, end));
+    } else if (use == REGION_STACK) {
+        add_by_role(scan, start, end, ROLE_STACKS, NULL, NULL);
     } else {
         /* glibc maps large blocks itself, and what is left of such a mapping is less than a page at each end. */
-        bool is_pool = use == REGION_HEAP || (use == REGION_ANONYMOUS && end - start < (uint64_t)getpagesize());
-        add_by_role(scan, start, end,
-                    is_pool               ? ROLE_POOL
-                    : use == REGION_STACK ? ROLE_STACKS
-                                          : ROLE_UNSEEN_MAPPING,
-                    NULL, NULL);
+        bool is_pool = use == REGION_HEAP || (use == REGION_ANONYMOUS && end - start < 2 * (uint64_t)getpagesize() &&
+                                              (start | end) % (uint64_t)getpagesize());
+        add_between_blocks(scan, start, end, is_pool ? ROLE_POOL : ROLE_UNSEEN_MAPPING);
     }
 }
 
@@ -153,15 +155,16 @@ static void add_range(struct scan *scan, const struct range *range, uint64_t sta
     if (region->use == REGION_SHARED)
         return;
     if (range->flags & BLOCK_ALLOCATOR) {
-        add_by_role(scan, start, end, ROLE_POOL, NULL, NULL);
+        add_between_blocks(scan, start, end, ROLE_POOL);
         return;
     }
-    struct residency found = measure(scan, start, end);
+    uint64_t key = holding_key(site, range->block.origin);
+    estimates_add(&scan->estimates, key, start, end);
     /* A mapped file asks for nothing. It holds only the pages that were written, and so became private. */
     bool is_file = region->inode && (range->flags & BLOCK_FILE);
-    if (!is_file || found.private_bytes || found.shared_bytes) {
-        struct holding *holding = holding_of(scan, site, range->block.origin);
-        holding_add_resident(holding, found);
+    struct table *holdings = &scan->process->measured.holdings;
+    struct holding *holding = is_file ? table_find(holdings, key) : table_at(holdings, key);
+    if (holding) {
         holding->requested_bytes += is_file ? 0 : end - start;
         holding->blocks += start == range->start;
     }
@@ -198,22 +201,32 @@ static void add_outside_layers(struct scan *scan, uint64_t start, uint64_t end)
         add_unclaimed(scan, old->end, end);
 }
 
+struct layer_walk {
+    struct scan *scan;
+    enum layer layer;
+    uint64_t start, end; /* what is left */
+};
+
+static void scan_layer(struct scan *scan, enum layer layer, uint64_t start, uint64_t end);
+
+static void scan_up_to(struct range *range, void *context)
+{
+    struct layer_walk *walk = context;
+    uint64_t start = max_u64(range->start, walk->start), end = min_u64(range->end, walk->end);
+    scan_layer(walk->scan, walk->layer + 1, walk->start, start);
+    add_range(walk->scan, range, start, end);
+    walk->start = end;
+}
+
 static void scan_layer(struct scan *scan, enum layer layer, uint64_t start, uint64_t end)
 {
-    if (layer == LAYER_COUNT) {
-        add_outside_layers(scan, start, end);
-        return;
-    }
-    while (start < end) {
-        const struct range *range = range_map_next(&scan->process->space.layers[layer], start);
-        uint64_t next = range ? clamp_u64(range->start, start, end) : end;
-        if (next > start) {
-            scan_layer(scan, layer + 1, start, next);
-        } else {
-            next = min_u64(range->end, end);
-            add_range(scan, range, start, next);
+    for (struct layer_walk walk = {scan, layer, start, end}; walk.start < end; walk.layer++) {
+        if (walk.layer == LAYER_COUNT) {
+            add_outside_layers(scan, walk.start, end);
+            return;
         }
-        start = next;
+        range_map_visit(&scan->process->space.layers[walk.layer],
+                        &(struct range_query){walk.start, end, 0, scan_up_to, &walk});
     }
 }
 
@@ -235,20 +248,21 @@ static void add_samples(struct scan *scan)
 {
     struct space *space = &scan->process->space;
     bool may_share = process_family_size(scan->processes, scan->process) > 1;
-    TABLE_FOR_EACH (struct sample, sample, &space->samples) {
+    SAMPLES_FOR_EACH (at, &space->samples) {
+        const struct sample *sample = at.sample;
         uint64_t address = table_key(sample), size = max_u64(sample->size, 1);
         mark_pool(scan, address, sample->block.born_us);
         const struct range *pin = range_map_next(&space->layers[LAYER_PINS], address + size / 2);
         if (pin && pin->start <= address + size / 2)
             continue;
-        struct residency found = {.private_bytes = size};
-        if (may_share || size > ALWAYS_RESIDENT_PAGES * (uint64_t)getpagesize())
-            found = pagemap_measure(&scan->pagemap, address, address + size);
-        double weight = space_sample_weight(space, sample->size), factor = weight * sample->footprint / (double)size;
-        struct holding *holding = holding_of(scan, sample->block.site, sample->block.origin);
-        holding->private_bytes += (uint64_t)(factor * (double)found.private_bytes);
-        holding->shared_bytes += (uint64_t)(factor * (double)found.shared_bytes);
-        holding->orphaned_bytes += (uint64_t)(factor * (double)found.orphaned_bytes);
+        double weight = space_sample_weight(space, sample->size),
+               bytes = weight * (double)max_u64(sample->footprint, 1);
+        uint64_t key = holding_key(sample->block.site, sample->block.origin);
+        bool is_measured = may_share || size > ALWAYS_RESIDENT_PAGES * (uint64_t)getpagesize();
+        if (is_measured)
+            estimates_add_sample(&scan->estimates, key, address, address + size, bytes / (double)size);
+        struct holding *holding = table_at(&scan->process->measured.holdings, key);
+        holding->private_bytes += is_measured ? 0 : (uint64_t)bytes;
         holding->requested_bytes += (uint64_t)(weight * sample->size);
         holding->blocks += (uint64_t)(weight + 0.5);
     }
@@ -268,7 +282,8 @@ static void add_pending_calls(struct scan *scan)
 void attribute_pages(struct scan *scan)
 {
     struct process *process = scan->process;
-    scan->private_bytes = scan->shared_bytes = scan->orphaned_bytes = scan->unclaimed_bytes = 0;
+    estimates_free(&scan->estimates);
+    scan->estimates = estimates_new(&process->measured.holdings, &scan->pagemap, scan->detail_shift);
     process->measured.has_shared_mappings = false;
     table_clear(&process->measured.holdings);
     shared_memory_forget_process(scan->shared, process->id);
@@ -280,6 +295,10 @@ void attribute_pages(struct scan *scan)
         if (region->use != REGION_IGNORED && region->use != REGION_RING)
             scan_layer(scan, 0, region->start, region->end);
     }
+    estimates_finish(&scan->estimates);
+    const struct holding *unseen =
+        table_find(&process->measured.holdings, holding_key(scan->unseen_site, process->family));
+    scan->unclaimed_bytes = unseen ? unseen->private_bytes : 0;
     add_pending_calls(scan);
     pinned_finish(&scan->pin_accounts, process);
 }

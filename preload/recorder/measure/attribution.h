@@ -9,6 +9,7 @@
 
 #include "recorder/ingest/processes.h"
 #include "recorder/linux/pagemap.h"
+#include "recorder/measure/estimates.h"
 #include "recorder/measure/shared_memory.h"
 
 struct scan {
@@ -19,9 +20,11 @@ struct scan {
     struct region_list *list;
     const struct region *region; /* the one being walked */
     struct table pin_accounts;
-    uint64_t unclaimed_bytes;                             /* resident in mappings that no hook saw */
-    uint64_t private_bytes, shared_bytes, orphaned_bytes; /* of all anonymous pages found */
+    unsigned detail_shift;
+    struct estimates estimates;
+    uint32_t pool_site, unseen_site; /* 0 until needed */
+    uint64_t unclaimed_bytes;        /* resident in mappings that no hook saw */
 };
 
-/* Refills process->measured.holdings and the sums. */
+/* Refills process->measured.holdings and the estimates, which the caller frees. */
 void attribute_pages(struct scan *scan);

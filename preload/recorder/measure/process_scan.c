@@ -29,6 +29,7 @@ static void scan_once(struct scan *scan)
     scan->pagemap.spacing_pages =
         max_u64(max_u64(resident_pages / PROBES_PER_PROCESS, LEAST_SPACING_PAGES) >> shift, 1);
     scan->pagemap.most_probes = (uint64_t)PROBES_PER_PROCESS << shift;
+    scan->detail_shift = shift;
     scan->pagemap.excludes_zero_pages = process->hints.has_zero_pages;
     attribute_pages(scan);
 }
@@ -36,12 +37,18 @@ static void scan_once(struct scan *scan)
 /* On kernels that cannot point out zero pages, only the process's resident size says how many there are. */
 static void discount_zero_pages(struct scan *scan, uint64_t truly_shared_bytes)
 {
+    struct residency *found = &scan->estimates.sum;
     TABLE_FOR_EACH (struct holding, holding, &scan->process->measured.holdings) {
-        holding->shared_bytes = scale(holding->shared_bytes, truly_shared_bytes, scan->shared_bytes);
+        holding->shared_bytes = scale(holding->shared_bytes, truly_shared_bytes, found->shared_bytes);
         holding->orphaned_bytes = min_u64(holding->orphaned_bytes, holding->shared_bytes);
     }
-    scan->orphaned_bytes = min_u64(scan->orphaned_bytes, truly_shared_bytes);
-    scan->shared_bytes = truly_shared_bytes;
+    found->orphaned_bytes = min_u64(found->orphaned_bytes, truly_shared_bytes);
+    found->shared_bytes = truly_shared_bytes;
+}
+
+static uint64_t found_bytes(const struct scan *scan)
+{
+    return scan->estimates.sum.private_bytes + scan->estimates.sum.shared_bytes;
 }
 
 /* Holds the sum against the kernel's own count, which was taken before and after. False if another scan can do better.
@@ -49,24 +56,33 @@ static void discount_zero_pages(struct scan *scan, uint64_t truly_shared_bytes)
 static bool reconcile(struct scan *scan, uint64_t before_bytes, uint64_t after_bytes)
 {
     struct process *process = scan->process;
+    const struct residency *found = &scan->estimates.sum;
     uint64_t least = min_u64(before_bytes, after_bytes), most = max_u64(before_bytes, after_bytes);
     uint64_t tolerance = SUM_SLACK_BYTES + most / SUM_SLACK_SHARE;
-    if (scan->private_bytes + scan->shared_bytes > most + tolerance && scan->shared_bytes > tolerance) {
+    if (found_bytes(scan) > most + tolerance && found->shared_bytes > tolerance) {
         if (!pagemap_knows_zero_pages(&scan->pagemap)) {
             discount_zero_pages(scan, process_family_size(scan->processes, process) > 1
-                                          ? min_u64(excess(least, scan->private_bytes), scan->shared_bytes)
+                                          ? min_u64(excess(least, found->private_bytes), found->shared_bytes)
                                           : 0);
         } else if (!process->hints.has_zero_pages) {
             process->hints.has_zero_pages = true;
             return false;
         }
     }
-    uint64_t sum = scan->private_bytes + scan->shared_bytes;
     unsigned level = process->hints.detail / DETAIL_PATIENCE;
-    if ((sum + tolerance < least || sum > most + tolerance) && level < MOST_DETAIL) {
+    bool is_off = distance(found_bytes(scan), clamp_u64(found_bytes(scan), least, most)) > tolerance;
+    bool is_ambiguous = is_off && estimates_ambiguous_bytes(&scan->estimates) > tolerance;
+    if (is_off && level == MOST_DETAIL)
+        estimates_recall(&scan->estimates, &process->written.holdings);
+    uint64_t true_bytes = clamp_u64(found_bytes(scan), least, most);
+    estimates_fit(&scan->estimates, true_bytes);
+    is_off = distance(found_bytes(scan), true_bytes) > tolerance;
+    if ((is_off || is_ambiguous) && level < MOST_DETAIL) {
         process->hints.detail = (level + 2) * DETAIL_PATIENCE - 1;
         return false;
     }
+    if (is_off)
+        estimates_fit_unseen(&scan->estimates, true_bytes);
     process->hints.detail -= process->hints.detail > 0;
     return true;
 }
@@ -133,11 +149,12 @@ enum scan_result process_scan(struct processes *processes, struct shared_memory 
         outdated += is_outdated;
         unreconciled += !is_outdated;
     }
+    estimates_free(&scan.estimates);
     close(scan.pagemap.fd);
     if (scan.pagemap.eldest_fd >= 0)
         close(scan.pagemap.eldest_fd);
     process->measured.unclaimed_bytes = scan.unclaimed_bytes;
-    process->measured.shared_bytes = scan.shared_bytes;
-    process->measured.orphaned_bytes = scan.orphaned_bytes;
+    process->measured.shared_bytes = scan.estimates.sum.shared_bytes;
+    process->measured.orphaned_bytes = scan.estimates.sum.orphaned_bytes;
     return result;
 }

@@ -218,7 +218,7 @@ static void look_up_by_name(struct shared_memory *shared)
     vector_free(&gone);
 }
 
-static void give(struct charge *charge, uint32_t site, uint32_t creator, uint64_t bytes, uint64_t size)
+static struct holding *give(struct charge *charge, uint32_t site, uint32_t creator, uint64_t bytes, uint64_t size)
 {
     bytes = min_u64(bytes, charge->left_bytes);
     charge->left_bytes -= bytes;
@@ -227,6 +227,7 @@ static void give(struct charge *charge, uint32_t site, uint32_t creator, uint64_
     holding->private_bytes += bytes;
     holding->requested_bytes += size;
     holding->blocks += size > 0;
+    return holding;
 }
 
 /* Pages that a process wrote and then unmapped are still there, so without a file to ask, the most ever mapped counts.
@@ -270,13 +271,25 @@ static void give_deleted_objects(struct charge *charge)
     shared->deleted_objects.count = kept;
 }
 
-static void give_closed_file(const char *path, const struct stat *file, void *context)
+static void give_closed_file(const char *path, const struct stat *file, uint64_t count, void *context)
 {
     struct charge *charge = context;
     struct shared_memory *shared = charge->shared;
-    if (charge->left_bytes && !table_find(&shared->objects, key_of(file->st_dev, file->st_ino)))
-        give(charge, site_for(shared->processes->sites, ROLE_SHARED, 0, tmpfs_label(&shared->tmpfs, path), NULL), 0,
-             (uint64_t)file->st_blocks * S_BLKSIZE, (uint64_t)file->st_size);
+    if (!charge->left_bytes || table_find(&shared->objects, key_of(file->st_dev, file->st_ino)))
+        return;
+    uint64_t bytes = (uint64_t)file->st_blocks * S_BLKSIZE;
+    count = min_u64(count, charge->left_bytes / bytes + 1);
+    uint32_t site = site_for(shared->processes->sites, ROLE_SHARED, 0, tmpfs_label(&shared->tmpfs, path), NULL);
+    give(charge, site, 0, count * bytes, count * (uint64_t)file->st_size)->blocks += count - 1;
+}
+
+static void give_closed_files(struct charge *charge)
+{
+    struct shared_memory *shared = charge->shared;
+    if (!tmpfs_for_each_new_file(&shared->tmpfs, give_closed_file, charge) && !shared->has_cut_note) {
+        trace_note(shared->processes->trace, 0, NOTE_FILES_CUT, 0, NULL);
+        shared->has_cut_note = true;
+    }
 }
 
 uint64_t shared_memory_end(struct shared_memory *shared, struct table *holdings, uint64_t charged_bytes,
@@ -302,7 +315,7 @@ uint64_t shared_memory_end(struct shared_memory *shared, struct table *holdings,
     give_objects(&charge, false);
     /* Only the cgroup can say that an old file, or memory that no file accounts for, is the job's. */
     if (charged_bytes != UINT64_MAX && charge.left_bytes >= NOTICEABLE_BYTES) {
-        tmpfs_for_each_new_file(&shared->tmpfs, give_closed_file, &charge);
+        give_closed_files(&charge);
         give_objects(&charge, true);
         give_deleted_objects(&charge);
         shared->unknown_bytes = charge.left_bytes;
@@ -311,7 +324,7 @@ uint64_t shared_memory_end(struct shared_memory *shared, struct table *holdings,
     } else {
         charge.left_bytes = charged_bytes == UINT64_MAX ? excess(possible_bytes, charge.given_bytes) : 0;
         if (charge.left_bytes >= NOTICEABLE_BYTES)
-            tmpfs_for_each_new_file(&shared->tmpfs, give_closed_file, &charge);
+            give_closed_files(&charge);
         shared->unknown_bytes = shared->deleted_objects.count = 0;
     }
     return charge.given_bytes;

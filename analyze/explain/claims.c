@@ -1,0 +1,299 @@
+#include "explain/claims.h"
+
+#include <math.h>
+
+#define NOISE_BYTES (256 * KIB)        /* a rise of this size is half a sign */
+#define SAMPLING_NOISE_BYTES (2 * MIB) /* a few samples come and go by chance, whatever is growing */
+#define LEAST_STEP_BYTES (4 * MIB)     /* a request must be this large to be a whole sign */
+#define ROUNDING_BYTES (16 * KIB)      /* a block with no more room is full */
+#define PAGE_BYTES (4 * KIB)
+
+/* Weights. */
+#define PASSED_ON (1.0 / 16)     /* what a clear stretch leaves to earlier ones */
+#define TELLING 0.01             /* a claim below this is a guess: two clear stretches have shown something else */
+#define ROOM_ALONE 1e-4          /* less than any sign of the last three stretches */
+#define OF_DIFFERENCE (1.0 / 64) /* a row that is a difference of others moves with their errors */
+#define OF_RESERVE 0.25          /* a request that may never be filled: a reserve, or one that was left for the next */
+
+enum { RUN_OF_BLOCKS = 4 };
+
+/* What a share held at the start of the stretch that is being read, as far as it has kept that until the moment. */
+struct state {
+    uint64_t raw_bytes, requested_bytes;
+    uint64_t gained_bytes, asked_bytes; /* in that stretch */
+    double filled_part;                 /* of its blocks at the start; 1 unless they are a run */
+    bool has_sign;
+};
+
+struct weighing {
+    const struct last_step *step;
+    const holder_list *shares;
+    struct state *states;
+    claim_list claims;
+    uint64_t step_bytes;
+    double weight; /* that is left */
+};
+
+static double part_of(uint64_t part, uint64_t whole)
+{
+    return part >= whole ? part > 0 : (double)part / (double)whole;
+}
+
+/* Or one that only follows the others. */
+static bool is_difference(const struct holder *share)
+{
+    return share->kind == KIND_ALLOCATOR_FREE || share->kind == KIND_MEMTRACE ||
+           share->subject == SUBJECT_PAGE_TABLES || (share->kind == KIND_HEAP && share->subject == SUBJECT_UNSAMPLED);
+}
+
+/* What no request bounds would take any step, however small it is itself. So it may grow only to a few times its
+ * measured size; and the kernel's memory, which follows the rest, to twice that size. */
+uint64_t likely_room(const struct holder *share)
+{
+    if (share->room_bytes < UNBOUNDED_ROOM_BYTES || share->kind == KIND_SHARED_MEMORY)
+        return share->room_bytes;
+    uint64_t measured_bytes = excess(share->resident_bytes, share->inferred_bytes);
+    return excess(measured_bytes * (share->kind == KIND_KERNEL ? 1 : 4), share->inferred_bytes);
+}
+
+static double room_for_step(const struct holder *share, uint64_t step_bytes)
+{
+    return part_of(excess(likely_room(share), ROUNDING_BYTES), max_u64(step_bytes / 2, NOISE_BYTES));
+}
+
+/* Whether its process has since made a large block elsewhere. */
+static bool is_superseded(const struct last_step *step, const struct holder *share)
+{
+    const struct block_record *own = table_find(&step->newest_blocks, share_key(share));
+    const struct latest_block *latest = table_find(&step->latest_by_pid, hash_pair(share->pid, 0) | 1);
+    return own && latest && latest->time_us > own->time_us && latest->share_key != share_key(share);
+}
+
+static struct weighing weighing_new(const struct last_step *step, uint64_t step_bytes)
+{
+    const holder_list *shares = &step->ledger.shares;
+    struct weighing weighing = {step, shares, allocate_zeroed(shares->count, sizeof *weighing.states),
+                                .step_bytes = step_bytes, .weight = 1};
+    FOR_EACH (share, shares) {
+        weighing.states[weighing.claims.count] =
+            (struct state){.raw_bytes = share->raw_bytes, .requested_bytes = share->requested_bytes};
+        vector_push(&weighing.claims, (struct claim){0});
+    }
+    return weighing;
+}
+
+/* Goes back to the start of a stretch: a snapshot, or with NULL the start of the trace. */
+static void go_back(struct weighing *weighing, const struct ledger *earlier)
+{
+    struct table before = TABLE_OF(const struct holder *);
+    if (earlier)
+        FOR_EACH (share, &earlier->shares)
+            *(const struct holder **)table_at(&before, share_key(share)) = share;
+    for (size_t i = 0; i < weighing->shares->count; i++) {
+        const struct holder *share = &weighing->shares->items[i], *const *found = table_find(&before, share_key(share));
+        const struct holder *old = found ? *found : &(struct holder){0};
+        const struct block_record *block = table_find(&weighing->step->newest_blocks, share_key(share));
+        struct state *state = &weighing->states[i];
+        /* A block that took the place of an equal one is growth. */
+        bool is_new =
+            earlier && block && !block->is_resized && block->time_us > earlier->time_us && share->requested_bytes;
+        uint64_t kept_bytes = is_new ? excess(share->requested_bytes, block->size) : UINT64_MAX;
+        state->gained_bytes = excess(state->raw_bytes, min_u64(old->raw_bytes, kept_bytes));
+        state->asked_bytes = excess(state->requested_bytes, min_u64(old->requested_bytes, kept_bytes));
+        state->raw_bytes -= state->gained_bytes;
+        state->requested_bytes -= state->asked_bytes;
+        state->filled_part = old->blocks >= RUN_OF_BLOCKS ? part_of(old->raw_bytes, old->requested_bytes) : 1;
+        if (!state->has_sign)
+            weighing->claims.items[i].is_run = state->asked_bytes && share->blocks >= RUN_OF_BLOCKS;
+        state->has_sign |= state->gained_bytes || state->asked_bytes;
+    }
+    table_free(&before);
+}
+
+static void pass_on(struct weighing *weighing, double clearness)
+{
+    weighing->weight *= 1 - (1 - PASSED_ON) * fmin(clearness, 1);
+}
+
+static void add_sign(struct weighing *weighing, size_t index, double part, bool is_seen)
+{
+    struct claim *claim = &weighing->claims.items[index];
+    claim->weight += weighing->weight * part;
+    claim->seen_weight += is_seen ? weighing->weight * part : 0;
+}
+
+static double telling_bytes(const struct holder *share, uint64_t bytes)
+{
+    return (double)bytes * (is_difference(share) ? OF_DIFFERENCE
+                            : share->is_sampled  ? part_of(bytes, bytes + SAMPLING_NOISE_BYTES)
+                                                 : 1);
+}
+
+/* One fault may be a huge page, so even a few outweigh stale signs. Those in a new block are not sampled. */
+static void weigh_faults(struct weighing *weighing, uint64_t since_us)
+{
+    for (size_t i = 0; weighing->step->writers.count && i < weighing->shares->count; i++) {
+        const struct holder *share = &weighing->shares->items[i];
+        uint64_t key = share_key(share), faults = 0;
+        FOR_EACH (writer, &weighing->step->writers)
+            faults += writer->share_key == key && writer->time_us > since_us ? writer->faults : 0;
+        double part = fmax(part_of(faults * PAGE_BYTES, max_u64(weighing->step_bytes, LEAST_STEP_BYTES)), 2 * TELLING);
+        if (faults)
+            add_sign(weighing, i, part * room_for_step(share, weighing->step_bytes), true);
+    }
+}
+
+static uint64_t open_request(const struct weighing *weighing, size_t index)
+{
+    const struct holder *share = &weighing->shares->items[index];
+    const struct state *state = &weighing->states[index];
+    uint64_t bytes = min_u64((uint64_t)((double)state->asked_bytes * state->filled_part), share->room_bytes);
+    return excess(bytes, weighing->claims.items[index].sure_bytes);
+}
+
+/* A program fills a block before it asks for the next, if it fills it at all. */
+static void take_out_filled_requests(struct weighing *weighing)
+{
+    for (size_t i = 0; i < weighing->shares->count; i++) {
+        const struct holder *share = &weighing->shares->items[i];
+        uint64_t bytes = open_request(weighing, i);
+        if (bytes && bytes <= weighing->step_bytes && holder_will_be_filled(share) &&
+            is_superseded(weighing->step, share)) {
+            weighing->claims.items[i].sure_bytes = bytes;
+            weighing->step_bytes -= bytes;
+        }
+    }
+}
+
+static double request_sign(const struct weighing *weighing, size_t index)
+{
+    const struct holder *share = &weighing->shares->items[index];
+    uint64_t bytes = open_request(weighing, index);
+    if (!bytes)
+        return 0;
+    return part_of((uint64_t)telling_bytes(share, bytes), max_u64(weighing->step_bytes, LEAST_STEP_BYTES)) *
+           (holder_will_be_filled(share) ? 1 : OF_RESERVE) * (is_superseded(weighing->step, share) ? OF_RESERVE : 1);
+}
+
+/* `rise_bytes` is the whole job's: a rise that has since been freed speaks against whatever did not grow in it. */
+static void weigh_stretch(struct weighing *weighing, uint64_t rise_bytes)
+{
+    double gained_bytes = 0, able_bytes = 0, requests = 0;
+    for (size_t i = 0; i < weighing->shares->count; i++) {
+        gained_bytes += telling_bytes(&weighing->shares->items[i], weighing->states[i].gained_bytes);
+        requests += request_sign(weighing, i);
+    }
+    gained_bytes = fmax(gained_bytes, (double)rise_bytes);
+    for (size_t i = 0; i < weighing->shares->count; i++) {
+        const struct holder *share = &weighing->shares->items[i];
+        const struct state *state = &weighing->states[i];
+        bool goes_on = state->asked_bytes && share->blocks >= RUN_OF_BLOCKS;
+        double bytes =
+            telling_bytes(share, state->gained_bytes) * (goes_on ? 1 : room_for_step(share, weighing->step_bytes));
+        add_sign(weighing, i, bytes / (gained_bytes + NOISE_BYTES), true);
+        able_bytes += bytes;
+    }
+    /* A request that the snapshot found still empty is the weaker sign. */
+    double seen = able_bytes / (gained_bytes + NOISE_BYTES), asked = fmin(requests, 1) * (1 - seen * (1 - OF_RESERVE));
+    for (size_t i = 0; requests > 0 && i < weighing->shares->count; i++)
+        add_sign(weighing, i, asked * request_sign(weighing, i) / requests, false);
+    pass_on(weighing,
+            fmax(seen + asked, part_of(rise_bytes, rise_bytes + max_u64(weighing->step_bytes, 2 * LEAST_STEP_BYTES))));
+}
+
+/* Of blocks that have stood empty, one large one is likelier to be filled at once than many small ones. */
+static void weigh_room(struct weighing *weighing)
+{
+    for (size_t i = 0; weighing->step_bytes >= LEAST_STEP_BYTES && i < weighing->shares->count; i++) {
+        const struct holder *share = &weighing->shares->items[i];
+        if (share->requested_bytes && !share->is_sampled && share->room_bytes >= weighing->step_bytes / 2)
+            weighing->claims.items[i].weight +=
+                ROOM_ALONE * (holder_will_be_filled(share) ? 1 : OF_RESERVE) *
+                sqrt(part_of(share->room_bytes / max_u64(share->blocks, 1), weighing->step_bytes));
+    }
+}
+
+claim_list claims_to_step(const struct last_step *step, uint64_t step_bytes)
+{
+    struct weighing weighing = weighing_new(step, step_bytes);
+    const struct ledger *history = step->history;
+    weigh_faults(&weighing, step->count ? history[step->count - 1].time_us : 0);
+    for (size_t i = step->count + 1;
+         i-- > (step->count == LAST_STEP_SNAPSHOTS) && weighing.weight > ROOM_ALONE * PASSED_ON;) {
+        go_back(&weighing, i ? &history[i - 1] : NULL);
+        if (i == step->count)
+            take_out_filled_requests(&weighing);
+        weigh_stretch(&weighing, i && i < step->count ? excess(history[i].bytes, history[i - 1].bytes) : 0);
+    }
+    weigh_room(&weighing);
+    free(weighing.states);
+    return weighing.claims;
+}
+
+/* A block that is still filling grew last, and so did a run of blocks whose process has made no other since. */
+static bool grew_last(const struct weighing *weighing, size_t index)
+{
+    const struct holder *share = &weighing->shares->items[index];
+    return share->room_bytes >= min_u64(weighing->states[index].gained_bytes / 16, NOISE_BYTES) + ROUNDING_BYTES ||
+           (weighing->claims.items[index].is_run && !is_superseded(weighing->step, share));
+}
+
+/* Here the rise was measured, and only its order was not. If what grew last covers the excess, the rest came before. */
+claim_list claims_to_excess(const struct last_step *step, size_t below, uint64_t over_bytes)
+{
+    struct weighing weighing = weighing_new(step, 0);
+    for (size_t start = below + 1; start-- > (below > 0) && weighing.weight > TELLING;) {
+        go_back(&weighing, start ? &step->history[start - 1] : NULL);
+        double all_bytes = 0, last_bytes = 0;
+        for (size_t i = 0; i < weighing.shares->count; i++) {
+            double bytes = telling_bytes(&weighing.shares->items[i], weighing.states[i].gained_bytes);
+            all_bytes += bytes;
+            last_bytes += grew_last(&weighing, i) ? bytes : 0;
+        }
+        bool was_last = last_bytes >= fmax((double)over_bytes, fmin(all_bytes / 8, 4 * NOISE_BYTES));
+        double whole_bytes = (was_last ? last_bytes : all_bytes) + NOISE_BYTES;
+        for (size_t i = 0; i < weighing.shares->count; i++)
+            if (!was_last || grew_last(&weighing, i))
+                add_sign(&weighing, i,
+                         telling_bytes(&weighing.shares->items[i], weighing.states[i].gained_bytes) / whole_bytes,
+                         true);
+        pass_on(&weighing, 1 - NOISE_BYTES / whole_bytes);
+    }
+    free(weighing.states);
+    return weighing.claims;
+}
+
+struct sum {
+    double weight, seen_weight;
+    const struct claim *strongest;
+};
+
+struct grower claims_strongest(const struct ledger *ledger, const claim_list *claims)
+{
+    struct table sums = TABLE_OF(struct sum);
+    FOR_EACH (claim, claims) {
+        if (claim->weight <= 0)
+            continue;
+        struct sum *sum = table_at(&sums, holder_key(&ledger->shares.items[claim - claims->items]));
+        *sum = (struct sum){sum->weight + claim->weight, sum->seen_weight + claim->seen_weight,
+                            sum->strongest && sum->strongest->weight >= claim->weight ? sum->strongest : claim};
+    }
+    struct sum best = {0}, rival = {0};
+    TABLE_FOR_EACH (struct sum, sum, &sums) {
+        /* Ties go by the ledger's order, and not by the table's. */
+        bool is_best = !best.strongest || sum->weight > best.weight ||
+                       (sum->weight >= best.weight && sum->strongest < best.strongest);
+        rival = is_best ? best : sum->weight > rival.weight ? *sum : rival;
+        best = is_best ? *sum : best;
+    }
+    table_free(&sums);
+    if (!best.strongest)
+        return (struct grower){0};
+    enum certainty certainty = best.seen_weight >= TELLING                                ? CERTAINTY_MEASURED
+                               : best.weight >= TELLING && best.weight > 2 * rival.weight ? CERTAINTY_INFERRED
+                                                                                          : CERTAINTY_GUESS;
+    bool has_rival = certainty == CERTAINTY_GUESS && rival.strongest && rival.weight >= best.weight * TELLING;
+    return (struct grower){true, best.strongest->is_run, certainty,
+                           share_key(&ledger->shares.items[best.strongest - claims->items]),
+                           has_rival ? share_key(&ledger->shares.items[rival.strongest - claims->items]) : 0};
+}

@@ -1,0 +1,44 @@
+/* What keeps a scan's cost from following the size of the process, and its sum right all the same.
+ *
+ * A holding may have a hundred thousand pieces of a like size. Of such a crowd, the first are measured, and then a
+ * share that falls as the crowd grows. Those stand for the rest. The choice goes by address, so that it is much the
+ * same in the next scan.
+ *
+ * Every estimate, of a crowd or of a range that was only probed, carries its likely error. The kernel's own count of
+ * the process's pages is exact, so the difference from it is shared out by those errors.
+ */
+#pragma once
+
+#include "recorder/ingest/processes.h"
+
+struct estimates {
+    struct table *holdings;
+    struct pagemap *pagemap;
+    unsigned detail_shift;
+    struct table crowds, errors;
+    struct residency sum; /* of all but the samples, which lie within other holdings */
+};
+
+struct estimates estimates_new(struct table *holdings, struct pagemap *pagemap, unsigned detail_shift);
+void estimates_free(struct estimates *estimates);
+
+/* Measures a range for the sum alone. */
+struct residency estimates_measure(struct estimates *estimates, uint64_t start, uint64_t end);
+
+/* Give a range's pages to the holding with this key, now or in estimates_finish. A sample counts `factor` times. */
+void estimates_add(struct estimates *estimates, uint64_t key, uint64_t start, uint64_t end);
+void estimates_add_sample(struct estimates *estimates, uint64_t key, uint64_t start, uint64_t end, double factor);
+void estimates_finish(struct estimates *estimates);
+
+/* The likely error of all but the roughest holding: so much may go to the wrong one in a fit. */
+uint64_t estimates_ambiguous_bytes(const struct estimates *estimates);
+
+/* Where a range is so large that probes say next to nothing, its earlier holding is the better start for a fit. */
+void estimates_recall(struct estimates *estimates, const struct table *earlier);
+
+/* Moves the holdings whose pages were found scattered, so that the sum comes as near to `bytes` as their errors allow.
+ */
+void estimates_fit(struct estimates *estimates, uint64_t bytes);
+
+/* The same with holdings that are so large that their probes can have missed the difference altogether. */
+void estimates_fit_unseen(struct estimates *estimates, uint64_t bytes);
