@@ -197,8 +197,7 @@ static void weigh_stretch(struct weighing *weighing, uint64_t rise_bytes)
     double seen = able_bytes / (gained_bytes + NOISE_BYTES), asked = fmin(requests, 1) * (1 - seen * (1 - OF_RESERVE));
     for (size_t i = 0; requests > 0 && i < weighing->shares->count; i++)
         add_sign(weighing, i, asked * request_sign(weighing, i) / requests, false);
-    pass_on(weighing,
-            fmax(seen + asked, part_of(rise_bytes, rise_bytes + max_u64(weighing->step_bytes, 2 * LEAST_STEP_BYTES))));
+    pass_on(weighing, fmax(seen + asked, part_of(rise_bytes, rise_bytes + 2 * LEAST_STEP_BYTES)));
 }
 
 /* Of blocks that have stood empty, one large one is likelier to be filled at once than many small ones. */

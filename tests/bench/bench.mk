@@ -9,6 +9,6 @@ $(BUILD)/bench/stretch: $(BUILD)/obj/tests/bench/stretch.o $(REPORT_OBJECTS) $(C
 	$(LINK) $< $(filter %/reader.o %/intern.o,$^) $(COMMON_OBJECTS) $(ZSTD_LIBS) -o $@
 
 .PHONY: bench
-bench: stage $(BUILD)/bench/churn $(BUILD)/bench/cpu_time $(BUILD)/bench/faults $(BUILD)/bench/steady $(BUILD)/bench/stretch
+bench: stage $(patsubst tests/bench/workloads/%.c,$(BUILD)/bench/%,$(wildcard tests/bench/workloads/*.c)) $(BUILD)/bench/stretch
 	scripts/setup test bench
 	MEMTRACE_BUILD="$(abspath $(BUILD))" PYTHONPATH=tests $(PYTHON) -m bench.main $(BENCH)

@@ -20,6 +20,9 @@ ONE_CPU = ["taskset", "-c", "0"]
 WORKLOADS = {
     "churn.c, 1 thread": [CHURN, 1, 30],
     "churn.c, 2 threads": [CHURN, 2, 30],
+    "large_heap.c": [BUILD / "bench/large_heap"],
+    "many_blocks.c": [BUILD / "bench/many_blocks"],
+    "large_pairs.c": [BUILD / "bench/large_pairs"],
     "faults.c": [FAULTS, 2048],
     "objects.py": [PYTHON, SOURCES / "objects.py"],
     "arrays.py": [PYTHON, SOURCES / "arrays.py"],

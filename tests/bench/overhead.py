@@ -35,9 +35,10 @@ def overhead(pairs):
 
 def cpu_time(pairs):
     """Of job, launcher, recorder and report together. The first column shows the method's own error."""
-    table("Workload", "plain against plain", "CPU time, traced over plain")
+    table("Workload", "plain against plain", "CPU time, traced over plain", "jemalloc prof, against jemalloc")
     for name, command in WORKLOADS.items():
-        row(name, cpu_ratio(command, command, 1), cpu_ratio(traced(command), command, pairs))
+        jemalloc = cpu_ratio(["env", JEMALLOC, "MALLOC_CONF=prof:true", *command], ["env", JEMALLOC, *command], 1)
+        row(name, cpu_ratio(command, command, 1), cpu_ratio(traced(command), command, pairs), jemalloc)
 
 
 def near_limit(pairs):

@@ -72,6 +72,30 @@ TEST(a_map_agrees_with_an_array_and_reports_each_id_once)
         assert_int_equal(model.ids_seen[block], was_added[block]);
 }
 
+static void count_visit(struct range *range, void *context)
+{
+    (void)range;
+    ++*(size_t *)context;
+}
+
+TEST(a_visit_finds_just_the_new_ranges_in_its_span)
+{
+    struct range_map map = {0};
+    for (uint64_t time_us = 1; time_us <= STEPS; time_us++) {
+        uint64_t start = random_below(ADDRESSES), end = start + 1 + random_below(6);
+        range_map_remove(&map, start, end, NULL, NULL);
+        range_map_insert(&map, &(struct range){start, end, .block.born_us = time_us});
+        size_t visited = 0, expected = 0;
+        struct range_query query = {random_below(ADDRESSES / 2), ADDRESSES / 2 + random_below(ADDRESSES / 2),
+                                    excess(time_us, random_below(100)), count_visit, &visited};
+        range_map_visit(&map, &query);
+        RANGE_MAP_FOR_EACH (range, &map)
+            expected += range->end > query.start && range->start < query.end && range->block.born_us >= query.since_us;
+        assert_int_equal(visited, expected);
+    }
+    range_map_free(&map);
+}
+
 static size_t depth_of(const struct range *node)
 {
     return node ? 1 + max_u64(depth_of(node->left), depth_of(node->right)) : 0;
@@ -90,6 +114,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_map_agrees_with_an_array_and_reports_each_id_once),
+        cmocka_unit_test(a_visit_finds_just_the_new_ranges_in_its_span),
         cmocka_unit_test(ranges_added_in_order_make_a_shallow_tree),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

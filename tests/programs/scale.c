@@ -1,0 +1,194 @@
+/* Jobs that have the shape of large ones, in little memory: `scale NAME [FOLDER]`. tests/e2e/test_scale.py runs them.
+ */
+#include <fcntl.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define MiB ((size_t)1 << 20)
+#define SITE __attribute__((noipa)) static
+
+enum { PAGE = 4096 };
+
+static void *volatile sink;
+static const char *folder;
+
+SITE void touch(volatile char *block, size_t size)
+{
+    for (size_t at = 0; at < size; at += PAGE)
+        block[at] = 1;
+}
+
+SITE void build_index(size_t size)
+{
+    touch(sink = malloc(size), size);
+    sink = NULL;
+}
+
+SITE void load_tiles(size_t count)
+{
+    while (count--)
+        sink = malloc(MiB);
+}
+
+static void tiles(void)
+{
+    load_tiles(20000);
+    build_index(300 * MiB);
+}
+
+static void endless_tiles(void)
+{
+    load_tiles(SIZE_MAX);
+}
+
+SITE void make_frames(char **frames, size_t count)
+{
+    while (count--)
+        frames[count] = malloc(MiB);
+}
+
+static void half_filled(void)
+{
+    static char *frames[4000];
+    make_frames(frames, 4000);
+    for (size_t i = 0; i < 4000; i++)
+        touch(frames[i], random() % 4 ? PAGE : 128 << 10);
+    usleep(300000);
+}
+
+SITE void fill_table(size_t size)
+{
+    char *table = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (table == MAP_FAILED)
+        exit(77);
+    madvise(table, size, MADV_NOHUGEPAGE);
+    for (int i = 0; i < 150; i++)
+        touch(table + (size_t)random() % (size / MiB) * MiB, MiB);
+}
+
+static void sparse(void)
+{
+    fill_table(MiB << 22);
+    usleep(300000);
+    build_index(300 * MiB);
+}
+
+static void files(void)
+{
+    static char page[PAGE];
+    for (int i = 0; i < 60000; i++) {
+        char name[256];
+        snprintf(name, sizeof name, "%s/%d", folder, i);
+        int file = creat(name, 0600);
+        if (write(file, page, sizeof page) < 0 || close(file) != 0)
+            exit(77);
+    }
+    build_index(300 * MiB);
+}
+
+/* Each path through the tree is a stack of its own. */
+SITE void descend(unsigned depth)
+{
+    if (!depth) {
+        free(sink = malloc(MiB / 2));
+        return;
+    }
+    descend(depth - 1);
+    descend(depth - 1);
+    sink = NULL;
+}
+
+SITE void remember_rows(void)
+{
+    for (int i = 0; i < 1000; i++)
+        touch(sink = malloc(100000), 100000);
+}
+
+static void stacks(void)
+{
+    descend(18);
+    remember_rows();
+    build_index(300 * MiB);
+}
+
+/* Every small block is freed, while the set of recorded blocks grows through several sizes. */
+SITE void make_scratch(void **blocks, size_t count)
+{
+    while (count--)
+        blocks[count] = malloc(30000);
+}
+
+static void all_freed(void)
+{
+    static void *blocks[100000];
+    make_scratch(blocks, 100000);
+    for (size_t i = 0; i < 100000; i++)
+        free(blocks[i]);
+    build_index(600 * MiB);
+}
+
+SITE void *try_buffer(void)
+{
+    void *block = malloc(2 * MiB);
+    sink = block;
+    return block;
+}
+
+static void repeats(void)
+{
+    for (int kept = 0; kept < 40; kept++) {
+        for (int round = 1000 + kept; round >= 0; round--) {
+            char *block = try_buffer();
+            if (round)
+                free(block);
+            else
+                touch(block, 2 * MiB);
+        }
+    }
+    build_index(20 * MiB);
+    usleep(200000);
+}
+
+SITE void add_row(void)
+{
+    if (!(sink = malloc(100)))
+        exit(3);
+}
+
+static void late_rlimit(void)
+{
+    for (int i = 0; i < 200000; i++)
+        add_row();
+    setrlimit(RLIMIT_DATA, &(struct rlimit){100 * MiB, 100 * MiB});
+    for (;;)
+        add_row();
+}
+
+int main(int count, char **arguments)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } jobs[] = {{"tiles", tiles},
+                {"endless-tiles", endless_tiles},
+                {"half-filled", half_filled},
+                {"sparse", sparse},
+                {"files", files},
+                {"stacks", stacks},
+                {"all-freed", all_freed},
+                {"repeats", repeats},
+                {"late-rlimit", late_rlimit}};
+    folder = arguments[count - 1];
+    for (size_t i = 0; count > 1 && i < sizeof jobs / sizeof *jobs; i++) {
+        if (strcmp(arguments[1], jobs[i].name) == 0) {
+            jobs[i].run();
+            return 0;
+        }
+    }
+    return 2;
+}

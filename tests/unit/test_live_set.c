@@ -1,0 +1,66 @@
+#include <pthread.h>
+
+#include "hooks/base/live_set.h"
+#include "unit.h"
+
+enum { THREADS = 4, BLOCKS_EACH = 100000, SPACING = 4000 };
+
+static const void *block_at(uintptr_t thread_number, uintptr_t number)
+{
+    return (const void *)((thread_number + 1) << 40 | number * SPACING);
+}
+
+/* Keeps every other block. Returns how many frees would have been missed. */
+static void *allocate_and_free(void *context)
+{
+    uintptr_t own = (uintptr_t)context, missed = 0;
+    for (uintptr_t number = 0; number < BLOCKS_EACH; number++) {
+        missed += !live_set_add(block_at(own, number), 1024);
+        if (number % 2)
+            missed +=
+                !live_filter_may_hold(block_at(own, number / 2)) || live_set_remove(block_at(own, number / 2)) != 1024;
+    }
+    return (void *)missed;
+}
+
+TEST(the_filter_misses_nothing_while_it_grows_and_seldom_errs_afterwards)
+{
+    const void *pinned = block_at(THREADS, 12345);
+    live_filter_pin(pinned);
+    pthread_t threads[THREADS];
+    for (uintptr_t i = 0; i < THREADS; i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, allocate_and_free, (void *)i), 0);
+    for (size_t i = 0; i < THREADS; i++) {
+        void *missed;
+        pthread_join(threads[i], &missed);
+        assert_null(missed);
+    }
+    size_t errors = 0;
+    for (uintptr_t number = BLOCKS_EACH / 2; number < BLOCKS_EACH; number++) {
+        for (uintptr_t i = 0; i < THREADS; i++)
+            assert_true(live_filter_may_hold(block_at(i, number)));
+        errors += live_filter_may_hold((const void *)(hash_pair(number, 0) >> 20));
+    }
+    assert_true(live_filter_may_hold(pinned));
+    assert_in_range(errors, 0, BLOCKS_EACH / 2 * 4 / 100);
+}
+
+TEST(an_unsent_block_gets_its_size_unless_it_has_been_freed)
+{
+    const void *block = block_at(THREADS + 1, 1);
+    assert_true(live_set_add(block, LIVE_UNSENT));
+    assert_int_equal(live_set_remove(block), LIVE_UNSENT);
+    assert_false(live_set_mark_sent(block, MIB));
+    assert_true(live_set_add(block, LIVE_UNSENT));
+    assert_true(live_set_mark_sent(block, MIB));
+    assert_int_equal(live_set_remove(block), MIB);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_filter_misses_nothing_while_it_grows_and_seldom_errs_afterwards),
+        cmocka_unit_test(an_unsent_block_gets_its_size_unless_it_has_been_freed),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
