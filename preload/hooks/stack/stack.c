@@ -259,7 +259,8 @@ static uint64_t capture(size_t depth, uint64_t size)
     if (!key)
         key = walk(work, depth, size, unloads ? walk_cache_start(&work->cache, origin, unloads) : NULL);
     /* Taking it anew would be a tenth of each call's cost. */
-    thread.keeps_workspace = sample_bytes == 0 && thread.workspace < KEPT_WORKSPACES;
+    thread.keeps_workspace =
+        (sample_bytes == 0 || (is_frequent && thread.repeats.are_quick)) && thread.workspace < KEPT_WORKSPACES;
     if (!thread.keeps_workspace)
         atomic_store_explicit(&work->is_taken, false, memory_order_release);
     return key;

@@ -69,14 +69,17 @@ static void add_static(struct scan *scan, uint64_t start, uint64_t end)
 }
 
 /* /dev is often a tmpfs itself, but a device's pages are not shared memory. */
+static bool is_shared_memory(const struct scan *scan, const char *path)
+{
+    return scan->region->use == REGION_SHARED &&
+           (!starts_with(path, "/dev/") || starts_with(path, "/dev/shm/") || starts_with(path, "/dev/zero")) &&
+           tmpfs_has_device(&scan->shared->tmpfs, scan->region->device);
+}
+
 static struct region_part part_of(const struct scan *scan, uint64_t start, uint64_t end)
 {
-    const struct region *region = scan->region;
-    const char *path = region_path(scan->list, region);
-    bool is_device = starts_with(path, "/dev/") && !starts_with(path, "/dev/shm/") && !starts_with(path, "/dev/zero");
-    return (struct region_part){region, path, start, end,
-                                region->use == REGION_SHARED && !is_device &&
-                                    tmpfs_has_device(&scan->shared->tmpfs, region->device)};
+    const char *path = region_path(scan->list, scan->region);
+    return (struct region_part){scan->region, path, start, end, is_shared_memory(scan, path)};
 }
 
 /* `pin` is the pinned range that the part lies in, or NULL. */

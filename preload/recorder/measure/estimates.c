@@ -3,7 +3,7 @@
 #include <math.h>
 
 enum {
-    FEWEST_MEASURED = 64, /* pieces of a crowd, and as many again each time that it doubles */
+    FEWEST_MEASURED = 32, /* pieces of a crowd, and as many again each time that it doubles */
     MOST_MEASURED = 4096,
     BYTES_FOR_ONE_MEASURED = 256 << 10, /* one large block can matter by itself, so more of those are measured */
     ROUGH_SHARE = 8,                    /* of the process: a probe that stands for more says next to nothing */
@@ -12,7 +12,8 @@ enum {
 
 /* The pieces beyond the first. Each measured one is weighed by the number that it stands for. */
 struct crowd {
-    uint64_t key, count;
+    uint64_t key, size_class, count;
+    unsigned doublings;
     bool is_of_samples;
     double bytes, weighed_bytes, squared_bytes, cell_bytes;
     double private_bytes, shared_bytes, orphaned_bytes;
@@ -66,20 +67,36 @@ static void add_error(struct estimates *estimates, uint64_t key, uint64_t size, 
     error->found_bytes += found.private_bytes + found.shared_bytes;
 }
 
+/* Pieces mostly come in turns of two: a block, and the gap after it. */
+static struct crowd *crowd_of(struct estimates *estimates, uint64_t key, uint64_t size_class)
+{
+    struct crowd **recent = estimates->recent;
+    for (size_t i = 0; i < LENGTH_OF(estimates->recent); i++)
+        if (recent[i] && recent[i]->key == key && recent[i]->size_class == size_class)
+            return recent[i];
+    const unsigned char *slots = estimates->crowds.slots;
+    struct crowd *crowd = table_at(&estimates->crowds, hash_pair(key, size_class) | 1);
+    crowd->key = key;
+    crowd->size_class = size_class;
+    recent[1] = slots == estimates->crowds.slots ? recent[0] : NULL;
+    return recent[0] = crowd;
+}
+
 /* False for one of the first pieces, which the caller measures. `factor` is 0 unless it is a sample. */
 static bool join_crowd(struct estimates *estimates, uint64_t key, uint64_t start, uint64_t end, double factor)
 {
     uint64_t size = end - start, size_class = (uint64_t)__builtin_clzll(size);
-    struct crowd *crowd = table_at(&estimates->crowds, hash_pair(key, size_class) | 1);
+    struct crowd *crowd = crowd_of(estimates, key, size_class);
     uint64_t first = clamp_u64(size / BYTES_FOR_ONE_MEASURED, FEWEST_MEASURED, MOST_MEASURED)
                      << estimates->detail_shift;
     if (crowd->count++ < first)
         return false;
     double bytes = (double)size * (factor > 0 ? factor : 1);
-    crowd->key = key;
     crowd->is_of_samples = factor > 0;
     crowd->bytes += bytes;
-    uint64_t stride = UINT64_C(1) << (63 - __builtin_clzll(crowd->count / first));
+    if (crowd->count >= first << (crowd->doublings + 1))
+        crowd->doublings++;
+    uint64_t stride = UINT64_C(1) << crowd->doublings;
     if (hash_pair(start, 0) & (stride - 1))
         return true;
     struct residency found = pagemap_measure(estimates->pagemap, start, end);

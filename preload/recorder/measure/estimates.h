@@ -16,6 +16,7 @@ struct estimates {
     struct pagemap *pagemap;
     unsigned detail_shift;
     struct table crowds, errors;
+    struct crowd *recent[2];
     struct residency sum; /* of all but the samples, which lie within other holdings */
 };
 
