@@ -80,12 +80,11 @@ $(BUILD)/pic/%.o: %.c Makefile | $(BUILD)/dependencies-found
 	$(COMPILE) $(HOOK_FLAGS) -c $< -o $@
 
 # Binding everything at load keeps the dynamic linker, and its large frames, out of the hooks. An old glibc has
-# pthread_atfork in the static part of libpthread; naming libc first keeps the shared part out of the job. Its
-# libdl holds dlsym, which the hooks find by themselves; a build on a newer glibc names it too, for old containers.
+# pthread_atfork in the static part of libpthread; naming libc first keeps the shared part out of the job.
 $(BUILD)/lib/libmemtrace.so: preload/hooks/elf/versions.map $(HOOK_OBJECTS)
 	@mkdir -p $(@D)
 	$(LINK) -shared -Wl,-z,now,-z,defs,-z,nodelete,-z,separate-code,--hash-style=gnu,--version-script=$< $(HOOK_OBJECTS) \
-		-Wl,--no-as-needed -l:libdl.so.2 -lc -Wl,--as-needed -lpthread -o $@
+		-Wl,--no-as-needed -lc -Wl,--as-needed -lpthread -o $@
 
 $(BUILD)/bin/memtrace: $(LAUNCHER_OBJECTS) $(COMMON_OBJECTS)
 	@mkdir -p $(@D)

@@ -25,8 +25,6 @@ static void *allocate_and_free(void *context)
 
 TEST(the_filter_misses_nothing_while_it_grows_and_seldom_errs_afterwards)
 {
-    const void *pinned = block_at(THREADS, 12345);
-    live_filter_pin(pinned);
     pthread_t threads[THREADS];
     for (uintptr_t i = 0; i < THREADS; i++)
         assert_int_equal(pthread_create(&threads[i], NULL, allocate_and_free, (void *)i), 0);
@@ -41,7 +39,6 @@ TEST(the_filter_misses_nothing_while_it_grows_and_seldom_errs_afterwards)
             assert_true(live_filter_may_hold(block_at(i, number)));
         errors += live_filter_may_hold((const void *)(hash_pair(number, 0) >> 20));
     }
-    assert_true(live_filter_may_hold(pinned));
     assert_in_range(errors, 0, BLOCKS_EACH / 2 * 4 / 100);
 }
 

@@ -34,19 +34,6 @@ static _Atomic(struct live_filter *) newest_filter = &first_filter.filter; /* an
 static _Atomic uint64_t first_level[FIRST_BUCKETS * BUCKET_SLOTS];
 static _Atomic(void *) levels[LEVELS] = {first_level};
 
-/* An initializer would put all its zeroes into the library's file. */
-static void prepare_first_filter(void)
-{
-    if (UNLIKELY(!atomic_load_explicit(&first_filter.filter.mask, memory_order_relaxed)))
-        first_filter.filter.mask = FIRST_FILTER_ENTRIES - 1;
-}
-
-void live_filter_pin(const void *block)
-{
-    prepare_first_filter();
-    atomic_store(live_filter_entry(live_filter, (uintptr_t)block), SATURATED);
-}
-
 void live_filter_pin_all(void)
 {
     full_filter.filter.entries[0] = SATURATED;
@@ -88,12 +75,8 @@ static _Atomic uint64_t *bucket_of(_Atomic uint64_t *table, unsigned level, uint
     return table + (hash_add(0, key) & (buckets_of(level) - 1)) * BUCKET_SLOTS;
 }
 
-static void fill_filter(struct live_filter *filter, const struct live_filter *old)
+static void fill_filter(struct live_filter *filter)
 {
-    for (size_t i = 0; i <= old->mask; i++)
-        if (atomic_load_explicit(&old->entries[i], memory_order_relaxed) == SATURATED)
-            for (size_t pinned = i; pinned <= filter->mask; pinned += old->mask + 1)
-                filter->entries[pinned] = SATURATED;
     for (unsigned level = 0; level < LEVELS && levels[level]; level++) {
         const _Atomic uint64_t *table = levels[level];
         for (size_t slot = 0; slot < buckets_of(level) * BUCKET_SLOTS; slot++) {
@@ -116,7 +99,7 @@ static RARE_PATH _Atomic uint64_t *add_level(unsigned level)
         return table;
     filter->mask = entries - 1;
     if (atomic_compare_exchange_strong(&newest_filter, &expected, filter)) {
-        fill_filter(filter, old);
+        fill_filter(filter);
         live_filter = filter;
     } else {
         syscall(SYS_munmap, filter, sizeof *filter + entries);
@@ -126,7 +109,8 @@ static RARE_PATH _Atomic uint64_t *add_level(unsigned level)
 
 static void count_new_block(const void *block)
 {
-    prepare_first_filter();
+    if (UNLIKELY(!atomic_load_explicit(&first_filter.filter.mask, memory_order_relaxed)))
+        first_filter.filter.mask = FIRST_FILTER_ENTRIES - 1; /* an initializer would put all its zeroes into the file */
     struct live_filter *newest = newest_filter, *current = live_filter;
     count_in(current, (uintptr_t)block, 1);
     if (newest != current)

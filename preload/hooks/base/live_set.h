@@ -29,8 +29,7 @@ static inline bool live_filter_may_hold(const void *block)
     return atomic_load_explicit(live_filter_entry(filter, (uintptr_t)block), memory_order_relaxed) != 0;
 }
 
-/* Makes the filter say yes for good: to this block, or to all. */
-void live_filter_pin(const void *block);
+/* Makes the filter say yes to all, for good. */
 void live_filter_pin_all(void);
 
 /* False if there is no memory for it. */

@@ -16,7 +16,10 @@ bool lookup_is_our_code(const void *address)
 
 void *lookup_from_here(void *handle, const char *name)
 {
-    void *volatile found = next.dlsym(handle, name);
+    static _Atomic(void *(*)(void *, const char *)) look_up;
+    if (!look_up)
+        look_up = (void *(*)(void *, const char *))objects_find_libc_symbol("dlsym");
+    void *volatile found = look_up ? look_up(handle, name) : NULL;
     return found;
 }
 
@@ -63,7 +66,7 @@ void *lookup_in_dependencies(const char *name, const void *caller)
     if (!handle)
         return NULL;
     void *found = lookup_from_here(handle, name);
-    next.dlclose(handle);
+    next_dlclose(handle);
     return lookup_object_after_us(found) ? found : NULL;
 }
 

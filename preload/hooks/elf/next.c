@@ -1,53 +1,19 @@
 #include "hooks/elf/next.h"
 
-#include <dlfcn.h>
-
-#include "hooks/base/live_set.h"
 #include "hooks/elf/objects.h"
 #include "hooks/elf/versions.h"
 
-enum {
-    BOOTSTRAP_ALIGNMENT = 16, /* malloc's */
-    BOOTSTRAP_BYTES = 4096,   /* dlsym allocates a few dozen */
-};
-
-static _Alignas(BOOTSTRAP_ALIGNMENT) char bootstrap[BOOTSTRAP_BYTES];
-static atomic_size_t bootstrap_used;
 static uintptr_t allocator_start, allocator_end;
-static THREAD_LOCAL bool resolving;
 
 /* free's fast path has no test for start-up. */
 static void free_before_resolving(void *block)
 {
-    if (next_resolve())
-        next.free(block);
+    next_resolve();
+    next.free(block);
 }
 
 struct next_functions next = {.free = free_before_resolving};
 atomic_bool next_is_resolved;
-
-void *next_bootstrap_allocate(size_t size)
-{
-    size_t span = round_up(min_u64(size, sizeof bootstrap) + 1, BOOTSTRAP_ALIGNMENT) + BOOTSTRAP_ALIGNMENT;
-    size_t start = atomic_fetch_add(&bootstrap_used, span);
-    if (start + span > sizeof bootstrap) {
-        errno = ENOMEM;
-        return NULL;
-    }
-    size = span - BOOTSTRAP_ALIGNMENT;
-    memcpy(bootstrap + start, &size, sizeof size);
-    void *block = bootstrap + start + BOOTSTRAP_ALIGNMENT;
-    live_filter_pin(block);
-    return block;
-}
-
-size_t next_bootstrap_size(const void *block)
-{
-    size_t size = 0;
-    if ((uintptr_t)block - (uintptr_t)bootstrap < sizeof bootstrap)
-        memcpy(&size, (const char *)block - BOOTSTRAP_ALIGNMENT, sizeof size);
-    return size;
-}
 
 bool next_is_allocator_code(const void *address)
 {
@@ -66,21 +32,16 @@ static void describe_allocator(void)
     }
 }
 
-#define RESOLVE_AS(field, name) (next.field = (__typeof__(next.field))next.dlsym(RTLD_NEXT, name))
+#define RESOLVE_AS(field, name) (next.field = (__typeof__(next.field))objects_find_symbol_after_us(name))
 #define RESOLVE(field) RESOLVE_AS(field, #field)
 #define RESOLVE_VERSION(field, name, version)                                                                          \
     (next.field = (__typeof__(next.field))objects_find_version_after_us(name, version))
 
-/* Everything is looked up at once, because a later dlsym would clear an error that the program has yet to fetch.
- * Threads that race here store the same values. */
-bool next_resolve_slowly(void)
+/* Threads that race here store the same values. */
+void next_resolve_slowly(void)
 {
-    if (resolving)
-        return false;
-    resolving = true;
     int saved_errno = errno;
     objects_prepare();
-    next.dlsym = (__typeof__(next.dlsym))objects_find_libc_symbol("dlsym");
     RESOLVE(malloc);
     RESOLVE(calloc);
     RESOLVE(realloc);
@@ -112,12 +73,14 @@ bool next_resolve_slowly(void)
 #endif
     RESOLVE(system);
     RESOLVE(popen);
-    if (objects_find_symbol_after_us("pthread_create"))
-        RESOLVE(pthread_create);
-    RESOLVE(dlclose);
+    RESOLVE(pthread_create);
     describe_allocator();
     errno = saved_errno;
     atomic_store_explicit(&next_is_resolved, true, memory_order_release);
-    resolving = false;
-    return true;
+}
+
+int next_dlclose(void *handle)
+{
+    int (*close_library)(void *) = (__typeof__(close_library))objects_find_symbol_after_us("dlclose");
+    return close_library ? close_library(handle) : -1;
 }

@@ -1,5 +1,6 @@
 /* The definitions that come after ours. Hooks forward to these, never to a system call, so that other allocators and
- * the memory hooks of MPI libraries keep working. */
+ * the memory hooks of MPI libraries keep working. They are found without dlsym, which before glibc 2.34 lies in a
+ * library that a program, or a container's image, may not have. */
 #pragma once
 
 #include <pthread.h>
@@ -37,26 +38,22 @@ struct next_functions {
     int (*system)(const char *);
     FILE *(*popen)(const char *, const char *);
     __typeof__(pthread_create) *pthread_create; /* NULL before glibc 2.34, unless the program started with libpthread */
-    int (*dlclose)(void *);
-    void *(*dlsym)(void *, const char *);
 };
 
 extern INTERNAL struct next_functions next;
 extern INTERNAL atomic_bool next_is_resolved;
 
-bool next_resolve_slowly(void);
+void next_resolve_slowly(void);
 
-/* Fills in `next`. False only in a call that the lookup itself makes, which must then use next_bootstrap_allocate. */
-static inline bool next_resolve(void)
+/* Fills in `next`. */
+static inline void next_resolve(void)
 {
-    return LIKELY(atomic_load_explicit(&next_is_resolved, memory_order_acquire)) || next_resolve_slowly();
+    if (UNLIKELY(!atomic_load_explicit(&next_is_resolved, memory_order_acquire)))
+        next_resolve_slowly();
 }
+
+/* Its library may be loaded after the start, so it is looked up each time. */
+int next_dlclose(void *handle);
 
 /* Whether this code belongs to a malloc that is not the C library's. */
 bool next_is_allocator_code(const void *address);
-
-/* Zeroed memory that is never reused. free and realloc recognise it. */
-void *next_bootstrap_allocate(size_t size);
-
-/* The size of a block from next_bootstrap_allocate, or 0 for any other. */
-size_t next_bootstrap_size(const void *block);

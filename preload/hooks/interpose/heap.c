@@ -57,8 +57,7 @@ static _Atomic(void *(*)(size_t)) unsampled_malloc = checked_malloc;
 
 static SLOW_PATH void *malloc_slowly(size_t size)
 {
-    if (!next_resolve())
-        return next_bootstrap_allocate(size);
+    next_resolve();
     if (!heap_should_record(size))
         return checked_malloc(size);
     if (size < EXACT_BLOCK_BYTES && sample_bytes && ++thread.samples % LIMIT_CHECK_SAMPLES == 0) {
@@ -78,8 +77,6 @@ EXPORT void *malloc(size_t size)
 
 static SLOW_PATH void free_slowly(void *block)
 {
-    if (next_bootstrap_size(block))
-        return;
     track_free(block);
     next.free(block);
 }
@@ -113,8 +110,7 @@ static size_t product(size_t count, size_t size)
 static SLOW_PATH void *calloc_slowly(size_t count, size_t size)
 {
     size_t total = product(count, size);
-    if (!next_resolve())
-        return next_bootstrap_allocate(total);
+    next_resolve();
     if (!heap_should_record(total))
         return checked(next.calloc(count, size), total);
     struct call call = track_begin(total, 0, true);
@@ -147,11 +143,7 @@ static void *remap(void *old, size_t size)
 
 static SLOW_PATH void *realloc_slowly(void *old, size_t size, bool was_skipped)
 {
-    size_t bootstrap_size = next_bootstrap_size(old);
-    if (bootstrap_size || !next_resolve()) {
-        void *block = malloc_slowly(size);
-        return block && old ? memcpy(block, old, min_u64(size, bootstrap_size)) : block;
-    }
+    next_resolve();
     bool recorded = !was_skipped && heap_should_record(size);
     if (recorded && will_be_remapped(old, size))
         return remap(old, size);
@@ -183,8 +175,7 @@ static inline void *allocate_aligned(void *(*const *allocate)(size_t, size_t), s
 {
     if (LIKELY(sampler_skips(size)))
         return checked((*allocate)(alignment, size), size);
-    if (!next_resolve())
-        return NULL;
+    next_resolve();
     if (!heap_should_record(size))
         return checked((*allocate)(alignment, size), size);
     struct call call = track_begin(size, 0, false);
@@ -215,8 +206,8 @@ EXPORT void *pvalloc(size_t size)
 EXPORT int posix_memalign(void **result, size_t alignment, size_t size)
 {
     bool is_skipped = sampler_skips(size);
-    if (!is_skipped && !next_resolve())
-        return ENOMEM;
+    if (!is_skipped)
+        next_resolve();
     bool recorded = !is_skipped && heap_should_record(size);
     struct call call = recorded ? track_begin(size, 0, false) : (struct call){0};
     int error = next.posix_memalign(result, alignment, size);

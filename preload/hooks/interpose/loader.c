@@ -15,11 +15,19 @@ EXPORT int dlclose(void *handle)
 {
     next_resolve();
     unwind_before_unload();
-    int result = next.dlclose(handle), saved_errno = errno;
+    int result = next_dlclose(handle), saved_errno = errno;
     unwind_after_unload();
     gpu_forget_definitions();
     errno = saved_errno;
     return result;
+}
+
+/* For a weak reference to dlsym in a process without libdl. */
+static void *find_nothing(void *handle, const char *name)
+{
+    (void)handle;
+    (void)name;
+    return NULL;
 }
 
 /* The C library's, unless another preloaded library hooks dlsym too. */
@@ -29,7 +37,7 @@ static lookup *following_dlsym(void)
     lookup *found = atomic_load_explicit(&following, memory_order_relaxed);
     if (UNLIKELY(!found))
         following = found = (lookup *)objects_find_symbol_after_us("dlsym");
-    return found;
+    return found ? found : find_nothing;
 }
 
 /* UCX overwrites the code that it finds for mmap, cuMemFree and their relatives. Ours must live on, and will call what
@@ -75,9 +83,8 @@ static void *look_up_gpu_function(void *handle, const char *name)
 static SLOW_PATH bool needs_our_answer(void *handle, const char *name, const void *caller)
 {
     int saved_errno = errno;
-    bool is_needed = next_resolve();
-    if (is_needed && handle == RTLD_NEXT)
-        is_needed = !lookup_object_after_us(caller) && !lookup_from_here(RTLD_NEXT, name);
+    next_resolve();
+    bool is_needed = handle != RTLD_NEXT || (!lookup_object_after_us(caller) && !lookup_from_here(RTLD_NEXT, name));
     errno = saved_errno;
     return is_needed;
 }

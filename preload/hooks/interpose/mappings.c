@@ -23,8 +23,7 @@ static void *finish(struct call *call, void *result)
 
 static void *map(void *address, size_t size, int protection, int flags, int fd, off_t offset, const void *caller)
 {
-    if (!next_resolve())
-        return (void *)syscall(SYS_mmap, address, size, protection, flags, fd, offset);
+    next_resolve();
     if (!track_is_on())
         return next.mmap(address, size, protection, flags, fd, offset);
     unsigned kind = caller_flags(caller) | (protection == PROT_NONE ? BLOCK_RESERVED : 0U) |
@@ -50,8 +49,7 @@ static bool is_page_start(const void *address)
 
 EXPORT int munmap(void *address, size_t size)
 {
-    if (!next_resolve())
-        return (int)syscall(SYS_munmap, address, size);
+    next_resolve();
     bool recorded = size && is_page_start(address);
     if (recorded)
         track_release(EVENT_UNMAP, address, size);
@@ -63,8 +61,7 @@ EXPORT int munmap(void *address, size_t size)
 
 EXPORT int madvise(void *address, size_t size, int advice)
 {
-    if (!next_resolve())
-        return (int)syscall(SYS_madvise, address, size, (long)advice);
+    next_resolve();
     if (advice == MADV_DONTNEED || advice == LINUX_MADV_FREE || advice == MADV_REMOVE)
         track_discard(size);
     return next.madvise(address, size, advice);
@@ -77,8 +74,7 @@ EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
     va_start(arguments, flags);
     void *target = flags & (MREMAP_FIXED | DONT_UNMAP) ? va_arg(arguments, void *) : NULL;
     va_end(arguments);
-    if (!next_resolve())
-        return (void *)syscall(SYS_mremap, old, old_size, size, flags, target);
+    next_resolve();
     if (!track_is_on())
         return next.mremap(old, old_size, size, flags, target);
 
@@ -125,15 +121,14 @@ static bool move_with_brk(intptr_t step, void **old)
 EXPORT void *sbrk(intptr_t step)
 {
     void *old = MAP_FAILED;
-    if (next_resolve())
-        move_break(step, __builtin_return_address(0), move_with_sbrk, &old);
+    next_resolve();
+    move_break(step, __builtin_return_address(0), move_with_sbrk, &old);
     return old;
 }
 
 EXPORT int brk(void *address)
 {
-    if (!next_resolve())
-        return -1;
+    next_resolve();
     void *old = next.sbrk(0);
     if (!address) /* asks where the break is */
         return next.brk(address);

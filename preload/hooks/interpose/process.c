@@ -126,8 +126,8 @@ void process_install_handlers(void)
 EXPORT void _exit(int code)
 {
     at_exit(code, NULL);
-    if (next_resolve())
-        next.exit_now(code);
+    next_resolve();
+    next.exit_now(code);
     for (;;)
         syscall(SYS_exit_group, code);
 }

@@ -163,8 +163,9 @@ bool attach_is_recording(void)
 {
     int expected = UNTRIED;
     /* The dynamic linker allocates before the C library has set `environ`. */
-    if (UNLIKELY(atomic_load_explicit(&state, memory_order_relaxed) == UNTRIED) && environ && next_resolve() &&
+    if (UNLIKELY(atomic_load_explicit(&state, memory_order_relaxed) == UNTRIED) && environ &&
         atomic_compare_exchange_strong(&state, &expected, ATTACHING)) {
+        next_resolve();
         int saved_errno = errno, cancel_state;
         pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
         attach();

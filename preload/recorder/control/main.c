@@ -23,7 +23,13 @@
 #define SLOW_END_CHECK_US (100 * MILLISECOND_US) /* without pidfd, each check reads /proc for every process */
 #define POSSIBLE_HOLDER_BYTES (4 * MIB)          /* a process that stayed smaller makes no difference to a ledger */
 
-enum { CLIENTS, ENDS, SIGNALS, WRITES, SOURCE_COUNT };
+#define BATCH_US (8 * MILLISECOND_US) /* a shell's tools begin and end within this, and then cost much less */
+
+enum {
+    CROWD_PROCESSES = 3
+}; /* so many new ones in each BATCH_US, after twice as many to begin with, are taken in batches */
+
+enum { SIGNALS, WRITES, CLIENTS, ENDS, SOURCE_COUNT };
 
 /* Each part may point to those before it. A function that starts one takes it as all zeroes, and leaves its large
  * arrays untouched, as every touched page is charged to the job. */
@@ -36,6 +42,7 @@ struct recorder {
     struct clients clients;
     struct announcer announcer;
     uint64_t ends_checked_us, busy_us;
+    uint64_t crowd_until_us; /* each new process puts this off */
 };
 
 static void leave_the_job(void)
@@ -129,10 +136,25 @@ static bool is_finished(struct recorder *recorder)
     return has_begun && !expects_more(recorder, trace_now_us(&recorder->trace) - recorder->busy_us) && clients_stop();
 }
 
-static void wait_for_work(struct pollfd sources[SOURCE_COUNT], uint64_t timeout_us)
+static struct timespec timespec_of(uint64_t time_us)
 {
-    struct timespec timeout = {(time_t)(timeout_us / SECOND_US), (long)(timeout_us % SECOND_US * MICROSECOND_NS)};
-    ppoll(sources, SOURCE_COUNT, &timeout, NULL);
+    return (struct timespec){(time_t)(time_us / SECOND_US), (long)(time_us % SECOND_US * MICROSECOND_NS)};
+}
+
+static bool is_crowded(struct recorder *recorder, uint64_t new_processes)
+{
+    uint64_t now_us = trace_now_us(&recorder->trace);
+    recorder->crowd_until_us = min_u64(
+        max_u64(recorder->crowd_until_us, now_us) + new_processes * BATCH_US / CROWD_PROCESSES, now_us + 4 * BATCH_US);
+    return recorder->crowd_until_us > now_us + 2 * BATCH_US;
+}
+
+static void wait_for_work(struct pollfd sources[SOURCE_COUNT], uint64_t timeout_us, bool is_batch)
+{
+    struct timespec timeout = timespec_of(is_batch ? min_u64(timeout_us, BATCH_US) : timeout_us);
+    ppoll(sources, is_batch ? CLIENTS : SOURCE_COUNT, &timeout, NULL);
+    if (is_batch)
+        poll(sources + CLIENTS, SOURCE_COUNT - CLIENTS, 0);
     struct signalfd_siginfo drained;
     for (size_t i = SIGNALS; i <= WRITES; i++)
         if (sources[i].revents)
@@ -156,8 +178,9 @@ static int run(struct recorder *recorder)
     recorder->announcer = announcer_new(&recorder->clients, job.warning);
     trace_flush(&recorder->trace);
 
-    for (uint64_t timeout_us = 0; !is_finished(recorder);) {
-        wait_for_work(sources, timeout_us);
+    for (uint64_t timeout_us = 0, last_id = 0; !is_finished(recorder);) {
+        wait_for_work(sources, timeout_us, is_crowded(recorder, recorder->processes.last_id - last_id));
+        last_id = recorder->processes.last_id;
         if (sources[CLIENTS].revents)
             clients_serve(&recorder->clients);
         handle_ends(recorder, sources[ENDS].revents);

@@ -36,8 +36,10 @@ static void learn_context(struct processes *processes, struct process *process, 
         process->outputs = outputs_copy(&parent->outputs);
         return;
     }
-    process->outputs = outputs_find(process->pid);
-    process->settings_hash = settings_write(processes->trace, process->id, process->pid, process->settings_hash);
+    if (!process->end.is_gone) {
+        process->outputs = outputs_find(process->pid);
+        process->settings_hash = settings_write(processes->trace, process->id, process->pid, process->settings_hash);
+    }
     outputs_continue(&process->outputs, &heritage->outputs);
 }
 

@@ -82,4 +82,4 @@ def test_the_library_exports_only_hooks():
     assert set(FAMILY) | {"free", "mmap", "mmap64", "munmap", "mremap", "brk", "sbrk"} <= ours
     assert [name for name in ours - hookable if not re.match("(cu|cuda|hip)[A-Z]", name)] == []
     needed = re.findall(r"NEEDED.*\[(.*?)\.so", run(need("readelf"), "-d", LIBRARY).stdout)
-    assert all(re.fullmatch("libc|libdl|libpthread|librt|ld-.*", name) for name in needed), needed
+    assert all(re.fullmatch("libc|libpthread|librt|ld-.*", name) for name in needed), needed
