@@ -6,6 +6,7 @@
   program: '@(cc1|cc1plus|f951) *'
   cure: >
     One source file takes this much to compile. Compile that file without -g or at -O1, or split it.
+  source: the GCC manual, on -g and -O1
   untested: no job was run into this
 
 - for: many-workers
@@ -17,7 +18,7 @@
   untested: no job was run into this
 
 - for: too-big
-  program: [ld?(.bfd) *, '@(x86_64|aarch64)-*-ld *']
+  program: ['ld?(.bfd) *', '@(x86_64|aarch64)-*-ld *']
   cure: >
     The linker keeps the symbols and debug information of all its inputs. Link with -Wl,--no-keep-memory, or compile
     without -g.

@@ -55,4 +55,5 @@
   fact: java-array-size
   cure: >
     No setting allows an array of more than 2^31 elements: split the data.
+  source: Oracle's Java Troubleshooting Guide, on OutOfMemoryError
   untested: no job was run into this

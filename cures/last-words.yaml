@@ -27,6 +27,7 @@
   cure: >
     DuckDB's memory_limit is 80% of the job's limit unless you set it, so raise --mem, or the setting if you made one.
     To need less, SET threads lower, or SET preserve_insertion_order=false.
+  source: https://duckdb.org/docs/stable/guides/troubleshooting/oom_errors
 
 - words: ['KilledWorker: ', KilledWorker(]
   means: own-limit
@@ -39,6 +40,7 @@
   cure: >
     dask ends a worker at 95% of its memory_limit, which by default is an equal share of the job's. Run fewer workers
     with a larger memory_limit each, or use smaller chunks.
+  source: https://distributed.dask.org/en/stable/worker-memory.html
 
 - words: ['OutOfMemoryError: Metaspace', 'OutOfMemoryError: Compressed class space']
   means: own-limit

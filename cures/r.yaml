@@ -27,3 +27,4 @@
   fact: r-vector-limit
   cure: >
     Raise R_MAX_VSIZE or mem.maxVSize(), and leave room for it in --mem.
+  source: R, help(mem.maxVSize)

@@ -32,6 +32,7 @@
   fact: star-sort-limit
   cure: >
     Raise --limitBAMsortRAM to the figure in STAR's message, and leave room for it in --mem.
+  source: STAR, source/parametersDefault
   untested: the program was not at hand
 
 - words: limitGenomeGenerateRAM=*is too small

@@ -55,6 +55,8 @@ struct trend trend_of(const struct sample *samples, size_t count)
 {
     struct trend best = {0};
     for (size_t first = 0; first + LEAST_STEPS < count; first += count / MOST_STARTS + 1) {
+        if (first && samples[first].bytes < samples[first - 1].bytes) /* from a trough, a cycle would count as gain */
+            continue;
         uint64_t gained_bytes = even_gain(samples + first, count - first);
         /* A later start that loses next to nothing leaves out the time before the rise. */
         if (gained_bytes && gained_bytes >= best.gained_bytes - best.gained_bytes / LEVELS / LEVELS &&

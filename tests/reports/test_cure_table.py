@@ -12,7 +12,6 @@ from support.runs import report_text
 
 MOST_FINDING_LETTERS, MOST_CURE_LETTERS = 500, 280
 FILES = sorted((ROOT / "cures").iterdir())
-STILL_LACK_SOURCES = ["compilers", "java", "last-words", "mpi", "openmp", "pytorch-pinned", "r", "star"]
 LIBRARIES = r"torch|numpy|pandas|python|java|dask|arrow|tensor|loss\.|np\.|pd\."
 
 
@@ -39,7 +38,7 @@ def test_every_file_is_installed_and_loads(read):
 
 def test_cures_and_flags_have_a_source():
     lacking = {name for name, keys in shipped() if {"cure", "flag"} & keys.keys() and "source" not in keys}
-    assert lacking <= {f"{name}.yaml" for name in STILL_LACK_SOURCES}
+    assert lacking == set()
 
 
 def test_every_cure_is_short_and_ends_its_sentence():

@@ -9,7 +9,8 @@ static struct report killed_at_600_mib(struct holder crossing)
                            .peak.bytes = 600 * MIB,
                            .ledger.bytes = 600 * MIB,
                            .focus = FOCUS_KILL,
-                           .crossing = {.is_found = true, .holder = crossing}};
+                           .facts.job.scheduler = "",
+                           .crossing = {.is_found = true, .holder = crossing, .open_bytes = crossing.room_bytes}};
 }
 
 TEST(the_margin_is_a_tenth_and_the_figure_is_round)
@@ -24,6 +25,7 @@ TEST(a_completed_job_needs_its_peak_and_its_swap)
 {
     static const struct process command = {.has_ended = true, .has_status = true};
     struct report report = {.outcome = {.kind = OUTCOME_COMPLETED, .command = &command},
+                            .facts.job.scheduler = "",
                             .limit = {.source = LIMIT_NODE, .bytes = 64 * GIB},
                             .peak = {.bytes = 300 * MIB, .swap_bytes = 100 * MIB}};
     struct advice advice = advice_derive(&report);
