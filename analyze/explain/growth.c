@@ -92,6 +92,15 @@ static bool keeps_step_with_input(const struct track *track)
            loading.more_bytes < search->facts->header.node_ram_bytes;
 }
 
+/* A worker whose parent was killed also exits, without having finished. */
+static bool has_finished(const struct process *worker, const struct growth_search *search)
+{
+    FOR_EACH (parent, &search->facts->processes)
+        if (parent->pid == worker->parent_pid && process_has_failed(parent) && parent->end_us <= worker->end_us)
+            return false;
+    return worker->has_status && !process_has_failed(worker);
+}
+
 static bool has_finished_worker(const struct track *track)
 {
     const struct growth_search *search = track->search;
@@ -104,7 +113,7 @@ static bool has_finished_worker(const struct track *track)
             break;
         FOR_EACH (process, &search->facts->processes)
             if (search->was_stopped && process->pid == share->pid && row_key(&shown) == row_key(track->row) &&
-                process->has_status && !process_has_failed(process) && process->end_us > later_us)
+                process->end_us > later_us && has_finished(process, search))
                 return true;
     }
     return false;
@@ -173,7 +182,7 @@ static enum growth_reading read_track(const struct track *track)
 {
     const struct growth_search *search = track->search;
     if (track->trend.gained_bytes < percent_of(search->held_bytes, VISIBLE_PERCENT) || !track->trend.gained_bytes ||
-        !is_kept(track) || had_ended(track))
+        track->row->subject == SUBJECT_PAGE_TABLES || !is_kept(track) || had_ended(track))
         return GROWTH_NONE;
     /* However slow, an import ends. A pool that it mapped is another matter: a native thread may be filling that. */
     if (holder_is_import(track->row) && (track->row->during || !is_opaque(track->row)))

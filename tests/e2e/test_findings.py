@@ -64,7 +64,7 @@ def test_a_healthy_job_hears_of_copies_only_where_acting_would_pay(read, each, f
 def test_a_mechanism_must_hold_a_large_share(read, finding, role, size, fires):
     forge = Forge()
     forge.site("mechanism", role)
-    assert (finding in read(forge.snapshot(1, {"table": 150, "mechanism": size}).kill()).findings) == fires
+    assert (finding in read(forge.snapshot(1, {"table": 255 - size, "mechanism": size}).kill()).findings) == fires
 
 
 @pytest.mark.parametrize(("size", "fires"), [(80, True), (15, False)])

@@ -193,7 +193,7 @@ def test_growth_in_memory_whose_blocks_are_not_seen(read, role, step_s, fires):
 
 def test_one_block_an_hour_for_a_week(read):
     forge = over_time(lambda step: {"table": 84, "keep": (step // 4,) * 2 + (step // 4,)}, steps=672, step_s=900)
-    assert "keep grew by 1 MiB an hour" in read(forge.kill()).findings["steady-growth"].replace("1.0 ", "1 ")
+    assert re.search("keep grew by (1 MiB|1023 KiB) an hour for 6 d", read(forge.kill()).findings["steady-growth"])
 
 
 @pytest.mark.parametrize(("step_s", "fires"), [(10, True), (0.1, False)], ids=["for minutes", "for seconds"])

@@ -44,7 +44,7 @@ def test_without_debug_information_functions_keep_their_names(trace, build):
     job = trace(build("jobs.c", "-g0"), "fits")
     assert job.report.holders("load_table")[0]["stack"][0] | {"module": None, "offset": None} == {
         "function": "load_table", "file": None, "line": None, "language": "native",
-        "module": None, "offset": None, "inlined": False, "own": False,
+        "module": None, "offset": None, "inlined": False, "own": False, "cell": None,
     }  # fmt: skip
 
 

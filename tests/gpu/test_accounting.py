@@ -107,7 +107,7 @@ def test_registering_small_blocks(steps):
 def test_a_kill_inside_registering(steps):
     job = steps("reserve_table:300 register_table:300", limit=128)
     assert_killed_while_pinning(job, "register_table", 300)
-    assert job.report["advice"]["mem_bytes"] / MIB < 400
+    assert 300 < job.report["advice"]["need_bytes"] / MIB < 330
 
 
 def test_ranks_that_register_one_segment(trace, client):
@@ -188,7 +188,7 @@ def test_a_kill_while_the_driver_takes_kernel_memory(steps):
     if job.status != 137:
         pytest.skip("pipes cannot be filled here, or are not charged to the cgroup")
     assert_killed_while_pinning(job, "create_handle", 48)
-    assert "It needs at least 8" in job.text
+    assert "it needs at least 8" in job.text
 
 
 def test_a_mapped_device_adds_nothing_that_the_job_is_not_charged_for(steps):

@@ -80,7 +80,8 @@ def test_a_libpython_that_is_loaded_later(trace, build, python):
     library = next((path for folder in ("lib", "lib/*-gnu") for path in Path(prefix).glob(f"{folder}/{name}")), None)
     if not library:
         pytest.skip(f"{python} comes without {name}")
-    code = "import threading, truth; truth.hold('main'); threading.Thread(target=truth.hold, args=['thread']).start()"
+    code = "import threading, truth; truth.hold('main'); t = threading.Thread(target=truth.hold, args=['thread'])"
+    code += "; t.start(); t.join()"
     paths = {"PYTHONHOME": prefix, "PYTHONPATH": SCRIPTS}
     found = blocks(trace(build("python/embed.c", "-ldl"), library, code + "; truth.peak()", env=ENVIRONMENT | paths))
     assert_same(found, ["main", "thread"])
