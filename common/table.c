@@ -85,6 +85,14 @@ static inline size_t free_index(const struct table *table, uint64_t hash)
     }
 }
 
+void table_expect(struct table *table, size_t count)
+{
+    table->capacity = GROUP_SLOTS;
+    while (count * 8 >= table->capacity * 5)
+        table->capacity *= 2;
+    table->slots = allocate_zeroed(table->capacity, slot_size(table) + 1);
+}
+
 /* Grows the table, or only clears away what was removed. */
 static void rebuild(struct table *table)
 {

@@ -1,4 +1,4 @@
-/* A warning watches its own anonymous memory. RLIMIT_DATA would also count the binaries that libdw maps, which are
+/* Such a report watches its own anonymous memory. RLIMIT_DATA would also count the binaries that libdw maps, which are
  * only cache, and of which a job with many libraries has far more than the limit. */
 #include "cli/low_memory.h"
 
@@ -21,6 +21,7 @@ enum { WARNING_MOMENTS = 24 };
 
 /* Static, for the handlers of exit and of the timer. */
 static char *volatile owed_line;
+static volatile uint64_t allowance_bytes; /* 0 once the report is made */
 static int sizes_fd;
 
 static void warn_plainly(void)
@@ -45,15 +46,16 @@ static void give_up_if_large(int signal)
         else
             pages[figure] = pages[figure] * 10 + (uint64_t)(text[at] - '0');
     }
-    if (owed_line && excess(pages[RESIDENT], pages[OF_FILES]) * (uint64_t)getpagesize() > WARNING_BYTES) {
+    if (allowance_bytes && excess(pages[RESIDENT], pages[OF_FILES]) * (uint64_t)getpagesize() > allowance_bytes) {
         warn_plainly();
         _exit(EXIT_UNREADABLE);
     }
     errno = saved_errno;
 }
 
-static void watch_memory(void)
+static void watch_memory(uint64_t bytes)
 {
+    allowance_bytes = bytes;
     sizes_fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = give_up_if_large, .sa_flags = SA_RESTART}, NULL);
 #ifndef __SANITIZE_ADDRESS__ /* its shadow memory would count */
@@ -82,6 +84,8 @@ void low_memory_start(struct options *options)
     if (options->action == ACTION_BRIEF || options->action == ACTION_WARNING || options->is_quick ||
         options->is_summary)
         binaries_save_memory();
+    if (options->allowance_bytes)
+        watch_memory(options->allowance_bytes);
     if (options->action != ACTION_WARNING)
         return;
     options->question.moments = WARNING_MOMENTS;
@@ -92,7 +96,7 @@ void low_memory_start(struct options *options)
         dup2(silence, STDERR_FILENO);
         close(silence);
     }
-    watch_memory();
+    watch_memory(WARNING_BYTES);
     /* The ledger of a job with very many stacks does not fit, but this does. */
     char *running = options->inputs.count && is_plain_file(options->inputs.arguments[0])
                         ? last_running_line(options->inputs.arguments[0])
@@ -104,6 +108,7 @@ void low_memory_start(struct options *options)
 void low_memory_finish(void)
 {
     char *line = owed_line;
+    allowance_bytes = 0;
     owed_line = NULL;
     free(line);
 }

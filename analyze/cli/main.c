@@ -53,7 +53,11 @@ static int run(const struct options *options)
     path_list paths = {0};
     struct inputs inputs = options->inputs;
     int status = status_of(inputs_find(&inputs, &paths));
-    if (!status && (options->action == ACTION_DUMP || options->action == ACTION_STORE)) {
+    if (!status && options->allowance_bytes) {
+        FOR_EACH (path, &paths)
+            if (is_plain_file(*path))
+                print_symbols(*path);
+    } else if (!status && (options->action == ACTION_DUMP || options->action == ACTION_STORE)) {
         FOR_EACH (path, &paths)
             status |= status_of(options->action == ACTION_DUMP ? render_dump(stdout, *path)
                                                                : store(*path, options->is_quick));

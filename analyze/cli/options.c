@@ -75,6 +75,7 @@ enum {
     FORMAT,
     DUMP,
     STORE,
+    PRINT_SYMBOLS,
     SUMMARY,
     SINCE,
     PRUNE,
@@ -257,6 +258,12 @@ static void take(struct options *options, int option, const char *argument)
         choose(options, ACTION_STORE, "--store-symbols");
         options->is_quick = optarg;
         break;
+    case PRINT_SYMBOLS:
+        choose(options, ACTION_STORE, "--print-symbols");
+        options->is_quick = true;
+        if (!parse_size(optarg, MIB, &options->allowance_bytes) || !options->allowance_bytes)
+            refuse("--print-symbols '", optarg, "' is not a size.");
+        break;
     case SUMMARY:
         options->is_summary = true;
         break;
@@ -303,6 +310,7 @@ struct options options_parse(int count, char **arguments)
         {"html", required_argument, NULL, HTML},
         {"format", required_argument, NULL, FORMAT},
         {"store-symbols", optional_argument, NULL, STORE},
+        {"print-symbols", required_argument, NULL, PRINT_SYMBOLS},
         {"summary", no_argument, NULL, SUMMARY},
         {"since", required_argument, NULL, SINCE},
         {"prune", required_argument, NULL, PRUNE},

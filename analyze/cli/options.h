@@ -31,6 +31,7 @@ struct options {
     const char *action_option; /* as the user would type it */
     const char *plain_warning; /* the recorder's figures, for a warning that cannot make its own; or NULL */
     const char *html_path;
+    uint64_t allowance_bytes; /* with --print-symbols, which only the recorder gives: the memory that it may take */
     uint64_t since_us, prune_age_us;
     bool is_diff, is_following, is_quick, is_summary, is_dry_run;
     struct inputs inputs;

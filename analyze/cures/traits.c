@@ -22,7 +22,8 @@ bool frame_matches(const struct frame *frame, const char *pattern)
 
 bool frame_has_trait(const struct frame *frame, enum trait trait)
 {
-    FOR_EACH (rule, &cure_table()->rules)
+    const struct cure_table *table = cure_table();
+    FOR_EACH (rule, &table->rules)
         if (rule->trait == trait)
             FOR_EACH (pattern, &rule->conditions.items->patterns->texts)
                 if (frame_matches(frame, *pattern))

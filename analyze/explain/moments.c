@@ -6,7 +6,8 @@
 #include "ledger/from_snapshot.h"
 
 enum { DEFAULT_MOMENTS = 200, RISING_MOMENTS = 50, ROWS_FOR_MOMENTS = 4 << 20 };
-enum { SPIKE_PERCENT = 80 }; /* a poll that saw this much of the peak would not mislead */
+enum { SKIMMED_MOMENTS = 24 }; /* enough to see growth that lasts through a run */
+enum { SPIKE_PERCENT = 80 };   /* a poll that saw this much of the peak would not mislead */
 
 /* The moments at which a ledger is wanted. */
 enum stop { STOP_PEAK, STOP_OVER, STOP_FINAL, STOP_LATER_KILLS, STOP_COUNT = STOP_LATER_KILLS + 6 };
@@ -63,10 +64,12 @@ static bool is_moment(struct walker *walker)
 {
     const struct report *report = walker->report;
     const struct point *point = &walker->replay.point;
-    uint64_t spacing_us =
-        report->facts.end.time_us / (report->question.moments ? report->question.moments : DEFAULT_MOMENTS) + 1;
+    bool skims = report->question.is_skimming && report->outcome.kind == OUTCOME_COMPLETED;
+    size_t moments = skims ? SKIMMED_MOMENTS : report->question.moments ? report->question.moments : DEFAULT_MOMENTS;
+    uint64_t spacing_us = report->facts.end.time_us / moments + 1;
     bool is_due = !report->timeline.moments.count || point->time_us / spacing_us != walker->moment_us / spacing_us;
-    bool is_higher = point->used_bytes > walker->moment_bytes + report->usage.peak.used_bytes / RISING_MOMENTS;
+    bool is_higher =
+        !skims && point->used_bytes > walker->moment_bytes + report->usage.peak.used_bytes / RISING_MOMENTS;
     if (!can_afford_moment(walker))
         is_due = is_higher = false;
     for (size_t stop = 0; stop < STOP_LATER_KILLS; stop++)

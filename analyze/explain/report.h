@@ -15,7 +15,8 @@ struct question {
     bool has_time;
     uint64_t time_us;
     uint64_t pid;
-    size_t moments; /* about how many the timeline should have; 0 for the default */
+    size_t moments;   /* about how many the timeline should have; 0 for the default */
+    bool is_skimming; /* only the conclusions are wanted, and a run that completed needs few moments for them */
 };
 
 struct crossing {

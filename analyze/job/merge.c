@@ -246,7 +246,8 @@ static struct domain domain_new(struct report *report)
 static void read_all(struct job *job, const path_list *paths, const struct question *question)
 {
     struct question summary = *question;
-    summary.moments = paths->count > 1 ? SUMMARY_MOMENTS : question->moments;
+    bool rereads = paths->count > 1 && !question->is_skimming;
+    summary.moments = rereads ? SUMMARY_MOMENTS : question->moments;
     FOR_EACH (path, paths) {
         const char *error = NULL;
         struct report *report = report_read(*path, &summary, &error);
@@ -261,7 +262,7 @@ static void read_all(struct job *job, const path_list *paths, const struct quest
     job->trace_count = job->domains.count;
     job_count_attempts(job);
     vector_sort(&job->domains, worst_domain_first);
-    struct report *worst = paths->count > 1 && job->domains.count
+    struct report *worst = rereads && job->domains.count
                                ? report_read(job->domains.items[0].report->facts.path, question, &(const char *){NULL})
                                : NULL;
     if (worst) {

@@ -26,7 +26,7 @@ struct storer {
     VECTOR(struct weighed_stack) stacks; /* those that held most come first */
     struct table seen;                   /* addresses */
     uint64_t deadline_ns, cpu_deadline_ns;
-    bool is_quick;
+    bool is_quick, is_printing;
     struct stored result;
 };
 
@@ -133,7 +133,10 @@ static void store_modules(struct storer *storer, bool wants_own)
         }
     }
     free(is_walked);
-    storer->result.error = appender_commit(&storer->appender);
+    if (storer->is_printing)
+        appender_print(&storer->appender);
+    else
+        storer->result.error = appender_commit(&storer->appender);
 }
 
 /* Some cluster file systems have no locks, and some keep them to one node. */
@@ -144,17 +147,17 @@ static bool may_still_grow(const struct appender *appender, const struct facts *
 
 static void store_with_facts(struct storer *storer, struct reader *reader, struct facts *facts)
 {
-    enum outcome_kind outcome = outcome_find(facts).kind;
+    struct outcome outcome = outcome_find(facts);
+    bool is_well = outcome.kind == OUTCOME_COMPLETED || (outcome.is_running && !outcome.kill);
     if (facts->damage) {
         storer->result.error = intern_format("%s is %s, so nothing that is added to it could be read. It is left as it "
                                              "is; --html makes a report that needs no binaries",
                                              facts->path, facts->damage);
-    } else if (facts->is_growing || may_still_grow(&storer->appender, facts)) {
+    } else if (!storer->is_printing && (facts->is_growing || may_still_grow(&storer->appender, facts))) {
         storer->result.error = intern_format(
             "%s may still be being written. Store its symbols two minutes after the job has ended", facts->path);
     } else {
-        uint64_t allowed_ns =
-            outcome == OUTCOME_COMPLETED ? scale(facts->end.time_us, MICROSECOND_NS, JOB_TIME_PARTS) : QUICK_WALL_NS;
+        uint64_t allowed_ns = is_well ? scale(facts->end.time_us, MICROSECOND_NS, JOB_TIME_PARTS) : QUICK_WALL_NS;
         weigh_stacks(storer, reader);
         storer->cpu_deadline_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) + max_u64(allowed_ns, LEAST_CPU_NS);
         store_modules(storer, true);
@@ -163,11 +166,15 @@ static void store_with_facts(struct storer *storer, struct reader *reader, struc
     }
 }
 
-struct stored store_symbols(const char *path, bool is_quick)
+static struct stored look_up(const char *path, bool is_quick, bool is_printing)
 {
-    struct storer storer = {.seen = TABLE_OF(bool), .deadline_ns = now_ns() + QUICK_WALL_NS, .is_quick = is_quick};
+    struct storer storer = {.appender = {.fd = -1},
+                            .seen = TABLE_OF(bool),
+                            .deadline_ns = now_ns() + QUICK_WALL_NS,
+                            .is_quick = is_quick,
+                            .is_printing = is_printing};
     const char **error = &storer.result.error;
-    *error = appender_open(&storer.appender, path, is_quick ? QUICK_LOCK_WAIT_NS : LOCK_WAIT_NS);
+    *error = is_printing ? NULL : appender_open(&storer.appender, path, is_quick ? QUICK_LOCK_WAIT_NS : LOCK_WAIT_NS);
     struct reader *reader = *error ? NULL : reader_open(path, error);
     if (reader) {
         struct facts facts;
@@ -182,4 +189,15 @@ struct stored store_symbols(const char *path, bool is_quick)
     vector_free(&storer.stacks);
     table_free(&storer.seen);
     return storer.result;
+}
+
+struct stored store_symbols(const char *path, bool is_quick)
+{
+    return look_up(path, is_quick, false);
+}
+
+void print_symbols(const char *path)
+{
+    struct stored stored = look_up(path, true, true);
+    vector_free(&stored.missing);
 }

@@ -11,3 +11,6 @@ struct stored {
 
 /* A quick run follows every job, so it stores what matters most in the time that the job's length and end allow. */
 struct stored store_symbols(const char *path, bool is_quick);
+
+/* A quick run for a recorder that is still writing the trace: the records go to stdout, and it stores them itself. */
+void print_symbols(const char *path);

@@ -5,6 +5,8 @@
 
 enum { LIKE_PART_PERCENT = 10 }; /* of the largest: a process with less of a holder is not counted as having it */
 
+enum { USUAL_GROUPS = 512 }; /* a table for so many costs less than growing it step by step */
+
 enum {
     FEW_MAPPINGS = 4,   /* in a process; more from one line are an allocator's */
     RESERVE_TIMES = 64, /* a mapping this much larger than what is in RAM is address space that was set aside */
@@ -57,8 +59,9 @@ static void add_to(struct holder *sum, const struct holder *share)
     sum->blocks += share->blocks;
     sum->room_bytes = min_u64(sum->room_bytes + share->room_bytes, UNBOUNDED_ROOM_BYTES);
     sum->raw_bytes += share->raw_bytes;
-    bool is_same_call = library_callee(sum->during ? sum->during : sum->stack) ==
-                        library_callee(share->during ? share->during : share->stack);
+    const struct stack *first = sum->during ? sum->during : sum->stack,
+                       *other = share->during ? share->during : share->stack;
+    bool is_same_call = first == other || library_callee(first) == library_callee(other);
     sum->other_call_bytes += is_same_call ? share->other_call_bytes : share->resident_bytes;
 }
 
@@ -86,6 +89,8 @@ holder_list holders_group(const holder_list *shares, uint64_t (*key_of)(const st
 {
     holder_list sums = {0};
     struct table groups = TABLE_OF(struct group), parts = TABLE_OF(struct part);
+    table_expect(&groups, min_u64(shares->count, USUAL_GROUPS));
+    table_expect(&parts, min_u64(shares->count, USUAL_GROUPS));
     FOR_EACH (share, shares) {
         uint64_t key = key_of(share);
         struct group *group = table_at(&groups, key);

@@ -75,7 +75,7 @@ static void read_job(struct summary *summary, const struct listed *first, const 
         vector_push(&paths, entry->path);
         is_recent |= entry->written_unix_s >= since_unix_s;
     }
-    struct job job = is_recent ? job_read(&paths, &(struct question){0}) : (struct job){0};
+    struct job job = is_recent ? job_read(&paths, &(struct question){.is_skimming = true}) : (struct job){0};
     FOR_EACH (error, &job.errors)
         vector_push(&summary->errors, copy_text(*error));
     if (job.domains.count)

@@ -31,16 +31,18 @@ static struct frame python_frame(struct catalog *catalog, const struct link *lin
 }
 
 /* Source that was edited between the build and the run is not what ran either. */
-static uint64_t built_unix_us(const struct module *module)
+static uint64_t built_unix_us(struct module *module)
 {
+    if (module->built_unix_us)
+        return module->built_unix_us;
     struct stat file;
     uint64_t built = stat(module->path, &file) == 0 ? (uint64_t)file.st_mtime * SECOND_US + SECOND_US : UINT64_MAX;
-    return min_u64(built, module->loaded_unix_us);
+    return module->built_unix_us = min_u64(built, module->loaded_unix_us);
 }
 
 static void add_native_frames(frame_list *list, const struct catalog *catalog, const struct link *link)
 {
-    const struct module *module = link->owner ? &catalog->modules.items[link->owner - 1] : NULL;
+    struct module *module = link->owner ? &catalog->modules.items[link->owner - 1] : NULL;
     struct locations found = catalog_stored(catalog, link->owner, link->position);
     if (module && !(found.count && found.items->line)) { /* at a job's end, libraries' lines are not stored */
         struct locations here = binary_locate(module, link->position);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -141,4 +142,12 @@ const char *appender_commit(struct appender *appender)
     return error ? intern_format("cannot write %s: %s. It is left as it is; store the symbols in a copy",
                                  appender->path, strerror(error))
                  : NULL;
+}
+
+void appender_print(struct appender *appender)
+{
+    if (appender->pending.count)
+        fwrite(appender->pending.items, 1, appender->pending.count, stdout);
+    fflush(stdout);
+    appender->pending.count = 0;
 }

@@ -23,3 +23,6 @@ void appender_add(struct appender *appender, enum record_type type, const void *
 
 /* Writes what was added, unless somebody else has changed the trace since it was opened. */
 const char *appender_commit(struct appender *appender);
+
+/* Writes the records to stdout instead, uncompressed. */
+void appender_print(struct appender *appender);

@@ -40,7 +40,7 @@ static const char *define_module(struct catalog *catalog, const struct record *r
     if (module.id != catalog->modules.count + 1)
         return DAMAGED;
     vector_push(&catalog->modules,
-                (struct module){intern_text(module.path), intern_text(module.build_id), circumstances.unix_us});
+                (struct module){intern_text(module.path), intern_text(module.build_id), circumstances.unix_us, 0});
     return NULL;
 }
 

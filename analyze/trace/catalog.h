@@ -12,6 +12,7 @@
 struct module {
     const char *path, *build_id;
     uint64_t loaded_unix_us; /* a file that changed after this is another one */
+    uint64_t built_unix_us;  /* 0 until it is asked for */
 };
 
 struct code {

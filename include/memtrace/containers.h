@@ -49,6 +49,9 @@ struct table {
 
 #define TABLE_OF(type) ((struct table){.value_size = sizeof(type)})
 
+/* Makes room for so many keys in a table that has never had one. */
+void table_expect(struct table *table, size_t count);
+
 void *table_find(const struct table *table, uint64_t key);
 
 /* The key's value, which is added as zeroes if it is new. */

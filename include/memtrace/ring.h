@@ -13,9 +13,10 @@
 
 #include "memtrace/base.h"
 
-#define RING_VERSION 2
+#define RING_VERSION 3
 #define RING_FILE_NAME "memtrace-ring"
 
+#define LONGEST_HOLD_NS (20 * SECOND_NS)  /* for the verdict on a long trace; within Slurm's 30 s before SIGKILL */
 #define UNSEEN_PEAK_SPIKE_BYTES (2 * MIB) /* spike_bytes while use is above every snapshot */
 #define DEFAULT_SAMPLE_BYTES (512 * KIB)  /* a holder of 50 MiB in small blocks is known to 10% */
 #define FREQUENT_SAMPLE_BYTES (16 * KIB)  /* with a smaller gap, it pays to spend memory on speed */
@@ -38,6 +39,9 @@ struct ring {
     _Atomic uint32_t asked;    /* checkpoints asked for */
     _Atomic uint32_t doorbell; /* set while a wake-up signal is under way */
     _Atomic uint32_t waiter;   /* the id of the last thread that began to wait for the recorder, while it waits */
+
+    /* Set by either, and cleared by the recorder: no launcher waits for the trace, so the process does as it exits. */
+    _Atomic uint32_t is_held; /* a futex */
 
     /* Written by the recorder. */
     _Alignas(64) _Atomic uint64_t tail; /* words read */

@@ -3,3 +3,9 @@
 test-slurm: stage
 	MEMTRACE_BUILD="$(abspath $(BUILD))" MEMTRACE_SLURM_ALL=1 MEMTRACE_SLURM_REPEATS=$(or $(REPEATS),1) \
 		$(PYTHON) -m pytest tests/cluster/test_slurm.py $(PYTEST_FLAGS)
+
+# Twenty kills of each kind without a launcher, and how many of them leave a verdict.
+.PHONY: test-verdicts
+test-verdicts: stage
+	MEMTRACE_BUILD="$(abspath $(BUILD))" MEMTRACE_KILLS=$(or $(REPEATS),20) \
+		$(PYTHON) -m pytest -s tests/cluster/test_auto.py -k last_command $(PYTEST_FLAGS)

@@ -28,10 +28,11 @@ def symbol_count(path):
 
 @pytest.fixture(scope="module")
 def recorded(tmp_path_factory, build):
-    """A program and its trace, made without the launcher, which would store the symbols."""
+    """A program and its trace, made with no memtrace-report at hand to store the symbols."""
     folder = tmp_path_factory.mktemp("recorded")
     program, path = shutil.copy(build("rebuilt.c"), folder / "program"), folder / "bare.zst"
-    assert run(program, env={"LD_PRELOAD": LIBRARY, "MEMTRACE_OUTPUT": path}).returncode == 0
+    library = shutil.copytree(LIBRARY.parent, folder / "lib") / LIBRARY.name
+    assert run(program, env={"LD_PRELOAD": library, "MEMTRACE_OUTPUT": path}).returncode == 0
     wait_for(path.exists)
     with path.open() as file:
         wait_for(lambda: path.stat().st_size)

@@ -78,16 +78,20 @@ pid_t versioned_fork_without_handlers(void)
 /* The image's memory is about to go, and with it any peak that no reading saw. */
 static void end_image(enum event_type type, uint64_t value, int status)
 {
-    if (!channel_is_open() || !channel_is_owner())
+    const struct ring *ring = channel_ring();
+    if (!ring || !channel_is_owner())
         return;
     int saved_errno = errno;
     uint64_t peak = peak_rss_bytes(RUSAGE_SELF);
     if (checkpoint_may_be_peak(peak))
         checkpoint_wait();
     /* The kernel's figure survives exec, so it is this image's only if it has risen since. */
-    bool waits = type == EVENT_EXIT && attach_is_unattended();
-    if (send_event(type, waits ? BLOCK_URGENT : 0, value, status, peak > inherited_peak_rss_bytes ? peak : 0) && waits)
+    bool waits = type == EVENT_EXIT && ring->is_held;
+    if (send_event(type, waits ? BLOCK_URGENT : 0, value, status, peak > inherited_peak_rss_bytes ? peak : 0) &&
+        waits) {
         checkpoint_wait();
+        channel_wait_while_held();
+    }
     errno = saved_errno;
 }
 

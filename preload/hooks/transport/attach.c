@@ -106,7 +106,7 @@ static void hand_over_ring(int socket)
     hello.pid = getpid();
     hello.parent_pid = getppid();
     hello.time_ns = now_ns();
-    int ring_fd = channel_create(sample_bytes);
+    int ring_fd = channel_create(sample_bytes, is_unattended);
     checkpoint_start();
     /* Or each of a script's thousand processes would find that out by waiting. */
     if (ring_fd >= 0 && session_is_stopped(socket))
@@ -207,9 +207,4 @@ void attach_offer_memory(void *message, size_t size)
     if (memory_fd >= 0)
         close(memory_fd);
     pthread_setcancelstate(cancel_state, &cancel_state);
-}
-
-bool attach_is_unattended(void)
-{
-    return is_unattended;
 }

@@ -19,6 +19,3 @@ void attach_child(uint64_t fork_token);
 
 /* Sends the message with a read-only descriptor of this process's memory, if one can be had, and keeps none. */
 void attach_offer_memory(void *message, size_t size);
-
-/* Whether no launcher waits for the trace, so that the process must do so itself before it exits. */
-bool attach_is_unattended(void);

@@ -5,9 +5,11 @@
 #include <signal.h>
 
 #include "memtrace/linux.h"
+#include "memtrace/session.h"
 
 #define WAIT_LIMIT_NS (500 * MILLISECOND_NS) /* what a stopped recorder costs a process, once */
 #define SILENCE_LIMIT_NS (30 * SECOND_NS)    /* many heartbeats; after this, the recorder's pid may be another's */
+#define HELD_SILENCE_NS (5 * SECOND_NS)      /* a recorder that holds a process is never silent for so long */
 #define WAKE_AGAIN_NS                                                                                                  \
     (20 * MILLISECOND_NS) /* a checkpoint that takes longer may have lost its signal, or its recorder */
 #define SHORTEST_NAP_NS (20 * MICROSECOND_NS) /* about what waking the recorder takes */
@@ -62,7 +64,7 @@ static void prepare_flag(void)
     }
 }
 
-int channel_create(uint64_t sample_bytes)
+int channel_create(uint64_t sample_bytes, bool is_held)
 {
     prepare_flag();
     size_t most_words = choose_capacity(sample_bytes), words = ring ? capacity_words : most_words;
@@ -83,6 +85,7 @@ int channel_create(uint64_t sample_bytes)
     capacity_words = words;
     owner = getpid();
     ring->wake_bytes = ring->urgent_bytes = ring->spike_bytes = UNADOPTED_BYTES;
+    ring->is_held = is_held;
     stalled_tail = 0;
     has_stalled = false;
     return fd;
@@ -253,4 +256,14 @@ uint64_t channel_checkpoint(void)
     stalled_ticket = ticket;
     has_stalled = !is_answered(ticket);
     return max_u64(waited, 1);
+}
+
+void channel_wait_while_held(void)
+{
+    for (uint64_t start = now_ns(); channel_is_open() && ring->is_held && now_ns() - start < LONGEST_HOLD_NS &&
+                                    excess(now_ns(), ring->heartbeat_ns) < HELD_SILENCE_NS &&
+                                    !pid_is_stopped(ring->recorder_pid);) {
+        syscall(SYS_futex, &ring->is_held, FUTEX_WAIT, 1, &(struct timespec){.tv_nsec = WAKE_AGAIN_NS}, NULL, 0);
+        signal_recorder(0);
+    }
 }

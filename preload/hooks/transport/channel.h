@@ -4,7 +4,7 @@
 #include "hooks/base/hooks.h"
 
 /* Makes a ring, in place of the one inherited by fork if there is one. Returns its descriptor, or -1. */
-int channel_create(uint64_t sample_bytes);
+int channel_create(uint64_t sample_bytes, bool is_held);
 
 /* Starts or stops writing. Once stopped, every other call here does nothing. */
 void channel_open(void);
@@ -27,6 +27,9 @@ void channel_count_loss(void);
 
 /* For its thresholds and counters; NULL unless the channel is open. */
 struct ring *channel_ring(void);
+
+/* Waits while the ring's `is_held` is set, and the recorder is at work. */
+void channel_wait_while_held(void);
 
 /* Has the recorder look at the ring soon. */
 void channel_wake(void);

@@ -12,6 +12,8 @@
 /* After a kill, the launcher of the victim gets this long to print the verdict as it ends. */
 #define VERDICT_DELAY_US (500 * MILLISECOND_US)
 
+enum { MOST_KILL_LINES = 5 }; /* a pool may replace its killed workers for hours */
+
 struct announcer announcer_new(struct clients *clients, char *warning)
 {
     return (struct announcer){.trace = clients->trace,
@@ -32,16 +34,57 @@ static char *typed_path(const struct trace *trace)
     return quote_arguments(path, strlen(path));
 }
 
-/* No launcher holds the step open, so Slurm may kill the report before it has printed the verdict. */
-static void point_to_trace(const struct trace *trace, int fd)
+static int open_stderr(struct announcer *announcer)
 {
-    if (!job_identity().is_batch_job)
+    return environment_flag(ENV_QUIET) ? -1 : job_stderr_open(&announcer->stream, announcer->monitor->processes);
+}
+
+/* A new string. */
+static char *kill_line(const struct announcer *announcer)
+{
+    const struct last_kill *kill = &announcer->monitor->last_kill;
+    struct monitor_summary summary = monitor_summary(announcer->monitor);
+    char *victim = kill->pid ? format_text("%s (pid %d)", kill->name, kill->pid) : copy_text("a process"),
+         *limit = kill->is_at_limit && summary.is_enforced
+                      ? format_text(" at the job's %s limit", SIZE(summary.limit_bytes))
+                      : copy_text(""),
+         *path = typed_path(announcer->trace),
+         *line = format_text("out of memory: the kernel killed %s%s after %s. Details: memtrace-report %s", victim,
+                             limit, DURATION(summary.kill_us), path);
+    free(victim);
+    free(limit);
+    free(path);
+    return line;
+}
+
+void announcer_tell_kill_at_once(struct announcer *announcer)
+{
+    const struct monitor *monitor = announcer->monitor;
+    if (monitor->kills == announcer->kills_seen)
         return;
-    char *path = typed_path(trace),
-         *line = format_text("out of memory: the kernel killed a process. See: memtrace-report %s", path);
+    bool is_first = !announcer->kills_seen;
+    announcer->kills_seen = monitor->kills;
+    if (!announcer->clients->any_unattended || clients_count_launchers(announcer->clients) ||
+        (is_first && (monitor->victims.count || !job_identity().is_batch_job)) ||
+        announcer->kill_lines++ >= MOST_KILL_LINES)
+        return;
+    int fd = open_stderr(announcer);
+    if (fd < 0)
+        return;
+    char *line = kill_line(announcer);
     notice_deliver(NULL, NOTICE_LINE, line, fd);
     free(line);
-    free(path);
+    close(fd);
+}
+
+static bool is_report_running(const struct announcer *announcer)
+{
+    return announcer->report > 0 && waitpid(announcer->report, NULL, WNOHANG) == 0;
+}
+
+bool announcer_owes_verdict(const struct announcer *announcer)
+{
+    return announcer->monitor->kills && (!announcer->told.kill || is_report_running(announcer));
 }
 
 /* Returns false if there is nobody to tell yet. */
@@ -51,10 +94,8 @@ static bool tell(struct announcer *announcer, enum notice_kind kind, const char 
         return true;
     if (!announcer->clients->any_unattended)
         return false;
-    int fd = environment_flag(ENV_QUIET) ? -1 : job_stderr_open(&announcer->stream, announcer->monitor->processes);
+    int fd = open_stderr(announcer);
     char *prefix = fd < 0 ? NULL : installation_prefix(2);
-    if (prefix && kind == NOTICE_VERDICT)
-        point_to_trace(announcer->trace, fd);
     pid_t started = prefix ? notice_deliver(prefix, kind, text, fd) : 0;
     if (started > 0)
         untraced_exempt(&announcer->monitor->snapshots.untraced, announcer->report = started);
@@ -80,7 +121,7 @@ static bool warn_of_headroom(struct announcer *announcer, const struct monitor_s
 static void withdraw_warning(struct announcer *announcer)
 {
     clients_notify(announcer->clients, NOTICE_WARNING, "");
-    if (announcer->report > 0 && waitpid(announcer->report, NULL, WNOHANG) == 0)
+    if (is_report_running(announcer))
         kill(announcer->report, SIGKILL);
 }
 
@@ -97,9 +138,11 @@ static void tell_once(struct announcer *announcer, bool *is_told, const char *li
 static void tell_what_is_due(struct announcer *announcer)
 {
     struct trace *trace = announcer->trace;
+    announcer_tell_kill_at_once(announcer);
     if (announcer->clients->any_unattended)
         job_stderr_remember(&announcer->stream, announcer->monitor->processes);
     tell_once(announcer, &announcer->told.first_warning, "", announcer->first_warning, "");
+    tell_once(announcer, &announcer->told.setting_warning, "", announcer->setting_warning, "");
     tell_once(announcer, &announcer->told.path, "; the trace is ",
               trace_failure(trace) ? NULL : trace_path_warning(trace), trace_path(trace));
     tell_once(announcer, &announcer->told.trace_failure, "; the job runs on untraced", trace_failure(trace), "");
@@ -108,8 +151,10 @@ static void tell_what_is_due(struct announcer *announcer)
 
     struct monitor_summary summary = monitor_summary(announcer->monitor);
     bool is_settled = trace_now_us(trace) > summary.kill_us + VERDICT_DELAY_US ||
-                      (announcer->clients->any_unattended && !clients_any_connected(announcer->clients));
-    if (summary.kills && !announcer->told.kill && is_settled && trace_has_reached(trace, trace_flush(trace)))
+                      (announcer->clients->any_unattended && !clients_any_connected(announcer->clients) &&
+                       victims_have_ended(&announcer->monitor->victims));
+    if (summary.kills && !announcer->told.kill && is_settled && trace_has_reached(trace, trace_flush(trace)) &&
+        trace_is_in_place(trace))
         announcer->told.kill = tell(announcer, NOTICE_VERDICT, trace_path(trace));
     if (!summary.kills && !announcer->told.headroom &&
         headroom_is_running_out(&announcer->trend, &summary, trace_now_us(trace)))

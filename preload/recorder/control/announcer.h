@@ -11,11 +11,12 @@ struct announcer {
     struct monitor *monitor;
     struct job_stderr stream;
     struct peak_trend trend;
-    char *first_warning;
+    char *first_warning, *setting_warning;
     pid_t report; /* the latest that the recorder itself has started */
     struct {
-        bool first_warning, path, trace_failure, headroom, kill, failed_command;
+        bool first_warning, setting_warning, path, trace_failure, headroom, kill, failed_command;
     } told;
+    uint64_t kills_seen, kill_lines;
     bool has_withdrawn;
 };
 
@@ -25,3 +26,10 @@ struct announcer announcer_new(struct clients *clients, char *warning);
 /* Says what is due: a failure of the trace, a kill, or headroom that is running out. Then gives each launcher whose
  * command has ended its closing line. */
 void announcer_run(struct announcer *announcer);
+
+/* Where no launcher and no held victim keeps the step open, Slurm may end the recorder within a millisecond. So a new
+ * kill gets one line now, from what the recorder knows. So does each later kill, as the verdict is about the first. */
+void announcer_tell_kill_at_once(struct announcer *announcer);
+
+/* Whether there has been a kill whose verdict is yet to be printed in full. */
+bool announcer_owes_verdict(const struct announcer *announcer);

@@ -14,7 +14,7 @@
 #include "memtrace/descriptors.h"
 #include "memtrace/linux.h"
 #include "memtrace/scheduler.h"
-#include "recorder/control/announcer.h"
+#include "recorder/control/closing.h"
 #include "recorder/ingest/events.h"
 #include "recorder/ingest/lifecycle.h"
 #include "recorder/job/description.h"
@@ -29,7 +29,7 @@ enum {
     CROWD_PROCESSES = 3
 }; /* so many new ones in each BATCH_US, after twice as many to begin with, are taken in batches */
 
-enum { SIGNALS, WRITES, CLIENTS, ENDS, SOURCE_COUNT };
+enum { SIGNALS, WRITES, ALARM, CLIENTS, ENDS, SOURCE_COUNT };
 
 /* Each part may point to those before it. A function that starts one takes it as all zeroes, and leaves its large
  * arrays untouched, as every touched page is charged to the job. */
@@ -41,6 +41,7 @@ struct recorder {
     struct monitor monitor;
     struct clients clients;
     struct announcer announcer;
+    struct closing closing;
     uint64_t ends_checked_us, busy_us;
     uint64_t crowd_until_us; /* each new process puts this off */
 };
@@ -88,12 +89,14 @@ static void handle_ends(struct recorder *recorder, bool is_signalled)
             is_unexplained |= !process->end.has_exited;
             is_large |= process->memory.peak_rss_bytes > POSSIBLE_HOLDER_BYTES;
             is_command |= (process->flags & PROCESS_COMMAND) != 0;
+            closing_note_end(&recorder->closing, process);
         }
     }
     if (is_unexplained)
         monitor_check_sudden_end(&recorder->monitor);
     else if (is_large) /* it may have outlived a kill that is not yet written, and belongs in that kill's ledger */
         monitor_check_kills(&recorder->monitor);
+    announcer_tell_kill_at_once(&recorder->announcer);
     processes_remove_gone(&recorder->processes);
     if (is_command)
         trace_flush(&recorder->trace);
@@ -133,7 +136,8 @@ static bool is_finished(struct recorder *recorder)
     bool has_begun =
         recorder->busy_us || recorder->clients.joined_launchers || recorder->clients.any_unattended ||
         trace_now_us(&recorder->trace) > STRAGGLER_WAIT_US; /* whoever started the recorder connects next */
-    return has_begun && !expects_more(recorder, trace_now_us(&recorder->trace) - recorder->busy_us) && clients_stop();
+    return has_begun && !closing_is_busy(&recorder->closing) &&
+           !expects_more(recorder, trace_now_us(&recorder->trace) - recorder->busy_us) && clients_stop();
 }
 
 static struct timespec timespec_of(uint64_t time_us)
@@ -176,11 +180,13 @@ static int run(struct recorder *recorder)
     struct job_facts job = job_describe(&recorder->trace);
     monitor_start(&recorder->monitor, &recorder->processes, job.what_if_bytes, job.ceiling_bytes);
     recorder->announcer = announcer_new(&recorder->clients, job.warning);
+    sources[ALARM] = (struct pollfd){closing_start(&recorder->closing, &recorder->announcer), POLLIN, 0};
     trace_flush(&recorder->trace);
 
     for (uint64_t timeout_us = 0, last_id = 0; !is_finished(recorder);) {
         wait_for_work(sources, timeout_us, is_crowded(recorder, recorder->processes.last_id - last_id));
         last_id = recorder->processes.last_id;
+        closing_hear_alarm(&recorder->closing, sources[ALARM].revents);
         if (sources[CLIENTS].revents)
             clients_serve(&recorder->clients);
         handle_ends(recorder, sources[ENDS].revents);
@@ -188,6 +194,7 @@ static int run(struct recorder *recorder)
             processes_close_rings(&recorder->processes);
         timeout_us = trace_failure(&recorder->trace) ? SLOW_END_CHECK_US : monitor_run(&recorder->monitor);
         announcer_run(&recorder->announcer);
+        timeout_us = min_u64(timeout_us, closing_run(&recorder->closing));
     }
     sites_write_totals(&recorder->sites);
     trace_finish(&recorder->trace);

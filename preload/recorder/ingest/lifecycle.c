@@ -23,7 +23,7 @@ static void remove_process(struct processes *processes, struct process *process,
 
 /* What an image takes over from the one before it. */
 struct heritage {
-    bool is_exec;
+    bool is_exec, is_unattended;
     struct outputs outputs; /* none from a child of fork, whose parent's they are */
     uint64_t settings_hash;
 };
@@ -56,7 +56,7 @@ static struct process *add(struct processes *processes, pid_t pid, pid_t parent_
         if (is_same_process) {
             record->replaces = earlier->id;
             record->flags |= earlier->flags & PROCESS_COMMAND;
-            heritage = (struct heritage){true, .settings_hash = earlier->settings_hash};
+            heritage = (struct heritage){true, earlier->is_unattended, .settings_hash = earlier->settings_hash};
             if (!(earlier->flags & PROCESS_FORKED))
                 heritage.outputs = outputs_copy(&earlier->outputs);
         }
@@ -64,6 +64,7 @@ static struct process *add(struct processes *processes, pid_t pid, pid_t parent_
     }
     struct process *process = process_create(processes, pid, record, family);
     process->parent_pid = parent_pid;
+    process->is_unattended = heritage.is_unattended;
     if (!(process->flags & PROCESS_OUTSIDER))
         learn_context(processes, process, process_find(processes, parent_pid), &heritage);
     outputs_free(&heritage.outputs);
@@ -113,8 +114,10 @@ struct process *process_add_traced(struct processes *processes, pid_t pid, const
         process->space.process = process->id;
     }
     process->is_cgroup_known = hello->fork_token != 0;
+    process->is_unattended |= (hello->flags & HELLO_UNATTENDED) != 0;
     if (has_ring) {
         process->reader = reader;
+        reader.ring->is_held = process->is_unattended;
         reader.ring->recorder_pid = hello->pid == pid ? getpid() : 0;
     } else {
         process->has_untraced_note = true;

@@ -56,8 +56,9 @@ struct checkpoint {
 };
 
 struct process_end {
-    bool is_gone;    /* by the kernel's word */
-    bool has_exited; /* by its own */
+    bool is_gone;               /* by the kernel's word */
+    bool has_exited;            /* by its own */
+    bool is_noted, is_released; /* an unattended command's exit: see closing.h */
     int exit_code;
 };
 
@@ -70,6 +71,7 @@ struct process {
     int pid_fd;           /* -1 on kernels without it */
     uint64_t started_us;
     char name[32];
+    bool is_unattended; /* a command that no launcher and no traced process started, or what it has become by exec */
     bool is_cgroup_known, has_untraced_note;
     struct process_end end;
 

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -56,10 +55,23 @@ static void write_frame(struct trace *trace, const uint8_t *bytes, size_t size)
     trace->file_size += (off_t)length;
 }
 
+static void place_file(struct trace *trace)
+{
+    bool is_unwanted = trace->is_unwanted;
+    if (is_unwanted == trace->is_withdrawn)
+        return;
+    if (!trace->failure && is_unwanted)
+        trace_file_withdraw(&trace->file);
+    else if (!trace->failure && !trace_file_restore(&trace->file, trace->frame, sizeof trace->frame))
+        trace->failure = trace->file.error;
+    trace->is_withdrawn = is_unwanted;
+}
+
 static void empty_buffer(struct trace *trace, struct trace_buffer *buffer)
 {
     for (size_t done = 0; done < buffer->size && !trace->failure; done += TRACE_FRAME_BYTES)
         write_frame(trace, buffer->bytes + done, min_u64(buffer->size - done, TRACE_FRAME_BYTES));
+    place_file(trace);
     trace->written_position += buffer->size;
     buffer->size = 0;
     eventfd_write(trace->done_fd, 1);
@@ -70,7 +82,7 @@ static void *write_for_ever(void *context)
     struct trace *trace = context;
     for (;;) {
         pthread_mutex_lock(&trace->lock);
-        while (!trace->is_flush_wanted)
+        while (!trace->is_flush_wanted && trace_is_in_place(trace))
             pthread_cond_wait(&trace->has_work, &trace->lock);
         struct trace_buffer full = trace->filling;
         trace->filling = trace->emptying;
@@ -182,6 +194,24 @@ uint64_t trace_flush(struct trace *trace)
 bool trace_has_reached(const struct trace *trace, uint64_t wanted)
 {
     return trace->written_position >= wanted || trace->failure;
+}
+
+void trace_want_file(struct trace *trace, bool is_wanted)
+{
+    if (is_wanted != trace->is_unwanted)
+        return;
+    pthread_mutex_lock(&trace->lock);
+    trace->is_unwanted = !is_wanted;
+    pthread_mutex_unlock(&trace->lock);
+    if (trace->has_thread)
+        pthread_cond_signal(&trace->has_work);
+    else
+        empty_buffer(trace, &trace->filling);
+}
+
+bool trace_is_in_place(const struct trace *trace)
+{
+    return trace->is_unwanted == trace->is_withdrawn;
 }
 
 bool trace_is_congested(const struct trace *trace)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <zstd.h>
 
 #include "memtrace/records.h"
@@ -25,6 +26,7 @@ struct trace {
     pthread_cond_t has_work;
     struct trace_buffer filling, emptying;
     bool is_flush_wanted;
+    atomic_bool is_unwanted, is_withdrawn; /* what the main thread asks for, and what the writer has done */
     _Atomic uint64_t written_position;
     _Atomic(const char *) failure;
 
@@ -53,6 +55,12 @@ uint64_t trace_position(const struct trace *trace);
 /* Asks for everything so far to be written, and returns the position to wait for. */
 uint64_t trace_flush(struct trace *trace);
 bool trace_has_reached(const struct trace *trace, uint64_t position);
+
+/* Has the file's name taken away, or given back. Records are written to it either way. */
+void trace_want_file(struct trace *trace, bool is_wanted);
+
+/* Whether that has been done. */
+bool trace_is_in_place(const struct trace *trace);
 
 /* Storage is falling behind: write only what cannot be left out. */
 bool trace_is_congested(const struct trace *trace);

@@ -13,6 +13,7 @@
 #include "memtrace/records.h"
 #include "memtrace/scheduler.h"
 #include "memtrace/session.h"
+#include "recorder/output/support_group.h"
 #include "recorder/output/whole_file.h"
 
 enum {
@@ -198,7 +199,7 @@ static int make_way(struct trace_file *output, const struct job_identity *job)
  * may take the empty file for a leftover. */
 static int create_locked(const char *path)
 {
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
+    int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
     struct stat file;
     if (fd < 0)
         return -1;
@@ -229,6 +230,10 @@ static void create(struct trace_file *output, const void *first_frame, size_t si
     }
     if (output->fd < 0)
         output->error = format_text("cannot create %s: %s", wanted, strerror(errno));
+    else if (output->warning)
+        free(share_with_group(output->fd));
+    else
+        output->warning = share_with_group(output->fd);
     free(wanted);
 }
 
@@ -245,7 +250,11 @@ static void make_folders(const char *path)
     bool is_missing = *folder && access(folder, F_OK) != 0;
     for (char *slash = folder; is_missing && (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        mkdir(folder, 0777);
+        int made = mkdir(folder, 0777) == 0 ? open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+        if (made >= 0) {
+            free(share_with_group(made));
+            close(made);
+        }
         *slash = '/';
     }
     free(folder);
@@ -309,4 +318,43 @@ struct trace_file trace_file_open(const void *first_frame, size_t size)
         output.path = whole_path;
     }
     return output;
+}
+
+void trace_file_withdraw(struct trace_file *output)
+{
+    struct stat file, named;
+    if (fstat(output->fd, &file) == 0 && S_ISREG(file.st_mode) && lstat(output->path, &named) == 0 &&
+        named.st_dev == file.st_dev && named.st_ino == file.st_ino)
+        output->is_withdrawn = unlink(output->path) == 0;
+}
+
+static bool copy_rest(int from, int to, off_t offset, void *buffer, size_t size)
+{
+    for (ssize_t length; (length = pread(from, buffer, size, offset)) != 0; offset += length)
+        if (length < 0 || (length = write(to, buffer, (size_t)length)) <= 0)
+            return false;
+    return true;
+}
+
+/* The old path is not freed, as the other thread may be reading it. */
+bool trace_file_restore(struct trace_file *output, void *buffer, size_t size)
+{
+    if (!output->is_withdrawn)
+        return true;
+    ssize_t length = pread(output->fd, buffer, size, 0);
+    size_t first_size = length > 0 ? (size_t)length : 0;
+    struct trace_file copy = {.path = copy_text(output->path)};
+    create(&copy, buffer, first_size);
+    if (!copy.error && !copy_rest(output->fd, copy.fd, copy.has_first_frame ? (off_t)first_size : 0, buffer, size))
+        copy.error = format_text("cannot write %s: %s", copy.path, strerror(errno));
+    close(output->fd);
+    output->fd = copy.fd;
+    output->error = copy.error;
+    output->is_withdrawn = false;
+    if (strcmp(copy.path, output->path) != 0)
+        output->path = copy.path;
+    else
+        free(copy.path);
+    free(copy.warning);
+    return !output->error;
 }

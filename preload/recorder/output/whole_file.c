@@ -10,7 +10,7 @@
 int whole_file_create(const char *path, const void *content, size_t size)
 {
     char *folder = format_text("%.*s.", (int)(base_name(path) - path), path), nameless[32];
-    int fd = open(folder, O_TMPFILE | O_WRONLY | O_APPEND | O_CLOEXEC, 0600);
+    int fd = open(folder, O_TMPFILE | O_RDWR | O_APPEND | O_CLOEXEC, 0600);
     free(folder);
     if (fd < 0)
         return -1;
