@@ -6,7 +6,6 @@
     The table takes far more in memory than in its Parquet file. Read only the columns that you need, with columns=, or
     go through it with ParquetFile.iter_batches().
   source: pyarrow 25.0.0, pyarrow/parquet/core.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: pyarrow/pandas_compat.py table_to_@(dataframe|blockmanager)
@@ -17,7 +16,6 @@
     to_pandas holds the table and its copy at once. Pass split_blocks=True, self_destruct=True, which frees each column
     as it is converted, and do not use the table afterwards.
   source: pyarrow 25.0.0, pyarrow/array.pxi
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: libarrow*
@@ -26,7 +24,6 @@
   cure: >
     This reads the whole file. pyarrow.csv.open_csv gives it to you one batch at a time.
   source: pyarrow 25.0.0, pyarrow/_csv.pyx
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: libarrow*
@@ -35,7 +32,6 @@
   cure: >
     to_table loads all that the dataset holds. Pass columns= and filter=, or loop over to_batches().
   source: pyarrow 25.0.0, pyarrow/_dataset.pyx
-  untested: checked against the source, but no failing job was run
 
 - for: pool-retention
   frame: libarrow*
@@ -43,4 +39,3 @@
   cure: >
     If you have dropped those tables, call pyarrow.default_memory_pool().release_unused() before the next step.
   source: pyarrow 25.0.0, pyarrow/memory.pxi
-  untested: checked against the source, but no failing job was run

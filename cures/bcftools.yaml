@@ -2,12 +2,10 @@
   program: bcftools sort *
   default: 768M
   source: bcftools sort --help
-  untested: no job was run into this
 
 - is: cache
   program: bcftools @(sort|merge) *
   source: man bcftools
-  untested: no job was run into this
 
 - for: too-big
   program: bcftools sort *

@@ -1,7 +1,6 @@
 - is: cache
   program: [bedtools @(intersect|coverage) *, bedtools sort *]
   source: bedtools intersect -h
-  untested: no job was run into this
 
 - for: too-big
   program: bedtools @(intersect|coverage) *
@@ -10,7 +9,6 @@
     bedtools holds all of the -b file in memory. Sort both files (sort -k1,1 -k2,2n) and add -sorted, so that it reads
     them as streams.
   source: bedtools intersect -h
-  untested: no job was run into this
 
 - for: too-big
   program: bedtools sort *
@@ -18,4 +16,3 @@
     bedtools sort holds the whole file in memory. sort -k1,1 -k2,2n -S {budget} sorts by chromosome and start too, and
     uses the disk.
   source: bedtools sort -h
-  untested: no job was run into this

@@ -1,6 +1,5 @@
 - is: cache
   program: ['@(cc1|cc1plus|f951|cicc|clang*|lto1) *', '@(rustc|ld|ld.*) *']
-  untested: no job was run into this
 
 - for: too-big
   program: '@(cc1|cc1plus|f951) *'

@@ -7,7 +7,6 @@
     map holds 1000 examples at a time, before and after your function. If they are large, as images and audio are, lower
     writer_batch_size and batch_size.
   source: datasets 5.0.1, datasets/arrow_dataset.py
-  untested: checked against the source, but no failing job was run
 
 - for: [too-big, steady-growth, unclear-growth]
   frame: datasets/*
@@ -17,7 +16,6 @@
     With keep_in_memory=True the whole dataset is held in memory. Leave it out, and the data is read from a cache file
     as it is used.
   source: datasets 5.0.1, datasets/arrow_dataset.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: datasets/arrow_dataset.py from_@(dict|list|pandas)
@@ -26,7 +24,6 @@
     A Dataset from from_dict, from_list or from_pandas is a second copy in memory. Dataset.from_generator writes the
     examples to disk as they come, and reads them from there.
   source: datasets 5.0.1, datasets/arrow_dataset.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: datasets/load.py load_dataset
@@ -35,7 +32,6 @@
     Pass streaming=True to load_dataset, which reads the examples as you loop over them. If the data is one large JSON
     array, convert it to one record a line first.
   source: datasets 5.0.1, datasets/load.py
-  untested: checked against the source, but no failing job was run
 
 - for: many-workers
   frame:
@@ -45,4 +41,3 @@
   cure: >
     Pass num_proc={fit}: that many fit under {limit}.
   source: datasets 5.0.1, datasets/arrow_dataset.py
-  untested: checked against the source, but no failing job was run

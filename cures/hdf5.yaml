@@ -17,7 +17,6 @@
     Indexing an h5py dataset reads all of that selection, and [:] or np.array() reads the whole. Keep the dataset open,
     and read a slice at a time: dset[i:i + n].
   source: h5py 3.16.0, h5py/_hl/dataset.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: _netCDF4.*
@@ -28,7 +27,6 @@
     Indexing a netCDF variable reads all of that selection, and unpacking and masking it takes more. Read a slice at a
     time, such as one time step: var[i].
   source: https://unidata.github.io/netcdf4-python/
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: zarr/* __@(getitem|array)__

@@ -8,7 +8,6 @@
     A decoded image takes up to 4 bytes a pixel, far more than its file. Keep the paths and open each image when it is
     needed, or shrink each with thumbnail() before you keep it.
   source: pillow 12.3.0, PIL/Image.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: PIL/ImageFile.py load
@@ -17,7 +16,6 @@
     A decoded image takes far more than its file. If it is a JPEG and a smaller one will do, call draft() before you use
     it, and it is decoded at a fraction of its size.
   source: pillow 12.3.0, PIL/Image.py
-  untested: checked against the source, but no failing job was run
 
 - for: [steady-growth, unclear-growth]
   frame:

@@ -27,7 +27,6 @@
     This is JAX's compiler. If the function has a long Python loop, jit unrolls it into one huge program: write the loop
     with jax.lax.scan or fori_loop.
   source: jax 0.10.2, jax/_src/compiler.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame:
@@ -40,4 +39,3 @@
     vmap holds the intermediate values of all its items at once. jax.lax.map(f, xs, batch_size=N) gives the same result
     N items at a time.
   source: jax 0.10.2, jax/_src/lax/control_flow/loops.py
-  untested: checked against the source, but no failing job was run

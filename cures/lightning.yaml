@@ -9,7 +9,6 @@
     Trainer.predict keeps all that predict_step returns: write it out there, and pass return_predictions=False. If you
     return little, the tensors may be in a reference cycle, which gc.collect() after each batch frees.
   source: pytorch-lightning 2.6.6, pytorch_lightning/trainer/trainer.py
-  untested: checked against the source, but no failing job was run
 
 - for: [steady-growth, unclear-growth, too-big]
   frame: torchmetrics/metric.py @(wrapped_func|forward)

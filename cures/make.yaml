@@ -3,4 +3,3 @@
   cure: >
     make ran these side by side. Try make -j{fit}; -j without a number sets no bound at all.
   source: make --help
-  untested: no job was run into this

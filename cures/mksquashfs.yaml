@@ -6,7 +6,6 @@
 - is: cache
   program: mksquashfs *
   source: mksquashfs -help
-  untested: no job was run into this
 
 - for: too-big
   program: mksquashfs *
@@ -14,4 +13,3 @@
     mksquashfs sizes its caches from the node's RAM, and starts a thread for each CPU. Add -mem {budget}, and
     -processors with the job's number of CPUs.
   source: mksquashfs -help
-  untested: no job was run into this

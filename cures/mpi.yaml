@@ -9,14 +9,12 @@
   cure: >
     MPI keeps each communicator until MPI_Comm_free. Create it once, before the loop, or free it after each use.
   source: the MPI standard, MPI_Comm_free
-  untested: no job was run into this
 
 - for: [steady-growth, unclear-growth]
   frame: lib*mpi* ?(P)MPI_@(Comm_group|Group_*)
   cure: >
     MPI keeps each group until MPI_Group_free. Create it once, before the loop, or free it after each use.
   source: the MPI standard, MPI_Group_free
-  untested: no job was run into this
 
 - for: [steady-growth, unclear-growth]
   frame: lib*mpi* ?(P)MPI_Win_@(create|allocate)*
@@ -31,7 +29,6 @@
     MPI keeps each request until it is completed, and each message until it is received. Call MPI_Wait or MPI_Waitall on
     every request in each round, and see that no sender runs far ahead of its receiver.
   source: the MPI standard, on nonblocking communication
-  untested: no job was run into this
 
 - for: [too-big]
   near: ['[Mm][Pp][Ii]_[Gg][Aa][Tt][Hh][Ee][Rr]', '[Cc]omm.[Gg]ather']
@@ -40,7 +37,6 @@
     A gather puts the parts of all ranks on one, so more nodes do not help. Let each rank write its own part (MPI-IO,
     parallel HDF5), or gather one piece at a time.
   source: the MPI standard, MPI_Gather
-  untested: no job was run into this
 
 - for: [too-big, many-workers]
   near: ['[Mm][Pp][Ii]_[Aa][Ll][Ll][Gg][Aa][Tt][Hh][Ee][Rr]', '[Cc]omm.[Aa]llgather']

@@ -9,7 +9,6 @@
     These are the results that a pool's workers return. Have the workers write theirs to files, and return only what is
     small.
   source: Python 3.12, Lib/multiprocessing/pool.py
-  untested: checked against the source, but no failing job was run
 
 - for: [steady-growth, unclear-growth, too-big]
   frame: 'multiprocess?(ing)/pool.py _handle_results'
@@ -19,7 +18,6 @@
     imap does not wait for your loop: if the workers are faster, their results pile up. Give it the input a slice at a
     time, so that few are in flight, and do not keep the results.
   source: Python 3.12, Lib/multiprocessing/pool.py
-  untested: checked against the source, but no failing job was run
 
 - for: [steady-growth, unclear-growth, too-big]
   frame: 'multiprocess?(ing)/pool.py _handle_results'
@@ -29,7 +27,6 @@
     Pool.map keeps every result until the last one is in. Loop over imap_unordered in its place, and write out or add up
     each result as it comes.
   source: Python 3.12, Lib/multiprocessing/pool.py
-  untested: checked against the source, but no failing job was run
 
 - for: [steady-growth, unclear-growth]
   near: '.@(apply|map|starmap)_async('
@@ -38,7 +35,6 @@
     The pool takes in all of its tasks and their arguments at once, however far behind the workers are. Give it the
     input a slice at a time, so that few tasks are in flight.
   source: Python 3.12, Lib/multiprocessing/pool.py
-  untested: checked against the source, but no failing job was run
 
 - for: [steady-growth, unclear-growth, too-big]
   frame: concurrent/futures/process.py @(wait_result_broken_or_wakeup|_queue_management_worker)
@@ -47,7 +43,6 @@
     These are the workers' results. The executor does not wait for you to take them, and each Future keeps its own.
     Submit a slice of the tasks at a time, so that few are in flight, and drop each Future once it is read.
   source: Python 3.12, Lib/concurrent/futures/_base.py
-  untested: checked against the source, but no failing job was run
 
 - for: [steady-growth, unclear-growth, too-big]
   frame:
@@ -61,7 +56,6 @@
     Executor.map and submit take in every task and its arguments at once, however far behind the workers are. Submit a
     slice of the tasks at a time, so that few are in flight.
   source: Python 3.12, Lib/concurrent/futures/_base.py
-  untested: checked against the source, but no failing job was run
 
 - for: [steady-growth, unclear-growth]
   near: '@(executor|pool|ex).submit('
@@ -73,7 +67,6 @@
     If these are the tasks' arguments or results, they pile up because submit() never waits. Submit a slice of the tasks
     at a time, so that few are in flight, and drop each Future once it is read.
   source: Python 3.12, Lib/concurrent/futures/thread.py
-  untested: checked against the source, but no failing job was run
 
 - for: [steady-growth, unclear-growth]
   frame: concurrent/futures/thread.py _worker
@@ -92,7 +85,6 @@
     Use Pool({fit}): that many fit under {limit}. Pool() without a number, like os.cpu_count(), goes by the node's CPUs
     and not by the job's.
   source: Python 3.12, Lib/multiprocessing/pool.py
-  untested: checked against the source, but no failing job was run
 
 - for: many-workers
   frame: multiprocessing/spawn.py _main
@@ -110,7 +102,6 @@
     Use ProcessPoolExecutor(max_workers={fit}): that many fit under {limit}. Without it, the pool starts a worker for
     each CPU that it sees.
   source: Python 3.12, Lib/concurrent/futures/process.py
-  untested: checked against the source, but no failing job was run
 
 - is: loop
   frame:

@@ -4,7 +4,6 @@
     ninja runs more jobs at once than there are CPUs unless it is told otherwise. Try ninja -j{fit}, or cmake --build
     with --parallel {fit}.
   source: ninja -h
-  untested: no job was run into this
 
 - for: many-workers
   starter: ninja* *

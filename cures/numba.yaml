@@ -5,7 +5,6 @@
     This is made inside a compiled function. If it is a list that grows there, or an array for every pair, run the
     function on a block of the input at a time.
   source: numba 0.68.0, numba/core/runtime/nrt.cpp
-  untested: checked against the source, but no failing job was run
 
 - for: [steady-growth, unclear-growth]
   frame: numba/core/dispatcher.py @(compile|_compile_for_args)

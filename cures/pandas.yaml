@@ -13,7 +13,6 @@
     pandas keeps every column and row that it reads. Name the columns that you need in usecols=, or go through the file
     in pieces with chunksize=.
   source: pandas 3.0.6, pandas/io/parsers/readers.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: pandas/io/parsers/readers.py @(_read|__next__)
@@ -23,7 +22,6 @@
     Go through the file in pieces with a chunksize= that fits, and keep only what you need of each piece: all of them
     together are as large as the whole.
   source: pandas 3.0.6, pandas/io/parsers/readers.py
-  untested: checked against the source, but no failing job was run
 
 - for: [steady-growth, unclear-growth]
   frame: pandas/io/parsers/readers.py @(_read|__next__)
@@ -32,7 +30,6 @@
     Each table or chunk that is read here stays in memory. Reduce each one before you keep it, and read only the columns
     that you need (usecols=).
   source: pandas 3.0.6, pandas/io/parsers/readers.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame:
@@ -44,7 +41,6 @@
     The table takes far more in memory than in its compressed file. Read only the columns that you need, with columns=;
     of a Parquet file, filters= picks rows too.
   source: pandas 3.0.6, pandas/io/parquet.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: pandas/io/json/_json.py read_json
@@ -54,7 +50,6 @@
     read_json makes Python objects of the whole file first. With one record a line, pass lines=True and chunksize=, and
     handle one piece at a time.
   source: pandas 3.0.6, pandas/io/json/_json.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: pandas/io/sql.py read_sql*
@@ -64,7 +59,6 @@
     read_sql fetches every row as Python objects first. Pass chunksize= and handle one piece at a time. With a database
     server, that helps only with a server-side cursor (stream_results=True).
   source: pandas 3.0.6, pandas/io/sql.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: pandas/io/excel/_base.py read_excel
@@ -73,7 +67,6 @@
     read_excel makes a Python object of every cell first. Save the sheet as CSV, and read that with usecols= or
     chunksize=.
   source: pandas 3.0.6, pandas/io/excel/_base.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: pandas/core/generic.py to_excel
@@ -89,7 +82,6 @@
   cure: >
     This reads the whole file at once. Pass chunksize=, and keep only what you need of each piece.
   source: pandas 3.0.6, pandas/io/stata.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: pandas/io/pytables.py read_hdf
@@ -104,7 +96,6 @@
   cure: >
     read_xml builds the whole document as a tree first. With iterparse= it keeps only the elements that you name.
   source: pandas 3.0.6, pandas/io/xml.py
-  untested: checked against the source, but no failing job was run
 
 - for: multiplied-input
   frame: pandas/core/reshape/merge.py
@@ -114,7 +105,6 @@
     A key that repeats on both sides gives a row for every pair, and missing keys match each other too. Use
     drop_duplicates on one side's key; validate="many_to_one" checks it before the merge.
   source: pandas 3.0.6, pandas/core/reshape/merge.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: pandas/core/reshape/merge.py
@@ -124,7 +114,6 @@
     A merge copies every column of both tables, and more if a key repeats on both sides, which validate="many_to_one"
     checks. Select only the columns that you need before you merge.
   source: pandas 3.0.6, pandas/core/reshape/merge.py
-  untested: checked against the source, but no failing job was run
 
 - for: [multiplied-input, too-big]
   frame: pandas/core/reshape/merge.py _cross_merge
@@ -133,7 +122,6 @@
     A cross merge makes a row for every pair of rows. Merge a slice of one table at a time, and filter each result
     before you keep it.
   source: pandas 3.0.6, pandas/core/reshape/merge.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: pandas/core/reshape/concat.py concat
@@ -146,7 +134,6 @@
     concat needs the pieces and the result at once, which is twice the data. Cut each piece down to the rows and columns
     that you need first, or append each to a file.
   source: pandas 3.0.6, pandas/core/reshape/concat.py
-  untested: checked against the source, but no failing job was run
 
 - for: [steady-growth, unclear-growth]
   frame: pandas/core/reshape/concat.py concat
@@ -158,7 +145,6 @@
     If this adds to the same DataFrame each round, it copies all of it each time, and needs twice its size. Append each
     piece to a file, or reduce it before you keep it.
   source: pandas 3.0.6, pandas/core/reshape/concat.py
-  untested: checked against the source, but no failing job was run
 
 - for: [multiplied-input, too-big]
   frame:
@@ -170,7 +156,6 @@
     A wide table has a cell for every pair of row and column labels, even those that never occur. Keep the data in long
     form, with groupby(..., observed=True), or pivot a part of it at a time.
   source: pandas 3.0.6, pandas/core/reshape/reshape.py
-  untested: checked against the source, but no failing job was run
 
 - for: [multiplied-input, too-big]
   frame: pandas/core/reshape/* get_dummies
@@ -179,7 +164,6 @@
     get_dummies makes a full column for each distinct value. Pass sparse=True, and leave out columns such as ids that
     have a great many values.
   source: pandas 3.0.6, pandas/core/reshape/encoding.py
-  untested: checked against the source, but no failing job was run
 
 - for: multiplied-input
   frame:
@@ -193,7 +177,6 @@
     Grouping by categorical columns can make a row for every combination of categories, even those that never occur.
     Pass observed=True to groupby.
   source: pandas 3.0.6, pandas/core/groupby/groupby.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: pandas/core/*
@@ -203,7 +186,6 @@
     Most pandas steps copy the table. Keep only the columns that you need, and make repeated strings astype("category");
     df.memory_usage(deep=True) shows the large ones.
   source: pandas 3.0.6, pandas/core/frame.py
-  untested: checked against the source, but no failing job was run
 
 - for: table-copies
   frame: pandas/core/*
@@ -213,4 +195,3 @@
     Each step makes a new DataFrame while the old one still has a name. Assign each result to the same name (df =
     df...), or del the old one.
   source: pandas 3.0.6, pandas/core/frame.py
-  untested: checked against the source, but no failing job was run

@@ -4,4 +4,3 @@
     GNU parallel ran these side by side, by default one for each CPU. Try parallel -j {fit}. Its --memfree looks at the
     node, and not at the job's limit.
   source: man parallel
-  untested: no job was run into this

@@ -1,7 +1,6 @@
 - is: cache
   program: pigz *
   source: pigz --help
-  untested: no job was run into this
 
 - for: too-big
   program: pigz *
@@ -9,4 +8,3 @@
     pigz holds several blocks of size -b for each thread, and starts one thread for each of the node's CPUs. Lower -p,
     or -b.
   source: pigz --help
-  untested: no job was run into this

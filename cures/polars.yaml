@@ -14,7 +14,6 @@
     Polars' read_ functions load the whole table. Start from the scan_ function of the same name, select and filter, and
     end with collect(engine="streaming") or sink_parquet.
   source: polars 1.44.2, polars/io/csv/functions.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: polars/lazyframe/frame.py collect
@@ -25,7 +24,6 @@
     Try collect(engine="streaming"), which works in batches. If the result itself is too large, write it with
     sink_parquet in place of collect.
   source: polars 1.44.2, polars/lazyframe/frame.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: polars/*frame/frame.py @(collect|sink_*|sort)
@@ -34,7 +32,6 @@
     A sort in Polars can hold the whole table, even when streaming. Select only the columns that you need first, or
     filter to one range of the key at a time and sort each.
   source: https://github.com/pola-rs/polars/issues/15797
-  untested: checked against the source, but no failing job was run
 
 - for: multiplied-input
   frame: polars/dataframe/frame.py join
@@ -42,7 +39,6 @@
     A key that repeats on both sides gives a row for every pair. Use unique() on one side's key; validate="m:1" checks
     it.
   source: polars 1.44.2, polars/lazyframe/frame.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: polars/*frame/frame.py @(collect|sink_*|join)
@@ -51,7 +47,6 @@
     A join holds one side whole, even when streaming, and a key that repeats on both sides multiplies the rows
     (validate="m:1" checks that). Select and filter both sides before the join.
   source: polars 1.44.2, polars/lazyframe/frame.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: polars/dataframe/frame.py to_pandas
@@ -59,7 +54,6 @@
   cure: >
     to_pandas copies the whole table. With use_pyarrow_extension_array=True the two share their data.
   source: polars 1.44.2, polars/dataframe/frame.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: polars/dataframe/*
@@ -68,4 +62,3 @@
     A Polars DataFrame is all in memory, and so is each step's result. Write the steps as one lazy query, from
     scan_parquet or scan_csv to sink_parquet or collect(engine="streaming").
   source: polars 1.44.2, polars/lazyframe/frame.py
-  untested: checked against the source, but no failing job was run

@@ -7,7 +7,6 @@
     Python writes to an object even to read it, so keep large collections in a NumPy or Arrow array and not in lists or
     dicts.
   source: https://docs.pytorch.org/docs/stable/data.html#multi-process-data-loading
-  untested: checked against the source, but no failing job was run
 
 - for: [steady-growth, unclear-growth]
   near: [lru_cache(*None, '@cache', '@functools.cache']
@@ -18,7 +17,6 @@
     A function there is cached without a bound, so every result stays for good. If these are its results, use
     @lru_cache(maxsize=N), with an N that fits.
   source: Python 3.12, Lib/functools.py
-  untested: checked against the source, but no failing job was run
 
 - for: [steady-growth, unclear-growth]
   near: '@*lru_cache'
@@ -26,7 +24,6 @@
     lru_cache keeps the last maxsize results (128 unless told), and their arguments, self included. If these are the
     cached function's results, lower maxsize.
   source: Python 3.12, Lib/functools.py
-  untested: checked against the source, but no failing job was run
 
 - for: [steady-growth, unclear-growth]
   near: '.put?(_nowait)('
@@ -36,7 +33,6 @@
     If these are put on a queue faster than they are taken off, they pile up there: a Queue has no bound by default.
     Make it with Queue(maxsize=N), so that put() waits.
   source: Python 3.12, Lib/queue.py
-  untested: checked against the source, but no failing job was run
 
 - for: [steady-growth, unclear-growth, too-big]
   frame: asyncio/*
@@ -47,7 +43,6 @@
     If these are put on a queue faster than they are taken off, they pile up there. Make it with
     asyncio.Queue(maxsize=N) and use await queue.put(), which then waits for room.
   source: Python 3.12, Lib/asyncio/queues.py
-  untested: checked against the source, but no failing job was run
 
 - for: [steady-growth, unclear-growth, too-big]
   frame: asyncio/*
@@ -56,7 +51,6 @@
     Tasks from gather() or create_task() all run at once, and each keeps its result. Let only a few run at a time with
     an asyncio.Semaphore, and have each write out its data in place of returning it.
   source: Python 3.12, Lib/asyncio/tasks.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: json/__init__.py load
@@ -64,7 +58,6 @@
     json.load builds the whole file as Python objects, which take several times its size. Store one record a line (JSON
     Lines), and handle each line with json.loads as you read it.
   source: Python 3.12, Lib/json/__init__.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame:
@@ -75,7 +68,6 @@
     This builds the whole XML document as a tree, many times the file's size. Go through it with ElementTree.iterparse,
     and call clear() on each element once you have handled it.
   source: Python 3.12, Lib/xml/etree/ElementTree.py
-  untested: checked against the source, but no failing job was run
 
 - for: [steady-growth, unclear-growth]
   frame: xml/etree/ElementTree.py iterator
@@ -84,14 +76,12 @@
     iterparse still builds the whole tree unless you empty it: call clear() on each element once you have handled it,
     and on the root.
   source: Python 3.12, Lib/xml/etree/ElementTree.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   line: pickle.load(
   cure: >
     A pickle can only be loaded whole. Save the data as several smaller pickles, and load one at a time.
   source: Python 3.12, Lib/pickle.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   line: ['.readlines()', '.read()', '.read_text(', '.read_bytes(']
@@ -106,7 +96,6 @@
     This line reads a whole file at once. Go through it a piece at a time: for line in file, or file.read(size) in a
     loop.
   source: Python 3.12, Lib/_pyio.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   line: '.fetchall()'
@@ -115,7 +104,6 @@
     fetchall() makes Python objects of every row at once. Loop over the cursor, or call fetchmany(N). With a database
     server, use a server-side cursor too.
   source: Python 3.12, Lib/_pyio.py
-  untested: checked against the source, but no failing job was run
 
 - for: [too-big, steady-growth, unclear-growth]
   frame: 'subprocess.py ?(_)communicate'
@@ -123,7 +111,6 @@
     This is a program's output, which capture_output, check_output and communicate() keep whole. Pass stdout= an open
     file, or read Popen.stdout line by line.
   source: Python 3.12, Lib/subprocess.py
-  untested: checked against the source, but no failing job was run
 
 - for: [multiplied-input, too-big]
   line: '@(list|tuple|array|DataFrame)(?(itertools.|it.)@(product|permutations|combinations)('
@@ -131,18 +118,15 @@
     This makes every combination at once, and their number multiplies. Loop over the iterator without making a list of
     it.
   source: https://docs.python.org/3/library/itertools.html
-  untested: checked against the source, but no failing job was run
 
 - is: loop
   frame:
     - asyncio/base_events.py run_forever
     - socketserver.py serve_forever
   source: Python 3.12, Lib/asyncio/base_events.py
-  untested: checked against the source, but no failing job was run
 
 - is: step
   frame:
     - json/__init__.py load
     - xml/etree/ElementTree.py parse
   source: Python 3.12, Lib/json/__init__.py
-  untested: checked against the source, but no failing job was run

@@ -18,7 +18,6 @@
     What a pass through the model takes grows with the batch. Lower the batch size; in training, add up the gradients of
     several small batches to keep the same result.
   source: torch 2.13.0, torch/nn/modules/module.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: torch/nn/modules/module.py _*call_impl
@@ -32,7 +31,6 @@
     If this pass needs no gradients, put it under torch.no_grad(): model.eval() alone still keeps every layer's output.
     If it is there already, lower the batch size.
   source: torch 2.13.0, torch/autograd/grad_mode.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: 'torch/optim/adam?(w).py _init_group'
@@ -40,7 +38,6 @@
     Adam keeps two more tensors for each parameter that it trains, so training takes four times the model's size. Freeze
     the layers that need no training (requires_grad_(False)), or ask for that much.
   source: torch 2.13.0, torch/optim/adam.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: torch/serialization.py load
@@ -49,7 +46,6 @@
     torch.load reads the whole file into memory. With mmap=True (PyTorch 2.1 or later), tensors are read from disk as
     they are used.
   source: torch 2.13.0, torch/serialization.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: libtorch*
@@ -61,7 +57,6 @@
     Joining tensors needs the pieces and the result at once, which is twice the data. Make the result first with
     torch.empty, and write each piece into it as it is made.
   source: torch 2.13.0, torch/_torch_docs.py
-  untested: checked against the source, but no failing job was run
 
 - for: [multiplied-input, too-big]
   frame: torch/functional.py cdist
@@ -69,7 +64,6 @@
     cdist makes a distance for every pair of rows. Call it on a block of rows at a time (x.split(N)), and keep only what
     you need of each block.
   source: torch 2.13.0, torch/functional.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: torch/utils/data/_utils/collate.py
@@ -77,7 +71,6 @@
     These are batches that a DataLoader is putting together. Lower the batch size: each worker holds prefetch_factor
     batches (2 unless told) ahead of time.
   source: torch 2.13.0, torch/utils/data/dataloader.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: torch/nn/@(init.py|modules/*.py) @(__init__|reset_parameters)
@@ -86,7 +79,6 @@
     These are the model's own weights. If they are about to be replaced by a checkpoint, build the model under
     torch.device("meta") and use load_state_dict(..., assign=True), so that they are held only once.
   source: torch 2.13.0, torch/nn/modules/module.py
-  untested: checked against the source, but no failing job was run
 
 - for: shared-memory
   fact: tensors
@@ -94,7 +86,6 @@
     These are tensors shared between processes, such as batches that a DataLoader has prepared: lower num_workers,
     prefetch_factor or the batch size.
   source: torch 2.13.0, torch/utils/data/dataloader.py
-  untested: checked against the source, but no failing job was run
 
 - for: [steady-growth, unclear-growth]
   frame: libtorch*
@@ -118,7 +109,6 @@
     If you keep or add up a loss or an output, it keeps its autograd graph too: keep .item() or .detach() of it, or use
     torch.no_grad().
   source: https://docs.pytorch.org/docs/stable/notes/faq.html
-  untested: checked against the source, but no failing job was run
 
 - for: [steady-growth, unclear-growth]
   frame: libtorch*
@@ -128,7 +118,6 @@
     With retain_graph or create_graph, backward() leaves the graph alive, and any tensor that is carried into the next
     step keeps it. Carry over only .detach() of such tensors, and drop the option if you can.
   source: torch 2.13.0, torch/autograd/__init__.py
-  untested: checked against the source, but no failing job was run
 
 - for: [steady-growth, unclear-growth]
   frame: libtorch*
@@ -138,7 +127,6 @@
     If you keep only a slice of each tensor, that slice is a view and keeps the whole tensor alive. Keep a .clone() of
     the slice.
   source: torch 2.13.0, torch/_tensor_docs.py
-  untested: checked against the source, but no failing job was run
 
 - for: [steady-growth, unclear-growth]
   frame: torch/nn/modules/module.py _*call_impl
@@ -148,7 +136,6 @@
     The model's output is kept from every batch. Reduce each to what you need (a number from .item(), say), or write it
     to disk as you go.
   source: torch 2.13.0, torch/autograd/grad_mode.py
-  untested: checked against the source, but no failing job was run
 
 - for: steady-growth
   frame: libtorch*
@@ -170,7 +157,6 @@
     Give the DataLoader num_workers={fit}: that many fit under {limit}. Each worker has its own copy of the dataset
     object, and prefetch_factor batches.
   source: torch 2.13.0, torch/utils/data/dataloader.py
-  untested: checked against the source, but no failing job was run
 
 - for: many-workers
   command: [torchrun *, '* torch.distributed.@(run|launch) *', '*/torchrun *']
@@ -178,7 +164,6 @@
     Each rank is a process that loads its own copy of the data and the model, and {fit} would fit under {limit}. Have
     each rank load only its share of the data, or ask for {workers} times what one needs.
   source: torch 2.13.0, torch/distributed/run.py
-  untested: checked against the source, but no failing job was run
 
 - for: many-workers
   command: '*torch/_inductor/compile_worker*'

@@ -5,7 +5,6 @@
     A dense copy of a sparse matrix stores all of its zeros. Keep it sparse, or make only a block of rows dense at a
     time.
   source: scipy 1.18.1, scipy/sparse/_base.py
-  untested: checked against the source, but no failing job was run
 
 - for: [multiplied-input, too-big]
   frame:
@@ -16,7 +15,6 @@
     This makes a distance for every pair of points. If you need only near neighbours, use scipy.spatial.KDTree; if not,
     call cdist on a block of rows at a time.
   source: scipy 1.18.1, scipy/spatial/distance.py
-  untested: checked against the source, but no failing job was run
 
 - for: [multiplied-input, too-big]
   frame: scipy/cluster/hierarchy* linkage
@@ -26,7 +24,6 @@
     linkage needs a distance for every pair of rows, so twice the rows take four times the memory. Cluster a sample of
     the rows, and assign the others to the nearest cluster.
   source: scipy 1.18.1, scipy/spatial/distance.py
-  untested: checked against the source, but no failing job was run
 
 - for: [multiplied-input, too-big]
   frame: scipy/sparse/linalg/*dsolve/linsolve.py @(spsolve|splu|factorized)
@@ -35,7 +32,6 @@
     A direct solver's factors fill in, and can be far larger than the sparse matrix. An iterative solver, such as cg or
     gmres from scipy.sparse.linalg, needs little more than the matrix.
   source: scipy 1.18.1, scipy/sparse/linalg/_dsolve/linsolve.py
-  untested: checked against the source, but no failing job was run
 
 - for: [multiplied-input, too-big]
   frame: scipy/interpolate/_rbf*
@@ -45,14 +41,12 @@
     Radial basis interpolation makes a matrix with a value for every pair of points. Use RBFInterpolator with
     neighbors=50 or so, which looks only at the nearest ones.
   source: scipy 1.18.1, scipy/interpolate/_rbfinterp.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: scipy/io/matlab/*mio.py loadmat
   cure: >
     loadmat reads every variable in the file. Name those that you need in variable_names=.
   source: scipy 1.18.1, scipy/io/matlab/_mio.py
-  untested: checked against the source, but no failing job was run
 
 - for: [multiplied-input, too-big]
   frame: scipy/stats/_resampling.py @(bootstrap|permutation_test|monte_carlo_test|power)

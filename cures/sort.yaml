@@ -8,7 +8,6 @@
 - is: cache
   program: sort *
   source: sort --help
-  untested: no job was run into this
 
 - for: too-big
   program: sort *

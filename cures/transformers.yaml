@@ -20,7 +20,6 @@
     In float32 the weights take 4 bytes each. If that is how they are loaded, pass dtype=torch.bfloat16 (torch_dtype= in
     older releases) to from_pretrained, which halves that.
   source: transformers 5.17.0, transformers/modeling_utils.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame:
@@ -50,7 +49,6 @@
     Trainer keeps the logits of the whole evaluation set for compute_metrics. Give it preprocess_logits_for_metrics, a
     function that cuts them down to what you need, such as their argmax.
   source: transformers 5.17.0, transformers/trainer.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame: transformers/trainer.py training_step
@@ -59,7 +57,6 @@
     Lower the batch size, per_device_train_batch_size, and raise gradient_accumulation_steps by the same factor to keep
     the same result.
   source: transformers 5.17.0, transformers/training_args.py
-  untested: checked against the source, but no failing job was run
 
 - for: too-big
   frame:
@@ -71,4 +68,3 @@
     The tokenizer keeps several lists for each token of all the texts in a call. Give it a thousand texts or so at a
     time, and keep only the input_ids.
   source: transformers 5.17.0, transformers/tokenization_utils_base.py
-  untested: checked against the source, but no failing job was run

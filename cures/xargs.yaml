@@ -3,4 +3,3 @@
   cure: >
     xargs ran these side by side. Try xargs -P {fit}.
   source: man xargs
-  untested: no job was run into this

@@ -1,7 +1,6 @@
 - is: cache
   program: '@(xz|lzma) *'
   source: man xz
-  untested: no job was run into this
 
 - for: too-big
   program: '@(xz|lzma) *'
@@ -10,7 +9,6 @@
     xz takes memory for each -T thread, and much more at high levels such as -9. Add
     --memlimit-compress={budget_mib}MiB: it then uses fewer threads, or a smaller dictionary.
   source: man xz
-  untested: no job was run into this
 
 - words: ['xz*: Memory usage limit reached', '^xz: Memory usage limit is too low']
   means: own-limit

@@ -1,7 +1,6 @@
 - is: cache
   program: '?(p)zstd?(mt) *'
   source: man zstd
-  untested: no job was run into this
 
 - for: too-big
   program: '?(p)zstd?(mt) *'
@@ -10,7 +9,6 @@
     zstd takes memory for each -T thread, and far more with --long or at levels near 19 and above. Lower -T, or the
     level.
   source: man zstd
-  untested: no job was run into this
 
 - words: Frame requires too much memory for decoding
   means: own-limit

@@ -2,10 +2,15 @@
 
 #include "explain/crew.h"
 
+static bool was_stopped(const struct report *report)
+{
+    return report_has_hit_limit(report) || report->verdict == VERDICT_STALLED;
+}
+
 static const char *generic_remedy(const struct report *report, uint64_t fitting)
 {
     const char *limit = intern_text(SIZE(report->limit.bytes));
-    if (!report_has_hit_limit(report))
+    if (!was_stopped(report))
         return intern_format(
             "That left little of %s: add no more of them, and for larger work run fewer or ask for more memory.",
             limit);
@@ -56,5 +61,5 @@ void find_many_workers(const struct report *report, finding_list *found)
                                           cpus == 1 ? "" : "s", *report->facts.job.scheduler ? " allocated" : "");
     finding_add_cured(found,
                       (struct finding){FINDING_MANY_WORKERS, FINDING_RANK_CAUSE, crew.bytes, .message = diagnosis},
-                      report_has_hit_limit(report) ? cure_find(&query, generic) : (struct cure){.text = generic});
+                      was_stopped(report) ? cure_find(&query, generic) : (struct cure){.text = generic});
 }

@@ -83,8 +83,8 @@ static bool was_too_big(const struct report *report)
     bool has_other_cause = report->is_set_too_high || report->growth.reading >= GROWTH_UNCLEAR ||
                            failed_on_mappings(report) ||
                            (report->outcome.refused && report->outcome.refused->refusal.is_thread_stack);
-    return !has_other_cause &&
-           (report->crossing.is_found || report_kill_is_at_limit(report) || report->verdict == VERDICT_OVER_REQUEST);
+    return !has_other_cause && (report->crossing.is_found || report_kill_is_at_limit(report) ||
+                                report->verdict == VERDICT_OVER_REQUEST || report->verdict == VERDICT_STALLED);
 }
 
 void find_too_big(const struct report *report, finding_list *found)
@@ -96,6 +96,8 @@ void find_too_big(const struct report *report, finding_list *found)
     bool is_refused = report->crossing.is_refusal && row == report_stopping_row(report);
     uint64_t bytes = max_u64(is_refused ? row->requested_bytes : claim_of(row), call.held_bytes),
              given_bytes = input_bytes(report, row);
+    /* Where several processes have the row, it is weighed against their finding, which counts only what is in RAM. */
+    uint64_t weight_bytes = row->processes > 1 && !is_refused ? row->resident_bytes : bytes;
 
     /* Figures alone cannot tell a step that multiplies its input from one that reads or makes its own. */
     struct cure_query query = query_about(report, FINDING_MULTIPLIED, row);
@@ -112,8 +114,13 @@ void find_too_big(const struct report *report, finding_list *found)
     query.mechanism = FINDING_TOO_BIG;
     /* A loop that keeps a part of each record of its input has an end, and yet the cure of a leak. */
     query.is_also_growth = report->advice.evidence == EVIDENCE_INPUT && !call.line;
-    finding_add_cured(
-        found,
-        (struct finding){FINDING_TOO_BIG, FINDING_RANK_CAUSE, bytes, .message = diagnosis_of(report, row, &call)},
-        cure_find(&query, "Ask for more memory, or give it less to work on at a time."));
+    /* The finding on a stall has already said to ask for more. */
+    cure = cure_find(&query, report->verdict == VERDICT_STALLED
+                                 ? NULL
+                                 : "Ask for more memory, or give it less to work on at a time.");
+    if (cure.text)
+        finding_add_cured(found,
+                          (struct finding){FINDING_TOO_BIG, FINDING_RANK_CAUSE, weight_bytes,
+                                           .message = diagnosis_of(report, row, &call)},
+                          cure);
 }

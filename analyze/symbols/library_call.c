@@ -60,7 +60,7 @@ static const char *name_in_symbol(const struct frame *frame)
 
 static bool is_wrapper(const struct frame *frame)
 {
-    static const char *const prefixes[] = {"wrap", "_wrap", "inner", "decorat", "new_method", "<"};
+    static const char *const prefixes[] = {"wrap", "_wrap", "inner", "decorat", "new_method", "method", "<"};
     bool is_known = !frame_is_python(frame) || !frame->function || frame->rank == FRAME_RANK_RUNTIME;
     for (size_t i = 0; !is_known && i < LENGTH_OF(prefixes); i++)
         is_known = *frame->function == *prefixes[i] && starts_with(frame->function, prefixes[i]);

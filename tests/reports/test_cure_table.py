@@ -80,6 +80,15 @@ def test_the_budget_of_a_program_covers_all_that_it_holds(tmp_path, condition, b
     assert report_with(trace, folder).findings["too-big"].endswith(f". Use {budget}M.")
 
 
+@pytest.mark.parametrize(("cures", "findings"), [(entry("CURE"), ["stalled", "too-big"]), ("", ["stalled"])])
+def test_a_stalled_job_gets_a_cure_if_there_is_one(tmp_path, cures, findings):
+    forge = Forge().snapshot(1, {"table": 250}, cache_bytes=5 << 20)
+    for second in range(2, 20):
+        forge.record("pressure", time_us=second * 10**6, span_us=10**6, major_faults=500, waiting_us=900_000)
+    trace = forge.snapshot(20, {"table": 250}, cache_bytes=5 << 20).exit(signal=15).save(tmp_path / "trace")
+    assert list(report_with(trace, folder_with(tmp_path / "site", cures)).findings) == findings
+
+
 def test_python_s_resource_tracker_is_no_worker(read):
     tracker = "python -c from multiprocessing.resource_tracker import main;main(4)"
     report = read(side_by_side([("python work.py", 199)] * 3 + [(tracker, 199)]))
