@@ -161,6 +161,19 @@ const struct frame *other_writer(const struct holder *holder, const struct stack
     return is_other ? writer->lead : NULL;
 }
 
+struct item_write written_in_source(const struct holder *holder, const struct stack *writer)
+{
+    const struct frame *line = holder_python_line(holder);
+    bool is_partly_written = holder->room_bytes && holder->blocks == max_u64(holder->processes, 1) && !holder->during;
+    return line && frame_is_own(line) && is_partly_written && !other_writer(holder, writer) ? item_write_for(line)
+                                                                                            : (struct item_write){0};
+}
+
+const char *item_write_heading(struct item_write write)
+{
+    return intern_format("It was allocated there, and the one line of that file that writes to %s[...] is", write.name);
+}
+
 const struct holder *growth_beside_crossing(const struct report *report)
 {
     const struct holder *row = &report->growth.row;
@@ -175,7 +188,7 @@ const struct thread *crossing_bystander(const struct report *report)
     const struct frame *line = holder_python_line(&crossing->holder);
     const struct thread *best = NULL;
     if (!crossing->is_found || crossing->is_refusal || other_writer(&crossing->holder, crossing->written_by) ||
-        growth_beside_crossing(report) ||
+        written_in_source(&crossing->holder, crossing->written_by).stack || growth_beside_crossing(report) ||
         (!line && crossing->holder.stack && frame_is_own(crossing->holder.stack->lead)))
         return NULL;
     FOR_EACH (thread, &report->executing) {

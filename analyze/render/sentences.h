@@ -2,6 +2,7 @@
 #pragma once
 
 #include "explain/report.h"
+#include "symbols/item_writes.h"
 
 /* What to ask for, or NULL. */
 const char *advice_sentence(const struct report *report);
@@ -11,6 +12,10 @@ const char *crossing_heading(const struct report *report);
 
 /* How the crossing went, in figures. */
 const char *crossing_sentence(const struct report *report);
+
+/* For a Python array that is partly written and has no other_writer. */
+struct item_write written_in_source(const struct holder *holder, const struct stack *writer);
+const char *item_write_heading(struct item_write write);
 
 /* What follows the heading where the crossing was not measured; or "". */
 const char *crossing_caveat(const struct crossing *crossing);

@@ -55,28 +55,26 @@ static const char *read_line(FILE *file, uint64_t number)
     return text;
 }
 
-static const char *line_of_text(const char *text, uint64_t number)
+FILE *source_open(const struct source *source)
 {
-    FILE *file = fmemopen((void *)(uintptr_t)text, strlen(text), "r");
-    if (!file)
-        return NULL;
-    const char *line = read_line(file, number);
+    if (source->text && *source->text)
+        return fmemopen((void *)(uintptr_t)source->text, strlen(source->text), "r");
+    struct stat status;
+    int fd = source->path && source->line ? open_regular_file(source->path, &status) : -1;
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    if (!file || (may_be_quoted(&status, source->reader) && is_unchanged_since(&status, source->read_unix_us) &&
+                  (uint64_t)status.st_size <= LARGEST_SOURCE_BYTES))
+        return file;
     fclose(file);
-    return line;
+    return NULL;
 }
 
 const char *source_text(const struct source *source)
 {
-    if (source->text && *source->text)
-        return line_of_text(source->text, source->line);
-    struct stat status;
-    int fd = source->path && source->line ? open_regular_file(source->path, &status) : -1;
-    FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
+    FILE *file = source_open(source);
     if (!file)
         return NULL;
-    bool is_good = may_be_quoted(&status, source->reader) && is_unchanged_since(&status, source->read_unix_us) &&
-                   (uint64_t)status.st_size <= LARGEST_SOURCE_BYTES;
-    const char *text = is_good ? read_line(file, source->line) : NULL;
+    const char *text = read_line(file, source->line);
     fclose(file);
     return text;
 }

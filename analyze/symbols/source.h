@@ -1,6 +1,7 @@
 /* The text of the user's source lines. */
 #pragma once
 
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "memtrace/base.h"
@@ -13,6 +14,9 @@ struct source {
     uid_t reader;          /* the trace's owner: a trace must not make the report quote a file that they cannot read */
     const char *text;      /* of a notebook's cell, which is in no file of its own */
 };
+
+/* The whole file or cell, if it may be shown; or NULL. */
+FILE *source_open(const struct source *source);
 
 /* The line without its indentation, interned; or NULL. */
 const char *source_text(const struct source *source);

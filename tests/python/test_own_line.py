@@ -1,6 +1,7 @@
 """The user's line for memory that something else allocated, and leak or load, on real interpreters and real kills."""
 
 import json
+import re
 import textwrap
 
 import pytest
@@ -147,3 +148,26 @@ def test_where_faults_cannot_be_sampled_python_still_has_its_line(tmp_path, buil
     assert report.crossed("job.py:2") and report["crossing"]["written_by"] is None
     assert "Your code was last seen at" in text and "job.py:3" in text
     assert any("perf_event_open" in note for note in report["notes"]) and "perf_event" not in result.stderr
+
+
+BUFFER = """
+    import numpy as np
+    class Buffer:
+        def __init__(self):
+            self.rows = np.zeros((400, 2**20), "u1")
+        def add(self, at):
+            self.rows[at] = 1
+        def clear(self, at):
+            OTHER
+    buffer, rows = Buffer(), {}
+    for at in range(400):
+        rows[at] = buffer.add(at)
+"""
+
+
+@pytest.mark.parametrize(("other", "is_named"), [("self.rows[at] == 0", True), ("self.rows[at] *= 0", False)])
+def test_the_one_line_that_writes_into_an_array_is_named(script, other, is_named):
+    job = script(BUFFER.replace("OTHER", other))
+    assert job.report.crossed("job.py:5"), job.text
+    assert bool(re.search(r"writes to rows\[...\] is\s+job.py:7 +add", job.text)) == is_named, job.text
+    assert ("written to at job.py:7 add" in " ".join(job.stderr.split())) == is_named

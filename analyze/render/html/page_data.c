@@ -193,16 +193,24 @@ static void write_other_stack(struct json *json, const char *heading, const stru
     json_close(json, '}');
 }
 
+static void write_writer(struct json *json, const struct holder *holder, const struct stack *writer)
+{
+    struct item_write write = written_in_source(holder, writer);
+    if (other_writer(holder, writer))
+        write_other_stack(json, "It was being filled by", writer);
+    else if (write.stack)
+        write_other_stack(json, item_write_heading(write), write.stack);
+}
+
 static void write_other_stacks(struct json *json, const struct report *report)
 {
     const struct holder *grower = growth_beside_crossing(report);
     json_open(json, "others", '[');
-    if (other_writer(&report->crossing.holder, report->crossing.written_by))
-        write_other_stack(json, "It was being filled by", report->crossing.written_by);
-    if (grower)
+    write_writer(json, &report->crossing.holder, report->crossing.written_by);
+    if (grower) {
         write_other_stack(json, "What kept growing", grower->stack);
-    if (grower && other_writer(grower, report->growth_written_by))
-        write_other_stack(json, "That was being filled by", report->growth_written_by);
+        write_writer(json, grower, report->growth_written_by);
+    }
     size_t count = 0;
     FOR_EACH (thread, &report->executing) {
         const char *activity = thread_activity_name(thread->activity);

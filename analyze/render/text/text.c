@@ -57,6 +57,11 @@ static void print_holder(struct terminal *terminal, const struct holder *holder,
 static void print_writer(struct terminal *terminal, const struct holder *holder, const struct stack *writer,
                          bool full_stacks)
 {
+    struct item_write write = written_in_source(holder, writer);
+    if (write.stack) {
+        terminal_paragraph(terminal, STYLE_PLAIN, INDENT, item_write_heading(write));
+        print_stack(terminal, write.stack, OTHER_FRAMES, false);
+    }
     if (!other_writer(holder, writer))
         return;
     terminal_paragraph(terminal, STYLE_PLAIN, INDENT, "It was allocated there, and was being filled by");
@@ -168,6 +173,15 @@ static const char *largest_rows(const struct ledger *ledger)
     return list ? list : "not measured";
 }
 
+static const char *brief_writer(const struct holder *holder, const struct stack *writer)
+{
+    const struct frame *sampled = other_writer(holder, writer);
+    const struct stack *written = written_in_source(holder, writer).stack;
+    return sampled   ? intern_format("; allocated there, and being filled by %s", frame_title(sampled))
+           : written ? intern_format("; allocated there, and written to at %s", frame_title(written->lead))
+                     : "";
+}
+
 void render_brief(struct terminal *terminal, const struct job *job)
 {
     const struct report *report = job->domains.items->report;
@@ -176,20 +190,16 @@ void render_brief(struct terminal *terminal, const struct job *job)
     print_verdict(terminal, job, INDENT);
     if (crossing->is_found) {
         const char *call = holder_call(&crossing->holder);
-        const struct frame *writer = other_writer(&crossing->holder, crossing->written_by);
-        terminal_paragraph(
-            terminal, STYLE_PLAIN, INDENT,
-            intern_format("%s%s: %s%s%s", crossing_heading(report), crossing_caveat(crossing),
-                          holder_label(&crossing->holder), call ? intern_format(", in %s", call) : "",
-                          writer ? intern_format("; allocated there, and being filled by %s", frame_title(writer))
-                                 : ""));
+        terminal_paragraph(terminal, STYLE_PLAIN, INDENT,
+                           intern_format("%s%s: %s%s%s", crossing_heading(report), crossing_caveat(crossing),
+                                         holder_label(&crossing->holder), call ? intern_format(", in %s", call) : "",
+                                         brief_writer(&crossing->holder, crossing->written_by)));
     }
     const struct holder *grower = growth_beside_crossing(report);
-    const struct frame *filler = grower ? other_writer(grower, report->growth_written_by) : NULL;
-    if (filler)
+    const char *filler = grower ? brief_writer(grower, report->growth_written_by) : "";
+    if (*filler)
         terminal_paragraph(terminal, STYLE_PLAIN, INDENT,
-                           intern_format("What kept growing: %s; allocated there, and being filled by %s",
-                                         row_label(grower), frame_title(filler)));
+                           intern_format("What kept growing: %s%s", row_label(grower), filler));
     if (report_has_hit_limit(report))
         terminal_paragraph(terminal, STYLE_PLAIN, INDENT,
                            intern_format("%s: %s", holders_heading(report), largest_rows(&report->shown)));
