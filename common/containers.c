@@ -2,13 +2,25 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/resource.h>
+
+void exit_for_memory(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+        fprintf(stderr,
+                "%s: out of memory: this needs more than the %llu MiB that ulimit -v allows. Run it in a job, as with "
+                "srun\n",
+                program_invocation_short_name, (unsigned long long)(limit.rlim_cur / MIB));
+    else
+        fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
+    exit(1);
+}
 
 __attribute__((returns_nonnull)) static void *or_exit(void *memory)
 {
-    if (!memory) {
-        fprintf(stderr, "%s: out of memory\n", program_invocation_short_name);
-        exit(1);
-    }
+    if (!memory)
+        exit_for_memory();
     return memory;
 }
 

@@ -270,10 +270,12 @@ struct sum {
 struct grower claims_strongest(const struct ledger *ledger, const claim_list *claims)
 {
     struct table sums = TABLE_OF(struct sum);
+    double seen_weight = 0;
     FOR_EACH (claim, claims) {
         if (claim->weight <= 0)
             continue;
-        struct sum *sum = table_at(&sums, holder_key(&ledger->shares.items[claim - claims->items]));
+        struct sum *sum = table_at(&sums, row_key(&ledger->shares.items[claim - claims->items]));
+        seen_weight += claim->seen_weight;
         *sum = (struct sum){sum->weight + claim->weight, sum->seen_weight + claim->seen_weight,
                             sum->strongest && sum->strongest->weight >= claim->weight ? sum->strongest : claim};
     }
@@ -288,7 +290,8 @@ struct grower claims_strongest(const struct ledger *ledger, const claim_list *cl
     table_free(&sums);
     if (!best.strongest)
         return (struct grower){0};
-    enum certainty certainty = best.seen_weight >= TELLING                                ? CERTAINTY_MEASURED
+    bool is_one_of_many = seen_weight > 1.0 / 2 && best.seen_weight > best.weight / 2;
+    enum certainty certainty = best.seen_weight >= TELLING || is_one_of_many              ? CERTAINTY_MEASURED
                                : best.weight >= TELLING && best.weight > 2 * rival.weight ? CERTAINTY_INFERRED
                                                                                           : CERTAINTY_GUESS;
     bool has_rival = certainty == CERTAINTY_GUESS && rival.strongest && rival.weight >= best.weight * TELLING;

@@ -54,5 +54,5 @@ struct grower {
     uint64_t rival_key; /* of a guess: the next strongest, or 0 */
 };
 
-/* The claims of one holder's shares, which lie in several processes, count together. */
+/* The claims of one row's shares, which have several stacks or lie in several processes, count together. */
 struct grower claims_strongest(const struct ledger *ledger, const claim_list *claims);

@@ -5,6 +5,7 @@
 #include "explain/moments.h"
 #include "explain/notes.h"
 #include "explain/verdict.h"
+#include "symbols/minor_sites.h"
 #include "trace/remote_writer.h"
 
 /* A job that ended by itself with room was not harmed by its growth. After this long, a longer run is worth a word. */
@@ -88,6 +89,7 @@ struct report *report_read(const char *path, const struct question *question, co
         struct usage_plan plan = {&report->limit, report->facts.end.time_us, question->time_us,
                                   report_kill_is_at_limit(report) ? report->outcome.kill : NULL};
         report->usage = usage_series_read(reader, &plan);
+        minor_sites_merge(&catalog, reader);
         moments_read(report, reader, &catalog);
         raise_process_peaks(report);
         report->growth = find_growth(report);

@@ -62,6 +62,14 @@ void notes_collect(struct report *report, const struct catalog *catalog)
         vector_push(&report->small_notes,
                     "This system does not let memtrace sample page faults (perf_event_open), so the report "
                     "cannot say which code was writing the memory that crossed the limit.");
+    if (catalog->most_minor_bytes)
+        vector_push(&report->small_notes, intern_format("The trace has a great many call stacks. Those that never held "
+                                                        "more than %s are shown with only their main frames.",
+                                                        format_size(catalog->most_minor_bytes).text));
+    if (binaries_lack_room())
+        vector_push(
+            &report->small_notes,
+            "ulimit -v leaves this report too little room to read every binary, so some frames lack a name or a line.");
     note_missing_binary(report, catalog);
     FOR_EACH (problem, &cure_table()->entries.problems)
         vector_push(&report->small_notes, intern_format("Left out of the table of cures: %s", *problem));

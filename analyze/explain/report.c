@@ -71,7 +71,11 @@ bool report_has_hit_limit(const struct report *report)
 uint64_t report_stalled_at_us(const struct report *report, uint64_t until_us)
 {
     const struct usage_series *usage = &report->usage;
-    bool was_thrashing = stall_find(&report->facts, &report->limit, usage).is_found;
+    struct stall stall = stall_find(&report->facts, &report->limit, usage);
+    /* Thrashing slows what caused it, so that it looks as if it had levelled off. */
+    if (stall.is_lasting && usage_at(usage, stall.from_us) >= percent_of(usage_at(usage, until_us), MOST_PERCENT))
+        return min_u64(stall.from_us, until_us);
+    bool was_thrashing = stall.is_found;
     uint64_t from_us = until_us;
     for (size_t i = usage->points.count; i--;) {
         const struct point *point = &usage->points.items[i];

@@ -248,16 +248,18 @@ static void read_all(struct job *job, const path_list *paths, const struct quest
     struct question summary = *question;
     bool rereads = paths->count > 1 && !question->is_skimming;
     summary.moments = rereads ? SUMMARY_MOMENTS : question->moments;
-    FOR_EACH (path, paths) {
-        const char *error = NULL;
-        struct report *report = report_read(*path, &summary, &error);
-        if (!report) {
-            vector_push(&job->errors, error);
-            continue;
+    FOR_EACH (file, paths) {
+        for (const char *path = *file, *error = NULL; path;) {
+            struct report *report = report_read(path, &summary, &error);
+            if (!report) {
+                vector_push(&job->errors, error);
+                break;
+            }
+            if (paths->count > 1)
+                timeline_free(&report->timeline);
+            vector_push(&job->domains, domain_new(report));
+            path = report->facts.following;
         }
-        if (paths->count > 1)
-            timeline_free(&report->timeline);
-        vector_push(&job->domains, domain_new(report));
     }
     job->trace_count = job->domains.count;
     job_count_attempts(job);

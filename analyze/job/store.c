@@ -5,6 +5,7 @@
 #include "symbols/binaries.h"
 #include "trace/append.h"
 #include "trace/remote_writer.h"
+#include "trace/weights.h"
 
 #define QUICK_LOCK_WAIT_NS (250 * MILLISECOND_NS)
 #define LOCK_WAIT_NS (2 * SECOND_NS)
@@ -35,39 +36,23 @@ static int heaviest_first(const void *a, const void *b)
     return compare_u64(((const struct weighed_stack *)b)->bytes, ((const struct weighed_stack *)a)->bytes);
 }
 
-static void weigh(struct storer *storer, uint64_t site, uint64_t bytes)
-{
-    if (site && site <= storer->stacks.count)
-        storer->stacks.items[site - 1].bytes = max_u64(storer->stacks.items[site - 1].bytes, bytes);
-}
-
-/* A block counts by its size, as the one that was refused or that crossed the limit may never have been measured. */
 static void weigh_stacks(struct storer *storer, struct reader *reader)
 {
-    FOR_EACH (site, &storer->catalog.sites)
-        vector_push(&storer->stacks, (struct weighed_stack){site->stack, 0});
+    uint64_t *weights = allocate_zeroed(storer->catalog.sites.count, sizeof *weights);
     struct table writers = TABLE_OF(struct writer_record);
     reader_rewind(reader);
     for (const struct record *record; (record = reader_next(reader));) {
-        if (record->type == RECORD_HOLDING) {
-            struct holding_record holding;
-            record_unpack(record, &holding);
-            weigh(storer, holding.site, holding.private_bytes + holding.shared_bytes);
-        } else if (record->type == RECORD_BLOCK) {
-            struct block_record block;
-            record_unpack(record, &block);
-            weigh(storer, block.site, block.size);
-        } else if (record->type == RECORD_REFUSAL) {
-            struct refusal_record refusal;
-            record_unpack(record, &refusal);
-            weigh(storer, refusal.site, refusal.size);
-        } else if (record->type == RECORD_WRITER) {
+        weights_take(weights, &storer->catalog, record);
+        if (record->type == RECORD_WRITER) {
             struct writer_record writer;
             record_unpack(record, &writer);
             if (writer.stack && writer.stack <= storer->catalog.links.count)
                 *(struct writer_record *)table_at(&writers, hash_pair(writer.stack, writer.site) | 1) = writer;
         }
     }
+    for (size_t i = 0; i < storer->catalog.sites.count; i++)
+        vector_push(&storer->stacks, (struct weighed_stack){storer->catalog.sites.items[i].stack, weights[i]});
+    free(weights);
     /* A writer matters as much as the memory that it writes. */
     TABLE_FOR_EACH (struct writer_record, writer, &writers) {
         bool has_site = writer->site && writer->site <= storer->catalog.sites.count;
@@ -149,7 +134,10 @@ static void store_with_facts(struct storer *storer, struct reader *reader, struc
 {
     struct outcome outcome = outcome_find(facts);
     bool is_well = outcome.kind == OUTCOME_COMPLETED || (outcome.is_running && !outcome.kill);
-    if (facts->damage) {
+    if (facts->following) {
+        storer->result.error =
+            intern_format("%s holds several traces. Store the symbols of each before you join them", facts->path);
+    } else if (facts->damage) {
         storer->result.error = intern_format("%s is %s, so nothing that is added to it could be read. It is left as it "
                                              "is; --html makes a report that needs no binaries",
                                              facts->path, facts->damage);

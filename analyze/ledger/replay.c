@@ -1,7 +1,13 @@
 #include "ledger/replay.h"
 
 /* Above what real jobs bring. What lies beyond is left out, small rows first, and shows as unexplained. */
-enum { MAX_IMAGES = 1 << 18, MAX_SMALL_ROWS = 1 << 18, MAX_ROWS = 3 << 17, MAX_LIVE_BLOCKS = 1 << 20 };
+enum {
+    MAX_IMAGES = 1 << 18,
+    MAX_SMALL_ROWS = 1 << 18,
+    MAX_ROWS = 3 << 17,
+    MAX_MINOR_ROWS = 1 << 20,
+    MAX_LIVE_BLOCKS = 1 << 20
+};
 enum { MAX_THREADS = 1 << 15, MAX_ANCESTORS = 8 };
 enum { SMALL_ROW_BYTES = 4 << 20 };
 enum { CHEAP_SLOTS = 1024 }; /* a larger table is freed, as clearing it at every snapshot would be slow */
@@ -18,6 +24,7 @@ struct replay replay_new(struct catalog *catalog, const struct limit *limit)
 static void image_free(struct image *image)
 {
     table_free(&image->holdings);
+    table_free(&image->minor_holdings);
     table_free(&image->portions);
     activity_free(&image->activity);
 }
@@ -61,6 +68,7 @@ static void end_image(struct replay *replay, const struct record *record)
     struct image *image = end.process ? replay_image(replay, end.process) : NULL;
     if (image) {
         replay->row_count -= image->holdings.count;
+        replay->minor_count -= image->minor_holdings.count;
         replay->thread_count -= image->activity.threads.count;
         image_free(image);
         table_remove(&replay->images, image);
@@ -157,13 +165,50 @@ static void apportion(const struct replay *replay, struct image *image, const st
         table_remove(&image->portions, portions);
 }
 
+static bool is_empty(const struct holding_record *holding)
+{
+    return !(holding->private_bytes | holding->shared_bytes | holding->requested_bytes | holding->blocks);
+}
+
+/* Turns the holding of a minor site into the sum of all that count as one. */
+static void add_up(struct image *image, uint64_t site, struct holding_record *holding)
+{
+    image->minor_holdings.value_size = sizeof(struct holding_record);
+    struct holding_record *kept = table_at(&image->minor_holdings, holding_key(holding->site, holding->origin)),
+                          old = *kept;
+    const struct holding_record *sum = table_find(&image->holdings, holding_key(site, holding->origin));
+    *kept = *holding;
+    if (is_empty(holding))
+        table_remove(&image->minor_holdings, kept);
+    holding->site = site;
+    if (!sum)
+        return;
+    holding->private_bytes += excess(sum->private_bytes, old.private_bytes);
+    holding->shared_bytes += excess(sum->shared_bytes, old.shared_bytes);
+    holding->requested_bytes += excess(sum->requested_bytes, old.requested_bytes);
+    holding->blocks += excess(sum->blocks, old.blocks);
+    holding->orphaned_bytes += excess(sum->orphaned_bytes, old.orphaned_bytes);
+}
+
 static void take_holding(struct replay *replay, const struct record *record)
 {
     struct holding_record holding;
     record_unpack(record, &holding);
     struct image *image = replay_image(replay, holding.process);
-    if (!image || !catalog_site(replay->catalog, holding.site))
+    const struct site *site = catalog_site(replay->catalog, holding.site);
+    if (!image || !site)
         return;
+    if (site->counts_as) {
+        replay->minor_count -= image->minor_holdings.count;
+        bool has_room = replay->minor_count + image->minor_holdings.count < MAX_MINOR_ROWS ||
+                        table_find(&image->minor_holdings, holding_key(holding.site, holding.origin));
+        if (has_room)
+            add_up(image, site->counts_as, &holding);
+        replay->minor_count += image->minor_holdings.count;
+        image->has_unseen_blocks |= !has_room;
+        if (!has_room)
+            return;
+    }
     uint64_t key = holding_key(holding.site, holding.origin);
     bool is_small = (holding.private_bytes | holding.shared_bytes | holding.requested_bytes) < SMALL_ROW_BYTES;
     if (replay->row_count >= (is_small ? MAX_SMALL_ROWS : MAX_ROWS) && !table_find(&image->holdings, key)) {
@@ -174,7 +219,7 @@ static void take_holding(struct replay *replay, const struct record *record)
     struct holding_record *row = table_at(&image->holdings, key);
     apportion(replay, image, row, &holding);
     *row = holding;
-    if (!(holding.private_bytes | holding.shared_bytes | holding.requested_bytes | holding.blocks))
+    if (is_empty(&holding))
         table_remove(&image->holdings, row);
     replay->row_count += image->holdings.count;
 }
@@ -208,6 +253,8 @@ static void add_block(struct replay *replay, const struct record *record)
     if (!block.id || !replay_image(replay, block.process) || !catalog_site(replay->catalog, block.site) ||
         replay->blocks.count >= MAX_LIVE_BLOCKS)
         return;
+    uint32_t counts_as = catalog_site(replay->catalog, block.site)->counts_as;
+    block.site = counts_as ? counts_as : block.site;
     *(struct live_block *)table_at(&replay->blocks, block.id) = (struct live_block){block, replay->snapshots};
     replay->newest_block = block.id;
     struct change *change = change_of(replay, &block);

@@ -19,8 +19,9 @@ struct image {
     uint64_t parent;
     bool has_unseen_blocks; /* its own malloc, or lost events: what samples do not explain need not be free */
     struct usage_record usage;
-    struct table holdings; /* of struct holding_record */
-    struct table portions; /* of struct portions, by the same key; only where threads have been seen */
+    struct table holdings;       /* of struct holding_record */
+    struct table portions;       /* of struct portions, by the same key; only where threads have been seen */
+    struct table minor_holdings; /* those that `holdings` has only as sums */
     struct activity activity;
 };
 
@@ -45,7 +46,7 @@ struct replay {
     uint64_t row_count;    /* of all images' holdings */
     uint64_t thread_count;
     struct recent_writer writers[RECENT_WRITERS]; /* a ring */
-    uint64_t writer_count;
+    uint64_t writer_count, minor_count;
     const struct table *splits; /* for the ledgers: see callers.h */
 
     /* The two latest points since the last snapshot: a snapshot lies between its own and the one before. */

@@ -126,7 +126,9 @@ static const char *progress_sentence(const struct report *report)
         share->room_bytes > block_bytes + EXACT_BLOCK_BYTES) {
         uint64_t bytes = crossing->holder.resident_bytes;
         FOR_EACH (row, &report->ledger.rows)
-            bytes = is_kill && row_key(row) == row_key(&crossing->holder) ? row->resident_bytes : bytes;
+            bytes = !limit_is_unenforced(&report->limit) && row_key(row) == row_key(&crossing->holder)
+                        ? row->resident_bytes
+                        : bytes;
         return intern_format("It was growing, and had reached %s.", SIZE(bytes));
     }
     if (crossing->is_resized)
@@ -157,7 +159,7 @@ const struct frame *other_writer(const struct holder *holder, const struct stack
     const struct frame *lead = holder->stack ? holder->stack->lead : NULL;
     /* A library's frames say no more than the user's line that called them. */
     bool is_other =
-        !lead || (!stack_find(writer, frame_key(lead)) && (frame_is_own(writer->lead) || !frame_is_own(lead)));
+        !lead || (frame_key(writer->lead) != frame_key(lead) && (frame_is_own(writer->lead) || !frame_is_own(lead)));
     return is_other ? writer->lead : NULL;
 }
 

@@ -39,6 +39,7 @@ struct stall stall_find(const struct facts *facts, const struct limit *limit, co
         return stall;
     uint64_t end_us = facts->end.time_us;
     size_t first_point = 0;
+    uint64_t lost_since_us = 0;
     FOR_EACH (span, &facts->pressures) {
         uint64_t lost_us =
             span->waiting_us ? min_u64(span->waiting_us, span->span_us) : excess(span->span_us, span->user_us);
@@ -46,6 +47,12 @@ struct stall stall_find(const struct facts *facts, const struct limit *limit, co
             !(span->waiting_us || was_getting_pages_back(span, limit, usage)) ||
             !was_full(span, limit, &usage->points, &first_point))
             continue;
+        uint64_t start_us = excess(span->time_us, span->span_us);
+        if (lost_since_us <= percent_of(excess(start_us, stall.from_us), COSTLY_PERCENT)) {
+            stall.from_us = start_us;
+            lost_since_us = 0;
+        }
+        lost_since_us += lost_us;
         stall.lost_us = min_u64(stall.lost_us + lost_us, end_us);
         stall.major_faults += span->major_faults;
         stall.refault_bytes += span->refault_bytes;

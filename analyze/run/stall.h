@@ -9,8 +9,9 @@
 #include "run/usage_series.h"
 
 struct stall {
-    bool is_found;   /* it cost a good part of the run, or lasted until the trace's end */
-    bool is_lasting; /* the latter */
+    uint64_t from_us; /* since when it has been losing a good part of its time */
+    bool is_found;    /* it cost a good part of the run, or lasted until the trace's end */
+    bool is_lasting;  /* the latter */
     uint64_t lost_us;
     uint64_t major_faults, refault_bytes;
 };

@@ -51,7 +51,7 @@ static bool is_old_trace(int fd, const struct stat *file, uint64_t age_s)
         return false;
     struct catalog catalog = catalog_new(file->st_uid);
     struct facts facts;
-    bool is_old = facts_read(reader, path, &facts, &catalog, &error) && !facts.damage &&
+    bool is_old = facts_read(reader, path, &facts, &catalog, &error) && !facts.damage && !facts.following &&
                   has_ended_long_ago(&facts, file, has_lock, age_s);
     facts_free(&facts);
     catalog_free(&catalog);

@@ -3,6 +3,7 @@
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,6 +14,9 @@
 #include "symbols/source.h"
 
 #define SMALL_LIBRARY_BYTES (4 * MIB)
+#define LIBRARY_LINES_BYTES (512 * MIB) /* of room: a library's debug information may lie elsewhere, and compressed */
+
+enum { ROOM_SHARE = 4 }; /* of the room that ulimit -v leaves: what one binary may take */
 
 struct function {
     uint64_t start;
@@ -23,7 +27,7 @@ struct binary {
     Dwfl *session;
     Dwfl_Module *module; /* NULL if the file cannot be used */
     struct stat file;
-    bool is_indexed;
+    bool is_indexed, is_passed_over;
     VECTOR(struct function) functions; /* libdw's own lookup reads the whole table for each address */
     unit_index units;
     Dwarf_Addr dwarf_bias;
@@ -32,7 +36,7 @@ struct binary {
 
 static struct table binaries = {.value_size = sizeof(struct binary)};
 
-static bool is_saving_memory;
+static bool is_saving_memory, lacks_room;
 
 void binaries_save_memory(void)
 {
@@ -60,6 +64,24 @@ static bool has_build_id(Dwfl_Module *module, const char *wanted)
     return strcmp(text, wanted) == 0;
 }
 
+/* libdw maps whole files, and login nodes often limit the address space. */
+static uint64_t address_room_bytes(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+        return UINT64_MAX;
+    char sizes[64] = "";
+    int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    (void)!read(fd, sizes, sizeof sizes - 1);
+    close(fd);
+    return excess(limit.rlim_cur, (uint64_t)strtoull(sizes, NULL, 10) * (uint64_t)getpagesize());
+}
+
+bool binaries_lack_room(void)
+{
+    return lacks_room;
+}
+
 static void open_binary(struct binary *binary, const struct module *module)
 {
     static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
@@ -69,6 +91,12 @@ static void open_binary(struct binary *binary, const struct module *module)
     int fd = open_regular_file(module->path, &binary->file);
     if (fd < 0)
         return;
+    binary->is_passed_over = (uint64_t)binary->file.st_size > address_room_bytes() / ROOM_SHARE;
+    if (binary->is_passed_over) {
+        lacks_room = true;
+        close(fd);
+        return;
+    }
     binary->session = dwfl_begin(&callbacks);
     binary->module = binary->session ? dwfl_report_elf(binary->session, module->path, module->path, fd, 0, true) : NULL;
     if (!binary->module)
@@ -77,11 +105,17 @@ static void open_binary(struct binary *binary, const struct module *module)
         binary->module = NULL;
 }
 
-static struct binary *binary_of(const struct module *module)
+static struct binary *opened(const struct module *module)
 {
     struct binary *binary = table_at(&binaries, hash_pair((uintptr_t)module->path, (uintptr_t)module->build_id) | 1);
     if (!binary->located.value_size)
         open_binary(binary, module);
+    return binary;
+}
+
+static struct binary *binary_of(const struct module *module)
+{
+    struct binary *binary = opened(module);
     return binary->module && (*module->build_id || is_unchanged_since(&binary->file, module->loaded_unix_us)) ? binary
                                                                                                               : NULL;
 }
@@ -105,8 +139,10 @@ static void index_binary(struct binary *binary, bool with_lines)
     }
     vector_sort(&binary->functions, lowest_first);
     Dwarf *dwarf = with_lines ? dwfl_module_getdwarf(binary->module, &binary->dwarf_bias) : NULL;
-    if (dwarf)
+    if (dwarf) {
+        dwarf_new_oom_handler(dwarf, exit_for_memory);
         binary->units = debug_info_index(dwarf);
+    }
     binary->is_indexed = true;
 }
 
@@ -137,7 +173,7 @@ static bool is_large(const struct module *module)
 
 bool binary_is_available(const struct module *module)
 {
-    return binary_of(module);
+    return binary_of(module) || opened(module)->is_passed_over;
 }
 
 struct locations binary_locate(const struct module *module, uint64_t position)
@@ -149,8 +185,11 @@ struct locations binary_locate(const struct module *module, uint64_t position)
     const struct locations *known = table_find(&binary->located, position);
     if (known)
         return *known;
-    if (!binary->is_indexed)
-        index_binary(binary, !is_passed_over);
+    if (!binary->is_indexed) {
+        bool is_tight = module_is_foreign(module) && address_room_bytes() < LIBRARY_LINES_BYTES;
+        lacks_room |= is_tight;
+        index_binary(binary, !is_passed_over && !is_tight);
+    }
     struct location found[MAX_INLINED] = {0};
     size_t count = debug_info_locate(&binary->units, position - binary->dwarf_bias, found);
     /* DWARF has no qualified name for a C++ function that is local to its file. */

@@ -20,3 +20,6 @@ size_t binaries_count(void);
 
 /* Closes the files. */
 void binaries_release(void);
+
+/* Whether ulimit -v has kept a binary, or its lines, from being read. */
+bool binaries_lack_room(void);

@@ -13,6 +13,8 @@ typedef VECTOR(struct frame) frame_list;
 
 static struct table by_content = {.value_size = sizeof(const struct stack *)};
 
+static struct table ranks = {.value_size = sizeof(unsigned)};
+
 static struct frame python_frame(struct catalog *catalog, const struct link *link)
 {
     const struct code *code = &catalog->codes.items[link->owner - 1];
@@ -63,12 +65,22 @@ static void add_native_frames(frame_list *list, const struct catalog *catalog, c
     }
 }
 
+/* Many stacks have the same frames, and to rank one takes many patterns. */
+static enum frame_rank rank_of(const struct frame *frame, const struct frame *callee)
+{
+    uint64_t key = hash_pair(hash_pair(frame_key(frame), (uintptr_t)frame->module), callee ? frame_key(callee) : 0);
+    unsigned *rank_plus_one = table_at(&ranks, key | 1);
+    if (!*rank_plus_one)
+        *rank_plus_one = frame_rank_of(frame, callee) + 1;
+    return (enum frame_rank)(*rank_plus_one - 1);
+}
+
 /* Returns the lead. */
 static const struct frame *rank_frames(struct frame *frames, size_t count)
 {
     const struct frame *lead = frames;
     for (size_t i = 0; i < count; i++) {
-        frames[i].rank = frame_rank_of(&frames[i], i ? &frames[i - 1] : NULL);
+        frames[i].rank = rank_of(&frames[i], i ? &frames[i - 1] : NULL);
         lead = frames[i].rank > lead->rank ? &frames[i] : lead;
     }
     while (lead + 1 < frames + count && is_comprehension_in(lead, lead + 1))
@@ -125,6 +137,18 @@ const struct stack *stack_resolve(struct catalog *catalog, uint64_t id)
     return *(const struct stack **)table_at(&catalog->stacks, id) = stack;
 }
 
+enum frame_rank stack_link_rank(struct catalog *catalog, const struct link *link)
+{
+    frame_list list = {0};
+    if (link->language == FRAME_PYTHON)
+        vector_push(&list, python_frame(catalog, link));
+    else if (link->language == FRAME_NATIVE)
+        add_native_frames(&list, catalog, link);
+    enum frame_rank rank = list.items ? rank_frames(list.items, list.count)->rank : FRAME_RANK_RUNTIME;
+    vector_free(&list);
+    return rank;
+}
+
 struct line stack_line(struct catalog *catalog, uint64_t id)
 {
     catalog->lines.value_size = sizeof(struct line);
@@ -172,4 +196,5 @@ const struct frame *stack_find(const struct stack *stack, uint64_t key)
 void stacks_release(void)
 {
     table_free(&by_content);
+    table_free(&ranks);
 }

@@ -11,6 +11,9 @@ struct stack {
     bool is_cut;              /* outer frames are missing */
 };
 
+/* Of the frames at one address, the highest. */
+enum frame_rank stack_link_rank(struct catalog *catalog, const struct link *link);
+
 /* NULL for id 0. */
 const struct stack *stack_resolve(struct catalog *catalog, uint64_t id);
 

@@ -34,6 +34,7 @@ struct site {
     enum site_role role; /* 0 for one that this release does not know */
     uint32_t stack;
     const char *label, *symbol;
+    uint32_t counts_as; /* of a minor site: the one under which it is summed with its like */
 };
 
 /* One level of inlining at an address. A field that is not known is NULL or 0. */
@@ -59,6 +60,7 @@ struct catalog {
     struct table stacks;            /* those resolved so far, by id */
     struct table lines;             /* what stack_line has found, by id */
     uint64_t resolved_frames;       /* in those stacks */
+    uint64_t most_minor_bytes;      /* that a minor site ever held */
     uid_t owner;                    /* of the trace */
 };
 

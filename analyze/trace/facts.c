@@ -363,6 +363,7 @@ bool facts_read(struct reader *reader, const char *path, struct facts *facts, st
     }
     facts->end = (struct mark){gatherer.here.time_us, reader_count(reader), gatherer.here.snapshots};
     facts->damage = reader_damage(reader);
+    facts->following = reader_following(reader);
     facts->omitted_processes = gatherer.processes.omitted_count;
     facts->processes = process_table_finish(&gatherer.processes);
     return true;

@@ -20,6 +20,7 @@ struct kill {
 
 /* What a trace states outright. Its strings are interned. */
 struct facts {
+    const char *following; /* the name of the next trace in the same file, or NULL */
     const char *path;
     const char *damage; /* as reader_damage gives it */
     uid_t owner;        /* of the file */

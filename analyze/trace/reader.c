@@ -23,11 +23,22 @@ enum {
 /* A small file must not take long to read. Each byte of it earns so many bytes and records, on top of an allowance. */
 enum { FREE_PLAIN_BYTES = 64 << 20, PLAIN_BYTES_PER_BYTE = 4096, FREE_RECORDS = 4 << 20, RECORDS_PER_BYTE = 32 };
 
+/* One trace of a file, which may have several that were joined with cat. */
+struct part {
+    const char *path;
+    off_t offset;
+    unsigned earlier;
+};
+
+static struct table later_parts = {.value_size = sizeof(struct part)}; /* by their interned names */
+
 struct reader {
     int fd;
     uid_t owner;
     bool is_growing, is_at_end, is_within_frame, wants_calls;
     off_t offset, size;
+    struct part part;
+    off_t following_offset; /* of the next trace in the file; 0 if there is none */
     unsigned passes;
     ZSTD_DStream *stream; /* NULL for a decompressed trace */
     ZSTD_inBuffer input;
@@ -91,6 +102,21 @@ static bool is_bomb(const struct reader *reader)
            reader->count > FREE_RECORDS + file_bytes * RECORDS_PER_BYTE;
 }
 
+static bool starts_with_magic(const uint8_t *bytes, size_t size)
+{
+    return size >= TRACE_MAGIC_SIZE && memcmp(bytes, TRACE_MAGIC, TRACE_MAGIC_SIZE) == 0;
+}
+
+static size_t decompress_more(struct reader *reader, uint8_t *buffer, size_t room)
+{
+    off_t frame_offset = reader->is_within_frame ? 0 : reader->offset - (off_t)(reader->input.size - reader->input.pos);
+    size_t size = decompress_frame(reader, (ZSTD_outBuffer){buffer, room, 0});
+    if (!reader->plain_bytes || !frame_offset || !starts_with_magic(buffer, size))
+        return size;
+    reader->following_offset = frame_offset;
+    return 0;
+}
+
 static bool refill(struct reader *reader)
 {
     if (!reader->is_at_end && is_bomb(reader)) {
@@ -100,7 +126,7 @@ static bool refill(struct reader *reader)
     size_t left = (size_t)(reader->end - reader->cursor), room = PLAIN_BYTES - left, added = 0;
     memmove(reader->plain, reader->cursor, left);
     if (!reader->is_at_end)
-        added = reader->stream ? decompress_frame(reader, (ZSTD_outBuffer){reader->plain + left, room, 0})
+        added = reader->stream ? decompress_more(reader, reader->plain + left, room)
                                : read_more(reader, reader->plain + left, min_u64(room, INPUT_BYTES));
     reader->cursor = reader->plain;
     reader->end = reader->plain + left + added;
@@ -112,7 +138,7 @@ static bool refill(struct reader *reader)
 /* Returns the format's version, or 0 if the start is not a trace's. */
 static unsigned start_pass(struct reader *reader)
 {
-    reader->offset = 0;
+    reader->offset = reader->part.offset;
     reader->count = reader->plain_bytes = 0;
     reader->is_at_end = reader->is_within_frame = false;
     reader->input = (ZSTD_inBuffer){0};
@@ -184,6 +210,7 @@ static const char *open_file(struct reader *reader, const char *path)
     flock(reader->fd, LOCK_UN);
 
     bool is_packed;
+    reader->offset = reader->part.offset;
     size_t size = read_more(reader, reader->packed, TRACE_MAGIC_SIZE);
     if (!size)
         return reader->damage ? intern_format("is %s", reader->damage) : "is empty";
@@ -211,7 +238,9 @@ struct reader *reader_open(const char *path, const char **error)
     reader->packed = allocate_zeroed(INPUT_BYTES, 1);
     reader->plain = vector_reserve(NULL, &(size_t){0}, PLAIN_BYTES, 1);
     reader->last_count = UINT64_MAX;
-    const char *problem = open_file(reader, path);
+    const struct part *later = table_find(&later_parts, (uintptr_t)intern_text(path));
+    reader->part = later ? *later : (struct part){.path = intern_text(path)};
+    const char *problem = open_file(reader, reader->part.path);
     if (!problem)
         return reader;
     *error = intern_format("%s %s", path, problem);
@@ -237,6 +266,15 @@ void reader_include_calls(struct reader *reader)
 const struct record *reader_next(struct reader *reader)
 {
     while (reader->count < reader->last_count) {
+        size_t left = (size_t)(reader->end - reader->cursor);
+        if (UNLIKELY(starts_with_magic(reader->cursor, left))) {
+            if (reader->stream)
+                reader->damage = "followed by another that was compressed with it (zstd -d makes both readable)";
+            else
+                reader->following_offset = reader->offset - (off_t)left;
+            reader->last_count = reader->count;
+            break;
+        }
         enum decode_result result =
             (reader->wants_calls ? record_decode : record_skim)(&reader->cursor, reader->end, &reader->record);
         if (result == DECODE_OK) {
@@ -273,6 +311,16 @@ const char *reader_damage(const struct reader *reader)
 {
     /* The recorder may be in the middle of a write. */
     return reader->is_growing && reader->damage == CUT_OFF ? NULL : reader->damage;
+}
+
+const char *reader_following(const struct reader *reader)
+{
+    if (!reader->following_offset)
+        return NULL;
+    struct part next = {reader->part.path, reader->following_offset, reader->part.earlier + 1};
+    const char *name = intern_format("%s (trace %u)", next.path, next.earlier + 1);
+    *(struct part *)table_at(&later_parts, (uintptr_t)name) = next;
+    return name;
 }
 
 bool reader_is_growing(const struct reader *reader)

@@ -32,6 +32,9 @@ void reader_reject(struct reader *reader, const char *reason);
 /* Why the records ended early, as in "the trace is cut off"; or NULL. */
 const char *reader_damage(const struct reader *reader);
 
+/* After a whole pass: a name by which reader_open finds the next trace in the same file, interned; or NULL. */
+const char *reader_following(const struct reader *reader);
+
 /* Whether a recorder had the file open when the reader did. */
 bool reader_is_growing(const struct reader *reader);
 uid_t reader_owner(const struct reader *reader);

@@ -6,7 +6,10 @@
 
 #include "memtrace/base.h"
 
-/* These end the program with a message where memory runs out. */
+/* Says that memory has run out, and why if that is known. */
+__attribute__((noreturn)) void exit_for_memory(void);
+
+/* These end the program that way. */
 __attribute__((returns_nonnull)) void *allocate_zeroed(size_t count, size_t size);
 __attribute__((returns_nonnull)) char *copy_text(const char *text);
 __attribute__((returns_nonnull)) char *copy_span(const char *text, size_t length);

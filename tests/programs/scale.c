@@ -1,11 +1,13 @@
-/* Jobs that have the shape of large ones, in little memory: `scale NAME [FOLDER]`. tests/e2e/test_scale.py runs them.
+/* Jobs that have the shape of large ones, in little memory: `scale NAME [ARGUMENT]`. tests/e2e/test_scale.py runs them.
  */
 #include <fcntl.h>
+#include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -15,7 +17,7 @@
 enum { PAGE = 4096 };
 
 static void *volatile sink;
-static const char *folder;
+static const char *argument;
 
 SITE void touch(volatile char *block, size_t size)
 {
@@ -83,7 +85,7 @@ static void files(void)
     static char page[PAGE];
     for (int i = 0; i < 60000; i++) {
         char name[256];
-        snprintf(name, sizeof name, "%s/%d", folder, i);
+        snprintf(name, sizeof name, "%s/%d", argument, i);
         int file = creat(name, 0600);
         if (write(file, page, sizeof page) < 0 || close(file) != 0)
             exit(77);
@@ -169,6 +171,39 @@ static void late_rlimit(void)
         add_row();
 }
 
+/* Children that only wait, of a parent with many samples. The parent goes on a little, and then takes too much. */
+static void idle(void)
+{
+    for (int i = 0; i < 40000; i++)
+        sink = malloc(100000);
+    for (int left = atoi(argument); left > 0; left--) {
+        if (fork() == 0) {
+            prctl(PR_SET_PDEATHSIG, SIGKILL);
+            pause();
+        }
+    }
+    for (int i = 0; i < 30; i++) {
+        build_index(MiB);
+        usleep(50000);
+    }
+    build_index(4096 * MiB);
+}
+
+static void idle_programs(void)
+{
+    for (int left = atoi(argument); left > 0; left--) {
+        if (fork() == 0) {
+            prctl(PR_SET_PDEATHSIG, SIGKILL);
+            execlp("sleep", "sleep", "600", NULL);
+        }
+    }
+    sleep(1);
+    for (int i = 0; i < 30; i++) {
+        build_index(2 * MiB);
+        usleep(50000);
+    }
+}
+
 int main(int count, char **arguments)
 {
     static const struct {
@@ -182,8 +217,10 @@ int main(int count, char **arguments)
                 {"stacks", stacks},
                 {"all-freed", all_freed},
                 {"repeats", repeats},
-                {"late-rlimit", late_rlimit}};
-    folder = arguments[count - 1];
+                {"late-rlimit", late_rlimit},
+                {"idle", idle},
+                {"idle-programs", idle_programs}};
+    argument = arguments[count - 1];
     for (size_t i = 0; count > 1 && i < sizeof jobs / sizeof *jobs; i++) {
         if (strcmp(arguments[1], jobs[i].name) == 0) {
             jobs[i].run();

@@ -68,12 +68,8 @@ static void dump_record(struct dumper *dumper, const struct record *record, cons
     fputc('\n', dumper->out);
 }
 
-const char *render_dump(FILE *out, const char *path)
+static void dump_trace(FILE *out, struct reader *reader)
 {
-    const char *error = NULL;
-    struct reader *reader = reader_open(path, &error);
-    if (!reader)
-        return error;
     reader_include_calls(reader);
     struct dumper dumper = {.out = out};
     for (const struct record *record; (record = reader_next(reader)) && !ferror(out);) {
@@ -88,6 +84,16 @@ const char *render_dump(FILE *out, const char *path)
     }
     if (reader_damage(reader))
         fprintf(out, "# the trace is %s here\n", reader_damage(reader));
-    reader_close(reader);
-    return NULL;
+}
+
+const char *render_dump(FILE *out, const char *path)
+{
+    const char *error = NULL;
+    for (struct reader *reader; path && (reader = reader_open(path, &error)); reader_close(reader)) {
+        dump_trace(out, reader);
+        path = reader_following(reader);
+        if (path)
+            fputs("# another trace begins here\n", out);
+    }
+    return error;
 }

@@ -169,11 +169,24 @@ static enum occupant examine(int fd, const struct job_identity *job)
                : OLD_TRACE;
 }
 
+/* The recorder has none of the job's. */
+static bool names_a_descriptor(const char *path)
+{
+    return starts_with(path, "/dev/std") || starts_with(path, "/dev/fd/") || starts_with(path, "/proc/");
+}
+
 /* Only an earlier job's trace gives way, and by being unlinked: nothing is ever written through a link. Returns a
  * descriptor for a pipe or a device, else -1. */
 static int make_way(struct trace_file *output, const struct job_identity *job)
 {
     struct stat file;
+    if (names_a_descriptor(output->path)) {
+        output->error =
+            format_text("cannot write the trace to %s: a trace is binary, and does not go into the job's own "
+                        "streams. Name a file, or a named pipe",
+                        output->path);
+        return -1;
+    }
     if (lstat(output->path, &file) != 0)
         return -1;
     if (S_ISCHR(file.st_mode) || (S_ISFIFO(file.st_mode) && file.st_uid == geteuid()))
@@ -307,7 +320,7 @@ struct trace_file trace_file_open(const void *first_frame, size_t size)
         output.fd = make_way(&output, &facts.job);
     }
     free(folder);
-    if (output.fd < 0) {
+    if (output.fd < 0 && !output.error) {
         make_folders(output.path);
         create(&output, first_frame, size);
     }
