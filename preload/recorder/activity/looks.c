@@ -107,7 +107,7 @@ void looks_take(struct looks *looks, enum look_scope scope)
     PROCESS_FOR_EACH (process, looks->processes) {
         struct candidate candidate = {.process = process};
         if (process->end.is_gone || process->end.has_exited || (process->flags & PROCESS_OUTSIDER) ||
-            !read_process_stat(process->visible_thread, &candidate.stat))
+            !process_read_stat(looks->processes, process, &candidate.stat))
             continue;
         const struct watched *watched = watch(looks, process);
         candidate.last_look = watched->last_look;

@@ -317,6 +317,9 @@ static void poll_job(struct monitor *monitor, enum poll_cause cause)
 static enum poll_cause listen_to(struct monitor *monitor, struct process *process)
 {
     struct ring *ring = process->reader.ring;
+    if (!ring->doorbell && ring->head == process->reader.tail && ring->asked == process->checkpoint.number &&
+        !ring->grown_bytes)
+        return POLL_DUE;
     atomic_store(&ring->doorbell, 0);
     uint32_t asked = ring->asked;
     bool is_asking = asked != process->checkpoint.number;

@@ -16,7 +16,13 @@
 #define HELPER_US SECOND_US
 
 enum { MAX_ANCESTORS = 16 };       /* more than scripts are nested, and an end to a cycle of reused pids */
+enum { FEW_PROCESSES = 64 };       /* so few are always read, as a CPU without ticks hides for a while that one runs */
 enum { MAX_PENDING_FORKS = 1024 }; /* each holds a copy of a space, in the recorder's memory */
+
+struct family {
+    size_t size;
+    const struct process *eldest; /* NULL if it has to be looked for */
+};
 
 int processes_start(struct processes *processes, struct sites *sites, struct block_records *records)
 {
@@ -24,7 +30,7 @@ int processes_start(struct processes *processes, struct sites *sites, struct blo
     processes->sites = sites;
     processes->records = records;
     processes->by_pid = TABLE_OF(struct process *);
-    processes->family_sizes = TABLE_OF(size_t);
+    processes->families = TABLE_OF(struct family);
     return processes->ends_fd = epoll_create1(EPOLL_CLOEXEC);
 }
 
@@ -43,17 +49,38 @@ uint32_t process_id_of(const struct processes *processes, pid_t pid)
 
 size_t process_family_size(const struct processes *processes, const struct process *process)
 {
-    const size_t *size = table_find(&processes->family_sizes, process->family);
-    return size ? *size : 0;
+    const struct family *family = table_find(&processes->families, process->family);
+    return family ? family->size : 0;
+}
+
+static bool is_alive(const struct process *process)
+{
+    return !process->end.is_gone && !process->end.has_exited;
 }
 
 const struct process *process_eldest(const struct processes *processes, const struct process *process)
 {
-    const struct process *eldest = process;
-    PROCESS_FOR_EACH (other, processes)
-        if (other->family == process->family && other->id < eldest->id && !other->end.is_gone && !other->end.has_exited)
-            eldest = other;
-    return eldest;
+    struct family *family = table_find(&processes->families, process->family);
+    if (!family || family->size == 1)
+        return process;
+    if (!family->eldest || !is_alive(family->eldest)) {
+        family->eldest = NULL;
+        PROCESS_FOR_EACH (other, processes)
+            if (other->family == process->family && is_alive(other))
+                family->eldest = other;
+    }
+    return family->eldest && family->eldest->id < process->id ? family->eldest : process;
+}
+
+bool process_read_stat(const struct processes *processes, struct process *process, struct process_stat *stat)
+{
+    return processes->by_pid.count > FEW_PROCESSES ? idle_read_stat(&process->idle, process->visible_thread, stat)
+                                                   : read_process_stat(process->visible_thread, stat);
+}
+
+bool process_reading_holds(const struct processes *processes, struct process *process, enum idle_reading reading)
+{
+    return processes->by_pid.count > FEW_PROCESSES && idle_still_holds(&process->idle, process->pid, reading);
 }
 
 bool processes_any_alive(const struct processes *processes)
@@ -111,9 +138,10 @@ void process_delete(struct processes *processes, struct process *process)
         link = &(*link)->next;
     *link = process->next;
     table_remove(&processes->by_pid, table_at(&processes->by_pid, (uint64_t)process->pid));
-    size_t *family_size = table_at(&processes->family_sizes, process->family);
-    if (--*family_size == 0)
-        table_remove(&processes->family_sizes, family_size);
+    struct family *family = table_at(&processes->families, process->family);
+    family->eldest = family->eldest == process ? NULL : family->eldest;
+    if (--family->size == 0)
+        table_remove(&processes->families, family);
 
     if (process->pid_fd >= 0) {
         /* A child that runs a report may share the descriptor. */
@@ -143,7 +171,7 @@ struct process *process_create(struct processes *processes, pid_t pid, struct pr
     process->next = processes->first;
     processes->first = process;
     *(struct process **)table_at(&processes->by_pid, (uint64_t)pid) = process;
-    ++*(size_t *)table_at(&processes->family_sizes, process->family);
+    ((struct family *)table_at(&processes->families, process->family))->size++;
     processes->recent[(size_t)pid % RECENT_PIDS].pid = pid;
     processes->recent[(size_t)pid % RECENT_PIDS].id = process->id;
     watch(processes, process);
@@ -256,10 +284,12 @@ void process_report_status(struct processes *processes, pid_t pid, int status, u
                     &(struct status_record){now_us, id, signal ? 0 : (uint64_t)WEXITSTATUS(status), signal, waited_us});
 }
 
-static bool has_ended(const struct process *process)
+static bool has_ended(const struct processes *processes, struct process *process)
 {
     struct process_stat stat;
-    return !read_process_stat(process->pid, &stat) || (stat.is_zombie && stat.threads <= 1);
+    bool is_read = process->visible_thread == process->pid ? process_read_stat(processes, process, &stat)
+                                                           : read_process_stat(process->pid, &stat);
+    return !is_read || (stat.is_zombie && stat.threads <= 1);
 }
 
 bool processes_notice_ends(struct processes *processes, bool is_signalled, bool look_closely)
@@ -274,7 +304,7 @@ bool processes_notice_ends(struct processes *processes, bool is_signalled, bool 
     bool any = false;
     PROCESS_FOR_EACH (process, processes) {
         if (process->pid_fd < 0 && !process->end.is_gone && (look_closely || process->end.has_exited))
-            process->end.is_gone = has_ended(process);
+            process->end.is_gone = has_ended(processes, process);
         any |= process->end.is_gone;
     }
     return any;

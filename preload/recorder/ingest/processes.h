@@ -3,6 +3,7 @@
 
 #include "recorder/context/outputs.h"
 #include "recorder/ingest/space.h"
+#include "recorder/linux/idle.h"
 #include "recorder/linux/pagemap.h"
 #include "recorder/linux/procfs.h"
 
@@ -27,8 +28,10 @@ static inline void holding_add_resident(struct holding *holding, struct residenc
 struct measurement {
     struct table holdings;  /* of struct holding */
     uint64_t activity_hash; /* of its family then; 0 before the first snapshot */
+    uint64_t own_activity_hash;
     uint64_t shared_bytes, orphaned_bytes, unclaimed_bytes, faults;
     bool is_unwritten, has_shared_mappings;
+    bool lacks_memory_files; /* when its open files were last listed */
 };
 
 /* What one scan of a process has learned for the next. */
@@ -84,6 +87,7 @@ struct process {
     /* From the kernel. */
     struct process_stat stat;
     struct process_memory memory;
+    struct idle idle;
     struct measurement measured;
     struct scan_hints hints;
     struct written_state written;
@@ -105,7 +109,7 @@ struct processes {
     struct sites *sites;
     struct block_records *records;
     struct process *first; /* the newest */
-    struct table by_pid, family_sizes;
+    struct table by_pid, families;
     VECTOR(struct pending_fork) pending_forks;
     uint32_t last_id;
     uint64_t outputs_aged_us;
@@ -169,6 +173,12 @@ const struct process *process_eldest(const struct processes *processes, const st
 
 /* Whether any process of the job, outsiders apart, is alive. */
 bool processes_any_alive(const struct processes *processes);
+
+/* read_process_stat. Among very many processes, one that has not run is not read again. */
+bool process_read_stat(const struct processes *processes, struct process *process, struct process_stat *stat);
+
+/* The same rule for another reading: false if it must be made again. */
+bool process_reading_holds(const struct processes *processes, struct process *process, enum idle_reading reading);
 
 void process_update_memory(struct process *process, const struct process_memory *memory);
 

@@ -158,6 +158,14 @@ void estimates_finish(struct estimates *estimates)
     }
 }
 
+uint64_t estimates_plausible_error_bytes(const struct estimates *estimates)
+{
+    double all = 0;
+    TABLE_FOR_EACH (struct error, error, &estimates->errors)
+        all += error->seen_variance;
+    return (uint64_t)(PLAUSIBLE_ERRORS * sqrt(all));
+}
+
 uint64_t estimates_ambiguous_bytes(const struct estimates *estimates)
 {
     double all = 0, largest = 0;

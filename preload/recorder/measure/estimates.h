@@ -31,6 +31,9 @@ void estimates_add(struct estimates *estimates, uint64_t key, uint64_t start, ui
 void estimates_add_sample(struct estimates *estimates, uint64_t key, uint64_t start, uint64_t end, double factor);
 void estimates_finish(struct estimates *estimates);
 
+/* How far the sum can be off because pages are scattered. */
+uint64_t estimates_plausible_error_bytes(const struct estimates *estimates);
+
 /* The likely error of all but the roughest holding: so much may go to the wrong one in a fit. */
 uint64_t estimates_ambiguous_bytes(const struct estimates *estimates);
 

@@ -59,7 +59,8 @@ static bool reconcile(struct scan *scan, uint64_t before_bytes, uint64_t after_b
     const struct residency *found = &scan->estimates.sum;
     uint64_t least = min_u64(before_bytes, after_bytes), most = max_u64(before_bytes, after_bytes);
     uint64_t tolerance = SUM_SLACK_BYTES + most / SUM_SLACK_SHARE;
-    if (found_bytes(scan) > most + tolerance && found->shared_bytes > tolerance) {
+    if (found_bytes(scan) > most + tolerance + estimates_plausible_error_bytes(&scan->estimates) &&
+        found->shared_bytes > tolerance) {
         if (!pagemap_knows_zero_pages(&scan->pagemap)) {
             discount_zero_pages(scan, process_family_size(scan->processes, process) > 1
                                           ? min_u64(excess(least, found->private_bytes), found->shared_bytes)

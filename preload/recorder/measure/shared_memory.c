@@ -142,8 +142,11 @@ void shared_memory_add_mapping(struct shared_memory *shared, const struct shared
 }
 
 /* The link is read first, because to stat a file on a network file system can block. */
-static void see_open_files(struct shared_memory *shared, const struct process *process)
+static void see_open_files(struct shared_memory *shared, struct process *process)
 {
+    if (process->measured.lacks_memory_files && process_reading_holds(shared->processes, process, IDLE_FILES))
+        return;
+    process->measured.lacks_memory_files = true;
     int fd = open_process_file(process->visible_thread, "fd", O_RDONLY | O_DIRECTORY);
     DIR *folder = fd < 0 ? NULL : fdopendir(fd);
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
@@ -154,6 +157,7 @@ static void see_open_files(struct shared_memory *shared, const struct process *p
         if (!tmpfs_may_hold(&shared->tmpfs, path) || fstatat(fd, entry->d_name, &file, 0) != 0 ||
             !S_ISREG(file.st_mode) || !tmpfs_has_device(&shared->tmpfs, file.st_dev))
             continue;
+        process->measured.lacks_memory_files = false;
         struct object *object = see(shared, file.st_dev, file.st_ino, path, process->id);
         if (object)
             see_file(shared, object, &file);

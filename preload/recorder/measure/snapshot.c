@@ -14,9 +14,11 @@
 
 enum { LARGE_PROCESS_SHARE = 32 }; /* and so is one that misses less than this part of the job */
 
-static void read_stat(struct process *process)
+enum { IDLE_RELATIVES = 16 }; /* that one snapshot measures again */
+
+static void read_stat(const struct processes *processes, struct process *process)
 {
-    if (read_process_stat(process->visible_thread, &process->stat) && !process->stat.is_exiting)
+    if (process_read_stat(processes, process, &process->stat) && !process->stat.is_exiting)
         return;
     pid_t thread = process->stat.threads > 1 ? find_live_thread(process->pid) : 0;
     process->visible_thread = thread ? thread : process->pid;
@@ -24,16 +26,31 @@ static void read_stat(struct process *process)
         process->stat.is_exiting = true;
 }
 
+static uint64_t activity_of(const struct process *process)
+{
+    const struct process_stat *stat = &process->stat;
+    return hash_pair(hash_pair(stat->faults, stat->resident_pages),
+                     hash_pair(stat->address_bytes, process->events.read ^ (uint64_t)process->id << 40));
+}
+
+/* What an idle process shares changes with its relatives' doings, but alike in all that are idle. So they take turns.
+ */
+static bool needs_measuring(const struct snapshots *snapshots, const struct process *process, uint64_t family_activity)
+{
+    const struct measurement *last = &process->measured;
+    if (last->has_shared_mappings || process->stat.is_exiting || activity_of(process) != last->own_activity_hash)
+        return true;
+    size_t turns = 1 + process_family_size(snapshots->processes, process) / IDLE_RELATIVES;
+    return family_activity != last->activity_hash && (process->id + snapshots->count) % turns == 0;
+}
+
 /* A process need not be measured again if neither it nor a relative has touched a page or made a call. */
 static struct table read_family_activity(const struct snapshots *snapshots)
 {
     struct table activity = TABLE_OF(uint64_t);
     PROCESS_FOR_EACH (process, snapshots->processes) {
-        read_stat(process);
-        const struct process_stat *stat = &process->stat;
-        *(uint64_t *)table_at(&activity, process->family) +=
-            hash_pair(hash_pair(stat->faults, stat->resident_pages),
-                      hash_pair(stat->address_bytes, process->events.read ^ (uint64_t)process->id << 40));
+        read_stat(snapshots->processes, process);
+        *(uint64_t *)table_at(&activity, process->family) += activity_of(process);
     }
     return activity;
 }
@@ -41,6 +58,7 @@ static struct table read_family_activity(const struct snapshots *snapshots)
 /* Returns false if the process has gone. It may be replaced by a new entry. */
 static bool measure(struct snapshots *snapshots, struct process *process, uint64_t activity_hash)
 {
+    uint64_t own_activity_hash = activity_of(process);
     enum scan_result result = process->flags & PROCESS_TRACED
                                   ? process_scan(snapshots->processes, &snapshots->shared, &snapshots->regions, process)
                                   : SCAN_UNREADABLE;
@@ -57,8 +75,10 @@ static bool measure(struct snapshots *snapshots, struct process *process, uint64
     }
     space_write_new_blocks(&process->space, snapshots->written_us, false);
     process->measured.activity_hash = is_there ? activity_hash : 0;
+    process->measured.own_activity_hash = is_there ? own_activity_hash : 0;
     process->measured.is_unwritten = true;
     process->measured.faults = process->stat.faults;
+
     return is_there;
 }
 
@@ -136,6 +156,7 @@ bool snapshot_guesses_shared_memory(const struct snapshots *snapshots)
 bool snapshot_take(struct snapshots *snapshots, const struct cgroups *cgroups, const struct reading_record *cgroup)
 {
     snapshots->taken_us = trace_now_us(snapshots->trace);
+    snapshots->count++;
     uint64_t large_bytes = LARGE_PROCESS_BYTES +
                            (cgroup ? cgroup->used_bytes : snapshot_own_bytes(snapshots, false)) / LARGE_PROCESS_SHARE;
     untraced_discover(&snapshots->untraced, cgroups, cgroup);
@@ -145,8 +166,7 @@ bool snapshot_take(struct snapshots *snapshots, const struct cgroups *cgroups, c
     for (struct process *process = snapshots->processes->first, *next; process && is_whole; process = next) {
         next = process->next;
         uint64_t activity_hash = *(uint64_t *)table_at(&activity, process->family);
-        if (activity_hash == process->measured.activity_hash && !process->measured.has_shared_mappings &&
-            !process->stat.is_exiting)
+        if (!needs_measuring(snapshots, process, activity_hash))
             continue;
         uint64_t known_bytes = process->memory.anonymous_bytes + process->memory.shmem_bytes;
         is_whole = measure(snapshots, process, activity_hash) || known_bytes < large_bytes;
@@ -243,7 +263,7 @@ uint64_t snapshot_own_bytes(struct snapshots *snapshots, bool refresh)
         struct process_memory memory = {0};
         if (process->flags & PROCESS_OUTSIDER)
             continue;
-        if (refresh &&
+        if (refresh && !process_reading_holds(snapshots->processes, process, IDLE_MEMORY) &&
             (read_process_memory(process->visible_thread, &memory) || process->visible_thread == process->pid))
             process_update_memory(process, &memory);
         bool is_new_copy = (process->flags & PROCESS_FORKED) && !process->measured.activity_hash;
@@ -268,7 +288,7 @@ uint64_t snapshot_own_doubt_bytes(const struct snapshots *snapshots)
     PROCESS_FOR_EACH (process, snapshots->processes) {
         struct process_stat stat;
         if (process_family_size(snapshots->processes, process) < 2 ||
-            !read_process_stat(process->visible_thread, &stat))
+            !process_read_stat(snapshots->processes, process, &stat))
             continue;
         faults += excess(stat.faults, process->measured.faults);
         /* What a new child has added is not counted yet, and huge pages take few faults. */

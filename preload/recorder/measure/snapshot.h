@@ -15,7 +15,7 @@ struct snapshots {
     struct trace *trace;
     struct processes *processes;
     uint64_t taken_us, written_us; /* when the last one began, and the last that was written */
-    uint64_t drained_us;
+    uint64_t drained_us, count;
     struct table job_measured, job_written; /* the holdings that belong to no one process */
     struct shmem_figures shmem;
     struct untraced untraced;

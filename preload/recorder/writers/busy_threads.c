@@ -54,11 +54,11 @@ static uint64_t add_threads(struct busy_threads *busy, const struct process *pro
 }
 
 /* Huge pages show in the resident size, and copies after fork only in the faults. */
-static void look_at_process(struct busy_threads *busy, const struct process *process)
+static void look_at_process(struct busy_threads *busy, const struct processes *processes, struct process *process)
 {
     uint64_t page_bytes = (uint64_t)getpagesize();
     struct process_stat stat;
-    if (!read_process_stat(process->visible_thread, &stat) || stat.resident_pages * page_bytes < LEAST_PROCESS_BYTES)
+    if (!process_read_stat(processes, process, &stat) || stat.resident_pages * page_bytes < LEAST_PROCESS_BYTES)
         return;
     struct counts *before = table_at(&busy->processes, process->id);
     before->search = busy->searches;
@@ -89,7 +89,7 @@ void busy_threads_find(struct busy_threads *busy, const struct processes *proces
         table_clear(&busy->threads);
     PROCESS_FOR_EACH (process, processes)
         if (process->reader.ring && !process->end.is_gone && !process->end.has_exited)
-            look_at_process(busy, process);
+            look_at_process(busy, processes, process);
     TABLE_FOR_EACH (struct counts, counts, &busy->processes)
         if (counts->search != busy->searches)
             table_remove(&busy->processes, counts);
