@@ -30,6 +30,28 @@ static void note_missing_binary(struct report *report, const struct catalog *cat
     }
 }
 
+static void note_capacities(struct report *report)
+{
+    static const struct {
+        enum capacity capacity;
+        const char *note;
+    } notes[] = {
+        {CAPACITY_WHOLE_STACKS, "The job has a great many call stacks. In later ones of blocks below 16 MiB, a "
+                                "recursion is shown once, and outer frames may be left out."},
+        {CAPACITY_MEMORY_FILES,
+         "There were too many files in /dev/shm and the like to list them all, so some shared memory has no name."},
+        {CAPACITY_PENDING_FORKS,
+         "More than 1,024 processes were being forked at once, so what some of them inherited has no stack."},
+        {CAPACITY_RUNNING_LINES, "The job ran through too many different call stacks to follow, so what it was running "
+                                 "is known only for its earlier part."},
+        {CAPACITY_PYTHON_THREADS, "Of a Python process with more than 256 threads, only the oldest were seen running."},
+        {CAPACITY_MODULES, "A process had more than 2,047 libraries on its stacks, so stacks end at the later ones."},
+    };
+    for (size_t i = 0; i < LENGTH_OF(notes); i++)
+        if (report->facts.notes[NOTE_CAPACITY] & notes[i].capacity)
+            vector_push(&report->small_notes, notes[i].note);
+}
+
 void notes_collect(struct report *report, const struct catalog *catalog)
 {
     const struct facts *facts = &report->facts;
@@ -52,12 +74,7 @@ void notes_collect(struct report *report, const struct catalog *catalog)
                     "the mapping. To see more of their lines, run again with MIMALLOC_ARENA_RESERVE=0.");
     if (facts->notes[NOTE_STACKS_CUT])
         add(report, "The job has more call stacks than the recorder keeps, so later ones lack their inner frames.");
-    else if (facts->notes[NOTE_STACKS_SHORTENED])
-        vector_push(&report->small_notes, "The job has a great many call stacks. In later ones of blocks below 16 MiB, "
-                                          "a recursion is shown once, and outer frames may be left out.");
-    if (facts->notes[NOTE_FILES_CUT])
-        add(report,
-            "There were too many files in /dev/shm and the like to list them all, so some shared memory has no name.");
+    note_capacities(report);
     if (facts->notes[NOTE_WRITERS_UNAVAILABLE] && report->crossing.is_found && !report->crossing.is_refusal)
         vector_push(&report->small_notes,
                     "This system does not let memtrace sample page faults (perf_event_open), so the report "

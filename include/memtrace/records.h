@@ -214,9 +214,17 @@ enum note_code {
     NOTE_WRITERS_UNAVAILABLE, /* page faults cannot be sampled here; `text` says why */
     NOTE_KILLS_UNCOUNTED,     /* the kernel has no counter of OOM kills, or none that the job can read */
     NOTE_ENDED_AT_LIMIT,      /* with kills uncounted: the process vanished just as the cgroup's limit was reached */
-    NOTE_STACKS_SHORTENED,    /* from here on, stacks of blocks below 16 MiB may lack repeated and outer frames */
-    NOTE_FILES_CUT,           /* there were too many files in memory to list them all */
+    NOTE_CAPACITY,            /* `count` is an enum capacity that was reached; each is noted once */
     NOTE_CODE_COUNT
+};
+
+enum capacity {
+    CAPACITY_WHOLE_STACKS = 1 << 0,
+    CAPACITY_MEMORY_FILES = 1 << 1, /* closed files in a tmpfs, or objects of shared memory */
+    CAPACITY_PENDING_FORKS = 1 << 2,
+    CAPACITY_RUNNING_LINES = 1 << 3,
+    CAPACITY_PYTHON_THREADS = 1 << 4,
+    CAPACITY_MODULES = 1 << 5,
 };
 
 struct note_record {

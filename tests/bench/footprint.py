@@ -41,6 +41,7 @@ def recorder(_pairs):
         ("at 95% of its limit", 1, 970, 1024),
         ("16 GiB resident", 1, 16384, 20480),
         ("64 processes", 64, 20, 2048),
+        ("2,000 processes", 2000, 1, 4096),
     ):
         command = [WITH_LIMIT, f"{limit_mib}M", *traced([STEADY, processes, each_mib, WATCH_S + 10])]
         with start(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as job:

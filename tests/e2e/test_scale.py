@@ -4,7 +4,9 @@ import tempfile
 
 import pytest
 
-from support.runs import MIB, report_text
+from support.forge import Forge
+from support.paths import MEMTRACE, need
+from support.runs import MIB, limited, report_json, report_text, run
 
 CANNOT_RUN = 77
 
@@ -71,3 +73,33 @@ def test_the_block_that_is_kept_after_many_repeats_is_recorded(scale):
 def test_a_small_call_that_fails_under_a_limit_which_the_job_set_late(scale):
     job = scale("late-rlimit", limit=None)
     assert job.report["outcome"] == "allocation_failed" and job.report.crossed("add_row"), job.text
+
+
+def test_the_page_tables_of_many_children_are_called_so(scale):
+    job = scale("idle", 20, limit=450)
+    rows = {holder["label"]: holder["resident_bytes"] / MIB for holder in job.report["peak"]["holders"]}
+    assert rows["kernel (page tables)"] > 150 and rows.get("kernel (slab, stacks, pipes)", 0) < 20, job.text
+    assert job.report.crossed("build_index") and job.report.held("kind=memtrace") < 8
+
+
+def test_more_processes_than_the_recorder_may_have_descriptors(tmp_path, build):
+    path = tmp_path / "trace.zst"
+    job = [MEMTRACE, "-o", path, build("scale.c"), "idle-programs", 150]
+    assert run(*limited(400), need("prlimit"), "--nofile=64:64", *job).returncode == 0
+    report = report_json(path)
+    assert len(report["processes"]) == 151 and report.held("kind=other_processes") == 0, report_text(path)
+    assert report.held("build_index") == pytest.approx(60, abs=3) and report.explained > 0.9
+
+
+def test_minor_stacks_are_summed_by_their_line(read):
+    forge = Forge(limit=2000).record("code", id=1, process=1, function="grow", file="/work/job.py")
+    for number in range(1, 20_001):
+        forge.record("frame", id=number, caller=number // 2, language=1, owner=1, position=5 + number % 2)
+        size = 500 * MIB if number == 12_345 else 50_000
+        forge.record("site", id=number, role=1, stack=number)
+        forge.record("holding", process=1, site=number, origin=1, private_bytes=size, requested_bytes=size, blocks=1)
+    total = 500 * MIB + 19_999 * 50_000
+    report = read(forge.record("reading", own_bytes=total, used_bytes=total).record("snapshot").exit())
+    largest, *rest = report["peak"]["holders"]
+    assert (largest["resident_bytes"], len(largest["stack"])) == (500 * MIB, 14) and len(rest) < 30
+    assert report["peak"]["unexplained_bytes"] == 0 and "only their main frames" in " ".join(report["notes"])

@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from support.forge import FIELDS, encode
-from support.paths import REPORT, ROOT, need
+from support.forge import FIELDS, Forge, encode
+from support.paths import MEMTRACE, REPORT, ROOT, need
 from support.records import MAGIC, decode, plain_bytes, zstd
 from support.runs import report_json, report_text, run
 
@@ -130,3 +130,32 @@ def test_a_trace_is_private_ordinary_zstd_without_the_environment(trace, jobs):
     assert job.trace.stat().st_mode & 0o777 == 0o600
     strings = {string for _, _, strings in decode(plain_bytes(job.trace)) for string in strings}
     assert "4711" in strings and not any("hush" in string or os.environ["PATH"] in string for string in strings)
+
+
+@pytest.mark.parametrize("unpack", [bytes, lambda data: zstd(data, "-d")], ids=["compressed", "decompressed"])
+def test_traces_that_were_joined_with_cat_are_all_read(unpack, save):
+    other = SAMPLE.with_name("python-kill.zst")
+    path = save(unpack(SAMPLE.read_bytes() + other.read_bytes()))
+    text = report_text(path)
+    assert "2 traces" in text and "input.zst (trace 2)" in text and "damaged" not in text
+    apart = [report_text("--dump", one) for one in (SAMPLE, other)]
+    assert report_text("--dump", path) == "# another trace begins here\n".join(apart)
+    assert "several traces" in run(REPORT, "--store-symbols", path).stderr
+
+
+def test_a_report_under_a_login_node_s_ulimit(trace):
+    job = trace("/usr/bin/python3", "-c", "import numpy; table = numpy.ones(10**7)")
+    tight = run(need("prlimit"), f"--as={100 * 10**6}", REPORT, job.trace)
+    assert tight.returncode == 0 and "numpy.ones" in tight.stdout, tight.stderr
+
+
+def test_a_report_that_does_not_fit_the_ulimit_says_so(save):
+    names = (encode(list(FIELDS).index("code") + 1, [n], [f"{n}" * 1000, "job.py"]) for n in range(1, 15_000))
+    result = run(need("prlimit"), f"--as={40 * 10**6}", REPORT, save(Forge().data + b"".join(names)))
+    assert result.returncode == 1 and "38 MiB that ulimit -v allows" in result.stderr
+
+
+def test_a_trace_is_not_written_to_the_job_s_own_output():
+    result = run(MEMTRACE, "-o", "/dev/stdout", "echo", "done")
+    assert (result.returncode, result.stdout) == (0, "done\n") and not os.path.exists("/dev/stdout-2")
+    assert "cannot write the trace to /dev/stdout" in result.stderr

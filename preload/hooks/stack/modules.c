@@ -3,6 +3,7 @@
 #include <sys/auxv.h>
 
 #include "hooks/transport/channel.h"
+#include "memtrace/records.h"
 
 enum { SLOT_FREE, SLOT_CLAIMED, SLOT_READY };
 enum { MAX_BUILD_ID_BYTES = 64 }; /* linkers write 8 to 32 */
@@ -53,6 +54,10 @@ static unsigned claim_slot(void)
             return number;
         }
     }
+    static atomic_bool has_said;
+    struct process_event event = {.time_ns = now_ns(), .value = NOTE_CAPACITY};
+    if (!atomic_exchange(&has_said, true))
+        channel_send(EVENT_NOTE, 0, &event, sizeof event, NULL, 0);
     return 0;
 }
 

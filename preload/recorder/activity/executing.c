@@ -186,6 +186,10 @@ void executing_look(struct executing *executing, const struct process *process, 
     const struct python_offer *offer = &interpreter->python.offer;
     struct python_reader *reader = &executing->reader;
     struct trace *trace = executing->processes->trace;
+    if (executing->frames_added >= MOST_FRAMES_ADDED)
+        trace_note_capacity(trace, CAPACITY_RUNNING_LINES);
+    if (reader->thread_count == MOST_PYTHON_THREADS)
+        trace_note_capacity(trace, CAPACITY_PYTHON_THREADS);
     int pagemap_fd = process->reader.ring && executing->frames_added < MOST_FRAMES_ADDED
                          ? open_process_file(process->visible_thread, "pagemap", O_RDONLY)
                          : -1;

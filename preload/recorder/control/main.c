@@ -21,6 +21,7 @@
 
 #define STRAGGLER_WAIT_US (3 * SECOND_US)        /* for the other ranks of a step, if the first is very short */
 #define SLOW_END_CHECK_US (100 * MILLISECOND_US) /* without pidfd, each check reads /proc for every process */
+#define END_CHECK_EACH_US 500                    /* and at least this for each, which keeps it to 0.3% of a core */
 #define POSSIBLE_HOLDER_BYTES (4 * MIB)          /* a process that stayed smaller makes no difference to a ledger */
 
 #define BATCH_US (8 * MILLISECOND_US) /* a shell's tools begin and end within this, and then cost much less */
@@ -76,7 +77,8 @@ static int block_signals(void)
 /* A process's last hello and the kill counter are both read after it has ended, and before its end is written. */
 static void handle_ends(struct recorder *recorder, bool is_signalled)
 {
-    bool looks_closely = trace_now_us(&recorder->trace) - recorder->ends_checked_us > SLOW_END_CHECK_US;
+    bool looks_closely = trace_now_us(&recorder->trace) - recorder->ends_checked_us >
+                         max_u64(SLOW_END_CHECK_US, recorder->processes.by_pid.count * END_CHECK_EACH_US);
     if (looks_closely)
         recorder->ends_checked_us = trace_now_us(&recorder->trace);
     if (!processes_notice_ends(&recorder->processes, is_signalled, looks_closely))

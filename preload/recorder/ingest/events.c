@@ -73,6 +73,8 @@ static void apply_process_event(struct processes *processes, struct process *pro
     case EVENT_NOTE:
         if (event->value == NOTE_PYTHON_UNSUPPORTED || event->value == NOTE_PYTHON_FREE_THREADED)
             trace_note(processes->trace, process->id, (enum note_code)event->value, 0, NULL);
+        if (event->value == NOTE_CAPACITY)
+            trace_note_capacity(processes->trace, CAPACITY_MODULES);
         break;
     case EVENT_OPENMP:
         trace_write(processes->trace, RECORD_OPENMP,

@@ -207,6 +207,8 @@ void process_prepare_fork(struct processes *processes, struct process *parent, u
     if (processes->pending_forks.count < MAX_PENDING_FORKS)
         vector_push(&processes->pending_forks,
                     (struct pending_fork){token, now_us, parent->id, parent->family, space_copy(&parent->space)});
+    else
+        trace_note_capacity(processes->trace, CAPACITY_PENDING_FORKS);
 }
 
 void processes_age_outputs(struct processes *processes)

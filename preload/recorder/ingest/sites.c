@@ -132,9 +132,8 @@ uint32_t sites_kept_frames(struct sites *sites)
 {
     static const uint32_t by_eighth[] = {0, 0, 0, 64, 16, 4, 2, 1, 1};
     size_t eighth = max_u64(sites->frames.count / (MAX_FRAMES / 8), sites->stacks.count / (MAX_STACK_KEYS / 8));
-    if (by_eighth[eighth] && !sites->has_shortened_note)
-        trace_note(sites->trace, 0, NOTE_STACKS_SHORTENED, 0, NULL);
-    sites->has_shortened_note = by_eighth[eighth];
+    if (by_eighth[eighth])
+        trace_note_capacity(sites->trace, CAPACITY_WHOLE_STACKS);
     return by_eighth[eighth];
 }
 

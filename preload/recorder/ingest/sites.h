@@ -26,7 +26,7 @@ struct sites {
     struct table ids;
     VECTOR(struct site) list; /* site N is item N - 1 */
     uint32_t module_count, code_count;
-    bool has_shortened_note, has_cut_note;
+    bool has_cut_note;
     struct recent_site recent[256]; /* with --sample 0, a site is looked up for every call */
 };
 

@@ -67,8 +67,10 @@ static struct object *see(struct shared_memory *shared, dev_t device, uint64_t i
                           uint32_t process)
 {
     uint64_t key = key_of(device, inode);
-    if (shared->objects.count >= MAX_OBJECTS && !table_find(&shared->objects, key))
+    if (shared->objects.count >= MAX_OBJECTS && !table_find(&shared->objects, key)) {
+        trace_note_capacity(shared->processes->trace, CAPACITY_MEMORY_FILES);
         return NULL;
+    }
     struct object *object = table_at(&shared->objects, key);
     if (object->generation != shared->generation) {
         free(object->path);
@@ -290,10 +292,8 @@ static void give_closed_file(const char *path, const struct stat *file, uint64_t
 static void give_closed_files(struct charge *charge)
 {
     struct shared_memory *shared = charge->shared;
-    if (!tmpfs_for_each_new_file(&shared->tmpfs, give_closed_file, charge) && !shared->has_cut_note) {
-        trace_note(shared->processes->trace, 0, NOTE_FILES_CUT, 0, NULL);
-        shared->has_cut_note = true;
-    }
+    if (!tmpfs_for_each_new_file(&shared->tmpfs, give_closed_file, charge))
+        trace_note_capacity(shared->processes->trace, CAPACITY_MEMORY_FILES);
 }
 
 uint64_t shared_memory_end(struct shared_memory *shared, struct table *holdings, uint64_t charged_bytes,

@@ -30,7 +30,6 @@ struct shared_memory {
     uint64_t generation;    /* counts the snapshots */
     uint64_t unknown_bytes; /* of the last one */
     struct tmpfs tmpfs;
-    bool has_cut_note;
 };
 
 void shared_memory_start(struct shared_memory *shared, const struct processes *processes);

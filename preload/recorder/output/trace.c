@@ -171,6 +171,13 @@ void trace_note(struct trace *trace, uint32_t process, enum note_code code, uint
     trace_write(trace, RECORD_NOTE, &(struct note_record){trace_now_us(trace), process, code, count, text});
 }
 
+void trace_note_capacity(struct trace *trace, enum capacity capacity)
+{
+    if (!(trace->noted_capacities & capacity))
+        trace_note(trace, 0, NOTE_CAPACITY, capacity, NULL);
+    trace->noted_capacities |= capacity;
+}
+
 uint64_t trace_position(const struct trace *trace)
 {
     return trace->position;

@@ -17,6 +17,7 @@ struct trace_buffer {
 };
 
 struct trace {
+    unsigned noted_capacities;
     uint64_t start_ns, position;
     bool has_thread;
     int done_fd;
@@ -48,6 +49,7 @@ uint64_t trace_time_us(const struct trace *trace, uint64_t monotonic_ns);
 void trace_write(struct trace *trace, enum record_type type, const void *fields);
 void trace_write_numbers(struct trace *trace, enum record_type type, const uint64_t *numbers, size_t count);
 void trace_note(struct trace *trace, uint32_t process, enum note_code code, uint64_t count, const char *text);
+void trace_note_capacity(struct trace *trace, enum capacity capacity);
 
 /* The bytes of records so far, before compression. */
 uint64_t trace_position(const struct trace *trace);
