@@ -23,6 +23,7 @@ struct state {
     uint64_t gained_bytes, asked_bytes; /* in that stretch */
     double filled_part;                 /* of its blocks at the start; 1 unless they are a run */
     bool has_sign;
+    bool is_newborn; /* it made one block in that stretch */
 };
 
 struct weighing {
@@ -103,6 +104,7 @@ static void go_back(struct weighing *weighing, const struct ledger *earlier)
         state->raw_bytes -= state->gained_bytes;
         state->requested_bytes -= state->asked_bytes;
         state->filled_part = old->blocks >= RUN_OF_BLOCKS ? part_of(old->raw_bytes, old->requested_bytes) : 1;
+        state->is_newborn = block && state->asked_bytes >= block->size && state->asked_bytes < 2 * block->size;
         if (!state->has_sign)
             weighing->claims.items[i].is_run = state->asked_bytes && share->blocks >= RUN_OF_BLOCKS;
         state->has_sign |= state->gained_bytes || state->asked_bytes;
@@ -175,15 +177,43 @@ static double request_sign(const struct weighing *weighing, size_t index)
            (holder_will_be_filled(share) ? 1 : OF_RESERVE) * (is_superseded(weighing->step, share) ? OF_RESERVE : 1);
 }
 
+/* A process that has begun to fill a new block did the rest of its growing before that. Returns the bytes by which this
+ * has made the others' gains count less. */
+static uint64_t put_newborn_first(struct weighing *weighing)
+{
+    const struct holder *shares = weighing->shares->items, *newborn = NULL;
+    double clearness = 0;
+    for (size_t i = 0; i < weighing->shares->count; i++) {
+        const struct state *state = &weighing->states[i];
+        double own = state->is_newborn && !is_superseded(weighing->step, &shares[i])
+                         ? part_of(state->gained_bytes, state->gained_bytes + NOISE_BYTES) *
+                               room_for_step(&shares[i], weighing->step_bytes)
+                         : 0;
+        newborn = own > clearness ? &shares[i] : newborn;
+        clearness = fmax(clearness, own);
+    }
+    uint64_t earlier_bytes = 0;
+    for (size_t i = 0; newborn && i < weighing->shares->count; i++) {
+        if (&shares[i] == newborn || (shares[i].pid && shares[i].pid != newborn->pid))
+            continue;
+        struct state *state = &weighing->states[i];
+        uint64_t bytes = (uint64_t)((double)state->gained_bytes * clearness);
+        state->gained_bytes -= bytes;
+        earlier_bytes += bytes;
+    }
+    return earlier_bytes;
+}
+
 /* `rise_bytes` is the whole job's: a rise that has since been freed speaks against whatever did not grow in it. */
 static void weigh_stretch(struct weighing *weighing, uint64_t rise_bytes)
 {
     double gained_bytes = 0, able_bytes = 0, requests = 0;
+    uint64_t earlier_bytes = put_newborn_first(weighing);
     for (size_t i = 0; i < weighing->shares->count; i++) {
         gained_bytes += telling_bytes(&weighing->shares->items[i], weighing->states[i].gained_bytes);
         requests += request_sign(weighing, i);
     }
-    gained_bytes = fmax(gained_bytes, (double)rise_bytes);
+    gained_bytes = fmax(gained_bytes, (double)excess(rise_bytes, earlier_bytes));
     for (size_t i = 0; i < weighing->shares->count; i++) {
         const struct holder *share = &weighing->shares->items[i];
         const struct state *state = &weighing->states[i];

@@ -139,7 +139,7 @@ def test_where_faults_cannot_be_sampled_python_still_has_its_line(tmp_path, buil
     (tmp_path / "job.py").write_text(
         "import ctypes, mmap\n"
         "block = mmap.mmap(-1, 2**30, mmap.MAP_PRIVATE)\n"
-        "for at in range(0, 2**30, 4096): block[at] = 1\n"
+        "while True: block.write(bytes(4096))\n"
     )
     path = tmp_path / "trace.zst"
     forbid = [build("writers.c"), "forbid", "errno"]

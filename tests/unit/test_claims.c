@@ -106,7 +106,14 @@ TEST(holders_that_grow_together_share_the_step)
 {
     struct story story = {
         3, {{{10, 900, 1}, {10, 900, 1}}, {{40, 900, 1}, {20, 900, 1}}, {{40, 900, 1}, {20, 900, 1}}}, NONE, NONE};
-    assert_in_range(expect(&story, 0, CERTAINTY_MEASURED), 72, 75);
+    assert_in_range(expect(&story, 0, CERTAINTY_MEASURED), 74, 77);
+}
+
+TEST(a_block_that_has_begun_to_fill_came_after_what_grew_beside_it)
+{
+    struct story story = {
+        3, {{{10, 900, 1}}, {{210, 900, 1}, {40, 300, 1}}, {{210, 900, 1}, {40, 300, 1}}}, NONE, NONE};
+    assert_in_range(expect(&story, 1, CERTAINTY_MEASURED), 90, 100);
 }
 
 static struct story sawtooth(int faulting)
@@ -144,6 +151,7 @@ int main(void)
         cmocka_unit_test(a_run_of_barely_written_blocks_takes_little_of_a_step),
         cmocka_unit_test(of_two_new_blocks_the_earlier_was_filled_first),
         cmocka_unit_test(holders_that_grow_together_share_the_step),
+        cmocka_unit_test(a_block_that_has_begun_to_fill_came_after_what_grew_beside_it),
         cmocka_unit_test(with_only_stale_signs_the_answer_is_called_a_guess),
         cmocka_unit_test(page_faults_settle_that),
     };
