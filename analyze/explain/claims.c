@@ -134,15 +134,18 @@ static double telling_bytes(const struct holder *share, uint64_t bytes)
 /* One fault may be a huge page, so even a few outweigh stale signs. Those in a new block are not sampled. */
 static void weigh_faults(struct weighing *weighing, uint64_t since_us)
 {
+    double clearness = 0;
     for (size_t i = 0; weighing->step->writers.count && i < weighing->shares->count; i++) {
         const struct holder *share = &weighing->shares->items[i];
         uint64_t key = share_key(share), faults = 0;
         FOR_EACH (writer, &weighing->step->writers)
             faults += writer->share_key == key && writer->time_us > since_us ? writer->faults : 0;
         double part = fmax(part_of(faults * PAGE_BYTES, max_u64(weighing->step_bytes, LEAST_STEP_BYTES)), 2 * TELLING);
-        if (faults)
-            add_sign(weighing, i, part * room_for_step(share, weighing->step_bytes), true);
+        part *= faults ? room_for_step(share, weighing->step_bytes) : 0;
+        add_sign(weighing, i, part, true);
+        clearness += part;
     }
+    pass_on(weighing, clearness);
 }
 
 static uint64_t open_request(const struct weighing *weighing, size_t index)
@@ -177,7 +180,7 @@ static double request_sign(const struct weighing *weighing, size_t index)
            (holder_will_be_filled(share) ? 1 : OF_RESERVE) * (is_superseded(weighing->step, share) ? OF_RESERVE : 1);
 }
 
-/* A process that has begun to fill a new block did the rest of its growing before that. Returns the bytes by which this
+/* A process that has turned to a new block did the rest of its growing before that. Returns the bytes by which this
  * has made the others' gains count less. */
 static uint64_t put_newborn_first(struct weighing *weighing)
 {
@@ -185,10 +188,11 @@ static uint64_t put_newborn_first(struct weighing *weighing)
     double clearness = 0;
     for (size_t i = 0; i < weighing->shares->count; i++) {
         const struct state *state = &weighing->states[i];
-        double own = state->is_newborn && !is_superseded(weighing->step, &shares[i])
-                         ? part_of(state->gained_bytes, state->gained_bytes + NOISE_BYTES) *
-                               room_for_step(&shares[i], weighing->step_bytes)
-                         : 0;
+        double own =
+            state->is_newborn && !is_superseded(weighing->step, &shares[i])
+                ? fmax(part_of(state->gained_bytes, state->gained_bytes + NOISE_BYTES), request_sign(weighing, i)) *
+                      room_for_step(&shares[i], weighing->step_bytes)
+                : 0;
         newborn = own > clearness ? &shares[i] : newborn;
         clearness = fmax(clearness, own);
     }

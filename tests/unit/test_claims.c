@@ -116,6 +116,12 @@ TEST(a_block_that_has_begun_to_fill_came_after_what_grew_beside_it)
     assert_in_range(expect(&story, 1, CERTAINTY_MEASURED), 90, 100);
 }
 
+TEST(so_did_one_that_the_snapshot_found_still_empty)
+{
+    struct story story = {3, {{{10, 900, 1}}, {{210, 900, 1}, {0, 300, 1}}, {{210, 900, 1}, {0, 300, 1}}}, NONE, NONE};
+    assert_in_range(expect(&story, 1, CERTAINTY_INFERRED), 90, 100);
+}
+
 static struct story sawtooth(int faulting)
 {
     struct size grid = {0, 600, 1}, tiles = {140, 10000, 10000};
@@ -152,6 +158,7 @@ int main(void)
         cmocka_unit_test(of_two_new_blocks_the_earlier_was_filled_first),
         cmocka_unit_test(holders_that_grow_together_share_the_step),
         cmocka_unit_test(a_block_that_has_begun_to_fill_came_after_what_grew_beside_it),
+        cmocka_unit_test(so_did_one_that_the_snapshot_found_still_empty),
         cmocka_unit_test(with_only_stale_signs_the_answer_is_called_a_guess),
         cmocka_unit_test(page_faults_settle_that),
     };

@@ -12,8 +12,9 @@
 #define FREEING_NS (5 * SECOND_NS)                   /* the kernel frees even a very large object in this time */
 
 enum {
-    MAX_OBJECTS = 16384, /* bounds the recorder's memory; the rest count as of no known object */
-    SYSV_DEVICE = 1,     /* keeps the ids of segments apart from the inodes of other objects */
+    MAX_OBJECTS = 16384,     /* bounds the recorder's memory; the rest count as of no known object */
+    SEARCH_REST_TIMES = 100, /* as long as it took */
+    SYSV_DEVICE = 1,         /* keeps the ids of segments apart from the inodes of other objects */
 };
 
 /* What is pinned of one object. Several processes may pin the same pages, as the ranks on one node do. */
@@ -277,23 +278,38 @@ static void give_deleted_objects(struct charge *charge)
     shared->deleted_objects.count = kept;
 }
 
-static void give_closed_file(const char *path, const struct stat *file, uint64_t count, void *context)
+static void list_closed_file(const char *path, const struct stat *file, uint64_t count, void *context)
 {
-    struct charge *charge = context;
-    struct shared_memory *shared = charge->shared;
-    if (!charge->left_bytes || table_find(&shared->objects, key_of(file->st_dev, file->st_ino)))
+    struct shared_memory *shared = context;
+    struct closed_files *closed = &shared->closed;
+    if (!closed->left_bytes || table_find(&shared->objects, key_of(file->st_dev, file->st_ino)))
         return;
     uint64_t bytes = (uint64_t)file->st_blocks * S_BLKSIZE;
-    count = min_u64(count, charge->left_bytes / bytes + 1);
+    count = min_u64(count, closed->left_bytes / bytes + 1);
+    closed->left_bytes = excess(closed->left_bytes, count * bytes);
     uint32_t site = site_for(shared->processes->sites, ROLE_SHARED, 0, tmpfs_label(&shared->tmpfs, path), NULL);
-    give(charge, site, 0, count * bytes, count * (uint64_t)file->st_size)->blocks += count - 1;
+    struct holding *holding = table_at(&closed->by_site, site);
+    holding->private_bytes += count * bytes;
+    holding->requested_bytes += count * (uint64_t)file->st_size;
+    holding->blocks += count;
 }
 
+/* A slow search is repeated only once what it has to explain has changed, or it has had a long rest. */
 static void give_closed_files(struct charge *charge)
 {
     struct shared_memory *shared = charge->shared;
-    if (!tmpfs_for_each_new_file(&shared->tmpfs, give_closed_file, charge))
-        trace_note_capacity(shared->processes->trace, CAPACITY_MEMORY_FILES);
+    struct closed_files *closed = &shared->closed;
+    uint64_t start_ns = now_ns();
+    if (distance(charge->left_bytes, closed->sought_bytes) >= WORTH_SEARCHING_BYTES || start_ns >= closed->stale_ns) {
+        table_free(&closed->by_site);
+        *closed = (struct closed_files){TABLE_OF(struct holding), charge->left_bytes, .left_bytes = charge->left_bytes};
+        if (!tmpfs_for_each_new_file(&shared->tmpfs, list_closed_file, shared))
+            trace_note_capacity(shared->processes->trace, CAPACITY_MEMORY_FILES);
+        closed->stale_ns = start_ns + (now_ns() - start_ns) * SEARCH_REST_TIMES;
+    }
+    TABLE_FOR_EACH (struct holding, files, &closed->by_site)
+        give(charge, (uint32_t)table_key(files), 0, files->private_bytes, files->requested_bytes)->blocks +=
+            files->blocks - 1;
 }
 
 uint64_t shared_memory_end(struct shared_memory *shared, struct table *holdings, uint64_t charged_bytes,

@@ -23,6 +23,12 @@ struct deleted_object {
     uint64_t bytes, deleted_ns;
 };
 
+/* What the last search found of files that no process has open. */
+struct closed_files {
+    struct table by_site; /* of struct holding */
+    uint64_t sought_bytes, left_bytes, stale_ns;
+};
+
 struct shared_memory {
     const struct processes *processes;
     struct table objects;
@@ -30,6 +36,7 @@ struct shared_memory {
     uint64_t generation;    /* counts the snapshots */
     uint64_t unknown_bytes; /* of the last one */
     struct tmpfs tmpfs;
+    struct closed_files closed;
 };
 
 void shared_memory_start(struct shared_memory *shared, const struct processes *processes);
