@@ -118,11 +118,11 @@ bool pid_is_stopped(pid_t pid)
     return name_end && (starts_with(name_end, ") T") || starts_with(name_end, ") t"));
 }
 
-bool session_is_stopped(int socket)
+pid_t session_peer(int socket)
 {
-    struct ucred peer;
-    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0 &&
-           pid_is_stopped(peer.pid);
+    struct ucred peer = {0};
+    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return peer.pid;
 }
 
 static int listen_on(const char *name)

@@ -100,9 +100,11 @@ void session_choose_name(char name[SESSION_NAME_SIZE]);
 /* A connected, close-on-exec socket, or -1 with errno set. A listener of another user is refused with EPERM. */
 int session_connect(const char *name);
 
-/* Whether a signal or a debugger has stopped the process; or the recorder behind this socket. */
+/* Whether a signal or a debugger has stopped the process. */
 bool pid_is_stopped(pid_t pid);
-bool session_is_stopped(int socket);
+
+/* The process behind this socket; 0 if it cannot be seen. */
+pid_t session_peer(int socket);
 
 /* As session_connect, but starts the recorder below `prefix` if nobody listens, and then sets *started. */
 int session_connect_or_start(const char *name, const char *prefix, bool *started);

@@ -39,7 +39,7 @@ TEST(the_filter_misses_nothing_while_it_grows_and_seldom_errs_afterwards)
             assert_true(live_filter_may_hold(block_at(i, number)));
         errors += live_filter_may_hold((const void *)(hash_pair(number, 0) >> 20));
     }
-    assert_in_range(errors, 0, BLOCKS_EACH / 2 * 4 / 100);
+    assert_in_range(errors, 0, BLOCKS_EACH / 2 * 2 / 100);
 }
 
 TEST(an_unsent_block_gets_its_size_unless_it_has_been_freed)

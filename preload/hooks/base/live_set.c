@@ -14,7 +14,7 @@ enum {
     LEVELS = 12,                     /* room for two billion blocks */
     MANTISSA_BITS = 4,               /* with six of exponent, what the address leaves */
     ADDRESS_BITS = 54,               /* of 57, for blocks are aligned to 8 bytes */
-    FILTER_ENTRIES_PER_BUCKET = 128, /* of the newest table, which is far from full */
+    FILTER_ENTRIES_PER_BUCKET = 256, /* of the newest table, which is far from full */
     FIRST_FILTER_ENTRIES = 1 << 17,
 };
 

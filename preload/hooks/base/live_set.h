@@ -9,7 +9,7 @@
 /* As a size, marks a block of which the recorder has not been told. */
 #define LIVE_UNSENT (UINT64_C(31) << 59)
 
-/* Counts the set's blocks by their addresses. It grows with the set, so that it errs on 4 frees in 100 at most. */
+/* Counts the set's blocks by their addresses. It grows with the set, so that it errs on 2 frees in 100 at most. */
 struct live_filter {
     _Atomic size_t mask;
     _Atomic uint8_t entries[];

@@ -108,12 +108,9 @@ static void hand_over_ring(int socket)
     hello.time_ns = now_ns();
     int ring_fd = channel_create(sample_bytes, is_unattended);
     checkpoint_start();
-    /* Or each of a script's thousand processes would find that out by waiting. */
-    if (ring_fd >= 0 && session_is_stopped(socket))
-        channel_expect_no_answer();
     /* Without a ring, the message alone tells the recorder that the process exists. */
     if (send_with_descriptor(socket, (struct iovec){&hello, hello_size}, ring_fd) && ring_fd >= 0)
-        channel_open();
+        channel_open(session_peer(socket));
     if (ring_fd >= 0)
         close(ring_fd);
     close(socket);

@@ -28,7 +28,7 @@ enum {
 
 static struct ring *ring;
 static size_t capacity_words;
-static pid_t owner;
+static pid_t owner, recorder_at_start;
 
 /* The flag lies in a page that the kernel zeroes in every child. Without that feature, the pid is compared. */
 static atomic_bool never_open;
@@ -91,21 +91,15 @@ int channel_create(uint64_t sample_bytes, bool is_held)
     return fd;
 }
 
-void channel_open(void)
+void channel_open(pid_t recorder)
 {
+    recorder_at_start = recorder;
     *is_open = true;
 }
 
 void channel_close(void)
 {
     *is_open = false;
-}
-
-void channel_expect_no_answer(void)
-{
-    stalled_tail = ring->tail + 1;
-    stalled_ticket = ++ring->asked;
-    has_stalled = true;
 }
 
 bool channel_is_owner(void)
@@ -147,6 +141,14 @@ void channel_wake(void)
         signal_recorder(SIGURG);
 }
 
+/* A recorder that was stopped before this process began would cost each of a script's thousand processes a whole wait.
+ */
+static bool is_hopeless(uint64_t waited_ns)
+{
+    return waited_ns > WAIT_LIMIT_NS ||
+           (waited_ns > WAKE_AGAIN_NS && !ring->heartbeat_ns && pid_is_stopped(recorder_at_start));
+}
+
 /* A raw system call, because a hook must not be a cancellation point. */
 static void nap(uint64_t duration_ns)
 {
@@ -159,7 +161,7 @@ static SLOW_PATH bool wait_for_reader(uint64_t tail)
         return false;
     channel_wake();
     for (uint64_t start = now_ns(), waited = 0; ring->tail == tail; waited = now_ns() - start) {
-        if (waited > WAIT_LIMIT_NS || !channel_is_open()) {
+        if (is_hopeless(waited) || !channel_is_open()) {
             stalled_tail = tail + 1;
             signal_recorder(0);
             return false;
@@ -245,7 +247,7 @@ uint64_t channel_checkpoint(void)
     uint64_t start = now_ns(), waited = 0;
     channel_wake();
     for (uint32_t seen = ring->answered; !is_answered(ticket) && channel_is_open(); seen = ring->answered) {
-        if (waited > WAIT_LIMIT_NS)
+        if (is_hopeless(waited))
             break;
         struct timespec slice = {.tv_nsec = WAKE_AGAIN_NS};
         if (syscall(SYS_futex, &ring->answered, FUTEX_WAIT, seen, &slice, NULL, 0) != 0 && errno == ETIMEDOUT)

@@ -7,11 +7,8 @@
 int channel_create(uint64_t sample_bytes, bool is_held);
 
 /* Starts or stops writing. Once stopped, every other call here does nothing. */
-void channel_open(void);
+void channel_open(pid_t recorder);
 void channel_close(void);
-
-/* Nothing waits for the recorder until it has answered once. */
-void channel_expect_no_answer(void);
 
 /* False if the recorder is gone, or this is a child that a raw clone made. */
 bool channel_is_open(void);

@@ -12,6 +12,7 @@
 struct sample {
     struct block block; /* with --sample 0, its id counts the calls. The id is for the process of origin alone */
     uint32_t size, footprint;
+    float weight; /* how many blocks it stands for */
 };
 
 struct samples {

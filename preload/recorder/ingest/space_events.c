@@ -76,12 +76,13 @@ static struct sample *place_sample(struct space *space, uint64_t address, const 
 static void add_sample(struct space *space, const struct block_event *event, uint64_t time_us)
 {
     uint32_t site = site_for_key(space->sites, ROLE_SAMPLED, event->stack_key), size = (uint32_t)event->size;
-    site_count_calls(space->sites, site, space_sample_weight(space, size), size);
+    double weight = space_sample_weight(space, size);
+    site_count_calls(space->sites, site, weight, size);
     uint64_t id =
         space->sample_bytes ? 0 : call_records_allocate(&space->records->calls, space->process, time_us, site, size);
     uint32_t footprint = (uint32_t)clamp_u64(event->footprint, size, LARGEST_FOOTPRINT_BYTES);
-    struct sample *sample =
-        place_sample(space, event->address, &(struct sample){{id, time_us, site, space->process}, size, footprint});
+    struct sample *sample = place_sample(
+        space, event->address, &(struct sample){{id, time_us, site, space->process}, size, footprint, (float)weight});
     if (space->sample_bytes && (event_flags(event->head) & BLOCK_URGENT))
         block_write(space->records, &sample->block, space_weighed_size(space, size), 0);
 }

@@ -1,7 +1,6 @@
 #include "recorder/linux/idle.h"
 
-#define TICK_NS (20 * MILLISECOND_NS) /* another process's CPU time is brought up to date only at the kernel's ticks   \
-                                       */
+#define TICK_NS (20 * MILLISECOND_NS)    /* a running process's CPU time moves only at the kernel's ticks */
 #define LONGEST_HOLD_NS (10 * SECOND_NS) /* the kernel takes pages from a process that does not run */
 
 /* What clock_getcpuclockid gives, without its system call. */

@@ -258,8 +258,7 @@ static void add_samples(struct scan *scan)
         const struct range *pin = range_map_next(&space->layers[LAYER_PINS], address + size / 2);
         if (pin && pin->start <= address + size / 2)
             continue;
-        double weight = space_sample_weight(space, sample->size),
-               bytes = weight * (double)max_u64(sample->footprint, 1);
+        double weight = sample->weight, bytes = weight * (double)max_u64(sample->footprint, 1);
         uint64_t key = holding_key(sample->block.site, sample->block.origin);
         bool is_measured = may_share || size > ALWAYS_RESIDENT_PAGES * (uint64_t)getpagesize();
         if (is_measured)
