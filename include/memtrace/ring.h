@@ -26,7 +26,7 @@ enum {
     MAX_STACK_FRAMES = 192,   /* a framework's deepest stacks, down to the user's code */
     MAX_EVENT_WORDS = 1024,   /* holds a whole stack, or a path of PATH_MAX */
     RING_PREFETCH_WORDS = 64, /* about ten events ahead */
-    REPEAT_ROUNDS = 64,       /* of a block that is freed and allocated again at once, one round in this many is sent */
+    REPEAT_ROUNDS = 512,      /* of a block that is freed and allocated again at once, one round in this many is sent */
 };
 
 enum ring_state { RING_OPEN, RING_CLOSED };

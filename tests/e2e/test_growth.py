@@ -128,6 +128,7 @@ def test_a_stall_at_the_limit_is_no_end_of_growth(read, stall_s, fires):
     forge.kill().record("reading", used_bytes=100 * MIB)
     assert ("steady-growth" in read(forge).findings) == fires
 
+
 def leaking(evidence=lambda forge, step: forge, steps=40, step_s=10, role=None, **options):
     """A row that takes the job to its limit in many blocks, with other records before each snapshot."""
     forge = Forge(**options)

@@ -67,7 +67,7 @@ def test_the_block_that_is_kept_after_many_repeats_is_recorded(scale):
     job = scale("repeats")
     assert (job.report.asked("try_buffer"), job.report.held("try_buffer")) == (80, pytest.approx(80, abs=1)), job.text
     totals = [line.split() for line in report_text("--dump", job.trace).splitlines() if " totals " in line]
-    assert max(int(words[3].removeprefix("calls=")) for words in totals) == pytest.approx(40800, rel=0.1)
+    assert max(int(words[3].removeprefix("calls=")) for words in totals) == pytest.approx(800_000, rel=0.05)
 
 
 def test_a_small_call_that_fails_under_a_limit_which_the_job_set_late(scale):

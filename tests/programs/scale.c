@@ -144,7 +144,7 @@ SITE void *try_buffer(void)
 static void repeats(void)
 {
     for (int kept = 0; kept < 40; kept++) {
-        for (int round = 1000 + kept; round >= 0; round--) {
+        for (int round = 20000 + kept; round >= 0; round--) {
             char *block = try_buffer();
             if (round)
                 free(block);

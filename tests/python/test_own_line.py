@@ -121,7 +121,7 @@ def test_reading_a_file_line_by_line_is_projected(script, tmp_path):
     assert advice["need_bytes"] / MIB == pytest.approx(60_000 * 8064 / MIB + 10, rel=0.15)
 
 
-@pytest.mark.parametrize(("factors", "fires"), [("1, 1, 1, 1", True), ("0.3, 0.7, 1.5, 3", False)], ids=["alike", "not"])
+@pytest.mark.parametrize(("factors", "fires"), [("1, 1, 1, 1", True), ("0.3, 0.7, 1.5, 3", False)], ids=["like", "not"])
 def test_copies_of_one_table(script, factors, fires):
     lines = (f"table{n} = b'x' * int({factor} * 45 * 2**20)" for n, factor in enumerate(factors.split(",")))
     assert ("table-copies" in script("\n" + "\n".join(lines)).report.findings) == fires
@@ -137,9 +137,7 @@ def test_the_line_that_fills_an_old_block(trace, build):
 
 def test_where_faults_cannot_be_sampled_python_still_has_its_line(tmp_path, build):
     (tmp_path / "job.py").write_text(
-        "import ctypes, mmap\n"
-        "block = mmap.mmap(-1, 2**30, mmap.MAP_PRIVATE)\n"
-        "while True: block.write(bytes(4096))\n"
+        "import ctypes, mmap\nblock = mmap.mmap(-1, 2**30, mmap.MAP_PRIVATE)\nwhile True: block.write(bytes(4096))\n"
     )
     path = tmp_path / "trace.zst"
     forbid = [build("writers.c"), "forbid", "errno"]

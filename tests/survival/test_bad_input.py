@@ -137,7 +137,7 @@ def test_traces_that_were_joined_with_cat_are_all_read(unpack, save):
     other = SAMPLE.with_name("python-kill.zst")
     path = save(unpack(SAMPLE.read_bytes() + other.read_bytes()))
     text = report_text(path)
-    assert "2 traces" in text and  "damaged" not in text
+    assert "2 traces" in text and "damaged" not in text
     apart = [report_text("--dump", one) for one in (SAMPLE, other)]
     assert report_text("--dump", path) == "# another trace begins here\n".join(apart)
     assert "several traces" in run(REPORT, "--store-symbols", path).stderr
