@@ -18,3 +18,13 @@
     reset() after each epoch.
   source: torchmetrics 1.9.0, torchmetrics/metric.py
   untested: checked against the source, but no failing job was run
+
+# Such a metric often keeps the very tensors that it was given, so none of its own frames is on their stack.
+- for: [steady-growth, unclear-growth]
+  frame: libtorch*
+  near: '@([Mm]etric|auc|auroc)*([[:alnum:]_]).update('
+  priority: 1
+  cure: >
+    Some metrics, such as AUROC without thresholds=, keep every prediction that update() is given. Pass thresholds=, or
+    call the metric's reset() after each epoch.
+  source: torchmetrics 1.9.0, torchmetrics/metric.py

@@ -40,7 +40,6 @@
     generate() keeps a cache for every token of every prompt and beam. Give it fewer prompts at a time, or lower
     max_new_tokens.
   source: transformers 5.17.0, transformers/generation/configuration_utils.py
-  untested: checked against the source, but no failing job was run
 
 - for: [too-big, steady-growth, unclear-growth]
   frame: transformers/trainer.py @(evaluation|prediction)_loop

@@ -98,10 +98,13 @@ static void add_activity(struct ledger *ledger, const struct replay *replay, con
             vector_push(&ledger->threads, *thread)->stack = stack;
     }
     vector_append(&ledger->inputs, &image->activity.inputs);
-    const struct stack *running =
-        with_line ? stack_resolve(replay->catalog, replay_running_line(replay, image, 0).stack_id) : NULL;
-    if (running)
-        vector_push(&ledger->lines, (struct process_line){image->pid, running});
+    struct running_line seen = with_line ? replay_running_line(replay, image, 0) : (struct running_line){0};
+    const struct stack *running = stack_resolve(replay->catalog, seen.stack_id);
+    if (!running)
+        return;
+    uint64_t main_key = seen.line.main_key, waiting_id = replay_running_line(replay, image, main_key).stack_id;
+    vector_push(&ledger->lines,
+                (struct process_line){image->pid, running, main_key, stack_resolve(replay->catalog, waiting_id)});
 }
 
 static void add_views(view_list *views, struct ledger *ledger, const struct replay *replay, const struct image *image)

@@ -15,7 +15,9 @@ static const struct stack *next_line_of(const struct ledger *ledger, const struc
         return NULL;
     FOR_EACH (line, &ledger->lines)
         if (line->pid == share->pid)
-            return line->running;
+            return share->kind == KIND_HEAP && line->main_key && stack_find(share->stack, line->main_key)
+                       ? line->waiting
+                       : line->running;
     uint64_t key = share_key(share);
     FOR_EACH (portion, &ledger->portions)
         running = portion->share_key == key ? portion->running : running;

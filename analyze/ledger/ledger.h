@@ -14,6 +14,8 @@ struct share_portion {
 struct process_line {
     uint64_t pid;
     const struct stack *running;
+    uint64_t main_key;           /* of `running`: a block whose stack has that frame is of the same thread, */
+    const struct stack *waiting; /* and goes to this line of another process. May be NULL */
 };
 
 /* The three lists of holders have the same bytes, and each has the largest first. */
