@@ -72,6 +72,11 @@ void notes_collect(struct report *report, const struct catalog *catalog)
     if (facts->notes[NOTE_PYTHON_FREE_THREADED])
         add(report, "Free-threaded Python takes its objects from large mappings, so they count for the line that made "
                     "the mapping. To see more of their lines, run again with MIMALLOC_ARENA_RESERVE=0.");
+    if (facts->notes[NOTE_HUGE_PAGES])
+        add(report,
+            intern_format("The job also had up to %s in explicit huge pages. They do not count against its limit "
+                          "here, so they are in no figure of this report.",
+                          format_size(facts->notes[NOTE_HUGE_PAGES]).text));
     if (facts->notes[NOTE_STACKS_CUT])
         add(report, "The job has more call stacks than the recorder keeps, so later ones lack their inner frames.");
     note_capacities(report);

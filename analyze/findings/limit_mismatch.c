@@ -20,7 +20,7 @@ static enum spelling spelling_of(const struct facts *facts)
     const char *value = request_directive(facts, request_option(&facts->job));
     if (!request_is_granted(&facts->job, value))
         return SPELLING_UNKNOWN;
-    return strchr(DIRECTIVE_VALUE_ENDS, value[strspn(value, "0123456789")]) ? SPELLING_BARE : SPELLING_WITH_UNIT;
+    return value[strspn(value, "0123456789")] ? SPELLING_WITH_UNIT : SPELLING_BARE;
 }
 
 static bool lacks_unit(const struct report *report)

@@ -35,8 +35,12 @@ static const char *origin_of(const struct report *report, const struct process *
                          signal->sender_pid);
 }
 
-static const char *refusals_of(const struct facts *facts)
+static const char *refusals_of(const struct report *report)
 {
+    const struct facts *facts = &report->facts;
+    if (report->outcome.first_failure->failed_huge_pages.is_of_huge_pages &&
+        facts->largest_refused_bytes < SMALL_REFUSAL_BYTES)
+        return "no ordinary allocation was refused";
     return facts->largest_refused_bytes < SMALL_REFUSAL_BYTES
                ? "no allocation was refused"
                : intern_format("the job went on after it was refused %s", SIZE(facts->largest_refused_bytes));
@@ -47,6 +51,10 @@ static const char *hint_for(const struct process *process)
 {
     if (process->failed_thread.error)
         return " It could not start a thread, as it had reached a limit on their number: see ulimit -u.";
+    if (process->failed_huge_pages.is_of_huge_pages)
+        return intern_format(" It could not get %s of huge pages. They come from a pool that administrators set "
+                             "aside, and a larger --mem does not help: see HugePages_Free in /proc/meminfo.",
+                             SIZE(process->failed_huge_pages.size));
     if (process->signal == SIGSEGV && process->openmp.process)
         return intern_format(" If it has large local arrays or recurses deeply, raise ulimit -s, and OMP_STACKSIZE for "
                              "its OpenMP workers, which had %s each.",
@@ -139,7 +147,7 @@ void find_not_memory(const struct report *report, finding_list *found)
         finding_add(
             found, FINDING_NOT_MEMORY, FINDING_RANK_VERDICT, 0, "Nothing points to host memory: %s%s, and %s. %s",
             report->limit.source == LIMIT_OPTION ? "" : intern_format("headroom never fell below %s, ", headroom),
-            refusals_of(&report->facts),
+            refusals_of(report),
             report->facts.notes[NOTE_KILLS_UNCOUNTED] ? "no process was killed at a limit" : "no OOM kill was counted",
             first_failure_of(report));
         break;

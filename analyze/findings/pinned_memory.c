@@ -2,12 +2,14 @@
 
 #include "base/pin_errors.h"
 #include "symbols/frame_rank.h"
+#include "symbols/python_paths.h"
+#include "trace/settings.h"
 
 /* What PyTorch's allocator of pinned memory holds. */
 struct torch_part {
     uint64_t bytes, rounded_bytes;
     const struct holder *largest_rounded;
-    bool is_from_loader;
+    bool is_from_loader, is_old;
 };
 
 static bool mentions(const char *text, const char *word)
@@ -42,6 +44,37 @@ static bool is_from_loader(const struct stack *stack)
     return false;
 }
 
+/* Whether PyTorch is known to be older than the settings that bound its rounding and its cache. It refuses a setting
+ * that it does not know. */
+static bool is_old_torch(const struct stack *stack)
+{
+    enum { FIRST_MAJOR = 2, FIRST_MINOR = 13, HEAD_LINES = 8 };
+    for (const struct frame *frame = stack->frames; frame < stack->frames + stack->count; frame++) {
+        const char *path = frame_is_python(frame) ? frame->file : frame->module,
+                   *below = path ? below_packages(path) : NULL;
+        if (!below || !starts_with(below, "torch/"))
+            continue;
+        struct source source = frame->source;
+        source.path = intern_format("%.*storch/version.py", (int)(below - path), path);
+        for (source.line = 1; source.line <= HEAD_LINES; source.line++) {
+            const char *text = source_text(&source);
+            if (text && starts_with(text, "__version__")) {
+                char *end;
+                uint64_t major = strtoull(text + strcspn(text, "0123456789"), &end, 10);
+                return *end == '.' &&
+                       (major == FIRST_MAJOR ? strtoull(end + 1, NULL, 10) < FIRST_MINOR : major < FIRST_MAJOR);
+            }
+        }
+    }
+    return false;
+}
+
+static bool has_rounding_off(const struct process *process)
+{
+    return process && (mentions(process_setting(process, "PYTORCH_ALLOC_CONF"), "pinned_max_") ||
+                       mentions(process_setting(process, "PYTORCH_CUDA_ALLOC_CONF"), "pinned_max_"));
+}
+
 /* A sum of n powers of two has at most n bits set, and blocks worth a mention are whole mebibytes. */
 static bool looks_rounded(const struct holder *holder)
 {
@@ -55,6 +88,7 @@ static struct torch_part find_torch_part(const struct ledger *ledger)
     FOR_EACH (holder, &ledger->holders) {
         if (holder->kind != KIND_PINNED || !is_from_torch(holder->stack))
             continue;
+        part.is_old = part.bytes ? part.is_old : is_old_torch(holder->stack);
         part.bytes += holder->resident_bytes;
         part.is_from_loader |= is_from_loader(holder->stack);
         if (looks_rounded(holder)) {
@@ -99,11 +133,13 @@ void find_pinned_memory(const struct report *report, finding_list *found)
         return;
     const struct holder *row = ledger_largest(&report->ledger, KIND_PINNED);
     struct torch_part torch = find_torch_part(&report->ledger);
-    bool is_torch = torch.bytes >= percent_of(bytes, MOST_PERCENT),
-         is_rounded = is_torch && torch.largest_rounded && torch.rounded_bytes >= percent_of(torch.bytes, MOST_PERCENT);
     struct cure_query query = query_about(report, FINDING_PINNED_MEMORY, row);
+    bool is_torch = torch.bytes >= percent_of(bytes, MOST_PERCENT),
+         is_rounded = is_torch && !has_rounding_off(query.process) && torch.largest_rounded &&
+                      torch.rounded_bytes >= percent_of(torch.bytes, MOST_PERCENT);
     query.facts[0] = is_torch ? "tensors" : NULL;
     query.facts[1] = torch.is_from_loader ? "batches" : NULL;
+    query.facts[2] = is_torch && !torch.is_old ? "tensors-may-be-exact" : NULL;
     const char *diagnosis = intern_format(
         "%s is pinned host memory: RAM that is locked for a GPU, and not memory on the GPU. It counts against "
         "the limit and cannot be reclaimed, though other tools may show it as cache; %s of it comes from %s.%s",

@@ -9,8 +9,9 @@ enum { RUN_PER_SPIKE = 4 }; /* a peak that fills more of a short run is no spike
 void find_polling_missed_peak(const struct report *report, finding_list *found)
 {
     bool stands_out = report_has_hit_limit(report) || report->facts.end.time_us > RUN_PER_SPIKE * report->spike_us;
-    if (!is_slurm_job(&report->facts) || report->spike_us >= POLLING_US || !stands_out ||
-        report->peak.bytes < LEAST_PEAK_BYTES || limit_is_address_space(&report->limit) || scheduler_kill_bytes(report))
+    if (!is_slurm_job(&report->facts) || report->facts.notes[NOTE_SCHEDULER_HAS_PEAK] ||
+        report->spike_us >= POLLING_US || !stands_out || report->peak.bytes < LEAST_PEAK_BYTES ||
+        limit_is_address_space(&report->limit) || scheduler_kill_bytes(report))
         return;
     finding_add(found, FINDING_POLLING_MISSED_PEAK, FINDING_RANK_CONTEXT, 0,
                 "sacct and seff may show far less than %s: use was near that peak for only %s, and by default Slurm "

@@ -55,14 +55,14 @@ static const char *name_of(const struct site *site, const struct stack *stack)
 {
     switch (site->role) {
     case ROLE_MAPPING:
-        return pool_of(stack);
+        return site->label ? site->label : pool_of(stack);
     case ROLE_SHARED:
         return site->label ? site->label : stack ? "shared anonymous mapping" : "shared memory of unknown origin";
     case ROLE_STATIC:
         return intern_format("%s in %s", site->symbol ? demangle(site->symbol) : "static data",
                              site->label ? base_name(site->label) : "a module");
     case ROLE_STACKS:
-        return "thread stacks";
+        return stack ? NULL : "thread stacks";
     case ROLE_UNSEEN_MAPPING:
         return "mappings made by direct system call";
     case ROLE_MEMTRACE:
@@ -74,8 +74,10 @@ static const char *name_of(const struct site *site, const struct stack *stack)
 
 static enum subject subject_of(const struct site *site, const struct stack *stack)
 {
-    if (site->role == ROLE_UNSEEN_MAPPING || (site->role == ROLE_MAPPING && pool_of(stack)))
+    if (site->role == ROLE_UNSEEN_MAPPING || (site->role == ROLE_MAPPING && !site->label && pool_of(stack)))
         return SUBJECT_POOL;
+    if (site->role == ROLE_MAPPING && site->label)
+        return SUBJECT_HUGE_PAGES;
     if (site->role != ROLE_SHARED || !site->label)
         return SUBJECT_OTHER;
     return strstr(site->label, "/torch_") ? SUBJECT_TENSORS : site->label[0] == '/' ? SUBJECT_FILE : SUBJECT_OTHER;

@@ -136,8 +136,7 @@ static void add_views(view_list *views, struct ledger *ledger, const struct repl
             view.orphaned_bytes =
                 scale(row->orphaned_bytes, fit.shared_split.sampled_bytes, fit.shared_heap.sampled_bytes);
         }
-        if (site_is_of_driver(catalog_site(replay->catalog, row->site)))
-            view.share.inferred_bytes = row->private_bytes;
+        driver_pages_mark(&view.share, catalog_site(replay->catalog, row->site), row);
         if (role == ROLE_PROCESS)
             view.share.name = name_of_process(image, view.share.name);
         add_portions(ledger, replay, &view.share, replay_portions(image, row));

@@ -34,9 +34,12 @@ enum subject {
     SUBJECT_UNSAMPLED, /* the part of the heap that samples do not explain */
     SUBJECT_FILE,      /* in a tmpfs */
     SUBJECT_TENSORS,   /* PyTorch's files in /dev/shm */
+    SUBJECT_HUGE_PAGES,
     SUBJECT_PAGE_TABLES,
     SUBJECT_SOCKETS,
     SUBJECT_SLAB,
+    SUBJECT_DRIVER, /* these two only while a ledger is being made: see driver_pages.h */
+    SUBJECT_MANAGED,
 };
 
 /* The name in JSON. */

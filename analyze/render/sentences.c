@@ -277,7 +277,8 @@ const char *row_remarks(const struct report *report, const struct holder *row, b
     remarks = with(remarks, row->kind == KIND_PINNED          ? "pinned"
                             : row->kind == KIND_SHARED_MEMORY ? "shared memory"
                                                               : NULL);
-    if (row->kind == KIND_SHARED_MEMORY && row->stack)
+    remarks = with(remarks, row->kind == KIND_THREAD_STACKS && row->stack ? "used as stack" : NULL);
+    if ((row->kind == KIND_SHARED_MEMORY || row->subject == SUBJECT_HUGE_PAGES) && row->stack)
         return with(remarks, intern_format("from %s", frame_title(row->stack->lead)));
     if (row->kind == KIND_SHARED_MEMORY && report_process(report, row->pid))
         return with(remarks, intern_format("from %s", process_program(report_process(report, row->pid))));

@@ -20,8 +20,8 @@ const char *request_directive(const struct facts *facts, const char *name)
 {
     const char *found = NULL;
     FOR_EACH (directive, &facts->directives) {
-        const char *value = directive->state == DIRECTIVE_READ ? directive_value(directive->text, name) : NULL;
-        found = value ? value : found;
+        struct directive_word value = directive_value(directive->text, name);
+        found = directive->state == DIRECTIVE_READ && value.start ? intern_text(value.text) : found;
     }
     return found;
 }
@@ -42,6 +42,5 @@ bool starts_tasks_elsewhere(const struct facts *facts, const struct process *pro
 bool request_is_granted(const struct job_record *job, const char *value)
 {
     uint64_t bytes;
-    return value && parse_size(intern_span(value, strcspn(value, DIRECTIVE_VALUE_ENDS)), MIB, &bytes) &&
-           bytes == job->request_each_bytes;
+    return value && parse_size(value, MIB, &bytes) && bytes == job->request_each_bytes;
 }

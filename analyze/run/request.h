@@ -6,10 +6,8 @@
 /* --mem, --mem-per-cpu or --mem-per-gpu. */
 const char *request_option(const struct job_record *job);
 
-/* The option's value in the last directive that sbatch read, up to the end of that line; or NULL. */
+/* The option's value in the last directive that sbatch read; or NULL. */
 const char *request_directive(const struct facts *facts, const char *name);
-
-#define DIRECTIVE_VALUE_ENDS " \t\"'#"
 
 /* Whether a directive's value, which may be NULL, is the memory that the job got. */
 bool request_is_granted(const struct job_record *job, const char *value);

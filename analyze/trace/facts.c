@@ -92,6 +92,11 @@ static void take_refusal(struct gatherer *gatherer, const struct record *record)
         process->failed_pin = refusal;
     if (process && refusal.is_thread_stack && refusal.error != ENOMEM)
         process->failed_thread = refusal;
+    /* Most programs that try for huge pages do without, and the job's limit has no say in it. */
+    if (process && refusal.is_of_huge_pages) {
+        process->failed_huge_pages = refusal;
+        return;
+    }
     if (process && refusal.mappings >= process->most_mappings) {
         process->most_mappings = refusal.mappings;
         process->most_mappings_us = refusal.time_us;
@@ -184,6 +189,7 @@ static void take_note(struct gatherer *gatherer, const struct record *record)
     if (note.code == NOTE_DYING && !process->dying_at_kill)
         process->dying_at_kill = gatherer->facts->kills.count + 1;
     process->has_refusal &= note.code != NOTE_RECOVERED;
+    process->failed_huge_pages.is_of_huge_pages &= note.code != NOTE_RECOVERED;
     process->has_own_malloc |= note.code == NOTE_MALLOC_BYPASSED;
     process->is_traced_elsewhere |= note.code == NOTE_TRACED_ELSEWHERE;
 }

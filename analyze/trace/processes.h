@@ -40,7 +40,7 @@ struct process {
     struct refusal_record failed_pin;
 
     /* Its last thread that could not start for another reason than memory; the error is 0 if there was none. */
-    struct refusal_record failed_thread;
+    struct refusal_record failed_thread, failed_huge_pages;
     uint64_t most_mappings, most_mappings_us; /* at any refusal */
 
     const char *settings; /* as trace/settings.h keeps them */

@@ -19,5 +19,6 @@ enum pin_flag {
 };
 
 /* The symbols of sites with ROLE_PINNED whose bytes were not measured in one process. */
-#define PIN_SITE_SHARED "shared" /* pages that several processes map */
-#define PIN_SITE_DRIVER "driver" /* pages that the driver keeps, charged to the job or not */
+#define PIN_SITE_SHARED "shared"   /* pages that several processes map */
+#define PIN_SITE_DRIVER "driver"   /* pages that may be charged to the job or not */
+#define PIN_SITE_MANAGED "managed" /* more than the process maps may be on the host, charged as kernel memory */

@@ -72,7 +72,7 @@ struct job_record {
     const char *output; /* the file in which Slurm says why it ended the job */
 };
 
-enum directive_state { DIRECTIVE_READ, DIRECTIVE_MISSPELLED, DIRECTIVE_AFTER_COMMAND };
+enum directive_state { DIRECTIVE_READ, DIRECTIVE_MISSPELLED, DIRECTIVE_AFTER_COMMAND, DIRECTIVE_TAKEN_AS_VALUE };
 
 struct directive_record {
     uint64_t line, state;
@@ -175,8 +175,9 @@ struct totals_record {
 struct refusal_record {
     uint64_t time_us, process, site, size, error;
     uint64_t address_bytes, address_limit_bytes, data_bytes, data_limit_bytes;
-    uint64_t mappings;        /* that the process had */
-    uint64_t is_thread_stack; /* the call was pthread_create */
+    uint64_t mappings;         /* that the process had */
+    uint64_t is_thread_stack;  /* the call was pthread_create */
+    uint64_t is_of_huge_pages; /* it was the node's pool of those that ran short */
 };
 
 enum end_kind { END_EXITED = 1, END_VANISHED, END_EXEC };
@@ -215,6 +216,8 @@ enum note_code {
     NOTE_KILLS_UNCOUNTED,     /* the kernel has no counter of OOM kills, or none that the job can read */
     NOTE_ENDED_AT_LIMIT,      /* with kills uncounted: the process vanished just as the cgroup's limit was reached */
     NOTE_CAPACITY,            /* `count` is an enum capacity that was reached; each is noted once */
+    NOTE_SCHEDULER_HAS_PEAK,  /* it takes the peak from the kernel, and not from polls */
+    NOTE_HUGE_PAGES, /* the job has `count` bytes more than ever before in huge pages that are outside its limit */
     NOTE_CODE_COUNT
 };
 

@@ -99,6 +99,7 @@ enum event_type {
     EVENT_PIN,          /* block_event: pinned memory, which takes precedence over blocks and mappings */
     EVENT_UNPIN,        /* range_event, without a size */
     EVENT_RESTORE,      /* range_event: the call that released this address failed, so the block stays */
+    EVENT_REMAP,        /* range_event, without a size: mremap is about to be given this address */
     EVENT_INTENT,      /* block_event, whose address names the thread: a call that may fill a block before it returns */
     EVENT_INTENT_END,  /* range_event, with that address */
     EVENT_REFUSAL,     /* refusal_event */
@@ -115,19 +116,20 @@ enum event_type {
 };
 
 enum event_flag {
-    BLOCK_URGENT = 1 << 0,     /* the caller waits until this event is in the file */
-    BLOCK_BREAK = 1 << 1,      /* brk or sbrk */
-    BLOCK_ALLOCATOR = 1 << 2,  /* made by the process's malloc, to be cut into blocks */
-    BLOCK_RESERVED = 1 << 3,   /* address space only: PROT_NONE */
-    BLOCK_SHARED = 1 << 4,     /* MAP_SHARED */
-    BLOCK_FILE = 1 << 5,       /* backed by a file or a device */
-    BLOCK_PINNED = 1 << 6,     /* made by a call that pins memory */
-    BLOCK_MAPPING = 1 << 7,    /* a refusal or an intent that concerns a mapping */
-    BLOCK_NO_ADDRESS = 1 << 8, /* pinned memory whose `address` is a handle, so that it cannot be measured */
-    BLOCK_RESIZED = 1 << 9,    /* a block that has the pages of another; or the free of that other, sent late */
-    STACK_CUT = 1 << 10,       /* EVENT_STACK: the walk did not reach the outermost frame */
-    BLOCK_REPEATED = 1 << 11,  /* it stands for REPEAT_ROUNDS calls */
-    BLOCK_THREAD = 1 << 15,    /* EVENT_REFUSAL: of a new thread, with the size of its stack */
+    BLOCK_URGENT = 1 << 0,      /* the caller waits until this event is in the file */
+    BLOCK_BREAK = 1 << 1,       /* brk or sbrk */
+    BLOCK_ALLOCATOR = 1 << 2,   /* made by the process's malloc, to be cut into blocks */
+    BLOCK_RESERVED = 1 << 3,    /* address space only: PROT_NONE */
+    BLOCK_SHARED = 1 << 4,      /* MAP_SHARED */
+    BLOCK_FILE = 1 << 5,        /* backed by a file or a device */
+    BLOCK_PINNED = 1 << 6,      /* made by a call that pins memory */
+    BLOCK_MAPPING = 1 << 7,     /* a refusal or an intent that concerns a mapping */
+    BLOCK_NO_ADDRESS = 1 << 8,  /* pinned memory whose `address` is a handle, so that it cannot be measured */
+    BLOCK_RESIZED = 1 << 9,     /* a block that has the pages of another; or the free of that other, sent late */
+    STACK_CUT = 1 << 10,        /* EVENT_STACK: the walk did not reach the outermost frame */
+    BLOCK_REPEATED = 1 << 11,   /* it stands for REPEAT_ROUNDS calls */
+    BLOCK_HUGE_PAGES = 1 << 14, /* EVENT_REFUSAL: of pages from the node's pool of huge ones */
+    BLOCK_THREAD = 1 << 15,     /* EVENT_REFUSAL: of a new thread, with the size of its stack */
 };
 
 struct range_event {
@@ -137,7 +139,7 @@ struct range_event {
 struct block_event {
     uint64_t head, time_ns, address, size;
     uint64_t stack_key;
-    uint64_t footprint; /* the size with the allocator's rounding and header */
+    uint64_t footprint; /* the size with the allocator's rounding and header; after mremap, the old address */
 };
 
 struct refusal_event {

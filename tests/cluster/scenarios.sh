@@ -121,6 +121,20 @@ sstat -n -P --noconvert -o MaxRSS -j "$SLURM_JOB_ID.batch"
 END
 }
 
+# Only submits them. Each line of the output is what Slurm has made of one script.
+generated_scripts() {
+    for script in ../scripts/*; do
+        sbatch --hold -Q "$script" 2>/dev/null || :
+    done
+    scontrol -o show jobs | grep -F "WorkDir=$PWD "
+}
+
+huge_pages() {
+    for sort in anonymous file sysv; do
+        srun --mem=128M memtrace -o "$sort.zst" systems huge_pages "$sort"
+    done
+}
+
 page_cache() { srun --mem=100M memtrace bash -c 'cat "$0" >/dev/null' "$LARGE_FILE"; }
 
 array() {
@@ -178,6 +192,14 @@ group_kill() {
     for ((run = 0; run < ${REPEATS:-1}; run++)); do
         srun --mem=256M with-step-setting memory.oom.group 1 memtrace "$program" straw
     done
+}
+
+oom_kill_step() {
+    srun -N2 --mem=256M --oom-kill-step=1 memtrace bash -c '
+        ((SLURM_PROCID == 1)) || exec hold 20
+        await test -e ready
+        "$program" straw
+        echo not reached'
 }
 
 polling_kill() {

@@ -9,3 +9,8 @@ test-slurm: stage
 test-verdicts: stage
 	MEMTRACE_BUILD="$(abspath $(BUILD))" MEMTRACE_KILLS=$(or $(REPEATS),20) \
 		$(PYTHON) -m pytest -s tests/cluster/test_auto.py -k last_command $(PYTEST_FLAGS)
+
+# The tests on another Debian, with its Slurm, kernel and glibc.
+.PHONY: test-debian
+test-debian:
+	scripts/in-debian $(or $(RELEASE),trixie) env MEMTRACE_SLURM_ALL=1 scripts/test $(PYTEST_FLAGS)

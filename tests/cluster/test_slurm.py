@@ -13,13 +13,16 @@ from pathlib import Path
 
 import pytest
 
-from support.paths import PREFIX, ROOT, need, need_lmod
+from support import batch_scripts
+from support.paths import MEMTRACE, PREFIX, ROOT, need, need_lmod
 from support.runs import MIB, report_json, report_text, run
+from support.scheduler import slurm_job
 
 SLURM_VM = ROOT / "scripts/slurm-vm"
 GUESTS = {
-    "v2": ["--step-settings"],
-    "v1": ["--cgroup", "v1"],
+    "v2": ["--step-settings", "--huge-pages", "40"],
+    "v1": ["--cgroup", "v1", "--huge-pages", "40"],
+    "charging": ["--huge-pages", "40", "--cgroup-options", "memory_hugetlb_accounting"],
     "polling": [
         *("--cgroup-conf", "ConstrainRAMSpace=no", "--conf", "JobAcctGatherType=jobacct_gather/linux"),
         *("--conf", "JobAcctGatherParams=OverMemoryKill", "--conf", "JobAcctGatherFrequency=2"),
@@ -28,7 +31,20 @@ GUESTS = {
 }
 SLEEPERS = ("time_limit", "brief_spike")
 REPEATS = int(os.environ.get("MEMTRACE_SLURM_REPEATS", 1))
+SCRIPTS = int(os.environ.get("MEMTRACE_SLURM_SCRIPTS", 150))
 slow = pytest.mark.skipif(not os.environ.get("MEMTRACE_SLURM_ALL"), reason="slow: make test-slurm runs it")
+
+
+@cache
+def releases():
+    """Of the guest's Slurm and kernel, as pairs of numbers; (0, 0) where there is no guest."""
+    found = re.findall(r"(slurm|linux) (\d+)\.(\d+)", run(SLURM_VM, "--versions").stdout)
+    return {"slurm": (0, 0), "linux": (0, 0)} | {name: (int(major), int(minor)) for name, major, minor in found}
+
+
+def since(name, *release):
+    reason = f"it takes {name} {release[0]}.{release[1]}: make test-debian runs it"
+    return pytest.mark.skipif(releases()[name] < release, reason=reason)
 
 
 def scenario(*names):
@@ -80,7 +96,10 @@ def boot(request, tmp_path_factory, build):
         shutil.copytree(PREFIX, folder / "prefix")
         shutil.copy(Path(__file__).with_name("scenarios.sh"), folder)
         (folder / "programs").mkdir()
-        programs = [build("jobs.c"), build("hold.c")]
+        (folder / "scripts").mkdir()
+        for number in range(SCRIPTS if "generated_scripts" in names else 0):
+            (folder / "scripts" / str(number)).write_text(batch_scripts.generate(number)[0])
+        programs = [build("jobs.c"), build("hold.c"), build("systems.c")]
         for name, flavour in ("mpich", "mpich"), ("open_mpi", "openmpi"):
             if name in names and shutil.which(compiler := f"mpicc.{flavour}"):
                 options = {"output": f"allreduce-{flavour}", "compiler": compiler}
@@ -197,16 +216,68 @@ def test_a_request_per_gpu_without_a_unit(job):
     assert "--mem-per-gpu=64G" in job.report.findings["limit-mismatch"]
 
 
-@scenario("v2/brief_spike")
-def test_a_spike_that_slurm_did_not_see_and_a_request_that_is_too_large(job):
-    findings = job.report.findings
-    assert job.report.peak > 200 and "every 30 s" in findings["polling-missed-peak"]
-    assert "--mem=250M" in findings["over-requested"]
+@scenario("v2/brief_spike", "v1/brief_spike*")
+def test_a_spike_between_polls_and_a_request_that_is_too_large(job):
+    findings, slurm_saw_it = job.report.findings, int(job.out) > 200 * MIB
+    assert job.report.peak > 200 and "--mem=250M" in findings["over-requested"]
+    if releases()["slurm"] >= (24, 11):
+        assert slurm_saw_it and "polling-missed-peak" not in findings
+    else:
+        assert "every 30 s" in findings["polling-missed-peak"]
+
+
+def read_by_memtrace(text, folder):
+    """The time limit in minutes, and the lines that it says have cost the job its memory."""
+    env = slurm_job(SLURM_MEM_PER_NODE=100)
+    (spool := folder / f"job{env['SLURM_JOB_ID']}").mkdir()
+    (script := spool / "slurm_script").write_text(text)
+    run("sh", "-c", 'SLURM_TASK_PID=$$ "$1" -o trace.zst true; :', script, MEMTRACE, env=env, cwd=spool)
+    end = int(re.search(r"end_unix_s\D+(\d+)", report_text("--dump", spool / "trace.zst"))[1])
+    messages = [finding["message"] for finding in report_json(spool / "trace.zst")["findings"]]
+    lost = [int(re.search(r"line (\d+)", message)[1]) for message in messages if "so the job got" in message]
+    return end and (end - int(script.stat().st_mtime)) // 60, lost
+
+
+def minutes_of(time):
+    if time == "UNLIMITED":
+        return 0
+    days, hours, minutes = re.fullmatch(r"(?:(\d+)-)?(\d+):(\d+):00", time).groups("0")
+    return (int(days) * 24 + int(hours)) * 60 + int(minutes)
+
+
+@scenario("v2/generated_scripts*")
+def test_scripts_are_read_as_sbatch_reads_them(job, tmp_path):
+    granted = []
+    for line in job.out.splitlines():
+        text, request_line = batch_scripts.generate(int(re.search(r" Command=\S*/(\d+) ", line)[1]))
+        granted.append(re.search(r" MinMemory\w+=(\d+)M", line)[1] == str(batch_scripts.MEMORY_MIB))
+        truth = minutes_of(re.search(r" TimeLimit=(\S+)", line)[1]), [] if granted[-1] else [request_line]
+        assert read_by_memtrace(text, tmp_path) == truth, text
+    print(f"sbatch took {len(granted)} of {SCRIPTS} scripts, and gave {sum(granted)} their memory")
+    assert min(granted.count(True), granted.count(False)) > SCRIPTS / 5
 
 
 @scenario("v2/page_cache")
 def test_cache_at_the_limit_is_not_use(job):
     assert job.report["outcome"] == "completed" and job.report.peak < 30 and "cache-not-usage" in job.report.findings
+
+
+@scenario("v2/huge_pages", "v1/huge_pages*")
+def test_huge_pages_outside_the_limit_are_not_blamed(job):
+    assert len(job.traces) == 3
+    for report in map(report_json, job.folder.glob("*.zst")):
+        assert report.crossed("hold") and report.held("hold") > 110 and 0.95 <= report.explained <= 1.05
+        assert report.held("map_huge_pages") == 0 and "64 MiB in explicit huge pages" in " ".join(report["notes"])
+
+
+@since("linux", 6, 7)
+@scenario("charging/huge_pages")
+def test_huge_pages_that_are_charged_are_a_holder(job):
+    assert len(job.traces) == 3
+    for report in map(report_json, job.folder.glob("*.zst")):
+        held = [holder["resident_bytes"] for holder in report["peak"]["holders"] if "huge pages" in holder["label"]]
+        assert held == [64 * MIB] and report.crossed("hold") and 0.95 <= report.explained <= 1.05
+        assert "huge pages" not in " ".join(report["notes"])
 
 
 @scenario("v2/array*")
@@ -252,6 +323,17 @@ def test_a_kill_of_the_whole_step_with_the_recorder(job):
     named = sum(report.crossed("format_report") for report in reports)
     print(f"{named} of {REPEATS} reports name the block that was being filled")
     assert len(reports) == REPEATS and named == REPEATS
+
+
+@since("slurm", 24, 11)
+@scenario("v2/oom_kill_step")
+def test_oom_kill_step_ends_every_node_and_the_report_names_the_one_that_ran_out(job):
+    report = job.report
+    assert "not reached" not in job.out and len(job.traces) == 2
+    assert report["domains"][0]["host"] == "b" and report.crossed("format_report"), job.text
+    assert report["verdict"] in ("killed", "probably_killed") and report["advice"]["mem_bytes"] > 256 * MIB
+    bystander = report_json(*job.folder.glob("*.a.zst"))
+    assert bystander["crossing"] is None and "scheduler-kill" not in bystander.findings
 
 
 @scenario("polling/polling_kill")

@@ -39,6 +39,12 @@ def test_thread_stacks(hold):
     assert hold("thread_stacks").report.held("kind=thread_stacks") == pytest.approx(180, abs=5)
 
 
+def test_the_kernels_cache_of_names_is_not_use(trace, build):
+    need_disk()
+    job = trace(build("holders.c"), "walk_names", limit=160)
+    assert job.report.peak < 32 and "cache-not-usage" in job.report.findings, job.text
+
+
 def test_threads_that_start_are_not_steady_growth(hold):
     assert hold("starting_threads", crossing="keep_row").report.held("keep_row") > 230
 

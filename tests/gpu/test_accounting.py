@@ -175,20 +175,55 @@ def test_driver_pages_that_the_job_is_not_charged_for(steps, releases, asked):
     assert_counted_once(job)
 
 
-def test_driver_pages_that_are_charged_as_kernel_memory(steps):
-    job = steps("create_handle:2 map_handle:0 build_index:64", "driver", handles="kernel")
-    if job.status == 77 or job.report.peak < 100:
+def need_charged_pipes(job):
+    if job.status == 77 or job.report.peak < 40:
         pytest.skip("pipes cannot be filled here, or are not charged to the cgroup")
-    assert pinned(job.report, "create_handle") == about(48) and job.report.held("kind=kernel") < 4
+
+
+def test_kernel_memory_is_not_the_main_drivers(steps):
+    job = steps("create_handle:2 map_handle:0 fill_pipes:48 build_index:16", "driver", handles="uncharged")
+    need_charged_pipes(job)
+    assert pinned(job.report) == about(0) and job.report.held("kind=kernel") > 46
     assert_counted_once(job)
 
 
-def test_a_kill_while_the_driver_takes_kernel_memory(steps):
-    job = steps("build_index:32 create_handle:2", "driver", limit=64, handles="kernel")
-    if job.status != 137:
-        pytest.skip("pipes cannot be filled here, or are not charged to the cgroup")
-    assert_killed_while_pinning(job, "create_handle", 48)
-    assert "it needs at least 8" in job.text
+@pytest.mark.parametrize("mapped", [0, 8], ids=["moved to the GPU", "partly mapped"])
+def test_a_kill_by_managed_memory_is_not_blamed_on_the_kernel(steps, mapped):
+    need_disk()
+    job = steps(f"load_table:16 manage:{mapped} fill_pipes:200", backing="file", limit=96)
+    need_charged_pipes(job)
+    assert_killed_while_pinning(job, "manage", 1024)
+    assert pinned(job.report, "manage") > 60 and "kernel-memory" not in job.report.findings, job.text
+
+
+@pytest.fixture
+def weights():
+    """weights(MIB) is a file of which no page is in the cache."""
+    need_disk()
+    with tempfile.NamedTemporaryFile(dir="/var/tmp") as file:
+        yield lambda size: file.truncate(size * MIB) and file.name
+
+
+@pytest.mark.parametrize("words", ["map_weights:0", "map_weights:1", "map_weights:0 fork_rank"])
+def test_a_registered_file_is_use_and_not_cache(steps, weights, words):
+    job = steps(f"{words} register_table:24 build_index:200", limit=128, weights=weights(24))
+    need_charged_pipes(job)
+    assert job.report.crossed("build_index") and pinned(job.report) == about(24), job.text
+    assert job.report.held("build_index") < 128 - 24
+    assert_counted_once(job)
+
+
+def test_a_kill_while_a_file_is_being_registered(steps, weights):
+    job = steps("load_table:16 map_weights:0 register_table:300", limit=64, weights=weights(300))
+    need_charged_pipes(job)
+    assert_killed_while_pinning(job, "register_table", 300)
+    assert 316 < job.report["advice"]["mem_bytes"] / MIB < 450
+
+
+def test_a_file_is_cache_again_once_it_is_unregistered(steps, weights):
+    job = steps("map_weights:0 register_table:24 unregister_table build_index:64", weights=weights(24))
+    need_charged_pipes(job)
+    assert pinned(job.report) == about(0) and job.report.peak < 64 + 12
 
 
 def test_a_mapped_device_adds_nothing_that_the_job_is_not_charged_for(steps):

@@ -102,6 +102,20 @@ static void thread_stacks(void)
     overflow();
 }
 
+/* The kernel keeps each name that it has looked up, whether or not there is such a file. */
+static void walk_names(void)
+{
+    char folder[] = "/var/tmp/names-XXXXXX", name[160];
+    int fd = mkdtemp(folder) ? open(folder, O_RDONLY) : -1;
+    for (unsigned i = 0; i < 300000; i++) {
+        snprintf(name, sizeof name, "%0150u", i);
+        faccessat(fd, name, F_OK, 0);
+    }
+    load_table(16 * MIB);
+    rest();
+    rmdir(folder);
+}
+
 static void *hold_buffer(void *unused)
 {
     keep_row(4 * MIB);
@@ -341,7 +355,7 @@ int main(int count, char **arguments)
         JOB(memfd),        JOB(closed_file),   JOB(shared_anonymous), JOB(mapped_file),    JOB(written_file),
         JOB(given_back),   JOB(populate),      JOB(huge_pages),       JOB(page_tables),    JOB(regrown),
         JOB(small_blocks), JOB(small_straw),   JOB(bystander_dies),   JOB(brief_children), JOB(parent_rewrites),
-        JOB(cycles),       JOB(recovers),      JOB(too_large),
+        JOB(cycles),       JOB(recovers),      JOB(too_large),        JOB(walk_names),
     };
     argument = count > 2 ? arguments[2] : "";
     for (size_t i = 0; count > 1 && i < sizeof jobs / sizeof *jobs; i++) {

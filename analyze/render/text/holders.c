@@ -158,10 +158,11 @@ static const char *how_little_of(const struct report *report, const struct holde
                                         : intern_format("touched only %s", SIZE(row->resident_bytes));
 }
 
-/* A library's reserve is nothing that the user would suspect, or could change. */
+/* A library's reserve is nothing that the user would suspect, or could change. A pinned block that is not in the job's
+ * memory may be full all the same. */
 static bool is_users_block(const struct holder *row)
 {
-    if (!row->stack || row->subject == SUBJECT_POOL)
+    if (!row->stack || row->kind == KIND_PINNED || row->subject == SUBJECT_POOL)
         return false;
     const struct frame *caller = row->stack->frames;
     return row->kind == KIND_MMAP

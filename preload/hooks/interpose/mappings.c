@@ -1,5 +1,7 @@
 /* mmap and its relatives, and the program break. */
+#include <linux/magic.h>
 #include <stdarg.h>
+#include <sys/statfs.h>
 
 #include "hooks/elf/next.h"
 #include "hooks/track/track.h"
@@ -21,15 +23,31 @@ static void *finish(struct call *call, void *result)
     return result;
 }
 
+/* To the kernel, all explicit huge pages are those of a file. */
+static SLOW_PATH bool is_of_huge_pages(int flags, int fd)
+{
+    if (flags & MAP_ANONYMOUS)
+        return flags & MAP_HUGETLB;
+    int saved_errno = errno;
+    struct statfs system;
+    bool is_huge = syscall(SYS_fstatfs, (long)fd, &system) == 0 && system.f_type == HUGETLBFS_MAGIC;
+    errno = saved_errno;
+    return is_huge;
+}
+
 static void *map(void *address, size_t size, int protection, int flags, int fd, off_t offset, const void *caller)
 {
     next_resolve();
     if (!track_is_on())
         return next.mmap(address, size, protection, flags, fd, offset);
     unsigned kind = caller_flags(caller) | (protection == PROT_NONE ? BLOCK_RESERVED : 0U) |
-                    (flags & MAP_SHARED ? BLOCK_SHARED : 0U) | (flags & MAP_ANONYMOUS ? 0U : BLOCK_FILE);
+                    (flags & MAP_SHARED ? BLOCK_SHARED : 0U) |
+                    ((flags & (MAP_ANONYMOUS | MAP_HUGETLB)) == MAP_ANONYMOUS ? 0U : BLOCK_FILE);
     struct call call = track_begin(size, kind, flags & (MAP_POPULATE | MAP_LOCKED));
-    return finish(&call, next.mmap(address, size, protection, flags, fd, offset));
+    void *result = next.mmap(address, size, protection, flags, fd, offset);
+    if (result == MAP_FAILED && errno == ENOMEM && is_of_huge_pages(flags, fd))
+        call.flags |= BLOCK_HUGE_PAGES;
+    return finish(&call, result);
 }
 
 EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
@@ -80,6 +98,7 @@ EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
 
     struct call call = track_begin(size, caller_flags(__builtin_return_address(0)) | BLOCK_RESIZED, false);
     bool releases = old_size && is_page_start(old) && !(flags & DONT_UNMAP);
+    track_remap(&call, old);
     if (releases)
         track_release(EVENT_UNMAP, old, old_size);
     void *result = next.mremap(old, old_size, size, flags, target);

@@ -86,10 +86,11 @@ struct call track_begin(uint64_t size, unsigned flags, bool fills)
     else
         stack_key =
             (flags & BLOCK_MAPPING) && size < SHALLOW_MAPPING_BYTES ? stack_capture_shallow() : stack_capture(size);
-    bool has_intent = fills && size >= INTENT_BYTES &&
-                      send_block(EVENT_INTENT, &(struct call){size, stack_key, flags, false}, &thread, size);
+    bool has_intent =
+        fills && size >= INTENT_BYTES &&
+        send_block(EVENT_INTENT, &(struct call){size, stack_key, flags, .has_intent = false}, &thread, size);
     leave(guard);
-    return (struct call){size, stack_key, flags, has_intent};
+    return (struct call){size, stack_key, flags, .has_intent = has_intent};
 }
 
 void track_end(struct call *call)
@@ -108,7 +109,7 @@ static void send_unsent_block(struct repeats *repeats)
     repeats->is_unsent = false;
     if (live_set_size(repeats->block) != LIVE_UNSENT)
         return;
-    struct call call = {repeats->size, repeats->stack_key, 0, false};
+    struct call call = {repeats->size, repeats->stack_key, .flags = 0};
     bool is_sent = send_block(EVENT_ALLOCATE, &call, repeats->block, call.size);
     if (is_sent && !live_set_mark_sent(repeats->block, call.size))
         send_range(EVENT_FREE, BLOCK_RESIZED, repeats->block, call.size);
@@ -154,7 +155,7 @@ void track_succeed(struct call *call, enum event_type type, const void *address)
         track_end(call);
     struct guard guard = enter();
     if (type != EVENT_ALLOCATE)
-        send_block(type, call, address, call->size);
+        send_block(type, call, address, (uintptr_t)call->old_address);
     else if (!skips_repeat(call, address))
         send_heap_block(call, address);
     leave(guard);
@@ -240,6 +241,14 @@ void track_release(enum event_type type, const void *address, uint64_t size)
         thread.readable_start = thread.readable_end = 0;
     checkpoint_before_release(size);
     send_range(type, 0, address, size);
+    leave(guard);
+}
+
+void track_remap(struct call *call, const void *old_address)
+{
+    struct guard guard = enter();
+    call->old_address = old_address;
+    send_range(EVENT_REMAP, 0, old_address, 0);
     leave(guard);
 }
 

@@ -12,6 +12,7 @@ struct call {
     uint64_t size, stack_key;
     unsigned flags; /* enum event_flag */
     bool has_intent;
+    const void *old_address; /* of mremap */
 };
 
 /* Whether a hook may record now: the process is attached, and this is not a call from within a hook. */
@@ -51,6 +52,9 @@ void track_end_resize(struct resizing resizing, const void *result);
 
 /* Before a range is released. `type` is EVENT_UNMAP or EVENT_UNPIN. */
 void track_release(enum event_type type, const void *address, uint64_t size);
+
+/* Before mremap. Only the recorder knows what sort of mapping it is, so it is told to keep that for the new one. */
+void track_remap(struct call *call, const void *old_address);
 
 /* Before madvise drops pages. A snapshot sees that by itself, so nothing is sent. */
 void track_discard(uint64_t size);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "recorder/ingest/events.h"
+#include "recorder/job/accounting.h"
 
 #define FIRST_POLL_US (5 * MILLISECOND_US)    /* the command has started by then */
 #define RETRY_US MILLISECOND_US               /* after an unsteady reading */
@@ -32,6 +33,8 @@ void monitor_start(struct monitor *monitor, struct processes *processes, uint64_
     char overcommit[8];
     read_file_at(AT_FDCWD, "/proc/sys/vm/overcommit_memory", overcommit, sizeof overcommit);
     monitor->is_commit_strict = overcommit[0] != '0' && overcommit[0] != '1';
+    if (slurm_reads_kernels_peak(&monitor->cgroups))
+        trace_note(monitor->trace, 0, NOTE_SCHEDULER_HAS_PEAK, 0, NULL);
     monitor->pacing = pacing_new();
     monitor->what_if_bytes = what_if_bytes;
     monitor->ceiling_bytes = ceiling_bytes;
@@ -123,6 +126,7 @@ static bool take_reading(struct monitor *monitor, struct reading_record *reading
 {
     struct pacing *pacing = &monitor->pacing;
     *reading = (struct reading_record){0};
+    monitor->cgroups.pinned_cache_bytes = snapshot_pinned_file_bytes(&monitor->snapshots);
     enum cgroup_result result = cgroup_read(&monitor->cgroups, reading);
     if (result != CGROUP_NO_LIMIT)
         write_limit_if_changed(monitor);

@@ -41,7 +41,8 @@ static void write_refusal(struct processes *processes, struct process *process, 
                 &(struct refusal_record){trace_time_us(processes->trace, event->time_ns), process->id, site,
                                          event->size, event->error, process->memory.address_bytes, event->address_limit,
                                          process->memory.data_bytes, event->data_limit, mappings,
-                                         (flags & BLOCK_THREAD) != 0});
+                                         (flags & (BLOCK_THREAD | BLOCK_PINNED)) == BLOCK_THREAD,
+                                         (flags & (BLOCK_HUGE_PAGES | BLOCK_PINNED)) == BLOCK_HUGE_PAGES});
     if (event->error == ENOMEM || (flags & BLOCK_PINNED))
         process->events.awaits_recovery = true;
 }

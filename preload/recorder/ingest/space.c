@@ -14,7 +14,8 @@ struct space space_new(struct sites *sites, struct block_records *records, uint3
                           .sample_bytes = sample_bytes,
                           .samples = samples_new(),
                           .pending_calls = TABLE_OF(struct pending_call),
-                          .handles = TABLE_OF(struct pinned_handle)};
+                          .handles = TABLE_OF(struct pinned_handle),
+                          .remapped = TABLE_OF(unsigned)};
 }
 
 /* A driver keeps its shared mappings from a child. If the child does have one, it is counted with the parent's. */
@@ -52,6 +53,7 @@ void space_free(struct space *space)
     samples_free(&space->samples);
     table_free(&space->pending_calls);
     table_free(&space->handles);
+    table_free(&space->remapped);
 }
 
 double space_sample_weight(const struct space *space, uint64_t size)

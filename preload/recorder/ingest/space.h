@@ -39,6 +39,8 @@ struct space {
     struct samples samples;
     struct table pending_calls; /* by thread */
     struct table handles;
+    struct table remapped;      /* the flags of mappings that are inside mremap, by their old address */
+    bool has_registered_memory; /* with a GPU, at any time */
     uint64_t sampled_bytes, most_sampled_bytes;
     struct released recently_released[16];
     uint64_t released_count, release_serial;

@@ -8,6 +8,8 @@
 #define LARGEST_BLOCK_BYTES (UINT64_C(1) << 57)         /* the widest address space; beyond it an event is damaged */
 #define LARGEST_FOOTPRINT_BYTES (2 * EXACT_BLOCK_BYTES) /* no allocator rounds a small block up further */
 
+enum { MOST_REMAPS = 4096 }; /* more than there are threads to be inside mremap; the rest are of calls that failed */
+
 struct release {
     struct space *space;
     enum layer layer;
@@ -106,6 +108,7 @@ static void add_pin(struct space *space, const struct range *pin)
     const struct range *next = range_map_next(&space->layers[LAYER_PINS], pin->start);
     if ((pin->flags & PIN_IN_PLACE) && next && next->start < pin->end && next->block.origin == space->process)
         return; /* the call is about to fail */
+    space->has_registered_memory |= (pin->flags & PIN_IN_PLACE) != 0;
     add_range(space, LAYER_PINS, pin, pin->flags & BLOCK_URGENT);
     if (!(pin->flags & PIN_IN_PLACE))
         pending_calls_claim(space, pin->start);
@@ -143,9 +146,29 @@ static void add_memory(struct space *space, enum layer layer, const struct range
             call->has_private_blocks |= call->block.site == range->block.site;
 }
 
+static void begin_remap(struct space *space, uint64_t address)
+{
+    const struct range *old = range_map_next(&space->layers[LAYER_MAPPINGS], address);
+    unsigned flags = old && old->start <= address ? old->flags & (BLOCK_RESERVED | BLOCK_SHARED | BLOCK_FILE) : 0U;
+    if (space->remapped.count >= MOST_REMAPS)
+        table_clear(&space->remapped);
+    if (flags || table_find(&space->remapped, address))
+        *(unsigned *)table_at(&space->remapped, address) = flags;
+}
+
+/* Returns the flags that the new mapping takes over. */
+static unsigned end_remap(struct space *space, uint64_t old_address)
+{
+    unsigned *kept = old_address ? table_find(&space->remapped, old_address) : NULL, flags = kept ? *kept : 0;
+    if (kept)
+        table_remove(&space->remapped, kept);
+    return flags;
+}
+
 static void add_block(struct space *space, const struct block_event *event, uint64_t time_us)
 {
     unsigned type = event_type(event->head), flags = event_flags(event->head) | (type == EVENT_PIN ? BLOCK_PINNED : 0U);
+    flags |= type == EVENT_MAP ? end_remap(space, event->footprint) : 0U;
     uint64_t address = event->address, size = event->size;
     enum layer layer = type == EVENT_PIN ? LAYER_PINS : type == EVENT_MAP ? LAYER_MAPPINGS : LAYER_BLOCKS;
     enum site_role role = space_role_of(type == EVENT_ALLOCATE ? flags & BLOCK_PINNED : flags, size);
@@ -218,6 +241,9 @@ void space_apply(struct space *space, const union event *event)
         break;
     case EVENT_INTENT_END:
         pending_call_end(space, address, time_us);
+        break;
+    case EVENT_REMAP:
+        begin_remap(space, address);
         break;
     case EVENT_RESTORE:
         restore(space, address);

@@ -97,21 +97,18 @@ static void write_directive(const struct directive_record *directive, void *cont
     if (directive->state == DIRECTIVE_READ)
         return;
     ignored->count++;
-    bool concerns_memory = directive_asks_for_memory(directive->text);
+    bool concerns_memory = directive_asks_for_memory(directive->correction);
     if (ignored->first && (ignored->concerns_memory || !concerns_memory))
         return;
     free(ignored->first);
     ignored->concerns_memory = concerns_memory;
-    ignored->first = format_text("sbatch ignored line %" PRIu64 " of the script, \"%s\". Write \"%s\"%s.",
-                                 directive->line, directive->text, directive->correction,
-                                 directive->state == DIRECTIVE_AFTER_COMMAND ? " above the first command" : "");
+    ignored->first = directive_complaint(directive, "");
 }
 
 static void note_time_limit(const struct directive_record *directive, void *context)
 {
-    uint64_t *limit_s = context,
-             seconds = directive->state == DIRECTIVE_READ ? directive_time_limit_s(directive->text) : 0;
-    *limit_s = seconds ? seconds : *limit_s;
+    if (directive->state == DIRECTIVE_READ)
+        directive_read_time_limit(directive->text, context);
 }
 
 /* A new string, empty where there is no script to read. Slurm tells a job its end only from 23.02, but slurmd writes

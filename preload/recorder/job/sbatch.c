@@ -1,11 +1,15 @@
 #include "recorder/job/sbatch.h"
 
 #include <ctype.h>
+#include <strings.h>
 
 #include "memtrace/containers.h"
+#include "memtrace/directives.h"
+#include "recorder/job/shell_lines.h"
 
 #define BLANKS " \t"
 #define MARK "#SBATCH"
+#define OLD_MARK "#SLURM"
 
 enum { MAX_DIRECTIVES = 256, MAX_DIRECTIVE_BYTES = 512 }; /* no real script has more, and each is a record */
 
@@ -16,6 +20,17 @@ static const char *skip(const char *text, const char *characters)
     for (text += strspn(text, characters); starts_with(text, NO_BREAK_SPACE); text += strspn(text, characters))
         text += strlen(NO_BREAK_SPACE);
     return text;
+}
+
+/* Of the hyphens and dashes that the text starts with. */
+static size_t dashes_length(const char *text)
+{
+    size_t length = strspn(text, "-");
+    while (typeset_dash_length(text + length)) {
+        length += typeset_dash_length(text + length);
+        length += strspn(text + length, "-");
+    }
+    return length;
 }
 
 /* SBATCH in any case, or with one letter missing, added, wrong or swapped with the next. */
@@ -38,10 +53,10 @@ static bool is_command_line(const char *options)
     for (bool takes_value = false; *options && *options != '#'; options += strspn(options, BLANKS)) {
         size_t length = strcspn(options, BLANKS);
         char *word = copy_span(options, length);
-        bool is_option = *word == '-', is_quoted = strpbrk(word, "'\"");
+        bool is_option = dashes_length(word) > 0, is_quoted = strpbrk(word, "'\"");
         bool is_script = ends_with(word, ".sh") || ends_with(word, ".slurm") || ends_with(word, ".sbatch");
         bool is_stray = !is_option && (!takes_value || is_script);
-        takes_value = is_option && !strchr(word, '=') && (word[1] == '-' || length == 2);
+        takes_value = is_option && !strchr(word, '=') && (dashes_length(word) > 1 || length == 2);
         free(word);
         if (is_stray || is_quoted)
             return is_stray;
@@ -62,89 +77,115 @@ static const char *options_of(const char *line)
         length++;
     const char *options = skip(word + length, BLANKS ":");
     bool is_capitals = starts_with(word, "SBATCH");
-    if (*options != '-' || !resembles_sbatch(word, length) || !(is_comment || is_capitals))
+    bool has_option = dashes_length(options) && isalpha((unsigned char)options[dashes_length(options)]);
+    if (!has_option || !resembles_sbatch(word, length) || !(is_comment || is_capitals))
         return NULL;
     bool is_prose = islower((unsigned char)*word) && (length != strlen("SBATCH") || is_command_line(options));
     return is_prose ? NULL : options;
 }
 
-/* The quote that is open at the end of a command's line, given the one that was at its start; or 0. */
-static int quote_after(const char *line, int quote)
+/* A new string: the options with plain hyphens and blanks. A word processor makes one dash of two hyphens. */
+static char *correction_of(const char *options)
 {
-    for (const char *at = line; *at; at++) {
-        if (*at == '\\' && quote != '\'' && at[1])
-            at++;
-        else if (quote)
-            quote = *at == quote ? '\0' : quote;
-        else if (*at == '\'' || *at == '"')
-            quote = (unsigned char)*at;
-        else if (*at == '#' && (at == line || strchr(BLANKS, at[-1])))
-            break;
+    char *correction = format_text(MARK " %s", options), *out = correction + strlen(MARK " ");
+    for (char quote = '\0'; *options;) {
+        size_t length = !quote && strchr(BLANKS, out[-1]) ? dashes_length(options) : 0;
+        bool is_long = length && isalpha((unsigned char)options[length]) && islower((unsigned char)options[length + 1]);
+        if (length > strspn(options, "-") && isalpha((unsigned char)options[length])) {
+            out = mempcpy(out, "--", is_long ? 2 : 1);
+            options += length;
+        } else if (!quote && starts_with(options, NO_BREAK_SPACE)) {
+            *out++ = ' ';
+            options += strlen(NO_BREAK_SPACE);
+        } else {
+            quote = (char)(*options == quote ? '\0' : !quote && strchr("'\"", *options) ? *options : quote);
+            *out++ = *options++;
+        }
     }
-    return quote;
-}
-
-/* The word that ends a here-document which this command starts, as a new string; or NULL. Scripts write other
- * scripts that way, directives and all. */
-static char *document_end(const char *line)
-{
-    const char *at = strstr(line, "<<");
-    if (!at || at[2] == '<')
-        return NULL;
-    at += 2 + strspn(at + 2, "-" BLANKS "'\"\\");
-    size_t length = strcspn(at, BLANKS "'\";|&<>)");
-    return length && (*at < '0' || *at > '9') ? copy_span(at, length) : NULL;
+    *out = '\0';
+    return correction;
 }
 
 struct scan {
+    sbatch_visitor *visit;
+    void *context;
+    uint64_t line, found;
     bool is_after_command;
-    char *document_end; /* of the here-document that the line is in */
-    int quote;          /* of the string that it is in */
+    bool is_after_first_component;  /* of a heterogeneous job, whose script runs in the first */
+    struct directive_word awaiting; /* an option that takes the next word for its value, in whichever line that is */
 };
 
-/* Returns whether the line is a directive. */
-static bool scan_line(struct scan *scan, const char *line, uint64_t number, sbatch_visitor *visit, void *context)
+static void tell(struct scan *scan, enum directive_state state, const char *text, const char *correction)
 {
-    const char *text = line + strspn(line, BLANKS);
-    if (scan->document_end) {
-        if (strcmp(text, scan->document_end) == 0) {
-            free(scan->document_end);
-            scan->document_end = NULL;
-        }
-        return false;
+    scan->visit(&(struct directive_record){scan->line, state, text, correction}, scan->context);
+    scan->found++;
+}
+
+/* A template that leaves a name empty, as in "#SBATCH -J", loses the option that comes next. */
+static void tell_if_swallowed(struct scan *scan, struct directive_word word, const char *end)
+{
+    if (!starts_with(word.start, "--") || !isalpha((unsigned char)word.start[2]))
+        return;
+    int length = (int)(end - word.start);
+    char *text = format_text("%s %.*s", scan->awaiting.text, length, word.start),
+         *correction = format_text(MARK " %.*s", length, word.start);
+    tell(scan, DIRECTIVE_TAKEN_AS_VALUE, text, correction);
+    free(text);
+    free(correction);
+}
+
+static void take_read_line(struct scan *scan, const char *line, const char *options)
+{
+    const char *at = options, *own = options;
+    struct directive_word word = directive_take_word(&at);
+    scan->is_after_first_component |= strcasecmp(word.text, "hetjob") == 0 || strcasecmp(word.text, "packjob") == 0;
+    if (scan->is_after_first_component)
+        return;
+    if (word.start && scan->awaiting.start)
+        own = at;
+    for (; word.start; word = directive_take_word(&at)) {
+        bool is_value = scan->awaiting.start;
+        if (is_value)
+            tell_if_swallowed(scan, word, at);
+        scan->awaiting = !is_value && directive_takes_any_value(word.text) ? word : (struct directive_word){0};
     }
-    const char *options = scan->quote ? NULL : options_of(line);
-    if (options) {
-        bool is_read = starts_with(line, MARK) && !scan->is_after_command;
-        enum directive_state state = is_read                  ? DIRECTIVE_READ
-                                     : scan->is_after_command ? DIRECTIVE_AFTER_COMMAND
-                                                              : DIRECTIVE_MISSPELLED;
-        char *correction = is_read ? NULL : format_text(MARK " %s", options);
-        visit(&(struct directive_record){number, state, line, correction}, context);
-        free(correction);
-    }
-    if (scan->quote || (*text && *text != '#')) {
-        scan->is_after_command = true;
-        scan->document_end = scan->quote ? NULL : document_end(text);
-        scan->quote = scan->document_end ? '\0' : quote_after(text, scan->quote);
-    }
-    return options;
+    char *text = own == options ? copy_text(line) : format_text(MARK "%s", own);
+    if (directive_take_word(&own).text[0] == '-')
+        tell(scan, DIRECTIVE_READ, text, NULL);
+    free(text);
+}
+
+static void take_line(struct scan *scan, const char *line)
+{
+    const char *mark = starts_with(line, MARK) ? MARK : starts_with(line, OLD_MARK) ? OLD_MARK : NULL;
+    const char *options = options_of(line), *text = line;
+    char *correction = options ? correction_of(options) : NULL;
+    /* sbatch refuses a script with a typeset option, unless that can pass for a value. Either way it is not read. */
+    bool is_typeset = options && strspn(options, "-") < dashes_length(options);
+    if (mark && !scan->is_after_command && !is_typeset)
+        take_read_line(scan, line, line + strlen(mark));
+    else if (options)
+        tell(scan, scan->is_after_command ? DIRECTIVE_AFTER_COMMAND : DIRECTIVE_MISSPELLED, line, correction);
+    if (mark && is_typeset)
+        scan->awaiting = (struct directive_word){0};
+    free(correction);
+    while (isspace((unsigned char)*text))
+        text++;
+    scan->is_after_command |= *text && *text != '#';
 }
 
 void sbatch_scan(const char *script, sbatch_visitor *visit, void *context)
 {
-    struct scan scan = {0};
-    size_t found = 0;
-    for (uint64_t number = 1; *script && found < MAX_DIRECTIVES; number++) {
-        size_t length = strcspn(script, "\n"), kept = length;
+    struct scan scan = {visit, context, .line = 1};
+    struct shell_lines shell = {0};
+    for (; *script && scan.found < MAX_DIRECTIVES; scan.line++) {
+        size_t length = strcspn(script, "\n"), kept = min_u64(length, MAX_DIRECTIVE_BYTES);
         while (kept && isspace((unsigned char)script[kept - 1]))
             kept--;
         char *line = copy_span(script, kept);
-        script += length + (script[length] != '\0');
-        if (kept > MAX_DIRECTIVE_BYTES && options_of(line))
-            line[MAX_DIRECTIVE_BYTES] = '\0';
-        found += scan_line(&scan, line, number, visit, context);
+        if (!shell_take_line(&shell, script))
+            take_line(&scan, line);
         free(line);
+        script += length + (script[length] != '\0');
     }
-    free(scan.document_end);
 }

@@ -189,7 +189,7 @@ void cgroup_follow(struct cgroups *cgroups, pid_t pid)
 
 /* The charge is read before and after the breakdown, and the lower counts: cache that came or went in between must
  * not look like use. */
-static struct cgroup_figures read_level(const struct cgroup_level *level, uint64_t charged_bytes)
+static struct cgroup_figures read_level(struct cgroup_level *level, uint64_t charged_bytes, uint64_t pinned_cache_bytes)
 {
     struct file_text stat;
     file_text_read(&stat, level->stat_fd);
@@ -197,9 +197,21 @@ static struct cgroup_figures read_level(const struct cgroup_level *level, uint64
     struct cgroup_figures figures =
         cgroup_parse_usage(level->version, min_u64(charged_bytes, read_number(level->usage_fd)), stat.text, extra);
     file_text_free(&stat);
-    if (level->version == 2) {
-        figures.reading.swap_bytes = extra;
-        figures.reading.throttle_events = level->limit.high_bytes ? read_value(level, "memory.events", "high") : 0;
+    struct reading_record *reading = &figures.reading;
+    uint64_t pinned_bytes = min_u64(pinned_cache_bytes, reading->cache_bytes);
+    reading->used_bytes += pinned_bytes;
+    reading->cache_bytes -= pinned_bytes;
+    reading->dirty_bytes = excess(reading->dirty_bytes, pinned_bytes);
+    if (level->version == 1) {
+        if (slab_estimate_is_stale(&level->slab, extra, now_ns()))
+            slab_estimate_update(&level->slab, extra, read_node_slab(), now_ns());
+        uint64_t droppable_bytes = min_u64(min_u64(level->slab.droppable_bytes, extra), reading->used_bytes - 1);
+        reading->used_bytes -= droppable_bytes;
+        reading->kernel_bytes -= droppable_bytes;
+        reading->cache_bytes += droppable_bytes;
+    } else {
+        reading->swap_bytes = extra;
+        reading->throttle_events = level->limit.high_bytes ? read_value(level, "memory.events", "high") : 0;
     }
     return figures;
 }
@@ -247,7 +259,7 @@ enum cgroup_result cgroup_read(struct cgroups *cgroups, struct reading_record *r
         int64_t ceiling = (int64_t)ceiling_of(level) - (i == previous ? (int64_t)LIMITING_LEAD_BYTES : 0);
         if (!charged_bytes || ceiling - (int64_t)charged_bytes >= least_headroom)
             continue;
-        struct cgroup_figures figures = read_level(level, charged_bytes);
+        struct cgroup_figures figures = read_level(level, charged_bytes, cgroups->pinned_cache_bytes);
         note_held(level, &figures.reading);
         if (ceiling - (int64_t)figures.reading.used_bytes < least_headroom) {
             least_headroom = ceiling - (int64_t)figures.reading.used_bytes;
@@ -325,6 +337,14 @@ bool cgroup_counts_kills(const struct cgroups *cgroups)
     FOR_EACH (level, &cgroups->levels)
         if (level->counts_kills)
             return true;
+    return false;
+}
+
+bool cgroup_lacks_peak(const struct cgroups *cgroups)
+{
+    FOR_EACH (level, &cgroups->levels)
+        if (level->version == 2 && level->counts_kills)
+            return faccessat(level->folder, "memory.peak", F_OK, 0) != 0;
     return false;
 }
 

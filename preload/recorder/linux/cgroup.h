@@ -5,6 +5,7 @@
 
 #include "memtrace/containers.h"
 #include "memtrace/records.h"
+#include "recorder/linux/slab_estimate.h"
 
 /* What a level went through in one round, which lasts from one call of cgroup_next_round to the next. */
 struct cgroup_round {
@@ -24,13 +25,15 @@ struct cgroup_level {
     uint64_t held_bytes;       /* use and dirty cache, at the last reading */
     uint64_t unitemised_bytes; /* in the last reading that was accepted */
     unsigned unsteady_readings;
+    struct slab_estimate slab; /* version 1 */
 };
 
 struct cgroups {
     uint64_t node_ram_bytes;
     VECTOR(struct cgroup_level) levels;
-    struct table followed; /* of bool, by the hash of /proc/PID/cgroup */
-    size_t limiting;       /* an index into the levels, or SIZE_MAX */
+    struct table followed;       /* of bool, by the hash of /proc/PID/cgroup */
+    size_t limiting;             /* an index into the levels, or SIZE_MAX */
+    uint64_t pinned_cache_bytes; /* set by the caller: so much of the cache cannot be dropped, and is read as use */
 };
 
 struct cgroups cgroups_new(void);
@@ -61,6 +64,9 @@ void cgroup_next_round(struct cgroups *cgroups);
 
 /* False before Linux 4.13, and where the job cannot see its cgroup. */
 bool cgroup_counts_kills(const struct cgroups *cgroups);
+
+/* Whether the kernel is seen to keep no high-water mark, as version 2 does not before Linux 5.19. */
+bool cgroup_lacks_peak(const struct cgroups *cgroups);
 
 /* For where kills are not counted: whether what the kernel cannot drop has just filled a limit. */
 bool cgroup_was_just_full(const struct cgroups *cgroups);

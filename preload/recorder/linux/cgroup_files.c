@@ -75,7 +75,7 @@ struct cgroup_figures cgroup_parse_usage(unsigned version, uint64_t charged_byte
         kernel_bytes = find_key(stat, "kernel") ? keyed_number(stat, "kernel")
                                                 : sum_of(stat, "kernel_stack", "pagetables") +
                                                       sum_of(stat, "percpu", "vmalloc") + keyed_number(stat, "slab");
-        anonymous = keyed_number(stat, "anon");
+        anonymous = sum_of(stat, "anon", "hugetlb");
         reading.cache_bytes = sum_of(stat, "active_file", "inactive_file") + reclaimable_slab;
         reading.dirty_bytes = sum_of(stat, "file_dirty", "file_writeback");
         reading.shmem_bytes = keyed_number(stat, "shmem");

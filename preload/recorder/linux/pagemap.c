@@ -2,6 +2,7 @@
  * filled from one end, so where a full probe lies beside an empty one, the edge is found by bisection. */
 #include "recorder/linux/pagemap.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "memtrace/linux.h"
@@ -17,7 +18,8 @@ enum {
     DENSE_PAGES = 4 * PROBE_PAGES, /* probes this close cost more than reading all between them */
     ONE_PROBE_SHARE = 16,          /* a range below this part of the spacing is too small to change the sum */
     LEAST_CELLS = 4,               /* so that a range which is filled only in the middle is seen */
-    MOST_EDGES = 3,                /* more than a block that is filled from one or two places has */
+    PROBING_ERROR_SHARE = 8, /* of a range: probes, and pages that come while it is read, add less than this part */
+    MOST_EDGES = 3,          /* more than a block that is filled from one or two places has */
 };
 
 enum page_class { PRIVATE, SHARED, ORPHANED, FILE_PRIVATE, FILE_SHARED, ABSENT, MIXED };
@@ -189,6 +191,33 @@ bool pagemap_knows_zero_pages(const struct pagemap *map)
     return count_zero_pages(map, page_bytes(), 2 * page_bytes(), &bytes);
 }
 
+bool pagemap_lacks_exclusive_bit(void)
+{
+    volatile uint64_t own = 0; /* writing it makes its page ours alone */
+    uint64_t entry = 0;
+    int fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+    bool was_read =
+        pread(fd, &entry, sizeof entry, (off_t)((uintptr_t)&own / page_bytes() * sizeof entry)) == sizeof entry;
+    close(fd);
+    return was_read && (entry & (PRESENT | EXCLUSIVE)) == PRESENT;
+}
+
+/* Without that bit every page looks shared. The range is taken to be like the regions that it lies in, unless it seems
+ * to have more pages than they do. Those are zero pages, which look shared on every kernel. */
+static void split_as_regions(const struct sharing *sharing, uint64_t start, uint64_t end, struct class_bytes *sums)
+{
+    struct shared_region around = sharing_around(sharing, start, end);
+    uint64_t *bytes = sums->bytes, written_bytes = around.private_bytes + around.shared_bytes;
+    uint64_t seen_bytes = bytes[SHARED] + bytes[ORPHANED];
+    bool has_zero_pages = seen_bytes > around.anonymous_bytes + seen_bytes / PROBING_ERROR_SHARE;
+    uint64_t shared_bytes = has_zero_pages ? seen_bytes : scale(seen_bytes, around.shared_bytes, written_bytes);
+    bytes[PRIVATE] = seen_bytes - shared_bytes;
+    bytes[ORPHANED] = scale(bytes[ORPHANED], shared_bytes, seen_bytes);
+    bytes[SHARED] = shared_bytes - bytes[ORPHANED];
+    bytes[FILE_PRIVATE] = scale(bytes[FILE_SHARED], around.private_bytes, written_bytes);
+    bytes[FILE_SHARED] -= bytes[FILE_PRIVATE];
+}
+
 struct residency pagemap_measure(struct pagemap *map, uint64_t start, uint64_t end)
 {
     struct class_bytes sums = {0};
@@ -202,6 +231,8 @@ struct residency pagemap_measure(struct pagemap *map, uint64_t start, uint64_t e
         read_whole(map, start, end, &sums);
     else
         read_probes(map, start, end, &sums);
+    if (map->sharing)
+        split_as_regions(map->sharing, start, end, &sums);
     uint64_t shared_bytes = sums.bytes[SHARED] + sums.bytes[ORPHANED];
     if (map->excludes_zero_pages && shared_bytes)
         count_zero_pages(map, start, end, &zero_bytes);

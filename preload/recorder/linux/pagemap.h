@@ -1,7 +1,7 @@
 /* Measures how much of an address range is in RAM, through /proc/PID/pagemap. */
 #pragma once
 
-#include "memtrace/base.h"
+#include "recorder/linux/sharing.h"
 
 struct residency {
     uint64_t private_bytes; /* anonymous, and mapped by this process alone */
@@ -14,9 +14,10 @@ struct residency {
 
 struct pagemap {
     int fd;
-    int eldest_fd;          /* of the first process of the fork family; -1 in that process itself */
-    uint64_t spacing_pages; /* a larger range is probed at this spacing, and not read whole */
-    uint64_t most_probes;   /* for one range */
+    int eldest_fd;                 /* of the first process of the fork family; -1 in that process itself */
+    uint64_t spacing_pages;        /* a larger range is probed at this spacing, and not read whole */
+    uint64_t most_probes;          /* for one range */
+    const struct sharing *sharing; /* NULL, unless the kernel lacks the bit that says whether a page is shared */
     bool excludes_zero_pages;
     bool has_failed; /* the address space has gone */
 };
@@ -25,6 +26,9 @@ struct residency pagemap_measure(struct pagemap *map, uint64_t start, uint64_t e
 
 /* Whether the kernel can tell zero pages from shared ones. */
 bool pagemap_knows_zero_pages(const struct pagemap *map);
+
+/* Whether pagemap is seen not to mark the pages that only one process maps. */
+bool pagemap_lacks_exclusive_bit(void);
 
 /* Whether the process has the page at this address in RAM. */
 bool pagemap_is_resident(int fd, uint64_t address);

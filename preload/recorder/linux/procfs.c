@@ -185,6 +185,7 @@ static struct process_memory parse_status(pid_t pid, const char *figures)
         .data_bytes = keyed_number(figures, "VmData") * KIB,
         .peak_rss_bytes = keyed_number(figures, "VmHWM") * KIB,
         .cpus = count_mask_bits(find_key(figures, "Cpus_allowed")),
+        .may_have_huge_pages = keyed_number(figures, "HugetlbPages") || !find_key(figures, "HugetlbPages"),
     };
 }
 

@@ -48,7 +48,8 @@ bool read_thread_stat(pid_t pid, pid_t thread, struct process_stat *stat);
 
 struct process_memory {
     uint64_t anonymous_bytes, shmem_bytes, page_table_bytes, address_bytes, data_bytes, peak_rss_bytes;
-    uint64_t cpus; /* that it may run on */
+    uint64_t cpus;            /* that it may run on */
+    bool may_have_huge_pages; /* explicit ones; before Linux 4.4, any process may */
 };
 
 /* False once the process has no address space. */

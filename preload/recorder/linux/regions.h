@@ -23,12 +23,14 @@ struct region {
     uint32_t path;         /* an offset into the list's text; empty for a file that is only read */
     uint64_t module_start; /* of REGION_STATIC */
     char access[4];
+    bool is_huge; /* of explicit huge pages, which are measured apart: its use is REGION_IGNORED */
 };
 
 struct region_list {
     VECTOR(struct region) regions;
     VECTOR(char) text;
-    struct table layouts; /* of struct elf_layout; kept when the list is refilled */
+    struct table layouts;     /* of struct elf_layout; kept when the list is refilled */
+    bool lacks_exclusive_bit; /* for measuring: pagemap does not say which pages are shared */
 };
 
 struct region_list regions_new(void);

@@ -9,10 +9,10 @@ static uint64_t key_of(const struct block *block)
     return holding_key(block->site, block->origin);
 }
 
-static struct holding *driver_holding(struct process *process, uint64_t key)
+static struct holding *driver_holding(struct process *process, uint64_t key, const char *symbol)
 {
     uint32_t site = site_for(process->space.sites, ROLE_PINNED, site_stack(process->space.sites, (uint32_t)(key >> 32)),
-                             NULL, PIN_SITE_DRIVER);
+                             NULL, symbol);
     return table_at(&process->measured.holdings, holding_key(site, (uint32_t)key));
 }
 
@@ -76,7 +76,7 @@ void pinned_add(struct table *accounts, struct process *process, const struct ra
 {
     uint64_t size = part->end - part->start, key = key_of(&range->block), requested_bytes = size;
     bool is_foreign = part->region->use == REGION_SHARED && !part->is_shared_memory;
-    /* Apart from the driver's own blocks, a mapped file is cache and a mapped device is not host memory. */
+    /* Apart from the driver's own blocks, a mapped device is not host memory. pinned_files.c counts mapped files. */
     if (is_foreign && (range->flags & (PIN_BLOCK | PIN_IN_PLACE)) != PIN_BLOCK)
         return;
     if (is_foreign) {
@@ -87,7 +87,9 @@ void pinned_add(struct table *accounts, struct process *process, const struct ra
     } else if (range->flags & BLOCK_FILE) {
         requested_bytes = size = found.private_bytes + found.shared_bytes;
     }
-    struct holding *holding = is_foreign ? driver_holding(process, key) : table_at(&process->measured.holdings, key);
+    const char *symbol = range->flags & PIN_MANAGED ? PIN_SITE_MANAGED : PIN_SITE_DRIVER;
+    struct holding *holding =
+        is_foreign ? driver_holding(process, key, symbol) : table_at(&process->measured.holdings, key);
     holding_add_resident(holding, found);
     holding->requested_bytes += requested_bytes;
     holding->blocks += part->start == range->start && (range->flags & PIN_BLOCK) && requested_bytes > size / 2;
@@ -119,7 +121,7 @@ void pinned_finish(struct table *accounts, struct process *process)
         if (account->handles)
             holding->blocks = 0; /* those were the handles' views */
         if (unplaced_bytes) {
-            holding = driver_holding(process, table_key(account));
+            holding = driver_holding(process, table_key(account), PIN_SITE_DRIVER);
             holding->private_bytes += unplaced_bytes;
             holding->requested_bytes += unplaced_bytes;
         }

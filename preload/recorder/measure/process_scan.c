@@ -6,6 +6,7 @@
 
 #include "recorder/ingest/events.h"
 #include "recorder/measure/attribution.h"
+#include "recorder/measure/thread_stacks.h"
 
 #define SUM_SLACK_BYTES MIB         /* the kernel keeps a process's resident size in batches */
 #define MUCH_CHANGE_BYTES (8 * MIB) /* less, coming or going during a scan, is not worth a second one */
@@ -62,7 +63,7 @@ static bool reconcile(struct scan *scan, uint64_t before_bytes, uint64_t after_b
     if (found_bytes(scan) > most + tolerance + estimates_plausible_error_bytes(&scan->estimates) &&
         found->shared_bytes > tolerance) {
         if (!pagemap_knows_zero_pages(&scan->pagemap)) {
-            discount_zero_pages(scan, process_family_size(scan->processes, process) > 1
+            discount_zero_pages(scan, process_family_size(scan->processes, process) > 1 || scan->pagemap.sharing
                                           ? min_u64(excess(least, found->private_bytes), found->shared_bytes)
                                           : 0);
         } else if (!process->hints.has_zero_pages) {
@@ -128,12 +129,18 @@ enum scan_result process_scan(struct processes *processes, struct shared_memory 
     const struct process *eldest = process_eldest(processes, process);
     scan.pagemap.eldest_fd = eldest == process ? -1 : open_process_file(eldest->visible_thread, "pagemap", O_RDONLY);
     enum scan_result result = SCAN_DONE;
+    struct sharing sharing = {0};
     /* The two reasons to repeat are counted apart, or a block that came during the last scan would stay nobody's. */
     for (unsigned outdated = 0, unreconciled = 0; outdated <= MOST_REPEATS && unreconciled <= MOST_REPEATS;) {
         struct process_memory before, after;
         int64_t grown_bytes = process->reader.ring->grown_bytes;
         if ((result = prepare(processes, list, process, &before)) != SCAN_DONE)
             break;
+        if (before.may_have_huge_pages)
+            huge_pages_mark(&shared->huge_pages, &shared->tmpfs, list);
+        thread_stacks_mark(list, process, eldest);
+        if (list->lacks_exclusive_bit)
+            scan.pagemap.sharing = sharing_read(&sharing, process->visible_thread);
         scan_once(&scan);
         if (scan.pagemap.has_failed || !read_process_memory(process->visible_thread, &after)) {
             result = SCAN_GONE;
@@ -152,6 +159,7 @@ enum scan_result process_scan(struct processes *processes, struct shared_memory 
     }
     estimates_free(&scan.estimates);
     close(scan.pagemap.fd);
+    vector_free(&sharing.regions);
     if (scan.pagemap.eldest_fd >= 0)
         close(scan.pagemap.eldest_fd);
     process->measured.unclaimed_bytes = scan.unclaimed_bytes;

@@ -5,6 +5,7 @@
 #include "recorder/ingest/processes.h"
 #include "recorder/linux/regions.h"
 #include "recorder/linux/tmpfs.h"
+#include "recorder/measure/huge_pages.h"
 
 struct shared_mapping {
     const struct region *region;
@@ -37,6 +38,7 @@ struct shared_memory {
     uint64_t unknown_bytes; /* of the last one */
     struct tmpfs tmpfs;
     struct closed_files closed;
+    struct huge_pages huge_pages;
 };
 
 void shared_memory_start(struct shared_memory *shared, const struct processes *processes);

@@ -5,6 +5,7 @@
 #include "recorder/ingest/events.h"
 #include "recorder/ingest/lifecycle.h"
 #include "recorder/linux/elf_file.h"
+#include "recorder/linux/pagemap.h"
 #include "recorder/measure/process_scan.h"
 
 #define DRAIN_EVERY_US (20 * MILLISECOND_US) /* during a snapshot; sooner than sampled calls fill half a ring */
@@ -62,6 +63,8 @@ static bool measure(struct snapshots *snapshots, struct process *process, uint64
     enum scan_result result = process->flags & PROCESS_TRACED
                                   ? process_scan(snapshots->processes, &snapshots->shared, &snapshots->regions, process)
                                   : SCAN_UNREADABLE;
+    if (result == SCAN_DONE)
+        huge_pages_measure(&snapshots->shared.huge_pages, process, &snapshots->regions);
     if (result == SCAN_REPLACED)
         process = process_add_untraced(snapshots->processes, process->pid, 0, NULL);
     bool is_there = result == SCAN_DONE || (result != SCAN_GONE && untraced_measure(snapshots->processes, process));
@@ -110,6 +113,7 @@ void snapshots_start(struct snapshots *snapshots, struct processes *processes)
     snapshots->untraced = untraced_new(processes);
     untraced_exempt(&snapshots->untraced, getpid());
     snapshots->regions = regions_new();
+    snapshots->regions.lacks_exclusive_bit = pagemap_lacks_exclusive_bit();
     shared_memory_start(&snapshots->shared, processes);
     snapshots->job_measured = snapshots->job_written = TABLE_OF(struct holding);
     snapshots->shmem.node_bytes = snapshots->shmem.first_node_bytes = read_node_memory("Shmem");
@@ -153,6 +157,11 @@ bool snapshot_guesses_shared_memory(const struct snapshots *snapshots)
     return snapshots->shmem.is_filling;
 }
 
+uint64_t snapshot_pinned_file_bytes(struct snapshots *snapshots)
+{
+    return pinned_files_update(&snapshots->pinned_files, snapshots->processes, &snapshots->shared, &snapshots->regions);
+}
+
 bool snapshot_take(struct snapshots *snapshots, const struct cgroups *cgroups, const struct reading_record *cgroup)
 {
     snapshots->taken_us = trace_now_us(snapshots->trace);
@@ -161,6 +170,7 @@ bool snapshot_take(struct snapshots *snapshots, const struct cgroups *cgroups, c
                            (cgroup ? cgroup->used_bytes : snapshot_own_bytes(snapshots, false)) / LARGE_PROCESS_SHARE;
     untraced_discover(&snapshots->untraced, cgroups, cgroup);
     shared_memory_begin(&snapshots->shared);
+    huge_pages_begin(&snapshots->shared.huge_pages);
     struct table activity = read_family_activity(snapshots);
     bool is_whole = true;
     for (struct process *process = snapshots->processes->first, *next; process && is_whole; process = next) {
@@ -179,7 +189,10 @@ bool snapshot_take(struct snapshots *snapshots, const struct cgroups *cgroups, c
     table_clear(&snapshots->job_measured);
     uint64_t ring_bytes = rings_bytes(snapshots);
     measure_shared_memory(snapshots, cgroup, ring_bytes);
+    huge_pages_end(&snapshots->shared.huge_pages, snapshots->processes->sites, cgroup, &snapshots->job_measured);
     if (cgroup) {
+        snapshot_pinned_file_bytes(snapshots);
+        pinned_files_add(&snapshots->pinned_files, snapshots->processes->sites, &snapshots->job_measured);
         uint32_t site = site_for(snapshots->processes->sites, ROLE_MEMTRACE, 0, NULL, NULL);
         struct holding *own = table_at(&snapshots->job_measured, holding_key(site, 0));
         own->private_bytes = snapshots->untraced.memtrace_bytes + ring_bytes;

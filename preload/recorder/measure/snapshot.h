@@ -1,6 +1,7 @@
 /* A snapshot measures who holds what in every process. */
 #pragma once
 
+#include "recorder/measure/pinned_files.h"
 #include "recorder/measure/shared_memory.h"
 #include "recorder/measure/untraced.h"
 
@@ -21,6 +22,7 @@ struct snapshots {
     struct untraced untraced;
     struct region_list regions;
     struct shared_memory shared;
+    struct pinned_files pinned_files;
 };
 
 /* Before the job begins. */
@@ -44,3 +46,6 @@ uint64_t snapshot_own_doubt_bytes(const struct snapshots *snapshots);
 
 /* Whether snapshot_own_bytes takes a rise in the node's shared memory for the job's, until the next snapshot. */
 bool snapshot_guesses_shared_memory(const struct snapshots *snapshots);
+
+/* The size of the files that are registered with a GPU now. */
+uint64_t snapshot_pinned_file_bytes(struct snapshots *snapshots);

@@ -153,6 +153,34 @@ STEP manage(size_t written)
     memset(context, 1, written * MIB);
 }
 
+/* Kernel memory that the job is charged for. After `manage`, it stands for the pages that the driver keeps on the host.
+ */
+STEP fill_pipes(size_t size)
+{
+    static const char zeroes[MIB];
+    for (int ends[2]; size--; usleep(2000))
+        if (pipe(ends) != 0 || fcntl(ends[1], F_SETPIPE_SZ, sizeof zeroes) < 0 ||
+            write(ends[1], zeroes, sizeof zeroes) < 0)
+            exit(77);
+}
+
+/* The file is $STAND_IN_WEIGHTS, and is only read. */
+STEP map_weights(size_t is_private)
+{
+    int fd = open(getenv("STAND_IN_WEIGHTS") ?: "weights", O_RDONLY);
+    table_bytes = (size_t)lseek(fd, 0, SEEK_END);
+    table = mmap(NULL, table_bytes, PROT_READ, is_private ? MAP_PRIVATE : MAP_SHARED, fd, 0);
+}
+
+STEP fork_rank(UNUSED)
+{
+    if (fork() == 0) {
+        register_table(table_bytes / MIB);
+        usleep(500 * 1000);
+        _exit(0);
+    }
+}
+
 STEP free_managed(UNUSED)
 {
     check(CALL(cudaFree, cuMemFree_v2, hipFree)(context));
@@ -275,6 +303,7 @@ int main(int count, char **words)
         NAMED(try_to_pin), NAMED(unpin), NAMED(churn), NAMED(reserve_table), NAMED(load_table), NAMED(build_index),
         NAMED(map_segment), NAMED(register_table), NAMED(register_again), NAMED(register_rows), NAMED(unregister_table),
         NAMED(manage), NAMED(free_managed), NAMED(fill_device), NAMED(start_readers), NAMED(start_ranks),
+        NAMED(fill_pipes), NAMED(map_weights), NAMED(fork_rank),
 #ifdef USE_DRIVER
         NAMED(create_context), NAMED(destroy_context), NAMED(release_primary), NAMED(create_handle), NAMED(map_handle),
         NAMED(retain_handle), NAMED(release_handle), NAMED(unmap_handle), NAMED(create_pool), NAMED(default_pool),

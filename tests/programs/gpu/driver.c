@@ -1,5 +1,5 @@
-/* Stands in for libcuda.so.1. STAND_IN_HANDLES chooses what cuMemCreate takes: a memfd (the default), "kernel" memory
- * that the job is charged for, or "uncharged" memory that it is not. */
+/* Stands in for libcuda.so.1. STAND_IN_HANDLES chooses what cuMemCreate takes: a memfd (the default), or "uncharged"
+ * memory that the job does not pay for. */
 #include "memory.h"
 
 struct context {
@@ -97,15 +97,6 @@ int cuMemFreeAsync(void *block, void *stream)
     return release(block, NULL);
 }
 
-static void fill_pipes(size_t size)
-{
-    static const char zeroes[1 << 20];
-    for (int ends[2]; size >= sizeof zeroes; size -= sizeof zeroes)
-        if (pipe(ends) != 0 || fcntl(ends[1], F_SETPIPE_SZ, sizeof zeroes) < 0 ||
-            write(ends[1], zeroes, sizeof zeroes) < 0)
-            exit(77);
-}
-
 int cuMemCreate(void **handle, size_t size, const struct properties *properties, uint64_t flags)
 {
     const char *sort = getenv("STAND_IN_HANDLES");
@@ -113,8 +104,6 @@ int cuMemCreate(void **handle, size_t size, const struct properties *properties,
     *created = (struct handle){-1, 1, NULL};
     if (flags || properties->location == ON_DEVICE)
         return flags ? INVALID_VALUE : 0;
-    if (sort && strcmp(sort, "kernel") == 0)
-        fill_pipes(size);
     if (!sort && posix_fallocate(created->fd = (int)syscall(SYS_memfd_create, "stand-in", 0), 0, (off_t)size) != 0)
         return OUT_OF_MEMORY;
     return 0;

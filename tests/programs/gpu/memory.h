@@ -4,6 +4,7 @@
  *   file (which stands for a device: its pages are neither the process's nor shared memory);
  *   with "chunked-" before it, blocks are cut from chunks of 32 MiB that are never given back.
  *
+ * With STAND_IN_WEIGHTS set, what is registered is a file that is only read.
  * With STAND_IN_ERROR set, every call that pins fails with that code. */
 #pragma once
 
@@ -15,6 +16,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "api.h"
@@ -122,6 +124,18 @@ static inline int allocate_on_device(void **result, size_t size, const void *own
     return keep(result, (struct block){start, size, FROM_MAPPING, NULL}, owner);
 }
 
+/* Holds a file's pages as a driver does: the kernel lists them as cache, and cannot free them. */
+static inline void hold_in_pipes(void *start, size_t size)
+{
+    enum { PIPE_BYTES = 1 << 20 };
+    for (size_t at = 0; at < size; at += PIPE_BYTES) {
+        int ends[2];
+        if (pipe(ends) != 0 || fcntl(ends[1], F_SETPIPE_SZ, PIPE_BYTES) < 0 ||
+            vmsplice(ends[1], &(struct iovec){(char *)start + at, PIPE_BYTES}, 1, 0) != PIPE_BYTES)
+            exit(77);
+    }
+}
+
 static inline int register_pinned(char *start, size_t size, const void *owner)
 {
     int error = forced_error(size);
@@ -130,7 +144,10 @@ static inline int register_pinned(char *start, size_t size, const void *owner)
             error = ALREADY_REGISTERED;
     if (error)
         return error;
-    touch(start, size);
+    if (getenv("STAND_IN_WEIGHTS"))
+        hold_in_pipes(start, size);
+    else
+        touch(start, size);
     return keep(&(void *){NULL}, (struct block){start, size, FROM_ELSEWHERE, NULL}, owner);
 }
 
