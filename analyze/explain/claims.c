@@ -73,13 +73,15 @@ static bool is_superseded(const struct last_step *step, const struct holder *sha
 static struct weighing weighing_new(const struct last_step *step, uint64_t step_bytes)
 {
     const holder_list *shares = &step->ledger.shares;
-    struct weighing weighing = {step, shares, allocate_zeroed(shares->count, sizeof *weighing.states),
-                                .step_bytes = step_bytes, .weight = 1};
-    FOR_EACH (share, shares) {
-        weighing.states[weighing.claims.count] =
+    struct weighing weighing = {step,
+                                shares,
+                                allocate_zeroed(shares->count, sizeof *weighing.states),
+                                {allocate_zeroed(shares->count, sizeof(struct claim)), shares->count, shares->count},
+                                step_bytes,
+                                .weight = 1};
+    FOR_EACH (share, shares)
+        weighing.states[share - shares->items] =
             (struct state){.raw_bytes = share->raw_bytes, .requested_bytes = share->requested_bytes};
-        vector_push(&weighing.claims, (struct claim){0});
-    }
     return weighing;
 }
 

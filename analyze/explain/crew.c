@@ -113,5 +113,7 @@ uint64_t crew_fitting(const struct report *report, const struct crew *crew)
     uint64_t copied_bytes = ledger_kind_bytes(&report->ledger, KIND_COPY_ON_WRITE),
              fixed_bytes = excess(report->ledger.bytes, crew->bytes + copied_bytes),
              each_bytes = max_u64(excess(report->advice.mem_bytes, fixed_bytes) / crew->count, crew->full_bytes);
+    if (report->advice.basis == BASIS_GUESS) /* that doubles the parent too, though only the workers were growing */
+        each_bytes = min_u64(each_bytes, 2 * (crew->full_bytes + copied_bytes / crew->count));
     return min_u64(excess(report->limit.bytes, fixed_bytes) / each_bytes, crew->count - 1);
 }

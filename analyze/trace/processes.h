@@ -16,20 +16,19 @@ struct process {
     uint64_t pid, parent_pid, rank_plus_one;
     uint64_t flags; /* enum process_flag, of its latest image */
     char *command, *folder;
-    char *typed; /* the command that it began as, before any wrapper; empty if that is `command` */
-    enum process_role role;
-    uint64_t
-        worker_number; /* of a DataLoader's worker: from 0, in the order in which its parent started a set of them */
+    char *typed;            /* the command that it began as, before any wrapper; empty if that is `command` */
+    uint64_t worker_number; /* of a DataLoader's worker: from 0, in the order in which a set of them was started */
     uint64_t start_us, image_start_us, end_us;
     uint64_t waited_us; /* when its parent saw it end, which the recorder may learn late; 0 if that is not known */
     uint64_t peak_bytes, anonymous_bytes, shmem_bytes;
     uint64_t exit_code, signal;
+    enum process_role role;
     bool has_ended, has_status; /* with a status, exit_code and signal are known */
     bool is_victim;
     uint64_t dying_at_kill; /* the number of the kill record at which it was first seen dying, from 1 */
     const char *untraced_reason;
     const char *abandoned_reason; /* why the recorder stopped listening to it */
-    bool has_own_malloc, is_traced_elsewhere;
+    bool has_own_malloc, is_traced_elsewhere, has_own_settings;
 
     /* Its last refusal for want of memory, if it has not recovered. */
     bool has_refusal;
@@ -43,8 +42,7 @@ struct process {
     struct refusal_record failed_thread, failed_huge_pages;
     uint64_t most_mappings, most_mappings_us; /* at any refusal */
 
-    const char *settings; /* as trace/settings.h keeps them */
-    bool has_own_settings;
+    const char *settings;        /* as trace/settings.h keeps them */
     struct words_record words;   /* `process` is 0 unless its output was read */
     struct phrase phrase;        /* of those words */
     struct openmp_record openmp; /* `process` is 0 unless it started OpenMP workers */

@@ -32,8 +32,13 @@ def test_workers_that_just_fit_are_not_told_that_they_do_not(read):
 
 def test_many_workers(read):
     message = read(with_children([35] * 6).kill()).findings["many-workers"]
-    assert "6 python processes of up to 35 MiB" in message and "on only 2 CPUs" in message and "2 fit" in message
-    assert "run 2 at a time" in message
+    assert "6 python processes of up to 35 MiB" in message and "on only 2 CPUs" in message and "3 fit" in message
+    assert "run 3 at a time" in message
+
+
+def test_workers_of_unknown_need_get_twice_their_size_and_not_their_parent_s_too(read):
+    report = read(with_children([54] * 4).snapshot(3, {"parent": 40}, extra=216).kill())
+    assert report["advice"]["basis"] == "guess" and "run 2 at a time" in report.findings["many-workers"]
 
 
 @pytest.mark.parametrize(

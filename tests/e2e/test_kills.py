@@ -92,7 +92,8 @@ def test_workers(trace, jobs):
 def test_free_memory_between_live_blocks(trace, jobs):
     job = trace(jobs, "fragments", limit=256)
     assert_killed(job, "build_index", causes=["allocator-retention"])
-    assert 152 < job.report.held("kind=allocator_free") < 188  # 171, less what 40 samples make of the rest
+    # 171, less what 40 samples make of the rest, which is good to 3.2 MiB. Over 50 runs it was 164 to 181.
+    assert 152 < job.report.held("kind=allocator_free") < 188
 
 
 def test_pages_copied_after_fork(trace, jobs):

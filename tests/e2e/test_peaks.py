@@ -28,7 +28,7 @@ def test_a_peak_is_measured_before_it_is_released(peak_of, case):
 def test_the_last_small_blocks_before_a_fatal_signal_are_named(peak_of):
     report = peak_of("aborted")
     assert report["outcome"] == "signaled" and 0.95 <= report.explained <= 1.05
-    assert report.held("at_peak") == pytest.approx(report.peak - 400, abs=report.peak / 10)
+    assert report.held("at_peak") == pytest.approx(report.peak - 400, abs=30)
 
 
 def test_released_shared_memory_makes_no_false_peak(trace, build):

@@ -94,7 +94,9 @@ static RARE_PATH _Atomic uint64_t *add_level(unsigned level)
     size_t entries = buckets_of(level) * FILTER_ENTRIES_PER_BUCKET;
     if (!table || entries <= old->mask + 1 || old != newest_filter)
         return table;
-    struct live_filter *filter = map_once(&(_Atomic(void *)){NULL}, sizeof *filter + entries);
+    _Atomic(void *) memory;
+    atomic_init(&memory, NULL);
+    struct live_filter *filter = map_once(&memory, sizeof *filter + entries);
     if (!filter)
         return table;
     filter->mask = entries - 1;
