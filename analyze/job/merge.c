@@ -206,6 +206,26 @@ static void take_directives(struct domain *domain, const struct report *other)
     find_ignored_sbatch(report, &domain->findings);
 }
 
+/* A batch script's trace sees a step's process grow, and only the step's own trace can tell why. */
+static bool blames_outsider(const struct report *report)
+{
+    return report->growth.rows && report->growth.row.kind == KIND_OTHER_PROCESSES;
+}
+
+static void take_conclusions(struct domain *domain, const struct domain *absorbed)
+{
+    struct report *report = domain->report;
+    const struct report *other = absorbed->report;
+    if (blames_outsider(report) && report->advice.endless && is_traced_in(other, report->growth.row.pid)) {
+        report->advice = (struct advice){.is_lower_bound = report->advice.is_lower_bound};
+        findings_drop(&domain->findings, FINDING_STEADY_GROWTH);
+    }
+    if (!blames_outsider(other) || !other->advice.endless) {
+        take_advice(&report->advice, other);
+        take_growth(domain, absorbed);
+    }
+}
+
 static void absorb(struct domain *domain, struct domain *absorbed)
 {
     struct report *report = domain->report, *other = absorbed->report;
@@ -213,8 +233,7 @@ static void absorb(struct domain *domain, struct domain *absorbed)
     name_outsiders(&report->ledger, report, other);
     name_outsiders(&report->shown, report, other);
     add_processes(report, other);
-    take_advice(&report->advice, other);
-    take_growth(domain, absorbed);
+    take_conclusions(domain, absorbed);
     take_directives(domain, other);
     domain->start_unix_us = min_u64(domain->start_unix_us, absorbed->start_unix_us);
     domain->end_unix_us = max_u64(domain->end_unix_us, absorbed->end_unix_us);

@@ -54,12 +54,17 @@ def test_a_kill_of_the_last_command_leaves_a_verdict(step, jobs, shape, kind, ma
     command = f'{sys.executable} -c "{threads}"' if kind == "threads" else f"{jobs} {kind}"
     results = [step(shape, command, 256, may_trace) for _ in range(KILLS)]
     whole = sum(result.stderr.count("OUT OF MEMORY") == 1 and "Details" in result.stderr for result in results)
-    line = r"memtrace: out of memory: the kernel killed \S+ \(pid \d+\) at the job's 256 MiB limit after .* Details"
+    line = r"memtrace: out of memory: the kernel killed \S+ \(pid \d+\) after .* The job's limit is 256 MiB. Details"
     told = sum(bool("OUT OF MEMORY" in result.stderr or re.search(line, result.stderr)) for result in results)
     print(f"\n| {shape} | {kind} | {may_trace} | {told} of {KILLS} | {whole} |")
     can_hold = may_trace and (not YAMA.exists() or YAMA.read_text() == "0\n" or os.geteuid() == 0)
     assert told == KILLS and {result.returncode for result in results} == {137}
     assert whole == KILLS or not (can_hold or shape == TRACED)
+
+
+def test_a_verdict_that_cannot_be_made_leaves_the_line(step, jobs):
+    result = step(TASK, f"{jobs} spike", 256, MEMTRACE_OUTPUT="/dev/full")
+    assert result.returncode == 137 and "No space" in result.stderr and "the kernel killed jobs" in result.stderr
 
 
 def test_a_later_kill_gets_a_line(step, jobs):

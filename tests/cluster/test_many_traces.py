@@ -2,8 +2,12 @@
 
 import re
 
+import pytest
+
 from support.forge import Forge
 from support.runs import MIB, report_json, report_text
+
+ROLE_PROCESS = 11
 
 
 def step(mebibytes, start=0, limit=1024, cgroup="/slurm/job", command="python job.py", **job):
@@ -51,6 +55,22 @@ def test_a_leak_in_another_task_is_given_as_the_reason_for_no_advice(tmp_path):
     report = report_on(tmp_path, step(1020).kill(), leak.kill())
     assert report["advice"] is None and "1.zst, " in report.findings["steady-growth"]
     assert re.search(r"8.0 needs the most. .{,30}remember kept growing", " ".join(report_text(tmp_path).split()))
+
+
+@pytest.mark.parametrize("is_killed", [True, False])
+def test_growth_that_a_batch_script_sees_from_outside_is_left_to_the_steps_own_trace(tmp_path, is_killed):
+    batch = Forge(1024, "sh job.sh", {"step": "batch", "node": "n1"})
+    batch.record("process", id=2, pid=200, flags=4, command="solver").record(
+        "site", id=1, role=ROLE_PROCESS, label="solver"
+    )
+    for second in range(1, 101):
+        batch.time_us, size = second * 10**6, 10 * second * MIB
+        batch.record("holding", process=2, site=1, origin=2, private_bytes=size)
+        batch.record("usage", process=2, anonymous_bytes=size).record("reading", used_bytes=size).record("snapshot")
+    assert report_on(tmp_path, batch.exit(1))["advice"] is None
+    own = step(990).record("process", id=2, pid=200, flags=1, command="solver").record("end", process=2, kind=1)
+    report = report_on(tmp_path, batch, own.kill() if is_killed else own.exit())
+    assert report["advice"]["mem_bytes"] > 1000 * MIB and "steady-growth" not in report.findings
 
 
 def test_the_step_speaks_before_the_srun_that_started_it(tmp_path):

@@ -1,10 +1,12 @@
 """The modulefiles under Lmod and Environment Modules, and tracing without the launcher."""
 
+import os
+import re
 import shutil
 
 import pytest
 
-from support.paths import LIBRARY, PREFIX, need_lmod, need_tool
+from support.paths import LIBRARY, PREFIX, ROOT, need_lmod, need_tool
 from support.runs import limited, run
 from support.scheduler import finished_report, slurm_job
 
@@ -83,6 +85,17 @@ def test_a_moved_installation_that_a_site_links_to(script, jobs, tmp_path, name)
     result = script(f"module load memtrace/auto; {jobs} fits; command -v memtrace", slurm_job(), site.parent)
     assert result.stdout == f"{tmp_path}/{name}/bin/memtrace\n"
     assert finished_report(tmp_path).held("load_table") == pytest.approx(100, abs=2)
+
+
+def test_the_modulefile_that_the_manual_gives_a_site(script, jobs, tmp_path):
+    text = re.search(r"```tcl\n(.*?)```", (ROOT / "docs/administrators.md").read_text(), re.DOTALL)[1]
+    (site := tmp_path / "site").mkdir()
+    (site / "memtrace").symlink_to(PREFIX / "share/modulefiles/memtrace")
+    text = text.replace("/scratch/memtrace", f"{tmp_path}/traces").replace("hpc-support", str(os.getgid()))
+    (site / "memtrace-site").write_text(text)
+    script(f"module load memtrace-site; {jobs} fits; exit", slurm_job(USER="ada"), site)
+    assert finished_report(tmp_path / "traces/ada").held("load_table") == pytest.approx(100, abs=2)
+    assert next(tmp_path.rglob("*.zst")).stat().st_mode & 0o777 == 0o640
 
 
 def test_a_bare_preload(jobs, tmp_path):

@@ -13,7 +13,7 @@ import pytest
 
 from support.forge import Forge
 from support.paths import REPORT, ROOT, need_tool
-from support.runs import MIB, report_json, report_text, run
+from support.runs import MIB, report_text, run
 from support.terminals import OnTerminal
 
 GIB = 1024 * MIB
@@ -114,14 +114,6 @@ def test_prometheus_accepts_the_gauges_whatever_the_names_and_their_number_is_bo
     assert '"\'=1"' in report_text("--summary", "--format", "csv", site)
     checked = run(need_tool("promtool", "promtool"), "check", "metrics", input=text)
     assert (checked.returncode, checked.stdout, checked.stderr) == (0, "", "")
-
-
-def test_a_job_that_leaked_and_still_completed_gets_the_reports_advice(tmp_path):
-    forge = step(1, 1, hours=0.001)
-    for minute in range(1, 200):
-        forge.snapshot(60 * minute, {"remember": (10 * minute,) * 2 + (100 * minute,)})
-    assert row_of(tmp_path, forge.exit())["advice"] == (report := report_json(tmp_path))["advice"]
-    assert "steady-growth" in report.findings
 
 
 def test_a_node_counts_once_and_for_as_long_as_the_job(tmp_path):

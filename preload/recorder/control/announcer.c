@@ -5,76 +5,20 @@
 #include <unistd.h>
 
 #include "memtrace/notice.h"
-#include "memtrace/scheduler.h"
 #include "memtrace/text.h"
 #include "memtrace/units.h"
 
 /* After a kill, the launcher of the victim gets this long to print the verdict as it ends. */
 #define VERDICT_DELAY_US (500 * MILLISECOND_US)
 
-enum { MOST_KILL_LINES = 5 }; /* a pool may replace its killed workers for hours */
-
-struct announcer announcer_new(struct clients *clients, char *warning)
+struct announcer announcer_new(struct clients *clients, struct kill_watch *watch, char *warning)
 {
     return (struct announcer){.trace = clients->trace,
                               .clients = clients,
                               .monitor = clients->monitor,
+                              .watch = watch,
                               .first_warning = warning,
                               .stream = {.place = -1}};
-}
-
-/* A new string: the trace's path as the user would type it. */
-static char *typed_path(const struct trace *trace)
-{
-    const char *path = trace_path(trace);
-    char *folder = getcwd(NULL, 0);
-    if (folder && starts_with(path, folder) && path[strlen(folder)] == '/' && path[strlen(folder) + 1] != '-')
-        path += strlen(folder) + 1;
-    free(folder);
-    return quote_arguments(path, strlen(path));
-}
-
-static int open_stderr(struct announcer *announcer)
-{
-    return environment_flag(ENV_QUIET) ? -1 : job_stderr_open(&announcer->stream, announcer->monitor->processes);
-}
-
-/* A new string. */
-static char *kill_line(const struct announcer *announcer)
-{
-    const struct last_kill *kill = &announcer->monitor->last_kill;
-    struct monitor_summary summary = monitor_summary(announcer->monitor);
-    char *victim = kill->pid ? format_text("%s (pid %d)", kill->name, kill->pid) : copy_text("a process"),
-         *limit = kill->is_at_limit && summary.is_enforced
-                      ? format_text(" at the job's %s limit", SIZE(summary.limit_bytes))
-                      : copy_text(""),
-         *path = typed_path(announcer->trace),
-         *line = format_text("out of memory: the kernel killed %s%s after %s. Details: memtrace-report %s", victim,
-                             limit, DURATION(summary.kill_us), path);
-    free(victim);
-    free(limit);
-    free(path);
-    return line;
-}
-
-void announcer_tell_kill_at_once(struct announcer *announcer)
-{
-    const struct monitor *monitor = announcer->monitor;
-    if (monitor->kills == announcer->kills_seen)
-        return;
-    bool is_first = !announcer->kills_seen;
-    announcer->kills_seen = monitor->kills;
-    if (!announcer->clients->any_unattended || clients_count_launchers(announcer->clients) ||
-        (is_first && (monitor->victims.count || !job_identity().is_batch_job)) ||
-        announcer->kill_lines++ >= MOST_KILL_LINES)
-        return;
-    int fd = open_stderr(announcer);
-    if (fd < 0)
-        return;
-    char *line = kill_line(announcer);
-    notice_deliver(NULL, NOTICE_LINE, line, fd);
-    free(line);
-    close(fd);
 }
 
 static bool is_report_running(const struct announcer *announcer)
@@ -94,7 +38,7 @@ static bool tell(struct announcer *announcer, enum notice_kind kind, const char 
         return true;
     if (!announcer->clients->any_unattended)
         return false;
-    int fd = open_stderr(announcer);
+    int fd = environment_flag(ENV_QUIET) ? -1 : job_stderr_open(&announcer->stream, announcer->monitor->processes);
     char *prefix = fd < 0 ? NULL : installation_prefix(2);
     pid_t started = prefix ? notice_deliver(prefix, kind, text, fd) : 0;
     if (started > 0)
@@ -138,9 +82,6 @@ static void tell_once(struct announcer *announcer, bool *is_told, const char *li
 static void tell_what_is_due(struct announcer *announcer)
 {
     struct trace *trace = announcer->trace;
-    announcer_tell_kill_at_once(announcer);
-    if (announcer->clients->any_unattended)
-        job_stderr_remember(&announcer->stream, announcer->monitor->processes);
     tell_once(announcer, &announcer->told.first_warning, "", announcer->first_warning, "");
     tell_once(announcer, &announcer->told.setting_warning, "", announcer->setting_warning, "");
     tell_once(announcer, &announcer->told.path, "; the trace is ",
@@ -152,7 +93,7 @@ static void tell_what_is_due(struct announcer *announcer)
     struct monitor_summary summary = monitor_summary(announcer->monitor);
     bool is_settled = trace_now_us(trace) > summary.kill_us + VERDICT_DELAY_US ||
                       (announcer->clients->any_unattended && !clients_any_connected(announcer->clients) &&
-                       victims_have_ended(&announcer->monitor->victims));
+                       kill_watch_has_victim_ended(announcer->watch));
     if (summary.kills && !announcer->told.kill && is_settled && trace_has_reached(trace, trace_flush(trace)) &&
         trace_is_in_place(trace))
         announcer->told.kill = tell(announcer, NOTICE_VERDICT, trace_path(trace));
@@ -172,7 +113,7 @@ static char *summary_line(const struct trace *trace, const struct monitor_summar
                         : summary->is_what_if                                 ? "--limit"
                         : summary->limit_bytes < read_node_memory("MemTotal") ? "request"
                                                                               : "available";
-    char *quoted = typed_path(trace);
+    char *quoted = trace_typed_path(trace);
     char *line = !summary->peak_bytes
                      ? format_text("peak too brief to be measured. Details: memtrace-report %s", quoted)
                      : format_text("peak %s, %s of the %s %s. Details: memtrace-report %s",

@@ -3,12 +3,13 @@
 
 #include "recorder/control/clients.h"
 #include "recorder/control/headroom.h"
-#include "recorder/job/job_stderr.h"
+#include "recorder/control/kill_watch.h"
 
 struct announcer {
     struct trace *trace;
     struct clients *clients;
     struct monitor *monitor;
+    struct kill_watch *watch;
     struct job_stderr stream;
     struct peak_trend trend;
     char *first_warning, *setting_warning;
@@ -16,20 +17,15 @@ struct announcer {
     struct {
         bool first_warning, setting_warning, path, trace_failure, headroom, kill, failed_command;
     } told;
-    uint64_t kills_seen, kill_lines;
     bool has_withdrawn;
 };
 
 /* `warning` is said as soon as there is someone to hear it; it may be NULL. */
-struct announcer announcer_new(struct clients *clients, char *warning);
+struct announcer announcer_new(struct clients *clients, struct kill_watch *watch, char *warning);
 
 /* Says what is due: a failure of the trace, a kill, or headroom that is running out. Then gives each launcher whose
  * command has ended its closing line. */
 void announcer_run(struct announcer *announcer);
-
-/* Where no launcher and no held victim keeps the step open, Slurm may end the recorder within a millisecond. So a new
- * kill gets one line now, from what the recorder knows. So does each later kill, as the verdict is about the first. */
-void announcer_tell_kill_at_once(struct announcer *announcer);
 
 /* Whether there has been a kill whose verdict is yet to be printed in full. */
 bool announcer_owes_verdict(const struct announcer *announcer);

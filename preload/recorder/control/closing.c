@@ -4,30 +4,22 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define ALERT_US SECOND_US                 /* the kernel logs its report before it kills, and a console is slow */
-#define ALERT_POLL_US (MILLISECOND_US / 2) /* a victim takes some milliseconds for each 100 MiB that it gives back */
-#define BUSY_POLL_US (2 * MILLISECOND_US)  /* nothing tells of a report's end */
-#define STORAGE_WAIT_US (5 * SECOND_US)    /* as under the launcher */
+#define BUSY_POLL_US (2 * MILLISECOND_US) /* nothing tells of a report's end */
+#define STORAGE_WAIT_US (5 * SECOND_US)   /* as under the launcher */
 
-int closing_start(struct closing *closing, struct announcer *announcer)
+void closing_start(struct closing *closing, struct announcer *announcer)
 {
     closing->announcer = announcer;
-    closing->alarm = kill_alarm_new();
     closing->keeping = keeping_new(getenv(ENV_KEEP), &announcer->setting_warning);
-    return closing->alarm.fd;
 }
 
-void closing_hear_alarm(struct closing *closing, bool is_readable)
+void closing_prepare(struct closing *closing)
 {
-    struct monitor *monitor = closing->announcer->monitor;
-    enum alarm alarm = is_readable ? kill_alarm_read(&closing->alarm) : ALARM_NONE;
-    uint64_t now_us = trace_now_us(monitor->trace);
-    if (alarm == ALARM_IMMINENT)
-        closing->alert_until_us = now_us + ALERT_US;
-    if (!alarm && now_us >= closing->alert_until_us)
+    struct announcer *announcer = closing->announcer;
+    if (!announcer->clients->any_unattended)
         return;
-    monitor_check_kills(monitor);
-    announcer_tell_kill_at_once(closing->announcer);
+    job_stderr_remember(&announcer->stream, announcer->monitor->processes);
+    kill_watch_prepare(announcer->watch, &announcer->stream, !clients_count_launchers(announcer->clients));
 }
 
 static bool is_waiting_at_exit(const struct process *process)
@@ -71,7 +63,6 @@ static bool note_exits(struct closing *closing, struct monitor *monitor)
         monitor_check_kills(monitor);
     if (monitor->kills != closing->kills) {
         closing->kills = monitor->kills;
-        closing->alert_until_us = 0;
         begin(closing);
     }
     return is_running;
@@ -143,28 +134,29 @@ uint64_t closing_run(struct closing *closing)
     struct monitor *monitor = announcer->monitor;
     if (!announcer->clients->any_unattended)
         return UINT64_MAX;
-    struct monitor_summary summary = monitor_summary(monitor);
-    if (summary.is_enforced && summary.peak_bytes > summary.limit_bytes / 4)
-        kill_alarm_arm(&closing->alarm, &monitor->cgroups);
     bool is_running = note_exits(closing, monitor), is_wanted = decide_on_file(closing, is_running);
     uint64_t now_us = trace_now_us(monitor->trace);
     if (!closing->since_us) {
         if ((is_wanted && !trace_failure(monitor->trace)) || closing->names.report)
             names_run(&closing->names, monitor, NAMING_MIDWAY);
     } else if (!has_more_to_do(closing, is_wanted)) {
+        if (announcer_owes_verdict(announcer) || trace_failure(monitor->trace))
+            kill_watch_give_up(announcer->watch);
         names_finish(&closing->names, monitor->trace);
         closing->since_us = closing->last_position = 0;
         release_exits(monitor->processes);
     } else if (closing->names.report && !is_running) { /* or the report's memory would become the job's peak */
         monitor->next_poll_us = max_u64(monitor->next_poll_us, now_us + 2 * BUSY_POLL_US);
+        PROCESS_FOR_EACH (process, monitor->processes)
+            if (is_waiting_at_exit(process))
+                process->reader.ring->heartbeat_ns = now_ns();
     }
     if (!closing->since_us)
-        victims_release(&monitor->victims);
-    monitor->holds_victims = !monitor->kills && !clients_count_launchers(announcer->clients);
-    return now_us < closing->alert_until_us ? ALERT_POLL_US : closing_is_busy(closing) ? BUSY_POLL_US : UINT64_MAX;
+        kill_watch_release(announcer->watch);
+    return closing_is_busy(closing) ? BUSY_POLL_US : UINT64_MAX;
 }
 
 bool closing_is_busy(const struct closing *closing)
 {
-    return closing->since_us || closing->names.report || closing->announcer->monitor->victims.count;
+    return closing->since_us || closing->names.report || kill_watch_is_holding(closing->announcer->watch);
 }

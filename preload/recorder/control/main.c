@@ -41,6 +41,7 @@ struct recorder {
     struct processes processes;
     struct monitor monitor;
     struct clients clients;
+    struct kill_watch watch;
     struct announcer announcer;
     struct closing closing;
     uint64_t ends_checked_us, busy_us;
@@ -98,7 +99,6 @@ static void handle_ends(struct recorder *recorder, bool is_signalled)
         monitor_check_sudden_end(&recorder->monitor);
     else if (is_large) /* it may have outlived a kill that is not yet written, and belongs in that kill's ledger */
         monitor_check_kills(&recorder->monitor);
-    announcer_tell_kill_at_once(&recorder->announcer);
     processes_remove_gone(&recorder->processes);
     if (is_command)
         trace_flush(&recorder->trace);
@@ -162,7 +162,7 @@ static void wait_for_work(struct pollfd sources[SOURCE_COUNT], uint64_t timeout_
     if (is_batch)
         poll(sources + CLIENTS, SOURCE_COUNT - CLIENTS, 0);
     struct signalfd_siginfo drained;
-    for (size_t i = SIGNALS; i <= WRITES; i++)
+    for (size_t i = SIGNALS; i <= ALARM; i++)
         if (sources[i].revents)
             (void)!read(sources[i].fd, &drained, sizeof drained);
 }
@@ -181,17 +181,20 @@ static int run(struct recorder *recorder)
         (struct pollfd){processes_start(&recorder->processes, &recorder->sites, &recorder->records), POLLIN, 0};
     struct job_facts job = job_describe(&recorder->trace);
     monitor_start(&recorder->monitor, &recorder->processes, job.what_if_bytes, job.ceiling_bytes);
-    recorder->announcer = announcer_new(&recorder->clients, job.warning);
-    sources[ALARM] = (struct pollfd){closing_start(&recorder->closing, &recorder->announcer), POLLIN, 0};
+    sources[ALARM] = (struct pollfd){kill_watch_start(&recorder->watch, &recorder->monitor), POLLIN, 0};
+    recorder->announcer = announcer_new(&recorder->clients, &recorder->watch, job.warning);
+    closing_start(&recorder->closing, &recorder->announcer);
     trace_flush(&recorder->trace);
 
     for (uint64_t timeout_us = 0, last_id = 0; !is_finished(recorder);) {
         wait_for_work(sources, timeout_us, is_crowded(recorder, recorder->processes.last_id - last_id));
         last_id = recorder->processes.last_id;
-        closing_hear_alarm(&recorder->closing, sources[ALARM].revents);
+        if (sources[ALARM].revents)
+            kill_watch_hear(&recorder->watch);
         if (sources[CLIENTS].revents)
             clients_serve(&recorder->clients);
         handle_ends(recorder, sources[ENDS].revents);
+        closing_prepare(&recorder->closing);
         if (trace_failure(&recorder->trace))
             processes_close_rings(&recorder->processes);
         timeout_us = trace_failure(&recorder->trace) ? SLOW_END_CHECK_US : monitor_run(&recorder->monitor);

@@ -55,18 +55,6 @@ static void flush(struct monitor *monitor)
     monitor->has_news = false;
 }
 
-static void note_dying(struct monitor *monitor, const struct process *process)
-{
-    if (monitor->holds_victims && !process->end.is_gone)
-        victims_hold(&monitor->victims, process->pid);
-    trace_note(monitor->trace, process->id, NOTE_DYING, 0, NULL);
-    struct last_kill *last = &monitor->last_kill;
-    if (!(process->flags & PROCESS_OUTSIDER) && process->memory.peak_rss_bytes >= last->bytes) {
-        *last = (struct last_kill){process->pid, "", process->memory.peak_rss_bytes, last->is_at_limit};
-        append_text(last->name, sizeof last->name, process->name);
-    }
-}
-
 void monitor_check_kills(struct monitor *monitor)
 {
     struct kill_record kill;
@@ -74,13 +62,14 @@ void monitor_check_kills(struct monitor *monitor)
         return;
     kill.time_us = monitor->kill_us = trace_now_us(monitor->trace);
     monitor->kills += kill.kills;
-    monitor->last_kill = (struct last_kill){.is_at_limit = kill.limit_hit && !kill.kernel_limit_hit};
+    if (monitor->on_kill)
+        monitor->on_kill(monitor->on_kill_context);
     PROCESS_FOR_EACH (process, monitor->processes) {
         events_drain(monitor->processes, process, process->end.is_gone);
         struct process_stat stat;
         if (!process->end.has_exited && (process->end.is_gone || !read_process_stat(process->visible_thread, &stat) ||
                                          stat.is_exiting || stat.is_killed))
-            note_dying(monitor, process);
+            trace_note(monitor->trace, process->id, NOTE_DYING, 0, NULL);
     }
     snapshot_write_late_blocks(&monitor->snapshots, true);
     writers_write_last(&monitor->writers);

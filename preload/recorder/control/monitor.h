@@ -3,18 +3,9 @@
 
 #include "recorder/activity/looks.h"
 #include "recorder/control/look_pacing.h"
-#include "recorder/linux/victims.h"
 #include "recorder/measure/pressure.h"
 #include "recorder/measure/snapshot.h"
 #include "recorder/writers/writers.h"
-
-/* What can be said of a kill without reading the trace. */
-struct last_kill {
-    pid_t pid; /* of the largest process of the job's that died; or 0 */
-    char name[32];
-    uint64_t bytes;
-    bool is_at_limit;
-};
 
 struct monitor {
     struct trace *trace;
@@ -24,9 +15,8 @@ struct monitor {
     uint64_t what_if_bytes, ceiling_bytes;
     uint64_t not_own_bytes; /* the cgroup's figure less the job's own, at the last snapshot */
     uint64_t kills, kill_us;
-    struct last_kill last_kill;
-    bool holds_victims; /* at the next kill */
-    struct victims victims;
+    void (*on_kill)(void *context); /* called as soon as one is seen; or NULL */
+    void *on_kill_context;
     bool has_ended_at_limit; /* a process has, where kills are not counted */
     bool is_commit_strict;
     struct pressure pressure;

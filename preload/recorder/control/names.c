@@ -16,7 +16,7 @@
 #define MIDWAY_HEADROOM_BYTES (256 * MIB) /* a job that is running may need its headroom at any moment */
 #define MIDWAY_ALLOWANCE_BYTES (16 * MIB) /* as it adds to the job's peak */
 #define FIRST_MIDWAY_US (5 * SECOND_US)   /* and then each time the job's age has doubled */
-#define LONGEST_US (3 * SECOND_US)        /* as under the launcher */
+#define LONGEST_US (10 * SECOND_US)       /* it limits its own time, but may be slow to load */
 #define MOST_COPIED_BYTES (512 * KIB)     /* well within what the trace's buffer takes at once */
 
 enum {

@@ -52,7 +52,12 @@ void job_stderr_remember(struct job_stderr *stream, const struct processes *proc
 int job_stderr_open(struct job_stderr *stream, const struct processes *processes)
 {
     remember(stream, processes);
+    return job_stderr_open_place(stream->place);
+}
+
+int job_stderr_open_place(int place)
+{
     char name[32];
-    snprintf(name, sizeof name, "/proc/self/fd/%d", stream->place);
-    return stream->place < 0 ? -1 : open(name, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    snprintf(name, sizeof name, "/proc/self/fd/%d", place);
+    return place < 0 ? -1 : open(name, O_WRONLY | O_APPEND | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 }

@@ -14,3 +14,6 @@ void job_stderr_remember(struct job_stderr *stream, const struct processes *proc
 
 /* A descriptor to write to and close, or -1. */
 int job_stderr_open(struct job_stderr *stream, const struct processes *processes);
+
+/* The same from a copy of `place`, which may be -1. */
+int job_stderr_open_place(int place);

@@ -7,6 +7,7 @@
 
 #include "memtrace/containers.h"
 #include "memtrace/session.h"
+#include "memtrace/text.h"
 
 #define CONGESTED_BYTES (512 * KIB)           /* unwritten; storage that keeps up is a frame or two behind */
 #define MOST_PENDING_BYTES (2 * MIB)          /* for each buffer, which is charged to the job */
@@ -239,6 +240,16 @@ const char *trace_path(const struct trace *trace)
 const char *trace_path_warning(const struct trace *trace)
 {
     return trace->written_position ? trace->file.warning : NULL;
+}
+
+char *trace_typed_path(const struct trace *trace)
+{
+    const char *path = trace_path(trace);
+    char *folder = getcwd(NULL, 0);
+    if (folder && starts_with(path, folder) && path[strlen(folder)] == '/' && path[strlen(folder) + 1] != '-')
+        path += strlen(folder) + 1;
+    free(folder);
+    return quote_arguments(path, strlen(path));
 }
 
 void trace_finish(struct trace *trace)

@@ -74,5 +74,8 @@ const char *trace_failure(const struct trace *trace);
 const char *trace_path(const struct trace *trace);
 const char *trace_path_warning(const struct trace *trace);
 
+/* A new string: the path as the user would type it. */
+char *trace_typed_path(const struct trace *trace);
+
 /* Writes what is left, and waits for that within a bound. */
 void trace_finish(struct trace *trace);

@@ -11,19 +11,11 @@
 
 #include "memtrace/base.h"
 
-enum { MOST_HELD = 8 }; /* the victim, and what dies with it in the same instant */
+/* Returns the thread that is held; or 0 if the process has ended already, or tracing is forbidden. */
+pid_t victim_hold(pid_t pid);
 
-/* All zeroes holds none. */
-struct victims {
-    pid_t threads[MOST_HELD];
-    size_t count;
-};
+/* Whether that thread has ended, so that it holds no memory. */
+bool victim_has_ended(pid_t thread);
 
-/* False if it has ended already, or tracing is forbidden. */
-bool victims_hold(struct victims *victims, pid_t pid);
-
-/* Whether all that are held have ended, so that their memory is free. */
-bool victims_have_ended(const struct victims *victims);
-
-/* Lets go of those that have ended. Call it again while `count` is not 0. */
-void victims_release(struct victims *victims);
+/* False if it has yet to end: call it again. */
+bool victim_release(pid_t thread);

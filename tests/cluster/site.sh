@@ -1,0 +1,74 @@
+#!/bin/bash
+# Runs in the guest, whose slurm.conf names the task prolog and the epilog of docs/administrators.md. test_site.py has put
+# that page's scripts into this folder, and reads what the jobs leave in it.
+# shellcheck disable=SC2016
+export MODULEPATH=$PWD/modulefiles PATH=$PWD/programs:$PATH
+# shellcheck disable=SC1091
+. /usr/share/lmod/lmod/init/bash
+pause=/tmp/pause-$$ # a pipe that stays empty: starting sleep is costly here
+mkfifo "$pause"
+
+patience=600
+await() {
+    local deadline=$((SECONDS + patience))
+    until "$@" 2>/dev/null; do
+        ((SECONDS < deadline)) || { echo "gave up waiting for: $*" && return 1; }
+        read -rt 1 <>"$pause" || :
+    done
+}
+
+has_rows() { (($(wc -l <~/log/jobs.csv) > $1)); }
+
+# submit NAME TEXT [OPTION]...
+submit() {
+    printf '#!/bin/bash\n%s\n' "$2" >"$1.sh"
+    sbatch --parsable --mem=256M -J "$1" -o "$1.%a.out" "${@:3}" "$1.sh" >"$1.id"
+}
+
+# have_ended COUNT NAMES. To ask Slurm would cost the guest a second of CPU.
+have_ended() { (($(grep -cE " Name=($2) " /var/log/slurm/jobs.log) >= $1)); }
+
+week() {
+    submit unexported "srun $PWD/programs/jobs fits" --export=NONE
+    module load memtrace-site
+    submit steps 'srun "$PWD/programs/jobs" spike; srun true'
+    submit cancelled 'hold 20'
+    await test -e ready
+    scancel "$(<cancelled.id)"
+    await has_rows 3
+    memtrace-report --job "$(<steps.id)" >by-id.txt
+    sh weekly
+}
+
+more() {
+    submit limited 'hold 20' --time=1
+    MEMTRACE_KEEP=80% submit dropped 'srun "$PWD/programs/jobs" fits'
+    MEMTRACE_KEEP=80% submit kept 'srun true; srun "$PWD/programs/jobs" spike'
+    submit mended "export SLURM_EXPORT_ENV=ALL MEMTRACE_DISABLE=0 MODULEPATH=$MODULEPATH
+        . /usr/share/lmod/lmod/init/bash
+        module load memtrace-site
+        srun $PWD/programs/jobs fits" --export=MEMTRACE_DISABLE=1
+    submit requeued '((SLURM_RESTART_COUNT)) || hold 20' -D "$PWD/again" --open-mode=append
+    await test -e again/ready
+    scontrol requeue "$(<requeued.id)"
+    await scontrol update "JobId=$(<requeued.id)" StartTime=now
+    await have_ended 6 'limited|dropped|kept|mended|requeued'
+}
+
+# Kills of a job's last command, as an array for each way of loading the module.
+kills() {
+    patience=$((patience + 60 * $1))
+    local options=(--array="1-$1%2" --mem=96M) load=". /usr/share/lmod/lmod/init/bash; module load memtrace-site"
+    local victim="$PWD/programs/hold 200"
+    submit inside "$load"$'\n'"$victim" "${options[@]}"
+    await have_ended "$1" inside
+    module load memtrace-site
+    submit before "$victim" "${options[@]}"
+    await have_ended "$1" before
+    submit srun "srun $victim" "${options[@]}"
+    await have_ended "$1" srun
+}
+
+mkdir again ~/log
+for part; do ${part//:/ }; done
+cp -r ~/log .
