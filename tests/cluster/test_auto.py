@@ -101,9 +101,9 @@ def test_names_are_stored_midway_in_case_the_job_is_cancelled(step, build, tmp_p
         (TASK, "false", "failed", True),
         (TASK, "false", "80%", True),
         (TASK, "true", "all", True),
-        (TASK, "HOLD 220 0", "failed", False),
-        (TASK, "HOLD 220 0", "80%", True),
-        (TASK, "HOLD 100 0", "80%", False),
+        (TASK, "HOLD 110 0", "failed", False),
+        (TASK, "HOLD 110 0", "40%", True),
+        (TASK, "HOLD 60 0", "40%", False),
         (TRACED, "/bin/false; /bin/true", "failed", False),
         (TRACED, "/bin/true; exit 3", "failed", True),
         (TRACED, "HOLD 300 0; /bin/true", "failed", True),
@@ -113,16 +113,18 @@ def test_names_are_stored_midway_in_case_the_job_is_cancelled(step, build, tmp_p
     ],
 )
 def test_which_traces_are_kept(step, build, tmp_path, shape, text, keep, is_kept):
+    """Jobs that end well stay below half of the limit, where a slow one could get a warning and keep its trace."""
     step(shape, text.replace("HOLD", str(build("hold.c"))), 256 if "HOLD" in text else None, MEMTRACE_KEEP=keep)
     assert len(traces(tmp_path)) == is_kept
 
 
-def test_a_trace_that_was_withdrawn_comes_back_whole(step, jobs, tmp_path):
-    result = step(LOADING, f"{jobs} fits; echo *.zst; {jobs} spike", 256, MEMTRACE_KEEP="failed")
+def test_a_trace_that_was_withdrawn_comes_back_whole(step, build, jobs, tmp_path):
+    first = f"{build('hold.c')} 60 0"
+    result = step(LOADING, f"{first}; echo *.zst; {jobs} spike", 256, MEMTRACE_KEEP="failed")
     (path,) = traces(tmp_path)
     report = report_json(path)
     assert result.stdout == "*.zst\n" and report["damage"] is None and report.crossed("build_index")
-    assert f"{jobs} fits" in [process["command"] for process in report["processes"]]
+    assert first in [process["command"] for process in report["processes"]]
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
 
 
