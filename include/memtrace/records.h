@@ -289,6 +289,7 @@ struct setting_record {
 
 #define SETTING_STACK_LIMIT "RLIMIT_STACK"
 #define SETTING_MAP_COUNT "vm.max_map_count"
+#define SETTING_IMAGE "SINGULARITY_CONTAINER" /* Apptainer sets it too */
 
 /* What the limiting cgroup went through in the span that ends at this time. */
 struct pressure_record {

@@ -2,6 +2,7 @@
 #include "hooks/elf/dynamic.h"
 #include "hooks/elf/next.h"
 #include "hooks/gpu/weak_references.h"
+#include "hooks/interpose/apptainer.h"
 #include "hooks/interpose/operators.h"
 #include "hooks/interpose/process.h"
 #include "hooks/interpose/threads.h"
@@ -41,10 +42,13 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
         gpu_unbind_weak_references(&ours);
         edit_exports(&ours);
     }
-    if (variables == environ && count > 0 &&
-        (uintptr_t)arguments + ((size_t)count + 1) * sizeof *arguments == (uintptr_t)variables)
+    bool has_arguments = variables == environ && count > 0 &&
+                         (uintptr_t)arguments + ((size_t)count + 1) * sizeof *arguments == (uintptr_t)variables;
+    if (has_arguments)
         attach_note_arguments(arguments);
     bool is_recording = attach_is_recording();
+    if (has_arguments)
+        apptainer_restart(arguments, is_recording);
     environment_settle(is_recording);
     if (is_recording)
         process_install_handlers();

@@ -173,6 +173,11 @@ bool attach_is_recording(void)
     return channel_is_open();
 }
 
+const char *attach_recorder_name(void)
+{
+    return recorder_name;
+}
+
 bool attach_has_given_up(void)
 {
     return state == SETTLED && !channel_is_open();

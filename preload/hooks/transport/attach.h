@@ -19,3 +19,6 @@ void attach_child(uint64_t fork_token);
 
 /* Sends the message with a read-only descriptor of this process's memory, if one can be had, and keeps none. */
 void attach_offer_memory(void *message, size_t size);
+
+/* The name of the recorder that this process has joined. */
+const char *attach_recorder_name(void);

@@ -184,6 +184,27 @@ static char *write_preload(const struct repair *repair, char *text)
     return text;
 }
 
+char **environment_without_library(size_t spare)
+{
+    struct repair repair = {.preload = value_in(environ, PRELOAD), .takes_out = true};
+    repair.library = find_library(repair.preload);
+    if (!repair.library.start)
+        return NULL;
+    size_t count = 0, kept = 0;
+    while (environ[count])
+        count++;
+    size_t entries_bytes = (count + spare + 1) * sizeof(char *);
+    char **entries = next.calloc(1, entries_bytes + sizeof PRELOAD + strlen(repair.preload));
+    if (!entries)
+        return NULL;
+    for (size_t i = 0; i < count; i++)
+        if (!starts_with(environ[i], ADDED) && !starts_with(environ[i], PRELOAD))
+            entries[kept++] = environ[i];
+    char *preload = write_preload(&repair, (char *)entries + entries_bytes);
+    entries[kept] = preload[strlen(PRELOAD)] ? preload : NULL;
+    return entries;
+}
+
 /* Writes the entries that are new or changed, and returns how many. */
 static size_t write_repairs(const struct repair *repair, char **entries, char *text)
 {

@@ -19,6 +19,10 @@ void environment_remember(const char *recorder_name);
  * Allocates. */
 void environment_settle(bool is_recording);
 
+/* From next.malloc: `environ` without this library in LD_PRELOAD, and with room for `spare` more entries. NULL if the
+ * library was not loaded that way. */
+char **environment_without_library(size_t spare);
+
 /* The room that environment_repair needs; both are 0 if the environment is to be passed on as it is. */
 struct environment_size {
     size_t entries, text_bytes;

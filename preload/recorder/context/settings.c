@@ -33,6 +33,7 @@ static const char *const plain_variables[] = {
     "R_MAX_VSIZE",
     "JULIA_HEAP_SIZE_HINT",
     "DASK_DISTRIBUTED__WORKER__MEMORY__*",
+    SETTING_IMAGE,
 };
 
 /* These hold options of all kinds, passwords among them, so only their memory flags are kept. */
