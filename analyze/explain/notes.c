@@ -21,9 +21,14 @@ static void note_missing_binary(struct report *report, const struct catalog *cat
             continue;
         FOR_EACH (module, &catalog->modules) {
             if (module->path == row->stack->lead->module && !binary_is_available(module)) {
+                const char *image = module->images.paths[0];
                 add(report,
-                    intern_format("%s is missing or has changed since the run, so its functions have no names here.",
-                                  module->path));
+                    intern_format("%s is missing or has changed since the run, so its functions have no names here.%s",
+                                  module->path,
+                                  image ? intern_format(" If it is in %s, that image must be in its place, and "
+                                                        "unsquashfs 4.5 or later on the PATH.",
+                                                        image)
+                                        : ""));
                 return;
             }
         }

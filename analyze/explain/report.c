@@ -38,6 +38,7 @@ void reports_release(void)
     cure_table_release();
     stacks_release();
     binaries_release();
+    sources_release();
     intern_release();
 }
 

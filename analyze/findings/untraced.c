@@ -1,4 +1,5 @@
 #include "findings/finders.h"
+#include "trace/settings.h"
 
 #define LOADING_BYTES (4 * MIB) /* a process that died with less may not have loaded its libraries yet */
 
@@ -7,6 +8,8 @@ enum { BLIND_SPOT_PERCENT = 25 };               /* of the peak: so much without 
 
 static const char *reason_for(const struct process *process)
 {
+    if (process_is_container_runtime(process))
+        return NULL;
     if (process->untraced_reason)
         return process->untraced_reason;
     bool could_not_run =
@@ -15,7 +18,9 @@ static const char *reason_for(const struct process *process)
     bool is_overlooked = (process->flags & PROCESS_COMMAND) ? process->has_ended && !could_not_run && !was_killed_early
                                                             : process->peak_bytes > TRIFLE_BYTES;
     if (!(process->flags & (PROCESS_TRACED | PROCESS_OUTSIDER)) && !process->is_traced_elsewhere && is_overlooked)
-        return "the library did not load into it (a static or set-user-id program?)";
+        return process_setting(process, SETTING_IMAGE) ? UNTRACED_FOR_NO_SEEN_REASON
+                                                       : UNTRACED_FOR_NO_SEEN_REASON
+                   " (a static or set-user-id program?)";
     return process->has_own_malloc && process->peak_bytes > TRIFLE_BYTES ? "another malloc comes before memtrace's"
                                                                          : NULL;
 }
@@ -24,6 +29,9 @@ static const char *remedy_for(const struct process *process)
 {
     if (process->has_own_malloc)
         return " For those, put libmemtrace.so first in LD_PRELOAD, or link the allocator as a shared library.";
+    if (process_setting(process, SETTING_IMAGE) && strcmp(reason_for(process), UNTRACED_FOR_NO_SEEN_REASON) == 0)
+        return " It ran in a container. With --compat or --no-eval, or an LD_PRELOAD of your own, add --env "
+               "LD_PRELOAD=/.singularity.d/libs/libmemtrace.so. With --net, or in an instance, run memtrace inside.";
     return process->flags & PROCESS_TRACED ? "" : " For those, run a build that is dynamically linked with glibc.";
 }
 

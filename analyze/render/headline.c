@@ -28,6 +28,8 @@ static const char *command_of(const struct process *process)
     const char *typed = process_typed_command(process), *command = without_folder(process->command);
     if (!typed)
         return command;
+    if (process_is_container_runtime(process))
+        return without_folder(typed);
     const char *running = terminal_columns(command) > COMMAND_COLUMNS / 2 ? process_program(process) : command;
     typed = without_folder(typed);
     return starts_with(typed, running) ? typed : intern_format("%s (running %s)", typed, running);

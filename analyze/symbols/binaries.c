@@ -16,6 +16,11 @@
 #define SMALL_LIBRARY_BYTES (4 * MIB)
 #define LIBRARY_LINES_BYTES (512 * MIB) /* of room: a library's debug information may lie elsewhere, and compressed */
 
+/* What is unpacked from an image is held in memory. */
+#define UNPACKED_PROGRAM_BYTES GIB
+#define UNPACKED_LIBRARY_BYTES (128 * MIB)
+enum { SAVING_SHARE = 32 }; /* of those, inside the job's own limit */
+
 enum { ROOM_SHARE = 4 }; /* of the room that ulimit -v leaves: what one binary may take */
 
 struct function {
@@ -82,21 +87,26 @@ bool binaries_lack_room(void)
     return lacks_room;
 }
 
-static void open_binary(struct binary *binary, const struct module *module)
+/* `image` is NULL for the host's own files. */
+static int open_in(const char *image, const struct module *module, struct stat *file)
+{
+    uint64_t most_bytes = module_is_foreign(module) ? UNPACKED_LIBRARY_BYTES : UNPACKED_PROGRAM_BYTES;
+    return image ? image_open_file(image, module->path, most_bytes / (is_saving_memory ? SAVING_SHARE : 1), file)
+                 : open_regular_file(module->path, file);
+}
+
+static void load(struct binary *binary, const struct module *module, int fd)
 {
     static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
                                              .find_debuginfo = dwfl_standard_find_debuginfo,
                                              .section_address = dwfl_offline_section_address};
-    binary->located = TABLE_OF(struct locations);
-    int fd = open_regular_file(module->path, &binary->file);
-    if (fd < 0)
-        return;
     binary->is_passed_over = (uint64_t)binary->file.st_size > address_room_bytes() / ROOM_SHARE;
     if (binary->is_passed_over) {
         lacks_room = true;
         close(fd);
         return;
     }
+    dwfl_end(binary->session);
     binary->session = dwfl_begin(&callbacks);
     binary->module = binary->session ? dwfl_report_elf(binary->session, module->path, module->path, fd, 0, true) : NULL;
     if (!binary->module)
@@ -105,9 +115,30 @@ static void open_binary(struct binary *binary, const struct module *module)
         binary->module = NULL;
 }
 
+/* The host and the job's images may each have a file of that name. Only a build id tells which of them ran. */
+static void open_binary(struct binary *binary, const struct module *module)
+{
+    binary->located = TABLE_OF(struct locations);
+    for (size_t place = 0; place <= MOST_IMAGES && !(binary->module && *module->build_id); place++) {
+        const char *image = place ? module->images.paths[place - 1] : NULL;
+        struct stat file;
+        int fd = !place || image ? open_in(image, module, &file) : -1;
+        if (fd >= 0 && binary->module) {
+            binary->module = NULL;
+            close(fd);
+            return;
+        }
+        if (fd >= 0) {
+            binary->file = file;
+            load(binary, module, fd);
+        }
+    }
+}
+
 static struct binary *opened(const struct module *module)
 {
-    struct binary *binary = table_at(&binaries, hash_pair((uintptr_t)module->path, (uintptr_t)module->build_id) | 1);
+    uint64_t key = hash_pair((uintptr_t)module->path, (uintptr_t)module->build_id);
+    struct binary *binary = table_at(&binaries, hash_pair(key, (uintptr_t)module->images.paths[0]) | 1);
     if (!binary->located.value_size)
         open_binary(binary, module);
     return binary;

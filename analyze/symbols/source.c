@@ -7,18 +7,20 @@
 #include <unistd.h>
 
 #include "base/intern.h"
+#include "memtrace/containers.h"
 
 #define LARGEST_SOURCE_BYTES (16 * MIB)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum { LONGEST_LINE = 400 };
 
-int open_regular_file(const char *path, struct stat *file)
-{
-    return stat(path, file) == 0 && S_ISREG(file->st_mode) && file->st_size
-               ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC)
-               : -1;
-}
+/* What an image has at a source's path. */
+struct image_source {
+    bool is_sought, is_there;
+    const char *text; /* interned; NULL if it may not be shown */
+};
+
+static struct table image_sources = {.value_size = sizeof(struct image_source)};
 
 static uint64_t microseconds(struct timespec time)
 {
@@ -55,18 +57,66 @@ static const char *read_line(FILE *file, uint64_t number)
     return text;
 }
 
+static bool may_be_shown(const struct source *source, const struct stat *file)
+{
+    return may_be_quoted(file, source->reader) && is_unchanged_since(file, source->read_unix_us) &&
+           (uint64_t)file->st_size <= LARGEST_SOURCE_BYTES;
+}
+
+/* Closes the descriptor. */
+static const char *whole_text(int fd, const struct stat *file)
+{
+    size_t size = min_u64((uint64_t)file->st_size, LARGEST_SOURCE_BYTES);
+    char *buffer = allocate_zeroed(size + 1, 1);
+    const char *text = read(fd, buffer, size) == (ssize_t)size ? intern_nonempty(buffer) : NULL;
+    free(buffer);
+    close(fd);
+    return text;
+}
+
+/* A folder of the host's may have been bound over the image's. So where both have the file, they must agree. */
+static struct image_source in_image(const struct source *source)
+{
+    uint64_t key = hash_pair(hash_text(hash_text(source->reader, source->image), source->path), source->read_unix_us);
+    struct image_source *found = table_at(&image_sources, key | 1);
+    struct stat file;
+    int fd = found->is_sought ? -1 : image_open_file(source->image, source->path, LARGEST_SOURCE_BYTES, &file);
+    found->is_sought = true;
+    if (fd >= 0) {
+        const char *text = whole_text(fd, &file);
+        bool is_shown = may_be_shown(source, &file);
+        int host_fd = open_regular_file(source->path, &file);
+        found->is_there = true;
+        found->text = (host_fd < 0 || whole_text(host_fd, &file) == text) && is_shown ? text : NULL;
+    }
+    return *found;
+}
+
+static FILE *open_text(const char *text)
+{
+    return text ? fmemopen((void *)(uintptr_t)text, strlen(text), "r") : NULL;
+}
+
 FILE *source_open(const struct source *source)
 {
     if (source->text && *source->text)
-        return fmemopen((void *)(uintptr_t)source->text, strlen(source->text), "r");
+        return open_text(source->text);
+    if (!source->path || !source->line)
+        return NULL;
+    if (source->image && in_image(source).is_there)
+        return open_text(in_image(source).text);
     struct stat status;
-    int fd = source->path && source->line ? open_regular_file(source->path, &status) : -1;
+    int fd = open_regular_file(source->path, &status);
     FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
-    if (!file || (may_be_quoted(&status, source->reader) && is_unchanged_since(&status, source->read_unix_us) &&
-                  (uint64_t)status.st_size <= LARGEST_SOURCE_BYTES))
+    if (!file || may_be_shown(source, &status))
         return file;
     fclose(file);
     return NULL;
+}
+
+void sources_release(void)
+{
+    table_free(&image_sources);
 }
 
 const char *source_text(const struct source *source)

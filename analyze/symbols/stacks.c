@@ -23,13 +23,14 @@ static struct frame python_frame(struct catalog *catalog, const struct link *lin
                                                               : NULL;
     bool is_in_cell = is_cell_file(code->file);
     struct cell cell = is_in_cell ? cell_find(catalog, code->file) : (struct cell){0};
-    return (struct frame){*code->function ? code->function : NULL,
-                          *code->file ? code->file : NULL,
-                          link->position,
-                          .language = FRAME_PYTHON,
-                          .source = {path, link->position, code->loaded_unix_us, catalog->owner, cell.text},
-                          .is_in_cell = is_in_cell,
-                          .cell = cell.number};
+    return (struct frame){
+        *code->function ? code->function : NULL,
+        *code->file ? code->file : NULL,
+        link->position,
+        .language = FRAME_PYTHON,
+        .source = {path, link->position, code->loaded_unix_us, catalog->owner, cell.text, code->image},
+        .is_in_cell = is_in_cell,
+        .cell = cell.number};
 }
 
 /* Source that was edited between the build and the run is not what ran either. */
@@ -60,7 +61,8 @@ static void add_native_frames(frame_list *list, const struct catalog *catalog, c
         frame.file = location->file;
         frame.line = location->file ? location->line : 0;
         if (module && frame.line && !is_library_path(module->path))
-            frame.source = (struct source){frame.file, frame.line, built_unix_us(module), catalog->owner, NULL};
+            frame.source = (struct source){frame.file,     frame.line, built_unix_us(module),
+                                           catalog->owner, NULL,       module->images.paths[0]};
         vector_push(list, frame);
     }
 }

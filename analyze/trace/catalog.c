@@ -39,8 +39,8 @@ static const char *define_module(struct catalog *catalog, const struct record *r
     record_unpack(record, &module);
     if (module.id != catalog->modules.count + 1)
         return DAMAGED;
-    vector_push(&catalog->modules,
-                (struct module){intern_text(module.path), intern_text(module.build_id), circumstances.unix_us, 0});
+    vector_push(&catalog->modules, (struct module){intern_text(module.path), intern_text(module.build_id),
+                                                   circumstances.unix_us, 0, catalog->images});
     return NULL;
 }
 
@@ -52,7 +52,7 @@ static const char *define_code(struct catalog *catalog, const struct record *rec
         return DAMAGED;
     vector_push(&catalog->codes,
                 (struct code){intern_text(code.function), intern_text(code.file), intern_nonempty(circumstances.folder),
-                              circumstances.unix_us, role_of_function(code.function, code.file)});
+                              circumstances.unix_us, role_of_function(code.function, code.file), circumstances.image});
     return NULL;
 }
 
@@ -159,4 +159,14 @@ struct locations catalog_stored(const struct catalog *catalog, uint64_t module, 
     const struct run *run = table_find(&catalog->stored, address_key(module, position));
     return run && run->count ? (struct locations){catalog->stored_locations.items + run->first, run->count}
                              : (struct locations){0};
+}
+
+void catalog_note_image(struct catalog *catalog, const char *image)
+{
+    const char **paths = catalog->images.paths, *path = intern_text(image);
+    size_t place = 0;
+    while (place < MOST_IMAGES - 1 && paths[place] != path)
+        place++;
+    memmove(paths + 1, paths, place * sizeof *paths);
+    paths[0] = path;
 }

@@ -9,10 +9,18 @@
 
 #define NOTEBOOK_SUFFIX ".ipynb"
 
+enum { MOST_IMAGES = 8 }; /* more containers than one trace has running at once */
+
+/* Of the containers that were started last, the latest first. The rest are NULL. */
+struct images {
+    const char *paths[MOST_IMAGES];
+};
+
 struct module {
     const char *path, *build_id;
     uint64_t loaded_unix_us; /* a file that changed after this is another one */
     uint64_t built_unix_us;  /* 0 until it is asked for */
+    struct images images;    /* where it may be, if not on the host */
 };
 
 struct code {
@@ -20,6 +28,7 @@ struct code {
     const char *folder; /* of the process, for a relative file name */
     uint64_t loaded_unix_us;
     enum process_role role; /* of a process that is inside it */
+    const char *image;      /* of the process's container, or NULL */
 };
 
 struct link {
@@ -61,13 +70,15 @@ struct catalog {
     struct table lines;             /* what stack_line has found, by id */
     uint64_t resolved_frames;       /* in those stacks */
     uint64_t most_minor_bytes;      /* that a minor site ever held */
-    uid_t owner;                    /* of the trace */
+    struct images images;
+    uid_t owner; /* of the trace */
 };
 
 /* Where and when the definitions that come next were made. */
 struct circumstances {
     const char *folder;
     uint64_t unix_us;
+    const char *image;
 };
 
 struct catalog catalog_new(uid_t owner);
@@ -78,6 +89,9 @@ const char *catalog_define(struct catalog *catalog, const struct record *record,
 
 /* Takes in where the notebooks that a process runs may be. */
 void catalog_note_notebooks(struct catalog *catalog, const struct process_record *process);
+
+/* Takes in that a process has started in a container. */
+void catalog_note_image(struct catalog *catalog, const char *image);
 
 /* NULL for an id that was never defined. */
 const struct site *catalog_site(const struct catalog *catalog, uint64_t id);

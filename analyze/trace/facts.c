@@ -163,6 +163,8 @@ static void take_context(struct gatherer *gatherer, const struct record *record)
         struct setting_record setting;
         record_unpack(record, &setting);
         process_add_setting(process, &setting);
+        if (strcmp(setting.name, SETTING_IMAGE) == 0)
+            catalog_note_image(gatherer->catalog, setting.value);
     } else if (process && record->type == RECORD_WORDS) {
         take_words(process, record);
     } else if (process) {
@@ -235,13 +237,14 @@ static void take_end(struct gatherer *gatherer, const struct record *record)
 static const char *take_definition(struct gatherer *gatherer, const struct record *record)
 {
     uint64_t start_unix_us = gatherer->facts->header.start_unix_us;
-    struct circumstances circumstances = {NULL, start_unix_us + gatherer->here.time_us};
+    struct circumstances circumstances = {.unix_us = start_unix_us + gatherer->here.time_us};
     const struct process *process = record->type == RECORD_CODE && record->number_count > 1
                                         ? process_table_find(&gatherer->processes, record->numbers[1])
                                         : NULL;
     if (process)
         circumstances = (struct circumstances){
-            process->folder, start_unix_us + (process->flags & PROCESS_FORKED ? 0 : process->image_start_us)};
+            process->folder, start_unix_us + (process->flags & PROCESS_FORKED ? 0 : process->image_start_us),
+            process_setting(process, SETTING_IMAGE)};
     return catalog_define(gatherer->catalog, record, circumstances);
 }
 

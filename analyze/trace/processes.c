@@ -256,3 +256,15 @@ int process_compare_notability(const void *a, const void *b)
     order = order ? order : compare_u64(second->peak_bytes, first->peak_bytes);
     return order ? order : compare_u64(first->pid, second->pid);
 }
+
+bool process_is_container_runtime(const struct process *process)
+{
+    static const char *const programs[] = {"apptainer", "singularity",    "starter",    "starter-suid",
+                                           "appinit",   "sinit",          "squashfuse", "squashfuse_ll",
+                                           "fuse2fs",   "fuse-overlayfs", "unsquashfs"};
+    for (size_t i = 0; i < LENGTH_OF(programs); i++)
+        if (process_runs(process, programs[i]))
+            return true;
+    return starts_with(process->command, "'Apptainer runtime parent") ||
+           starts_with(process->command, "'Singularity runtime parent");
+}

@@ -85,6 +85,9 @@ bool process_was_signaled(const struct process *process);
 const char *process_program(const struct process *process);
 bool process_runs(const struct process *process, const char *program);
 
+/* Whether it is Apptainer or Singularity, or one of their helpers, and not what they run. */
+bool process_is_container_runtime(const struct process *process);
+
 /* Interned: "DataLoader worker 2", "rank 3" or "dask worker"; or NULL. */
 const char *process_role_phrase(const struct process *process);
 

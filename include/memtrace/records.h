@@ -287,6 +287,9 @@ struct setting_record {
     const char *name, *value;
 };
 
+/* The text of a NOTE_UNTRACED where nothing is wrong with the program itself. */
+#define UNTRACED_FOR_NO_SEEN_REASON "the library did not load into it"
+
 #define SETTING_STACK_LIMIT "RLIMIT_STACK"
 #define SETTING_MAP_COUNT "vm.max_map_count"
 #define SETTING_IMAGE "SINGULARITY_CONTAINER" /* Apptainer sets it too */

@@ -37,10 +37,10 @@ def put_python(root):
 
 
 def variables(folder):
-    """What Apptainer needs to find its helpers, and to keep its files in this folder."""
+    """With these, Apptainer finds its helpers, keeps its files in this folder, and runs as for an ordinary user."""
     tools = need_tool("apptainer", "apptainer").parent
     own = {f"APPTAINER_{name}": folder for name in ("CONFIGDIR", "CACHEDIR", "TMPDIR")}
-    return own | {"PATH": f"{os.environ['PATH']}:{tools}"}
+    return own | {"PATH": f"{os.environ['PATH']}:{tools}", "APPTAINER_USERNS": 1, "APPTAINER_SILENT": 1}
 
 
 def make_image(root, image, *flags):

@@ -54,7 +54,7 @@ static struct holding measure(struct process *process, enum site_role role, cons
         list.layouts = TABLE_OF(struct elf_layout);
     }
     int maps_fd = open_process_file(getpid(), "maps", O_RDONLY), fd = open_process_file(getpid(), "pagemap", O_RDONLY);
-    assert_true(regions_read(&list, maps_fd));
+    assert_true(regions_read(&list, getpid(), maps_fd));
     struct pagemap pagemap = {.fd = fd, .eldest_fd = -1, .spacing_pages = 1, .most_probes = 1024};
     struct scan scan = {
         .processes = &processes, .shared = &shared, .process = process, .pagemap = pagemap, .list = &list};

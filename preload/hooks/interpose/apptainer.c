@@ -15,9 +15,14 @@
 /* Apptainer expands this after the image has set its own variables, so what the image preloads stays. */
 #define IMAGE_PRELOAD "${LD_PRELOAD:+:$LD_PRELOAD}"
 
+/* Our LD_PRELOAD also hides the host's. This variable carries that, and is dropped by whatever would have dropped it.
+ */
+#define HOST_PRELOAD "MEMTRACE_HOST_PRELOAD"
+#define IMAGE_OR_HOST_PRELOAD ":${LD_PRELOAD:-${" HOST_PRELOAD ":-}}"
+
 #define JOINED(...) joined((const char *const[]){__VA_ARGS__, NULL})
 
-enum { MOST_ADDED_VARIABLES = 4 };
+enum { MOST_ADDED_VARIABLES = 5 };
 
 /* Apptainer reads Singularity's variables too. */
 static const char *const families[] = {"APPTAINER", "SINGULARITY"};
@@ -92,8 +97,7 @@ static bool starts_container(char *const arguments[])
 /* Where nothing is expanded, our LD_PRELOAD would replace the image's. */
 static bool may_preload(const struct variables *variables, char *const arguments[])
 {
-    static const char *const switches[][2] = {
-        {"--no-eval", "_NO_EVAL="}, {"--compat", "_COMPAT="}, {"--oci", "_OCI="}};
+    static const char *const switches[][2] = {{"--no-eval", "_NO_EVAL="}, {"--compat", "_COMPAT="}, {"--oci", "_OCI="}};
     for (size_t i = 0; i < LENGTH_OF(switches); i++)
         if (has_argument(arguments, switches[i][0]) || find(variables, switches[i][1]))
             return find(variables, "ENV_LD_PRELOAD=");
@@ -109,8 +113,15 @@ static void add_ours(struct variables *variables, char *const arguments[])
     prepend(variables, "_CONTAINLIBS=", library, ",", "");
     pass_on(variables, "ENV_" ENV_RECORDER "=", attach_recorder_name());
     pass_on(variables, "ENV_" ENV_SAMPLE "=", getenv(ENV_SAMPLE));
-    if (may_preload(variables, arguments))
-        prepend(variables, "ENV_LD_PRELOAD=", inside, ":", IMAGE_PRELOAD);
+    if (!may_preload(variables, arguments))
+        return;
+    char *carrier = NULL;
+    for (size_t i = 0; i < variables->count; i++)
+        if (starts_with(variables->entries[i], "LD_PRELOAD="))
+            carrier = JOINED(HOST_PRELOAD, strchr(variables->entries[i], '='));
+    if (carrier)
+        variables->entries[variables->count++] = carrier;
+    prepend(variables, "ENV_LD_PRELOAD=", inside, ":", carrier ? IMAGE_OR_HOST_PRELOAD : IMAGE_PRELOAD);
 }
 
 void apptainer_restart(char *const arguments[], bool is_recording)

@@ -126,7 +126,9 @@ static void watch(struct processes *processes, struct process *process)
 
 static void set_name(struct process *process, const char *command)
 {
-    char *program = copy_span(command, strcspn(command, " "));
+    bool is_quoted = command[0] == '\'';
+    char *program = copy_span(command + is_quoted, strcspn(command + is_quoted, is_quoted ? "'" : " "));
+    process->command_hash = hash_text(0, command);
     append_text(process->name, sizeof process->name, base_name(program));
     free(program);
 }

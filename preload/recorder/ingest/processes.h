@@ -74,6 +74,7 @@ struct process {
     int pid_fd;           /* -1 on kernels without it */
     uint64_t started_us;
     char name[32];
+    uint64_t command_hash, kernel_name_hash;
     bool is_unattended; /* a command that no launcher and no traced process started, or what it has become by exec */
     bool is_cgroup_known, has_untraced_note;
     struct process_end end;

@@ -84,14 +84,17 @@ static void read_layout(int fd, struct elf_layout *layout)
         read_large_symbols(fd, &header, base, layout);
 }
 
-const struct elf_layout *elf_layout_of(struct table *layouts, const char *path, uint64_t inode)
+const struct elf_layout *elf_layout_of(struct table *layouts, pid_t pid, const char *path, uint64_t inode)
 {
     uint64_t key = hash_text(inode, path) | 1;
     struct elf_layout *layout = table_find(layouts, key);
     if (layout)
         return layout;
     layout = table_at(layouts, key);
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    char *inside = format_text("/proc/%d/root%s", pid, path); /* the process may be in a container */
+    int fd = open(inside, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    fd = fd < 0 ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : fd;
+    free(inside);
     if (fd >= 0) {
         read_layout(fd, layout);
         close(fd);

@@ -25,7 +25,7 @@ struct elf_layout {
 };
 
 /* Each file is read once, into a table of struct elf_layout. The result lasts until the next call. */
-const struct elf_layout *elf_layout_of(struct table *layouts, const char *path, uint64_t inode);
+const struct elf_layout *elf_layout_of(struct table *layouts, pid_t pid, const char *path, uint64_t inode);
 void elf_layouts_free(struct table *layouts);
 
 /* Why the dynamic linker preloads nothing into this process's program, or NULL if nothing shows why. */

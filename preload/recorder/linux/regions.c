@@ -80,7 +80,7 @@ static bool split_off_bss(struct region_list *list, struct region *region, const
     bss.start = region->start;
     bss.end = region->end;
     if (region->end - region->start > SMALL_BSS_BYTES) {
-        uint64_t size = elf_layout_of(&list->layouts, region_path(list, data), data->inode)->size;
+        uint64_t size = elf_layout_of(&list->layouts, list->pid, region_path(list, data), data->inode)->size;
         bss.end = size ? clamp_u64(data->module_start + size, region->start, region->end) : region->end;
     }
     if (bss.end > bss.start)
@@ -160,8 +160,9 @@ void regions_free(struct region_list *list)
     elf_layouts_free(&list->layouts);
 }
 
-bool regions_read(struct region_list *list, int maps_fd)
+bool regions_read(struct region_list *list, pid_t pid, int maps_fd)
 {
+    list->pid = pid;
     list->regions.count = list->text.count = 0;
     add_text(list, "");
     return for_each_line(maps_fd, parse_line, &(struct parser){.list = list}) && list->regions.count;

@@ -27,6 +27,7 @@ struct region {
 };
 
 struct region_list {
+    pid_t pid;
     VECTOR(struct region) regions;
     VECTOR(char) text;
     struct table layouts;     /* of struct elf_layout; kept when the list is refilled */
@@ -37,7 +38,7 @@ struct region_list regions_new(void);
 void regions_free(struct region_list *list);
 
 /* Refills the list. False if the file could not be read, or was empty. */
-bool regions_read(struct region_list *list, int maps_fd);
+bool regions_read(struct region_list *list, pid_t pid, int maps_fd);
 
 /* The region that holds the address, or NULL. */
 struct region *regions_find(const struct region_list *list, uint64_t address);

@@ -54,7 +54,7 @@ static void add_static(struct scan *scan, uint64_t start, uint64_t end)
         return;
     }
     if (region->end - region->start >= LARGE_SYMBOL_BYTES) {
-        const struct elf_layout *layout = elf_layout_of(&scan->list->layouts, path, region->inode);
+        const struct elf_layout *layout = elf_layout_of(&scan->list->layouts, scan->list->pid, path, region->inode);
         FOR_EACH (symbol, &layout->symbols) {
             uint64_t first = max_u64(region->module_start + symbol->start, start),
                      last = min_u64(region->module_start + symbol->end, end);

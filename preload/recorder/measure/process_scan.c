@@ -107,7 +107,7 @@ static enum scan_result prepare(struct processes *processes, struct region_list 
     int fd = open_process_file(process->visible_thread, "maps", O_RDONLY);
     if (fd < 0)
         return errno == EACCES ? SCAN_UNREADABLE : SCAN_GONE;
-    bool was_read = regions_read(list, fd);
+    bool was_read = regions_read(list, process->visible_thread, fd);
     close(fd);
     /* The list also ends early if the process dies while it is being read. */
     if (was_read && !has_ring(list, process))

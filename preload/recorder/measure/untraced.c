@@ -118,6 +118,19 @@ void untraced_discover(struct untraced *untraced, const struct cgroups *cgroups,
     forget_bystanders(untraced, false);
 }
 
+/* The kernel names a process anew at each exec. A program that only renames itself keeps its arguments. */
+bool untraced_has_changed_program(struct process *process)
+{
+    uint64_t name_hash = hash_text(0, process->stat.name);
+    if ((process->flags & (PROCESS_TRACED | PROCESS_OUTSIDER)) || name_hash == process->kernel_name_hash)
+        return false;
+    process->kernel_name_hash = name_hash;
+    char *command = read_process_command(process->pid, "");
+    bool has_changed = *command && hash_text(0, command) != process->command_hash;
+    free(command);
+    return has_changed;
+}
+
 static bool may_share_pages(const struct processes *processes, const struct process *process)
 {
     PROCESS_FOR_EACH (other, processes)
@@ -168,5 +181,5 @@ void untraced_write_note(struct trace *trace, struct process *process)
     if (has_ring)
         trace_note(trace, process->id, NOTE_TRACED_ELSEWHERE, 0, NULL);
     else
-        trace_note(trace, process->id, NOTE_UNTRACED, 0, reason ? reason : "the library did not load into it");
+        trace_note(trace, process->id, NOTE_UNTRACED, 0, reason ? reason : UNTRACED_FOR_NO_SEEN_REASON);
 }

@@ -25,3 +25,6 @@ bool untraced_measure(const struct processes *processes, struct process *process
 
 /* Notes why a process of the job is not traced, once that is certain. */
 void untraced_write_note(struct trace *trace, struct process *process);
+
+/* Whether an untraced process has become another program since it was found, which no hello says. */
+bool untraced_has_changed_program(struct process *process);

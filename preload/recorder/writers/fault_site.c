@@ -10,7 +10,7 @@ static uint32_t static_site(struct sites *sites, struct region_list *regions, co
     const char *path = region_path(regions, region), *name = NULL;
     uint64_t offset = address - region->module_start;
     if (region->end - region->start >= LARGE_SYMBOL_BYTES) {
-        const struct elf_layout *layout = elf_layout_of(&regions->layouts, path, region->inode);
+        const struct elf_layout *layout = elf_layout_of(&regions->layouts, regions->pid, path, region->inode);
         FOR_EACH (symbol, &layout->symbols)
             if (!name && offset >= symbol->start && offset < symbol->end)
                 name = symbol->name;

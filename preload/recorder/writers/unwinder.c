@@ -181,7 +181,7 @@ void code_map_read(struct unwinder *unwinder, struct code_map *map)
     if (fd < 0)
         return;
     char byte; /* the list of a process that dies meanwhile just ends, and is empty when it is read again */
-    bool is_whole = regions_read(&fresh, fd) && pread(fd, &byte, 1, 0) == 1;
+    bool is_whole = regions_read(&fresh, map->pid, fd) && pread(fd, &byte, 1, 0) == 1;
     close(fd);
     map->regions.layouts = fresh.layouts;
     struct region_list *unused = is_whole ? &map->regions : &fresh;
