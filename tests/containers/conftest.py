@@ -32,7 +32,7 @@ def tree(tmp_path_factory, build):
     put(root, PROGRAMS / "python/in_image.py", "/opt/train.py")
     put_program(root, build("jobs.c"), "/opt/jobs")
     put(root, build("jobs.c", "-static"), "/opt/static")
-    for program in "/bin/sh", "/usr/bin/env":
+    for program in "/bin/sh", "/bin/bash", "/usr/bin/env":
         put_program(root, program)
     put_other_libcs(root, build)
     (root / ".singularity.d").mkdir()

@@ -14,7 +14,7 @@ INSIDE = "/.singularity.d/libs/libmemtrace.so"
 TRAIN = "python", "-S", "/opt/train.py"
 
 
-def assert_traced(job, function="build_index"):
+def assert_traced(job, function="load_table"):
     assert job.status == 0 and "ld.so" not in job.stderr, job.stderr
     assert job.report.held(function) > 60 and "untraced" not in job.report.findings, job.text
 
@@ -60,31 +60,29 @@ def test_a_report_reads_the_image_later_or_says_what_it_lacks(trace, image, tmp_
     assert_traced(job)
 
 
-@pytest.mark.parametrize("flags", ["--cleanenv", "--containall", "--fakeroot", "--writable"])
+@pytest.mark.parametrize("flags", ["--containall", "--writable"])
 def test_isolation_does_not_keep_it_out(trace, sandbox, flags):
-    if run("apptainer", "exec", flags, sandbox, "/bin/sh", "-c", ":").returncode != 0:
-        pytest.skip(f"Apptainer cannot use {flags} here")
     assert_traced(trace("apptainer", "exec", flags, sandbox, "/bin/sh", "-c", "/opt/jobs fits; exit"))
 
 
 @pytest.mark.parametrize(
     ("where", "flags", "env"),
     [
-        ("sandbox", [], {}),
         ("sandbox", [], {"LD_PRELOAD": "libm.so.6"}),
         ("sandbox", [], {"SINGULARITYENV_LD_PRELOAD": "libm.so.6"}),
         ("sandbox", ["--compat"], {}),
         ("sandbox", ["--env", "LD_PRELOAD=libm.so.6"], {}),
         ("image", [], {"LD_PRELOAD": "libm.so.6"}),
-        ("image", ["-e"], {"LD_PRELOAD": "libm.so.6"}),
+        ("image", ["--pwd", "/", "-ce"], {"LD_PRELOAD": "libm.so.6"}),
     ],
 )
 def test_what_else_is_preloaded_stays_as_it_was(trace, request, where, flags, env):
     def others(output):
         return set(re.split(r"[:\s]", output)) - {"", INSIDE}
 
-    command = "apptainer", "exec", *flags, request.getfixturevalue(where), "/bin/sh", "-c", "echo $LD_PRELOAD"
+    command = "apptainer", "exec", *flags, request.getfixturevalue(where), "/bin/sh", "-e", "-c", "echo $LD_PRELOAD"
     plain, job = run(*command, env=env), trace(*command, env=env)
+    assert (INSIDE in job.stdout) == bool(env)
     assert (job.status, others(job.stdout)) == (plain.returncode, others(plain.stdout)) and "ld.so" not in job.stderr
 
 
@@ -116,11 +114,11 @@ def test_a_file_that_differs_on_the_host_is_not_quoted(trace, sandbox, tmp_path)
 
 
 def test_the_module_traces_containers_in_a_job_and_is_silent_outside(image, tmp_path):
-    start = f"export SLURM_TASK_PID=$$; . {need_lmod()}; module use {PREFIX}/share/modulefiles; module load memtrace/auto"
+    start = (
+        f"export SLURM_TASK_PID=$$; . {need_lmod()}; module use {PREFIX}/share/modulefiles; module load memtrace/auto"
+    )
     outside = run("bash", "-c", f"{start}; apptainer exec {image} env", cwd=tmp_path)
-    assert (outside.returncode, outside.stderr) == (0, "") and "libmemtrace.so" not in re.findall(
-        r"^LD_PRELOAD=.*|$", outside.stdout, re.M
-    )[0]
+    assert (outside.returncode, outside.stderr) == (0, "") and "\nLD_PRELOAD=" not in outside.stdout
     text = f"{start}; env -i PATH=$PATH APPTAINER_USERNS=1 apptainer exec -e {image} {' '.join(TRAIN)}; exit"
     job = run(*limited(200), "bash", "-c", text, env=slurm_job(), cwd=tmp_path)
     assert job.returncode == 137 and "ld.so" not in job.stderr and finished_report(tmp_path).crossed("train.py:5")

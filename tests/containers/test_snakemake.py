@@ -36,8 +36,10 @@ def test_the_documented_rule_leaves_a_trace_for_each_sample(snakemake, jobs, tmp
 
 @pytest.fixture
 def in_container(snakemake, image, tmp_path):
-    rule = f'rule train:\n    output: "model"\n    container: "{image}"\n    shell: "python -S /opt/train.py >{{output}}"'
-    (tmp_path / "Snakefile").write_text(f'shell.executable("/bin/sh")\n{rule}\n')
+    rule = (
+        f'rule train:\n    output: "model"\n    container: "{image}"\n    shell: "python -S /opt/train.py >{{output}}"'
+    )
+    (tmp_path / "Snakefile").write_text(rule)
     return [*snakemake, "--use-singularity"]
 
 

@@ -12,17 +12,9 @@
 /* Every image has this folder, so a library needs no overlay there, and --contain does not hide it. */
 #define LIBRARIES_FOLDER "/.singularity.d/libs/"
 
-/* Apptainer expands this after the image has set its own variables, so what the image preloads stays. */
-#define IMAGE_PRELOAD "${LD_PRELOAD:+:$LD_PRELOAD}"
-
-/* Our LD_PRELOAD also hides the host's. This variable carries that, and is dropped by whatever would have dropped it.
- */
-#define HOST_PRELOAD "MEMTRACE_HOST_PRELOAD"
-#define IMAGE_OR_HOST_PRELOAD ":${LD_PRELOAD:-${" HOST_PRELOAD ":-}}"
-
 #define JOINED(...) joined((const char *const[]){__VA_ARGS__, NULL})
 
-enum { MOST_ADDED_VARIABLES = 5 };
+enum { MOST_ADDED_VARIABLES = 4 };
 
 /* Apptainer reads Singularity's variables too. */
 static const char *const families[] = {"APPTAINER", "SINGULARITY"};
@@ -76,35 +68,49 @@ static void pass_on(struct variables *variables, const char *name, const char *v
         prepend(variables, name, value, "", "");
 }
 
-static bool has_argument(char *const arguments[], const char *start)
-{
-    while (*++arguments)
-        if (starts_with(*arguments, start))
-            return true;
-    return false;
-}
-
-/* An instance has its mounts already, and a build must not keep anything of ours. */
-static bool starts_container(char *const arguments[])
+/* What follows exec, run or shell; or NULL. A build must not keep anything of ours. */
+static char *const *options_of_run(char *const arguments[])
 {
     char *const *verb = arguments + 1;
     while (*verb && **verb == '-')
         verb += (strcmp(*verb, "-c") == 0 || strcmp(*verb, "--config") == 0) && verb[1] ? 2 : 1;
-    return *verb && (strcmp(*verb, "exec") == 0 || strcmp(*verb, "run") == 0 || strcmp(*verb, "shell") == 0) &&
-           !has_argument(arguments, "instance://");
+    bool runs = *verb && (strcmp(*verb, "exec") == 0 || strcmp(*verb, "run") == 0 || strcmp(*verb, "shell") == 0);
+    return runs ? verb + 1 : NULL;
 }
 
-/* Where nothing is expanded, our LD_PRELOAD would replace the image's. */
-static bool may_preload(const struct variables *variables, char *const arguments[])
+/* Whether Apptainer's own words have one that starts so, or that is a group of switches with one of these letters.
+ * They end with the first word that is neither an option nor the value of one. */
+static bool has_word(char *const *words, const char *start, const char *letters)
 {
-    static const char *const switches[][2] = {{"--no-eval", "_NO_EVAL="}, {"--compat", "_COMPAT="}, {"--oci", "_OCI="}};
-    for (size_t i = 0; i < LENGTH_OF(switches); i++)
-        if (has_argument(arguments, switches[i][0]) || find(variables, switches[i][1]))
-            return find(variables, "ENV_LD_PRELOAD=");
-    return true;
+    for (bool may_be_value = false; *words; words++) {
+        const char *word = *words;
+        if (starts_with(word, start) || (*word == '-' && strcspn(word + 1, letters) < strspn(word + 1, "cCefinpuw")))
+            return true;
+        if (*word != '-' && !may_be_value)
+            break;
+        may_be_value = *word == '-' && !strchr(word, '=');
+    }
+    return false;
 }
 
-static void add_ours(struct variables *variables, char *const arguments[])
+/* What the program would have preloaded without us, to follow our library; or NULL if that cannot be put into words.
+ * Apptainer expands this after the image has set its variables, which override the host's. */
+static const char *other_preloads(const struct variables *variables, char *const *options)
+{
+    if (has_word(options, "--no-eval", "") || has_word(options, "--compat", "") || has_word(options, "--oci", "") ||
+        find(variables, "_NO_EVAL=") || find(variables, "_COMPAT="))
+        return NULL;
+    bool is_clean = has_word(options, "--cleanenv", "e") || has_word(options, "--containall", "C") ||
+                    find(variables, "_CLEANENV=") || find(variables, "_CONTAINALL=");
+    for (size_t i = 0; i < variables->count && !is_clean; i++) {
+        const char *entry = variables->entries[i];
+        if (starts_with(entry, "LD_PRELOAD="))
+            return strpbrk(entry, "$`\\\"'}") ? NULL : JOINED(":${LD_PRELOAD:-", strchr(entry, '=') + 1, "}");
+    }
+    return "${LD_PRELOAD:+:$LD_PRELOAD}";
+}
+
+static void add_ours(struct variables *variables, char *const *options)
 {
     const char *library = objects_our_path(), *inside = JOINED(LIBRARIES_FOLDER, base_name(library));
     /* Apptainer splits its list at commas and colons, and gives up on a file that is not there. */
@@ -113,15 +119,9 @@ static void add_ours(struct variables *variables, char *const arguments[])
     prepend(variables, "_CONTAINLIBS=", library, ",", "");
     pass_on(variables, "ENV_" ENV_RECORDER "=", attach_recorder_name());
     pass_on(variables, "ENV_" ENV_SAMPLE "=", getenv(ENV_SAMPLE));
-    if (!may_preload(variables, arguments))
-        return;
-    char *carrier = NULL;
-    for (size_t i = 0; i < variables->count; i++)
-        if (starts_with(variables->entries[i], "LD_PRELOAD="))
-            carrier = JOINED(HOST_PRELOAD, strchr(variables->entries[i], '='));
-    if (carrier)
-        variables->entries[variables->count++] = carrier;
-    prepend(variables, "ENV_LD_PRELOAD=", inside, ":", carrier ? IMAGE_OR_HOST_PRELOAD : IMAGE_PRELOAD);
+    const char *others = find(variables, "ENV_LD_PRELOAD=") ? "" : other_preloads(variables, options);
+    if (others)
+        prepend(variables, "ENV_LD_PRELOAD=", inside, ":", others);
 }
 
 void apptainer_restart(char *const arguments[], bool is_recording)
@@ -136,8 +136,9 @@ void apptainer_restart(char *const arguments[], bool is_recording)
         return;
     while (variables.entries[variables.count])
         variables.count++;
-    if (is_recording && starts_container(arguments))
-        add_ours(&variables, arguments);
+    char *const *options = options_of_run(arguments);
+    if (is_recording && options && !has_word(options, "instance://", "")) /* an instance has its mounts already */
+        add_ours(&variables, options);
     process_before_exec();
     next.execve(program, arguments, variables.entries);
     process_after_failed_exec();

@@ -242,6 +242,8 @@ char *read_process_command(pid_t pid, const char *fallback)
 {
     char text[1024];
     ssize_t length = read_process_file(pid, "cmdline", text, sizeof text);
+    while (length > 1 && !text[length - 1] && !text[length - 2]) /* a program that sets its title pads it */
+        length--;
     return length > 0 ? quote_arguments(text, (size_t)length) : copy_text(fallback);
 }
 
