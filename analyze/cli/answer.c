@@ -71,6 +71,7 @@ int answer_read(const struct options *options, const path_list *paths, struct jo
     struct question question = options->question;
     if (action == ACTION_HTML || action == ACTION_CSV || action == ACTION_PERFETTO)
         question.moments = DRAWN_MOMENTS;
+    question.draws_dead = action == ACTION_HTML;
     if (action != ACTION_BRIEF && action != ACTION_WARNING) /* these share the job's terminal */
         progress_start(paths->count);
     *job = job_read(paths, &question);

@@ -16,6 +16,7 @@ struct question {
     uint64_t time_us;
     uint64_t pid;
     size_t moments;   /* about how many the timeline should have; 0 for the default */
+    bool draws_dead;  /* of several traces, each of a run that died keeps a coarse timeline */
     bool is_skimming; /* only the conclusions are wanted, and a run that completed needs few moments for them */
 };
 

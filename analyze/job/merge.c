@@ -23,6 +23,11 @@ bool report_has_suffered(const struct report *report)
             (report_has_hit_limit(report) || failed_for_memory(report) || report->verdict == VERDICT_GPU_MEMORY));
 }
 
+bool report_has_died(const struct report *report)
+{
+    return report_has_suffered(report) || (report->outcome.kind != OUTCOME_COMPLETED && !report->outcome.is_running);
+}
+
 /* What a reader wants to hear of first comes last. */
 enum severity {
     SEVERITY_SUPERSEDED, /* an attempt that was requeued for another reason than memory */
@@ -274,7 +279,7 @@ static void read_all(struct job *job, const path_list *paths, const struct quest
                 vector_push(&job->errors, error);
                 break;
             }
-            if (paths->count > 1)
+            if (paths->count > 1 && !(question->draws_dead && report_has_died(report)))
                 timeline_free(&report->timeline);
             vector_push(&job->domains, domain_new(report));
             path = report->facts.following;

@@ -11,3 +11,6 @@ void job_free(struct job *job);
 
 /* Whether memory, the host's or a GPU's, ended the run or one of its processes. */
 bool report_has_suffered(const struct report *report);
+
+/* The same, or whether it ended badly in another way. */
+bool report_has_died(const struct report *report);

@@ -178,6 +178,12 @@ const char *holder_call(const struct holder *holder)
     return library_call(holder->during ? holder->during : holder->stack);
 }
 
+uint64_t holder_asked_bytes(const struct holder *holder)
+{
+    return holder->is_sampled && holder->requested_bytes ? max_u64(holder->requested_bytes, holder->resident_bytes)
+                                                         : holder->requested_bytes;
+}
+
 bool holder_is_import(const struct holder *holder)
 {
     const char *call = holder_call(holder);

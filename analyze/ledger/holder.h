@@ -96,6 +96,9 @@ const struct frame *holder_python_line(const struct holder *holder);
 /* What its line called, as library_call gives it; NULL also for copies and for a holder with a name. */
 const char *holder_call(const struct holder *holder);
 
+/* What reports show as asked for. Samples can put that below what was measured in RAM, which cannot be. */
+uint64_t holder_asked_bytes(const struct holder *holder);
+
 bool holder_is_import(const struct holder *holder);
 
 /* Interned: "train.py:11 load", "copies of train.py:11 load", "/dev/shm/cache". */

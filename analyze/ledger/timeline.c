@@ -40,7 +40,7 @@ void timeline_add(struct timeline *timeline, const struct ledger *ledger)
                         (struct timeline_entry){index_of(timeline, row), is_shared ? 1 : (uint32_t)row->processes,
                                                 row->resident_bytes, row->requested_bytes, row->blocks,
                                                 is_shared ? row->resident_bytes : row->largest_bytes,
-                                                call_since_us(ledger, row)});
+                                                call_since_us(ledger, row), holder_asked_bytes(row)});
     }
     FOR_EACH (thread, &ledger->threads)
         if (!moment.running || thread->stack->lead->rank > moment.running->lead->rank)

@@ -70,4 +70,4 @@ def page(browser, tmp_path):
 
     yield open_report
     assert browser.problems == []
-    assert browser.requests == [path.as_uri()]
+    assert set(browser.requests) == {path.as_uri()}

@@ -8,22 +8,9 @@ import shutil
 import pytest
 
 from support.forge import Forge
+from support.pages import frame, holders, widths
 from support.paths import REPORT
 from support.runs import MIB, report_json, report_text, run
-
-
-def holders(tab):
-    """The table's sizes by label."""
-    return dict(tab.each("#holders tbody tr", "[node.cells[1].innerText.split('\\n')[0], node.cells[2].innerText]"))
-
-
-def widths(tab):
-    """The flame graph's frames by function, in percent of its width."""
-    return dict(tab.each("#flame button", "[node.ariaLabel.split(' ')[0], parseFloat(node.style.width)]"))
-
-
-def frame(function):
-    return f'#flame button[aria-label^="{function} "]'
 
 
 def test_a_kill_is_explained_verdict_first(page, killed):
@@ -108,7 +95,7 @@ def test_the_keyboard_reaches_everything(page, staged):
     while "flame" not in stops and len(stops) < 20:
         tab.press("Tab")
         stops.append(tab.value("document.activeElement.closest('[id]')?.id"))
-    assert stops == ["theme", "jumps", "chart", "show-resident", "show-requested", "all-frames", "search", "flame"]
+    assert " ".join(stops) == "theme copy jumps chart show-resident show-requested all-frames search flame"
     tab.press("ArrowDown", "ArrowRight")
     assert tab.text("#flame-detail").startswith("sort job.py:20: 80 MiB in RAM")
     tab.press("Enter")
@@ -146,7 +133,7 @@ def test_all_text_has_contrast(page, killed, scheme):
 def test_nodes_are_listed_worst_first_and_can_be_sorted(page, nodes):
     tab = page(nodes, width=400)
     assert tab.each("#nodes tbody tr", "node.cells[0].innerText") == ["node2", "node3", "node1"]
-    assert "1 ran out of memory" in tab.text("#nodes-summary")
+    assert "1 of 3 parts of the job ran out of memory." in tab.text("#verdict")
     tab.click("#nodes th button")
     assert tab.each("#nodes tbody tr", "node.cells[3].innerText") == ["90 MiB", "256 MiB", "120 MiB"]
     assert tab.value("document.documentElement.scrollWidth") <= 400

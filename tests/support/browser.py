@@ -7,6 +7,7 @@ import os
 import select
 import signal
 import subprocess
+from contextlib import contextmanager
 
 from support.paths import need
 
@@ -44,6 +45,9 @@ class Browser:
         self.session = self.call("Target.attachToTarget", targetId=target, flatten=True)
         for domain in ("Page", "Runtime", "Log", "Network"):
             self.call(f"{domain}.enable")
+        # A page's intervals run when a test calls its `timers`, so that no reload comes between two of its steps.
+        held = "timers = []; setInterval = (timer) => timers.push(timer)"
+        self.call("Page.addScriptToEvaluateOnNewDocument", source=held)
 
     def close(self):
         os.killpg(self.process.pid, signal.SIGKILL)
@@ -83,17 +87,27 @@ class Browser:
     @property
     def requests(self):
         urls = (event["request"]["url"] for event in self.seen("Network.requestWillBeSent"))
-        return [url for url in urls if not url.startswith("data:")]
+        return [url for url in urls if not url.startswith(("data:", "about:"))]
 
-    def open(self, path, scheme="light", width=1120, scripts=True):
+    def open(self, path, scheme="light", width=1120, scripts=True, media="screen"):
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=900, deviceScaleFactor=1, mobile=False)
-        self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        self.call("Emulation.setEmulatedMedia", media=media, features=features)
         self.call("Emulation.setScriptExecutionDisabled", value=not scripts)
         self.events.clear()
-        self.call("Page.navigate", url=path.resolve().as_uri())
-        while not self.seen("Page.loadEventFired"):
-            self.receive()
+        with self.loading():
+            self.call("Page.navigate", url="about:blank")  # or the same address would keep what the reader chose
+        with self.loading():
+            self.call("Page.navigate", url=path.resolve().as_uri())
         return self
+
+    @contextmanager
+    def loading(self):
+        """Waits, at the end of the block, until a page has been loaded since its start."""
+        loads = len(self.seen("Page.loadEventFired"))
+        yield
+        while len(self.seen("Page.loadEventFired")) == loads:
+            self.receive()
 
     def value(self, expression):
         answer = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
@@ -107,11 +121,28 @@ class Browser:
     def text(self, selector="body"):
         return "\n".join(self.each(selector, "node.innerText"))
 
-    def click(self, selector, across=0.5):
-        """Clicks the first match, at that share of its width."""
+    def place(self, selector, across):
+        """Scrolls to the first match, and gives the point at that share of its width."""
         first = f"document.querySelector({json.dumps(selector)})"
         box = self.value(f"{first}.scrollIntoView({{block: 'center'}}), {first}.getBoundingClientRect().toJSON()")
-        place = {"x": box["x"] + box["width"] * across, "y": box["y"] + box["height"] / 2}
+        return {"x": box["x"] + box["width"] * across, "y": box["y"] + box["height"] / 2}
+
+    def touch(self, selector, across=0.5, up=0):
+        """Puts a finger on it, moves that so many pixels up, and lifts it."""
+        place = self.place(selector, across)
+        self.call("Input.dispatchTouchEvent", type="touchStart", touchPoints=[place])
+        for moved in range(0, up, 20):
+            self.call("Input.dispatchTouchEvent", type="touchMove", touchPoints=[place | {"y": place["y"] - moved}])
+        self.call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
+
+    def pasted(self):
+        """What the clipboard holds."""
+        self.value("document.body.appendChild(document.createElement('textarea')).focus()")
+        self.call("Input.dispatchKeyEvent", type="keyDown", commands=["paste"])
+        return self.value("document.activeElement.value")
+
+    def click(self, selector, across=0.5):
+        place = self.place(selector, across)
         for kind, buttons in (("mousePressed", 1), ("mouseReleased", 0)):
             self.call("Input.dispatchMouseEvent", type=kind, button="left", buttons=buttons, clickCount=1, **place)
 

@@ -17,6 +17,7 @@ enum {
     MOST_PROCESSES = 500,
     MOST_THREADS = 8,
     MOST_DOMAINS = 1000,
+    MOST_DETAILED_DOMAINS = 100, /* of some 50 KB each */
     SKETCHED_DOMAINS = 256,
     SKETCH_POINTS = 48,
 };
@@ -80,7 +81,7 @@ static void write_moments(struct json *json, const struct drawn_timeline *drawn,
             json_open(json, NULL, '[');
             json_number(json, NULL, ranks[entry->row]);
             json_number(json, NULL, entry->resident_bytes);
-            json_number(json, NULL, entry->requested_bytes);
+            json_number(json, NULL, entry->asked_bytes);
             json_close(json, ']');
         }
         json_close(json, ']');
@@ -114,8 +115,7 @@ static void write_focus(struct json *json, const struct report *report, const st
         write_row_fields(json, row);
         json_optional(json, "rank", index_plus_one, index_plus_one ? ranks[*index_plus_one - 1] : 0);
         json_number(json, "resident_bytes", row->resident_bytes);
-        json_number(json, "requested_bytes",
-                    row->is_sampled ? max_u64(row->requested_bytes, row->resident_bytes) : row->requested_bytes);
+        json_number(json, "requested_bytes", holder_asked_bytes(row));
         page_text(json, "remarks", row_remarks(report, row, true));
         json_bool(json, "crossed", row_has_crossed(report, row));
         json_close(json, '}');
@@ -293,7 +293,29 @@ static void write_sketch(struct json *json, const struct report *report)
     json_close(json, ']');
 }
 
-static void write_domains(struct json *json, const struct job *job)
+/* Those that died come first. --pid is about one process, and so about one domain. */
+bool page_details(const struct job *job, size_t place)
+{
+    const struct report *report = job->domains.items[place].report;
+    return !place || (place < MOST_DETAILED_DOMAINS && report_has_died(report) && !report->question.pid);
+}
+
+static void write_details(struct json *json, const struct report *report, size_t top)
+{
+    json_number(json, "limit_bytes", report->limit.bytes);
+    json_bool(json, "address_space", limit_is_address_space(&report->limit));
+    json_number(json, "peak_bytes", report->peak.bytes);
+    json_seconds(json, "peak_s", report->peak.time_us);
+    json_seconds(json, "duration_s", report->facts.end.time_us);
+    write_series(json, &report->usage);
+    write_timeline(json, report, top);
+    write_events(json, report);
+    write_crossing(json, report);
+    page_flame(json, report);
+    write_processes(json, report);
+}
+
+static void write_domains(struct json *json, const struct job *job, size_t top)
 {
     json_number(json, "domain_count", job->domains.count);
     json_open(json, "domains", '[');
@@ -310,6 +332,12 @@ static void write_domains(struct json *json, const struct job *job)
         page_text(json, "largest", report->peak.rows.count ? holder_label(report->peak.rows.items) : "");
         if (i < SKETCHED_DOMAINS)
             write_sketch(json, report);
+        json_bool(json, "dead", report_has_died(report));
+        if (i && page_details(job, i)) {
+            json_open(json, "details", '{');
+            write_details(json, report, top);
+            json_close(json, '}');
+        }
         json_close(json, '}');
     }
     json_close(json, ']');
@@ -317,21 +345,10 @@ static void write_domains(struct json *json, const struct job *job)
 
 void page_data_write(FILE *out, const struct job *job, size_t top)
 {
-    const struct report *report = job->domains.items->report;
     struct json json = {.out = out};
     json_open(&json, NULL, '{');
     json_number(&json, "top", top ? top : USUAL_ROWS);
-    json_number(&json, "limit_bytes", report->limit.bytes);
-    json_bool(&json, "address_space", limit_is_address_space(&report->limit));
-    json_number(&json, "peak_bytes", report->peak.bytes);
-    json_seconds(&json, "peak_s", report->peak.time_us);
-    json_seconds(&json, "duration_s", report->facts.end.time_us);
-    write_series(&json, &report->usage);
-    write_timeline(&json, report, top);
-    write_events(&json, report);
-    write_crossing(&json, report);
-    page_flame(&json, report);
-    write_processes(&json, report);
-    write_domains(&json, job);
+    write_details(&json, job->domains.items->report, top);
+    write_domains(&json, job, top);
     json_close(&json, '}');
 }

@@ -9,6 +9,9 @@ enum { PAGE_NAME_COLUMNS = 200 };
 /* One JSON object. */
 void page_data_write(FILE *out, const struct job *job, size_t top);
 
+/* Whether the page has the verdict, chart and stacks of the domain at this place, and not only its row. */
+bool page_details(const struct job *job, size_t place);
+
 /* Users' text as the page shows it: shortened, with control characters spelled out. NULL stays null. */
 void page_text(struct json *json, const char *key, const char *text);
 

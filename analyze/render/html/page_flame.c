@@ -12,7 +12,8 @@ struct tree_node {
 struct tree {
     VECTOR(struct step) steps;
     VECTOR(struct tree_node) nodes;
-    struct table step_places, node_places; /* from 1 */
+    VECTOR(const char *) names; /* interned: what the rest of the page calls holders and frames */
+    struct table step_places, node_places, name_places; /* from 1 */
 };
 
 static size_t add_node(struct tree *tree, size_t parent, const struct step *step)
@@ -30,13 +31,42 @@ static size_t add_node(struct tree *tree, size_t parent, const struct step *step
     return *node_place;
 }
 
-static void write_leaf(struct json *json, size_t node, uint64_t resident_bytes, uint64_t claim_bytes, bool has_crossed)
+/* Counts from 1, and is 0 for NULL. */
+static size_t add_name(struct tree *tree, const char *name)
+{
+    if (!name)
+        return 0;
+    size_t *place = table_at(&tree->name_places, hash_text(0, name) | 1);
+    if (!*place) {
+        vector_push(&tree->names, intern_text(name));
+        *place = tree->names.count;
+    }
+    return *place;
+}
+
+/* "numpy/core/_multiarray_umath.so", for a frame whose place does not say what it belongs to. */
+static const char *path_in_package(const struct frame *frame)
+{
+    const char *found = frame->module ? strstr(frame->module, "-packages/") : NULL;
+    return found ? found + strlen("-packages/") : NULL;
+}
+
+struct leaf {
+    size_t node;
+    uint64_t resident_bytes, claim_bytes;
+    bool has_crossed;
+    size_t label, call; /* places among the names */
+};
+
+static void write_leaf(struct json *json, struct leaf leaf)
 {
     json_open(json, NULL, '[');
-    json_number(json, NULL, node);
-    json_number(json, NULL, resident_bytes);
-    json_number(json, NULL, claim_bytes);
-    json_number(json, NULL, has_crossed);
+    json_number(json, NULL, leaf.node);
+    json_number(json, NULL, leaf.resident_bytes);
+    json_number(json, NULL, leaf.claim_bytes);
+    json_number(json, NULL, leaf.has_crossed);
+    json_number(json, NULL, leaf.label);
+    json_number(json, NULL, leaf.call);
     json_close(json, ']');
 }
 
@@ -69,13 +99,17 @@ static void write_leaves(struct json *json, const struct report *report, struct 
         call_path_of(holder, &path);
         FOR_EACH (step, &path)
             node = add_node(tree, node, step);
-        write_leaf(json, node, holder->resident_bytes, holder_claim_bytes(holder), has_crossed(report, holder));
+        write_leaf(json,
+                   (struct leaf){node, holder->resident_bytes, holder_claim_bytes(holder), has_crossed(report, holder),
+                                 add_name(tree, holder->kind == KIND_COUNT ? NULL : holder_label(holder)),
+                                 add_name(tree, holder->stack ? holder_call(holder) : NULL)});
         leaves++;
     }
     if (rest_count)
-        write_leaf(json,
-                   add_node(tree, 0, &(struct step){intern_format("[%zu smaller holders]", (size_t)rest_count), NULL}),
-                   rest_bytes, rest_claim_bytes, false);
+        write_leaf(json, (struct leaf){
+                             add_node(tree, 0,
+                                      &(struct step){intern_format("[%zu smaller holders]", (size_t)rest_count), NULL}),
+                             rest_bytes, rest_claim_bytes, .has_crossed = false});
     json_close(json, ']');
     vector_free(&path);
     vector_free(&holders);
@@ -83,7 +117,8 @@ static void write_leaves(struct json *json, const struct report *report, struct 
 
 void page_flame(struct json *json, const struct report *report)
 {
-    struct tree tree = {.step_places = TABLE_OF(size_t), .node_places = TABLE_OF(size_t)};
+    struct tree tree = {
+        .step_places = TABLE_OF(size_t), .node_places = TABLE_OF(size_t), .name_places = TABLE_OF(size_t)};
     size_t source_lines = 0;
     json_open(json, "flame", '{');
     write_leaves(json, report, &tree);
@@ -100,6 +135,8 @@ void page_flame(struct json *json, const struct report *report)
         json_open(json, NULL, '{');
         if (step->frame) {
             page_frame_fields(json, step->frame, frame_is_own(step->frame) && source_lines++ < MOST_SOURCE_LINES);
+            if (path_in_package(step->frame))
+                json_number(json, "package", add_name(&tree, path_in_package(step->frame)));
         } else {
             page_text(json, "name", step->name);
             json_text(json, "role", "kind");
@@ -107,7 +144,13 @@ void page_flame(struct json *json, const struct report *report)
         json_close(json, '}');
     }
     json_close(json, ']');
+    json_open(json, "names", '[');
+    FOR_EACH (name, &tree.names)
+        page_text(json, NULL, *name);
+    json_close(json, ']');
     json_close(json, '}');
+    vector_free(&tree.names);
+    table_free(&tree.name_places);
     vector_free(&tree.steps);
     vector_free(&tree.nodes);
     table_free(&tree.step_places);

@@ -68,11 +68,8 @@ static void print_row(struct terminal *terminal, const struct layout *layout, co
     print_figures(terminal, layout, STYLE_PLAIN, label_of(layout, row), row->resident_bytes,
                   weight_of(layout->report, row));
     if (row->requested_bytes || *remarks)
-        terminal_cell(terminal, STYLE_PLAIN,
-                      row->requested_bytes ? SIZE(row->is_sampled ? max_u64(row->requested_bytes, row->resident_bytes)
-                                                                  : row->requested_bytes)
-                                           : "",
-                      ASKED_COLUMNS, ALIGN_RIGHT);
+        terminal_cell(terminal, STYLE_PLAIN, row->requested_bytes ? SIZE(holder_asked_bytes(row)) : "", ASKED_COLUMNS,
+                      ALIGN_RIGHT);
     if (*remarks)
         terminal_print(
             terminal, row_has_crossed(layout->report, row) ? STYLE_BAD : STYLE_DIM, "   %s",

@@ -63,6 +63,8 @@ function timeTicks(end, most) {
   });
 }
 
+const overlap = (a, b) => a.x < b.x + b.width && b.x < a.x + a.width && a.y < b.y + b.height && b.y < a.y + a.height;
+
 class Chart {
   constructor(onChoose) {
     this.home = byId("chart");
@@ -73,9 +75,14 @@ class Chart {
     this.home.setAttribute("aria-valuemax", data.moments.length - 1);
     this.home.onkeydown = (event) => this.takeKey(event);
     this.home.onpointerdown = this.home.onpointermove = (event) => this.takePointer(event);
+    this.home.onclick = (event) => this.takePointer(event);
     this.home.onpointerleave = () => this.guide.replaceChildren();
     byId("scale-choice").hidden = !this.isFarBelowLimit;
-    byId("scale").onchange = () => this.draw();
+    byId("scale").checked = Boolean(choices.isScaled);
+    byId("scale").onchange = () => {
+      remember({ isScaled: byId("scale").checked });
+      this.draw();
+    };
     this.showLegend();
   }
 
@@ -93,7 +100,7 @@ class Chart {
   }
 
   draw() {
-    const width = Math.max(this.home.clientWidth, 300);
+    const width = (this.width = Math.max(this.home.clientWidth, 260));
     const showsLimit = !this.isFarBelowLimit || byId("scale").checked;
     const most = Math.max(showsLimit ? Math.max(data.limit_bytes, data.peak_bytes) : data.peak_bytes * 1.25, 4096);
     const box = (this.box = { left: 64, right: width - 14, top: 28, bottom: 276 });
@@ -123,7 +130,16 @@ class Chart {
       this.guide,
     );
     this.home.replaceChildren(picture);
+    const labels = [...picture.querySelectorAll(":scope > text")];
+    labels.forEach((label) => this.keepInside(label));
+    const [limitLabel, eventLabel] = labels.filter((label) => label.classList.contains("alarm"));
+    if (eventLabel && overlap(limitLabel.getBBox(), eventLabel.getBBox())) eventLabel.setAttribute("dy", 36);
     this.drawCursor();
+  }
+
+  keepInside(label) {
+    const { x, width } = label.getBBox();
+    label.setAttribute("dx", Math.max(Math.min(this.width - x - width - 1, 0), 1 - x));
   }
 
   // Memory is written page by page and given back at once, so a fall is a step however far apart the readings are.
@@ -190,7 +206,7 @@ class Chart {
     const x = this.x(event.time_s);
     const y = this.y(event.fatal ? pointAt(event.time_s).used : data.limit_bytes);
     const d = event.fatal ? `M${x - 6} ${y - 6}l12 12m0 -12l-12 12` : `M${x} ${y - 6}l6 6l-6 6l-6 -6z`;
-    const isLate = x > this.box.left + 300;
+    const isLate = x > (this.box.left + this.box.right) / 2;
     const place = { x: isLate ? x - 4 : Math.max(x + 4, this.box.left + 110), "text-anchor": isLate ? "end" : "start" };
     const name = `${event.name} after ${duration(event.time_s)}`;
     return [svg("path", { class: "event", d }), isNamed && svg("text", { class: "alarm", y: y - 12, ...place }, name)];
@@ -220,7 +236,9 @@ class Chart {
     this.choose(this.chosen + step);
   }
 
+  // A finger may be about to scroll the page, so only its tap counts.
   takePointer(event) {
+    if (event.pointerType !== "mouse" && event.type !== "click") return;
     const { left, right, top, bottom } = this.box;
     const x = clamp(event.clientX - this.home.getBoundingClientRect().left, left, right);
     const time = ((x - left) / (right - left)) * this.end;
@@ -230,6 +248,7 @@ class Chart {
     const place = { x: x + (isLate ? -8 : 8), y: top + 18, "text-anchor": isLate ? "end" : "start" };
     const guide = svg("path", { class: "guide", d: `M${x} ${top}V${bottom}` });
     this.guide.replaceChildren(guide, svg("text", { class: "readout", ...place }, text));
-    if (event.buttons & 1) this.choose(nearestMoment(time));
+    this.keepInside(this.guide.lastChild);
+    if (event.buttons & 1 || event.type === "click") this.choose(nearestMoment(time));
   }
 }

@@ -1,7 +1,24 @@
 "use strict";
 // The files of this folder become one script. Users' text reaches the page only as text nodes, never as markup.
 
-const data = JSON.parse(document.getElementById("data").textContent);
+// Of several nodes or jobs, the address says which one the page is about: "#2" is the second in the list.
+const page = JSON.parse(document.getElementById("data").textContent);
+const askedPlace = Number(location.hash.slice(1)) - 1;
+const shownPlace = page.domains[askedPlace]?.details ? askedPlace : 0;
+const data = { ...page, ...page.domains[shownPlace].details };
+
+// What the reader has chosen. It is kept in the tab's history, and so outlasts a reload.
+const choices = { ...history.state };
+
+function remember(changes) {
+  Object.assign(choices, changes);
+  try {
+    history.replaceState(choices, "");
+  } catch {
+    // A browser may limit how often that is done. The next change, or the reload, brings it up to date.
+  }
+}
+
 const byId = (id) => document.getElementById(id);
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
@@ -38,10 +55,10 @@ function size(bytes) {
 function duration(seconds) {
   if (seconds > 0 && seconds < 0.01) return `${Math.ceil(seconds * 1000)} ms`;
   if (seconds < 120) return `${seconds.toFixed(!seconds || seconds >= 10 ? 0 : seconds >= 1 ? 1 : 2)} s`;
-  const whole = (unit, base) => Math.floor(seconds / unit) % base;
-  if (seconds < 3600) return `${whole(60, 60)} min ${whole(1, 60)} s`;
-  if (seconds < 48 * 3600) return `${whole(3600, 48)} h ${whole(60, 60)} min`;
-  return `${whole(86400, Infinity)} d ${whole(3600, 24)} h`;
+  const count = (unit, base) => Math.floor(seconds / unit) % base;
+  if (seconds < 3600) return `${count(60, 60)} min ${count(1, 60)} s`;
+  if (seconds < 48 * 3600) return `${count(3600, 48)} h ${count(60, 60)} min`;
+  return `${count(86400, Infinity)} d ${count(3600, 24)} h`;
 }
 
 function percent(part, whole) {
@@ -78,7 +95,10 @@ function showTable(home, columns, rows, most = Infinity, order = null) {
   const compare = (a, b) => (typeof a === "string" ? a.localeCompare(b, "en", { numeric: true }) : a - b);
   const sorted = [...rows];
   if (order) sorted.sort((a, b) => order.sign * compare(order.column.key(a), order.column.key(b)));
-  const line = (row) => html("tr", {}, ...columns.map(({ style, cell }) => html("td", { class: style }, cell(row))));
+  const line = (row) => {
+    const field = ({ name, style, cell }) => html("td", { class: style, "data-name": name }, cell(row));
+    return html("tr", {}, ...columns.map(field));
+  };
   const head = html("thead", {}, html("tr", {}, ...columns.map(heading)));
   home.replaceChildren(html("table", {}, head, html("tbody", {}, ...sorted.slice(0, most).map(line))));
   if (rows.length > most) {

@@ -7,6 +7,30 @@ const NARROWEST_CALLER = 0.005; // what a narrower frame calls shows only after 
 
 const stepTitle = (step) => [step.name, step.place].filter(Boolean).join(" ");
 
+const plainText = (text) => text.toLowerCase().replace(/\s+/g, " ").trim();
+const flameName = (place) => data.flame.names[place - 1] ?? "";
+
+// What a search finds: the frames that have all its words, and the holders that the page calls so in another place.
+// A row that is pasted from the table of holders may start with its layer's number, and go on after its label.
+function findMatches(leaves, text) {
+  const wanted = plainText(text);
+  const row = `${wanted.replace(/^\d /, "")} `;
+  const caller = row.match(/ \(from (.+?)\) /)?.[1];
+  const words = wanted.split(" ");
+  const hasWords = (step) => {
+    const known = plainText([stepTitle(step), step.source, flameName(step.package)].join(" "));
+    return words.every((word) => known.includes(word));
+  };
+  const isNamed = ({ label, call, path }) => {
+    if (caller && !path.some((step) => plainText(step.place ?? "") === caller)) return false;
+    return label.includes(wanted) || call.includes(wanted) || (label && row.startsWith(`${label} `));
+  };
+  const steps = new Set(wanted ? data.flame.steps.filter(hasWords) : []);
+  const hasStep = (leaf) => leaf.path.some((step) => steps.has(step));
+  const named = new Set(wanted ? leaves.filter((leaf) => !hasStep(leaf) && isNamed(leaf)) : []);
+  return { steps, named, leaves: leaves.filter((leaf) => named.has(leaf) || hasStep(leaf)) };
+}
+
 function pathOf(node) {
   const path = [];
   for (; node; node = data.flame.nodes[node - 1][0]) path.push(data.flame.steps[data.flame.nodes[node - 1][1]]);
@@ -38,6 +62,7 @@ function buildTree(leaves, isFolded) {
       }
       at.steps.add(step);
     });
+    leaf.box = at;
     if (leaf.crossed) at.hasCrossed = true;
     for (; at; at = at.parent) {
       at.resident += leaf.resident;
@@ -50,20 +75,32 @@ function buildTree(leaves, isFolded) {
 class Flame {
   constructor() {
     this.home = byId("flame");
-    this.measure = "resident";
-    this.leaves = data.flame.leaves.map(([node, resident, requested, crossed]) => {
-      return { path: pathOf(node), resident, requested, crossed };
+    this.measure = choices.measure ?? "resident";
+    this.leaves = data.flame.leaves.map(([node, resident, requested, crossed, ...places]) => {
+      const [label, call] = places.map((place) => plainText(flameName(place)));
+      return { path: pathOf(node), resident, requested, crossed, label, call };
     });
     for (const measure of ["resident", "requested"]) byId(`show-${measure}`).onclick = () => this.showMeasure(measure);
-    byId("all-frames").onchange = () => this.rebuild();
+    byId("all-frames").checked = Boolean(choices.showsAllFrames);
+    byId("all-frames").onchange = () => this.rebuild([]);
+    byId("search").value = choices.search ?? "";
     byId("search").oninput = () => this.draw();
+    byId("reset").onclick = () => this.reset();
+    addEventListener("keydown", (event) => event.key === "Escape" && this.reset());
     byId("flame-crossing").hidden = !this.leaves.some((leaf) => leaf.crossed);
-    this.rebuild();
+    this.rebuild(choices.zoom ?? []);
   }
 
-  rebuild() {
-    this.root = this.zoomed = this.current = buildTree(this.leaves, !byId("all-frames").checked);
-    this.draw();
+  // Zooms along these titles, as far as the graph has them.
+  rebuild(titles) {
+    this.root = this.zoomed = buildTree(this.leaves, !byId("all-frames").checked);
+    for (const title of titles) {
+      const child = this.childrenOf(this.zoomed).find((box) => stepTitle(box.step) === title);
+      if (!child) break;
+      this.zoomed = child;
+    }
+    this.current = this.zoomed;
+    this.showMeasure(this.measure);
   }
 
   showMeasure(measure) {
@@ -79,14 +116,22 @@ class Flame {
     this.buttons.get(box).focus();
   }
 
+  reset() {
+    const losesFocus = document.activeElement.closest("#flame, #reset");
+    byId("search").value = "";
+    this.zoomed = this.current = this.root;
+    this.draw();
+    if (losesFocus) this.buttons.get(this.root).focus();
+  }
+
   childrenOf(box) {
     return [...box.children.values()].sort((a, b) => b[this.measure] - a[this.measure]);
   }
 
   search() {
-    const wanted = byId("search").value.trim().toLowerCase();
-    this.matches = new Set(data.flame.steps.filter((step) => wanted && stepTitle(step).toLowerCase().includes(wanted)));
-    const found = this.leaves.filter((leaf) => leaf.path.some((step) => this.matches.has(step)));
+    const wanted = byId("search").value.trim();
+    const { steps, named, leaves: found } = findMatches(this.leaves, wanted);
+    this.matches = new Set([...steps, ...[...named].map((leaf) => leaf.box)]);
     const bytes = sum(found.map((leaf) => leaf[this.measure]));
     const result = `Matches: ${size(bytes)} (${percent(bytes, this.root[this.measure])}).`;
     byId("search-result").textContent = !wanted ? "" : found.length ? result : "Nothing matches.";
@@ -100,6 +145,10 @@ class Flame {
     for (let box = this.zoomed.parent; box; box = box.parent) callers.unshift(box);
     callers.forEach((box, depth) => this.addButton(box, 0, 1, depth).classList.add("above"));
     this.place(this.zoomed, 0, 1, callers.length);
+    const zoom = [...callers, this.zoomed].slice(1).map((box) => stepTitle(box.step));
+    const search = byId("search").value;
+    remember({ zoom, search, measure: this.measure, showsAllFrames: byId("all-frames").checked });
+    byId("reset").disabled = !zoom.length && !search;
     this.home.replaceChildren();
     this.buttons.forEach((button) => this.home.append(button));
     this.home.style.height = `${(this.depth + 1) * FRAME_HEIGHT_PX}px`;
@@ -121,7 +170,7 @@ class Flame {
 
   addButton(box, left, width, depth) {
     const { step } = box;
-    const isMatch = [...box.steps].some((own) => this.matches.has(own));
+    const isMatch = [box, ...box.steps].some((own) => this.matches.has(own));
     const details = [step.place, size(box[this.measure])].filter(Boolean).join(" · ");
     const attributes = {
       type: "button",
@@ -164,7 +213,6 @@ class Flame {
       ArrowLeft: row[row.indexOf(box) - 1],
       ArrowRight: row[row.indexOf(box) + 1],
     };
-    if (event.key === "Escape") this.zoom(this.root);
     if (!(event.key in targets) || event.altKey || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
     this.buttons.get(targets[event.key])?.focus();

@@ -61,21 +61,30 @@ function showHolders(index) {
   showTable(byId("holders"), columns, [...ledger.rows, ...ledger.rest]);
 }
 
+// Use passes a limit that nothing enforces between two measurements. The crossing was found in the later of them.
+function momentOf(event) {
+  const isOver = (moment) => moment.time_s >= event.time_s && moment.used_bytes > data.limit_bytes;
+  const over = event.fatal ? -1 : data.moments.findIndex(isOver);
+  return over < 0 ? nearestMoment(event.time_s) : over;
+}
+
 function showTimeline() {
   byId("timeline").hidden = false;
   const peakMoment = nearestMoment(data.peak_s);
-  const jumps = new Map(data.events.slice(0, 1).map((event) => [nearestMoment(event.time_s), `When ${event.name}`]));
+  const firsts = data.events.filter((event) => event === data.events.find((other) => other.name === event.name));
+  const jumps = new Map(firsts.reverse().map((event) => [momentOf(event), `When ${event.name}`]));
   const isPeakApart = data.peak_bytes > 1.01 * data.moments[focusMoment].used_bytes;
   if (!jumps.has(peakMoment) && (peakMoment === focusMoment || isPeakApart)) jumps.set(peakMoment, "Peak");
   if (!jumps.has(focusMoment)) jumps.set(focusMoment, `After ${duration(data.focus.time_s)}`);
   const buttons = new Map([...jumps].map(([index, name]) => [index, html("button", { type: "button" }, name)]));
   const chart = new Chart((chosen) => {
+    remember({ time: chosen === focusMoment ? null : data.moments[chosen].time_s });
     showHolders(chosen);
     buttons.forEach((button, index) => button.setAttribute("aria-pressed", index === chosen));
   });
   buttons.forEach((button, index) => (button.onclick = () => chart.choose(index)));
   byId("jumps").append(...buttons.values());
-  chart.choose(focusMoment);
+  chart.choose(nearestMoment(choices.time ?? data.focus.time_s));
   chart.draw();
   addEventListener("resize", () => chart.draw());
 }

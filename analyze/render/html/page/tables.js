@@ -44,7 +44,7 @@ function sortable(name, style, field, cell = (row) => row[field]) {
 
 function showProcesses(processes) {
   byId("processes").hidden = false;
-  const where = data.domain_count > 1 ? ` on ${data.domains[0].host}` : "";
+  const where = data.domain_count > 1 ? ` on ${data.domains[shownPlace].host}` : "";
   const kept = data.process_count > processes.length ? `, of which the ${processes.length} largest are here` : "";
   const caveat = processes.length > 1 ? " RSS counts a shared page in each process, so these do not add up." : "";
   const count = counted(data.process_count, "process", "processes");
@@ -73,16 +73,23 @@ function sketch(percents) {
 
 function showNodes(domains) {
   byId("nodes").hidden = false;
-  const failed = domains.filter((domain) => domain.bad).length;
+  const shown = domains[shownPlace];
+  const hasDetails = (domain) => domain === domains[0] || domain.details;
+  const job = (domain) => {
+    if (domain === shown) return html("b", { "aria-current": "page" }, domain.job);
+    return hasDetails(domain) ? html("a", { href: `#${domains.indexOf(domain) + 1}` }, domain.job) : domain.job;
+  };
   byId("nodes-summary").textContent = [
-    `${data.domain_count} nodes or tasks, each under its own limit${failed ? `; ${failed} ran out of memory` : ""}.`,
+    `${data.domain_count} nodes or tasks, each under its own limit.`,
     data.domain_count > domains.length ? `The worst ${domains.length} are listed.` : "",
-    `The rest of this page is about the worst: ${domains[0].job} on ${domains[0].host}.`,
+    `The rest of this page is about ${shownPlace ? "" : "the worst: "}${shown.job} on ${shown.host}.`,
+    domains.some((domain) => domain.details) ? "Follow a job's link for its verdict, chart and stacks." : "",
+    domains.some((domain) => domain.dead && !hasDetails(domain)) ? "For one without a link, report on it alone." : "",
   ].join(" ");
   for (const domain of domains) domain.share = domain.peak_bytes / domain.limit_bytes;
   const columns = [
     sortable("node", "short", "host"),
-    sortable("job", "short", "job"),
+    sortable("job", "short", "job", job),
     { name: "use over its run", style: "short", cell: (domain) => domain.sketch && sketch(domain.sketch) },
     sortable("peak", "figure", "peak_bytes", (domain) => size(domain.peak_bytes)),
     sortable("limit", "figure", "limit_bytes", (domain) => size(domain.limit_bytes)),
@@ -90,5 +97,5 @@ function showNodes(domains) {
     sortable("outcome", "short", "verdict", (domain) => marked(domain.bad, domain.verdict.toLowerCase())),
     sortable("largest holder", "long", "largest", (domain) => html("code", {}, domain.largest)),
   ];
-  showTable(byId("nodes-table"), columns, domains, data.top);
+  showTable(byId("nodes-table"), columns, domains, Math.max(data.top, shownPlace + 1));
 }
