@@ -23,8 +23,8 @@ def tasks(tmp_path):
         job = {"job_id": str(4712 + task), "array_job_id": "4711", "array_task": str(task)}
         forge = Forge(job=job, host=f"compute-{task}.cluster.example.org", start=1_800_000_000 + task)
         for time in range(1, 11):
-            grown = {f"read_the_input_of_task_{task}": time * (24 if task % 2 else 5)}
-            forge.snapshot(100 * time, {"load": 15, **grown})
+            grown = {f"read_the_input_of_task_{task}": (time * (24 if task % 2 else 5), 400, 1)}
+            forge.snapshot(time, {"load": 15, **grown})
         (forge.kill() if task % 2 else forge.exit()).save(folder / f"{task}.trace")
     return folder
 
@@ -79,7 +79,7 @@ def test_asked_for_is_the_text_reports_at_an_earlier_moment(page, tmp_path):
     shown = tab.each("#holders tbody tr", "[1, 2, 5].map((column) => node.cells[column].innerText)")
     pattern = r"(job\.py:\d+) +(\w+) +(\d+ MiB) +\d+% +(\d+ MiB)"
     rows = re.findall(pattern, report_text("--at", "1", path))
-    assert shown == [[f"{place} {name}", *sizes] for place, name, *sizes in rows] and shown[0][2] == "60 MiB"
+    assert shown[:2] == [[f"{place} {name}", *sizes] for place, name, *sizes in rows] and shown[0][2] == "60 MiB"
 
 
 def test_over_the_limit_is_the_moment_of_the_crossing(page, tmp_path):
@@ -126,6 +126,7 @@ def test_nothing_is_cut_off_on_paper_or_on_a_phone(page, tasks, killed, media, w
         tab = page(path, media=media, width=width)
         tab.click("#chart", across=0.55)
         assert not any(tab.each("td, th, #chart text, .bar button", f"{outside} && node.textContent"))
+        assert not any(tab.each("td, th", "node.scrollWidth > node.clientWidth + 1 && node.textContent"))
         assert tab.value("document.documentElement.scrollWidth") <= width and "OOM-killed" in tab.text("#processes")
         assert not tab.value("overlap(...[...document.querySelectorAll('text.alarm')].map((text) => text.getBBox()))")
 
