@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from support.paths import LIBRARY, PREFIX, PROGRAMS, REPORT, need, need_lmod
+from support.paths import LIBRARY, PREFIX, PROGRAMS, REPORT, TOOLS, need, need_lmod
 from support.runs import limited, report_json, report_text, run
 from support.scheduler import finished_report, slurm_job
 
@@ -128,3 +128,12 @@ def test_an_installation_that_cannot_be_bound_does_no_harm(sandbox, tmp_path):
     prefix = shutil.copytree(PREFIX, tmp_path / "tools,old", symlinks=True)
     job = run(prefix / "bin/memtrace", "-q", "apptainer", "exec", sandbox, "/bin/sh", "-c", "echo ran", cwd=tmp_path)
     assert (job.returncode, job.stdout, job.stderr) == (0, "ran\n", "")
+
+
+def test_a_private_network_or_a_site_that_forbids_binds_does_no_harm(trace, sandbox, tmp_path):
+    settings = (TOOLS / "apptainer/etc/apptainer/apptainer.conf").read_text()
+    (tmp_path / "site.conf").write_text(settings.replace("user bind control = yes", "user bind control = no"))
+    for words in ["exec", "--net", "--network=none"], ["-c", tmp_path / "site.conf", "exec"]:
+        command = "apptainer", *words, sandbox, "/bin/sh", "-c", "echo ran"
+        plain, job = run(*command), trace(*command)
+        assert (job.status, job.stdout) == (plain.returncode, plain.stdout)

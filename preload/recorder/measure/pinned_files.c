@@ -35,7 +35,7 @@ static void find_parts(struct pinned_files *files, const struct process *process
     int fd = open_process_file(process->visible_thread, "maps", O_RDONLY);
     if (fd < 0)
         return;
-    regions_read(regions, fd);
+    regions_read(regions, process->visible_thread, fd);
     close(fd);
     huge_pages_mark(&shared->huge_pages, &shared->tmpfs, regions);
     FOR_EACH (region, &regions->regions) {
