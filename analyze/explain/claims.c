@@ -16,6 +16,7 @@
 #define OF_RESERVE 0.25          /* a request that may never be filled: a reserve, or one that was left for the next */
 
 enum { RUN_OF_BLOCKS = 4 };
+enum { LONG_STRETCH_SHARE = 10 }; /* of the run: what did not grow for so long is as likely to have ended */
 
 /* What a share held at the start of the stretch that is being read, as far as it has kept that until the moment. */
 struct state {
@@ -154,7 +155,8 @@ static uint64_t open_request(const struct weighing *weighing, size_t index)
 {
     const struct holder *share = &weighing->shares->items[index];
     const struct state *state = &weighing->states[index];
-    uint64_t bytes = min_u64((uint64_t)((double)state->asked_bytes * state->filled_part), share->room_bytes);
+    uint64_t likely_bytes = (uint64_t)((double)state->asked_bytes * state->filled_part);
+    uint64_t bytes = min_u64(excess(likely_bytes, state->gained_bytes), share->room_bytes);
     return excess(bytes, weighing->claims.items[index].sure_bytes);
 }
 
@@ -210,8 +212,9 @@ static uint64_t put_newborn_first(struct weighing *weighing)
     return earlier_bytes;
 }
 
-/* `rise_bytes` is the whole job's: a rise that has since been freed speaks against whatever did not grow in it. */
-static void weigh_stretch(struct weighing *weighing, uint64_t rise_bytes)
+/* `rise_bytes` is the whole job's: a rise that has since been freed speaks against whatever did not grow in it.
+ * So does the stretch's length, from 0 to 1. */
+static void weigh_stretch(struct weighing *weighing, uint64_t rise_bytes, double length)
 {
     double gained_bytes = 0, able_bytes = 0, requests = 0;
     uint64_t earlier_bytes = put_newborn_first(weighing);
@@ -233,7 +236,7 @@ static void weigh_stretch(struct weighing *weighing, uint64_t rise_bytes)
     double seen = able_bytes / (gained_bytes + NOISE_BYTES), asked = fmin(requests, 1) * (1 - seen * (1 - OF_RESERVE));
     for (size_t i = 0; requests > 0 && i < weighing->shares->count; i++)
         add_sign(weighing, i, asked * request_sign(weighing, i) / requests, false);
-    pass_on(weighing, fmax(seen + asked, part_of(rise_bytes, rise_bytes + 2 * LEAST_STEP_BYTES)));
+    pass_on(weighing, fmax(fmax(seen + asked, length), part_of(rise_bytes, rise_bytes + 2 * LEAST_STEP_BYTES)));
 }
 
 /* Of blocks that have stood empty, one large one is likelier to be filled at once than many small ones. */
@@ -258,7 +261,10 @@ claim_list claims_to_step(const struct last_step *step, uint64_t step_bytes)
         go_back(&weighing, i ? &history[i - 1] : NULL);
         if (i == step->count)
             take_out_filled_requests(&weighing);
-        weigh_stretch(&weighing, i && i < step->count ? excess(history[i].bytes, history[i - 1].bytes) : 0);
+        const struct ledger *end = i < step->count ? &history[i] : &step->ledger;
+        uint64_t span_us = excess(end->time_us, i ? history[i - 1].time_us : 0);
+        weigh_stretch(&weighing, i && i < step->count ? excess(end->bytes, history[i - 1].bytes) : 0,
+                      part_of(span_us, span_us + step->ledger.time_us / LONG_STRETCH_SHARE));
     }
     weigh_room(&weighing);
     free(weighing.states);

@@ -98,7 +98,8 @@ struct crossing crossing_at_sudden_end(const struct report *report, const struct
     uint64_t lately_us = excess(report->facts.end.time_us, SECOND_US);
     bool is_moving =
         (block && block->time_us >= lately_us) || last->used_bytes > usage_at(&report->usage, lately_us) + MIB;
-    uint64_t room_bytes = crossing.holder.room_bytes == UNBOUNDED_ROOM_BYTES ? 0 : crossing.holder.room_bytes;
+    uint64_t room_bytes =
+        crossing.is_guess || crossing.holder.room_bytes == UNBOUNDED_ROOM_BYTES ? 0 : crossing.holder.room_bytes;
     bool could_fill =
         is_moving &&
         room_bytes + excess(holders_resident_bytes(&step->ledger.shares), last->used_bytes) >= headroom_bytes / 10 * 9;
