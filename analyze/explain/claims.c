@@ -11,7 +11,7 @@
 /* Weights. */
 #define PASSED_ON (1.0 / 16)     /* what a clear stretch leaves to earlier ones */
 #define TELLING 0.01             /* a claim below this is a guess: two clear stretches have shown something else */
-#define ROOM_ALONE 1e-4          /* less than any sign of the last three stretches */
+#define ROOM_ALONE 1e-3          /* less than any good sign of the last three stretches */
 #define OF_DIFFERENCE (1.0 / 64) /* a row that is a difference of others moves with their errors */
 #define OF_RESERVE 0.25          /* a request that may never be filled: a reserve, or one that was left for the next */
 
@@ -24,6 +24,7 @@ struct state {
     uint64_t gained_bytes, asked_bytes; /* in that stretch */
     double filled_part;                 /* of its blocks at the start; 1 unless they are a run */
     bool has_sign;
+    bool has_ended;  /* a run of blocks that made no more while other things clearly happened */
     bool is_newborn; /* it made one block in that stretch */
 };
 
@@ -108,8 +109,11 @@ static void go_back(struct weighing *weighing, const struct ledger *earlier)
         state->requested_bytes -= state->asked_bytes;
         state->filled_part = old->blocks >= RUN_OF_BLOCKS ? part_of(old->raw_bytes, old->requested_bytes) : 1;
         state->is_newborn = block && state->asked_bytes >= block->size && state->asked_bytes < 2 * block->size;
-        if (!state->has_sign)
+        if (!state->has_sign) {
             weighing->claims.items[i].is_run = state->asked_bytes && share->blocks >= RUN_OF_BLOCKS;
+            state->has_ended =
+                weighing->claims.items[i].is_run && !share->is_sampled && weighing->weight < 2 * PASSED_ON;
+        }
         state->has_sign |= state->gained_bytes || state->asked_bytes;
     }
     table_free(&before);
@@ -123,6 +127,8 @@ static void pass_on(struct weighing *weighing, double clearness)
 static void add_sign(struct weighing *weighing, size_t index, double part, bool is_seen)
 {
     struct claim *claim = &weighing->claims.items[index];
+    if (weighing->states[index].has_ended)
+        return;
     claim->weight += weighing->weight * part;
     claim->seen_weight += is_seen ? weighing->weight * part : 0;
 }
@@ -157,6 +163,8 @@ static uint64_t open_request(const struct weighing *weighing, size_t index)
     const struct state *state = &weighing->states[index];
     uint64_t likely_bytes = (uint64_t)((double)state->asked_bytes * state->filled_part);
     uint64_t bytes = min_u64(excess(likely_bytes, state->gained_bytes), share->room_bytes);
+    if (state->gained_bytes && share->blocks >= RUN_OF_BLOCKS) /* a snapshot has seen how full the others got */
+        bytes = min_u64(bytes, share->requested_bytes / share->blocks);
     return excess(bytes, weighing->claims.items[index].sure_bytes);
 }
 

@@ -87,8 +87,8 @@ struct crossing crossing_at_refusal(const struct report *report, struct ledger *
                              .error = process->refusal.error};
 }
 
-/* The trace ends at the limit if the holder that was growing had
- * asked for all the headroom that was left, or if next to none was. */
+/* The trace ends at the limit if the holder that was growing had asked for all the headroom that was left, or if next
+ * to none was. Its last second may be missing, and a job that goes round a cycle can have been anywhere in that. */
 struct crossing crossing_at_sudden_end(const struct report *report, const struct last_step *step)
 {
     const struct point *last = &report->usage.last;
@@ -96,15 +96,25 @@ struct crossing crossing_at_sudden_end(const struct report *report, const struct
     struct crossing crossing = crossing_of(step, last_step_find_next(step, headroom_bytes));
     const struct block_record *block = table_find(&step->newest_blocks, share_key(&crossing.share));
     uint64_t lately_us = excess(report->facts.end.time_us, SECOND_US);
-    bool is_moving =
-        (block && block->time_us >= lately_us) || last->used_bytes > usage_at(&report->usage, lately_us) + MIB;
+    uint64_t least_bytes = usage_at(&report->usage, lately_us), most_bytes = last->used_bytes;
+    bool is_moving = (block && block->time_us >= lately_us) || last->used_bytes > least_bytes + MIB;
+    FOR_EACH (point, &report->usage.points) {
+        if (point->time_us < lately_us)
+            continue;
+        if (point->used_bytes > least_bytes + MIB) {
+            is_moving = true;
+            most_bytes = max_u64(most_bytes, point->used_bytes);
+        }
+        least_bytes = min_u64(least_bytes, point->used_bytes);
+    }
     uint64_t room_bytes =
         crossing.is_guess || crossing.holder.room_bytes == UNBOUNDED_ROOM_BYTES ? 0 : crossing.holder.room_bytes;
     bool could_fill =
         is_moving &&
         room_bytes + excess(holders_resident_bytes(&step->ledger.shares), last->used_bytes) >= headroom_bytes / 10 * 9;
     crossing.is_inferred = true;
-    return could_fill || headroom_bytes <= last->limit_bytes / (is_moving ? 10 : 50) ? crossing : (struct crossing){0};
+    bool was_near = excess(last->limit_bytes, most_bytes) <= last->limit_bytes / (is_moving ? 10 : 50);
+    return could_fill || was_near ? crossing : (struct crossing){0};
 }
 
 struct crossing crossing_at_present(const struct last_step *step)

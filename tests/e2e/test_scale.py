@@ -103,3 +103,17 @@ def test_minor_stacks_are_summed_by_their_line(read):
     largest, *rest = report["peak"]["holders"]
     assert (largest["resident_bytes"], len(largest["stack"])) == (500 * MIB, 14) and len(rest) < 30
     assert report["peak"]["unexplained_bytes"] == 0 and "only their main frames" in " ".join(report["notes"])
+
+
+@pytest.mark.parametrize(("top", "verdict"), [(245, "probably_killed"), (200, "incomplete")])
+def test_a_trace_that_stops_in_a_cycle(read, top, verdict):
+    forge = Forge()
+    for time_s in range(1, 16, 2):
+        forge.snapshot(time_s, {"grid": (0, 600, 1), "table": 100})
+    for tenth in range(151, 200):
+        size = (top if tenth % 2 else 101) * MIB
+        forge.time_us = tenth * 100_000
+        forge.record("reading", own_bytes=size, used_bytes=size)
+    report = read(forge.record("reading", own_bytes=101 * MIB, used_bytes=101 * MIB))
+    assert report["verdict"] == verdict
+    assert report["crossing"] is None if verdict == "incomplete" else report["crossing"]["guess"]

@@ -37,3 +37,8 @@ void __wrap_trace_note(struct trace *trace, uint32_t process, enum note_code cod
 {
     __wrap_trace_write(trace, RECORD_NOTE, &(struct note_record){0, process, code, count, text});
 }
+
+void __wrap_trace_note_capacity(struct trace *trace, enum capacity capacity)
+{
+    __wrap_trace_note(trace, 0, NOTE_CAPACITY, capacity, NULL);
+}

@@ -19,7 +19,7 @@ $(BUILD)/sanitized/libtested.a: $(SANITIZED_OBJECTS)
 $(FUZZ_TARGETS): | $(BUILD)/share/memtrace/cures
 $(BUILD)/fuzz/trace: $(BUILD)/sanitized/tests/fuzz/mutate_records.o $(BUILD)/obj/page_source.o
 $(BUILD)/fuzz/ring: $(BUILD)/sanitized/tests/fuzz/checked_trace.o
-$(BUILD)/fuzz/ring: WRAP = -Wl,--wrap=trace_write,--wrap=trace_write_numbers,--wrap=trace_note
+$(BUILD)/fuzz/ring: WRAP = -Wl,--wrap=trace_write,--wrap=trace_write_numbers,--wrap=trace_note,--wrap=trace_note_capacity
 
 $(FUZZ_TARGETS): $(BUILD)/fuzz/%: $(BUILD)/sanitized/tests/fuzz/fuzz_%.o $(BUILD)/sanitized/libtested.a
 	@mkdir -p $(@D)
