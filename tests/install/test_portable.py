@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.installs import assert_works, make, unpack
-from support.paths import BUILD, LIBRARY, OLD_FLAGS, OLD_LOADER, PROGRAMS, SYSROOT, need, need_old_glibc, need_tool
+from support.paths import BUILD, OLD_FLAGS, OLD_LOADER, PROGRAMS, SYSROOT, need, need_old_glibc, need_tool
 from support.runs import Report, run
 from support.writers import need_sampling, written
 
@@ -85,6 +85,6 @@ def test_every_bundled_library_has_its_licence(tree):
 
 
 def test_the_ordinary_build_does_not_harm_a_job_in_an_old_container(trace, old_table):
-    need_old_glibc(LIBRARY)
+    need_old_glibc()
     job = trace(*OLD_LOADER, old_table)
     assert job.status == 0 and job.report.held("kind=heap") > 60

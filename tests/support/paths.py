@@ -1,9 +1,7 @@
 """Where the tests find the project, the installed commands and the optional tools."""
 
 import os
-import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -44,9 +42,6 @@ def need_library(name):
     return next(Path("/usr/lib").glob(f"*/{name}"), None) or pytest.skip(f"{name} is not installed")
 
 
-def need_old_glibc(library):
-    """Skips a test unless glibc 2.17 is at hand, and can load this build of the library."""
+def need_old_glibc():
+    """Skips a test unless glibc 2.17 is at hand."""
     need_tool("portable", "eu-readelf")
-    needed = subprocess.check_output([need("objdump"), "-p", library], text=True).split("Version References")[1]
-    if max(map(int, re.findall(r"GLIBC_2\.(\d+)", needed))) > 17:
-        pytest.skip("this build of the library cannot be loaded by glibc 2.17")

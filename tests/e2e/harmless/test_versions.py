@@ -28,7 +28,7 @@ def test_each_version_of_posix_spawn_keeps_its_behaviour(unharmed, hazard, scrip
 
 
 def test_on_glibc_2_17_too_and_no_newer_function_appears(unharmed, hazard, script):
-    need_old_glibc(LIBRARY)
+    need_old_glibc()
     command = *OLD_LOADER, hazard("versions.c", *OLD_FLAGS, "-ldl"), script
     assert run(*command).stdout == f"{SPAWNS}looked up next: ran\n_Fork: 0, execveat: 0\n"
     unharmed(*command)
