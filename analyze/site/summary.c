@@ -1,7 +1,9 @@
 #include "site/summary.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "symbols/binaries.h"
 #include "trace/identity.h"
@@ -25,14 +27,16 @@ static int by_job(const void *a, const void *b)
     return order ? order : compare_u64(first->number, second->number);
 }
 
+/* mallinfo would walk every free block, for each job. */
 static uint64_t heap_bytes(void)
 {
-#if __GLIBC_PREREQ(2, 33)
-    struct mallinfo2 heap = mallinfo2();
-#else
-    struct mallinfo heap = mallinfo();
-#endif
-    return (uint64_t)heap.uordblks + (uint64_t)heap.hblkhd;
+    char text[128] = "", *at = text;
+    int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    (void)!read(fd, text, sizeof text - 1);
+    close(fd);
+    strtoull(at, &at, 10);
+    uint64_t resident_pages = strtoull(at, &at, 10), file_pages = strtoull(at, &at, 10);
+    return excess(resident_pages, file_pages) * (uint64_t)getpagesize();
 }
 
 /* *kept_bytes is the heap's size after the last release. */
@@ -41,6 +45,7 @@ static void release_if_large(uint64_t *kept_bytes)
     if (heap_bytes() < *kept_bytes + MOST_SHARED_BYTES && binaries_count() < MOST_OPEN_BINARIES)
         return;
     reports_release();
+    malloc_trim(0);
     *kept_bytes = heap_bytes();
 }
 
