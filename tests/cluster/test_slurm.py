@@ -123,6 +123,8 @@ def job(request, boot):
     guest, name = request.param.split("/")
     folder, result = boot(guest)
     print(result.stdout, result.stderr)
+    if "built without cgroup v1" in result.stderr:
+        pytest.skip("the guest's kernel has no cgroup v1, as Debian 13's has not")
     assert (folder / name / "status").exists(), "the scenario did not finish"
     found = Scenario(folder / name)
     print(found.out, found.err)
