@@ -141,7 +141,7 @@ def test_a_kill_under_srun_is_explained(job, request):
         "source": f"cgroup-{request.node.callspec.id[:2]}",
     }
     assert report.crossed("format_report") and report.held("load_table") == pytest.approx(225, abs=3)
-    assert 0.95 <= report.explained <= 1.05 and 265 < report["advice"]["mem_bytes"] / MIB <= 400
+    assert 0.95 <= report.explained <= 1.05 and 260 < report["advice"]["need_bytes"] / MIB < 280
     assert job.err.count("OUT OF MEMORY") == 1 and "format_report" in job.err and "Out Of Memory" in job.err
     assert re.fullmatch(r"memtrace-\d+\.0\.[ab]\.zst", *job.traces)
 
