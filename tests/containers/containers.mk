@@ -1,4 +1,4 @@
-# The tests of containers, and with them those whose software takes too long to install for every run.
+# All the tests of containers, also those that take too long to install or to run every time.
 .PHONY: test-workflows
 test-workflows: stage
 	scripts/setup test-containers workflows

@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from support.images import thorough
 from support.paths import LIBRARY, PREFIX, PROGRAMS, REPORT, TOOLS, need, need_lmod
 from support.runs import limited, report_json, report_text, run
 from support.scheduler import finished_report, slurm_job
@@ -49,6 +50,7 @@ def test_names_come_from_the_image_and_outlast_it(trace, image, tmp_path):
     assert job.report.crossed("build_index")
 
 
+@thorough
 def test_a_report_reads_the_image_later_or_says_what_it_lacks(trace, image, tmp_path):
     bare = {"PATH": str(tmp_path)}
     shutil.copy(image, tmp_path / "image.sif")
@@ -60,7 +62,7 @@ def test_a_report_reads_the_image_later_or_says_what_it_lacks(trace, image, tmp_
     assert_traced(job)
 
 
-@pytest.mark.parametrize("flags", ["--containall", "--writable"])
+@pytest.mark.parametrize("flags", ["--containall", pytest.param("--writable", marks=thorough)])
 def test_isolation_does_not_keep_it_out(trace, sandbox, flags):
     assert_traced(trace("apptainer", "exec", flags, sandbox, "/bin/sh", "-c", "/opt/jobs fits; exit"))
 
@@ -69,11 +71,11 @@ def test_isolation_does_not_keep_it_out(trace, sandbox, flags):
     ("where", "flags", "env"),
     [
         ("sandbox", [], {"LD_PRELOAD": "libm.so.6"}),
-        ("sandbox", [], {"SINGULARITYENV_LD_PRELOAD": "libm.so.6"}),
-        ("sandbox", ["--compat"], {}),
-        ("sandbox", ["--env", "LD_PRELOAD=libm.so.6"], {}),
+        pytest.param("sandbox", [], {"SINGULARITYENV_LD_PRELOAD": "libm.so.6"}, marks=thorough),
+        pytest.param("sandbox", ["--compat"], {}, marks=thorough),
+        pytest.param("sandbox", ["--env", "LD_PRELOAD=libm.so.6"], {}, marks=thorough),
         ("image", [], {"LD_PRELOAD": "libm.so.6"}),
-        ("image", ["--pwd", "/", "-ce"], {"LD_PRELOAD": "libm.so.6"}),
+        pytest.param("image", ["--pwd", "/", "-ce"], {"LD_PRELOAD": "libm.so.6"}, marks=thorough),
     ],
 )
 def test_what_else_is_preloaded_stays_as_it_was(trace, request, where, flags, env):
@@ -94,6 +96,7 @@ def test_a_victim_that_is_kept_out_is_named_and_the_cure_works(trace, sandbox):
     assert_traced(trace("apptainer", "exec", "--no-eval", *cure.groups(), sandbox, "/opt/jobs", "fits"))
 
 
+@thorough
 def test_a_static_program_in_an_image_is_called_that(trace, sandbox):
     job = trace("apptainer", "exec", sandbox, "/opt/static", "spike", limit=256)
     assert re.match(r"static \(pid \d+\) could not be traced: it is statically", job.report.findings["untraced"])
@@ -104,6 +107,7 @@ def test_a_failure_is_the_programs_and_not_the_runtimes(trace, sandbox):
     assert job.status == 3 and "NOT MEMORY  apptainer exec" in job.stderr and "starter" not in job.stderr
 
 
+@thorough
 def test_a_file_that_differs_on_the_host_is_not_quoted(trace, sandbox, tmp_path):
     script = tmp_path / "train.py"
     (inside := sandbox / str(script).lstrip("/")).parent.mkdir(parents=True)
@@ -124,12 +128,14 @@ def test_the_module_traces_containers_in_a_job_and_is_silent_outside(image, tmp_
     assert job.returncode == 137 and "ld.so" not in job.stderr and finished_report(tmp_path).crossed("train.py:5")
 
 
+@thorough
 def test_an_installation_that_cannot_be_bound_does_no_harm(sandbox, tmp_path):
     prefix = shutil.copytree(PREFIX, tmp_path / "tools,old", symlinks=True)
     job = run(prefix / "bin/memtrace", "-q", "apptainer", "exec", sandbox, "/bin/sh", "-c", "echo ran", cwd=tmp_path)
     assert (job.returncode, job.stdout, job.stderr) == (0, "ran\n", "")
 
 
+@thorough
 def test_a_private_network_or_a_site_that_forbids_binds_does_no_harm(trace, sandbox, tmp_path):
     settings = (TOOLS / "apptainer/etc/apptainer/apptainer.conf").read_text()
     (tmp_path / "site.conf").write_text(settings.replace("user bind control = yes", "user bind control = no"))

@@ -5,11 +5,12 @@ import re
 
 import pytest
 
+from support.images import thorough
 from support.paths import LIBRARY, PREFIX, ROOT, need
 from support.runs import limited, report_json, report_text, run, run_traced
 from support.scheduler import finished_report, slurm_job
 
-pytestmark = pytest.mark.skipif(not os.environ.get("MEMTRACE_WORKFLOWS"), reason="make test-workflows runs these")
+pytestmark = thorough
 
 
 @pytest.fixture

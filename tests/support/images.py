@@ -13,6 +13,8 @@ from support.runs import run
 
 PYTHON = Path("/usr/bin/python3").resolve()
 
+thorough = pytest.mark.skipif(not os.environ.get("MEMTRACE_WORKFLOWS"), reason="make test-workflows runs this")
+
 
 def put(root, source, path=None):
     """Copies a file or a folder into an image's tree, by default to the path that it has here."""
