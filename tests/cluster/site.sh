@@ -44,7 +44,7 @@ more() {
     submit limited 'hold 20' --time=1
     MEMTRACE_KEEP=80% submit dropped 'srun "$PWD/programs/jobs" fits'
     MEMTRACE_KEEP=80% submit kept 'srun true; srun "$PWD/programs/jobs" spike'
-    submit mended "export SLURM_EXPORT_ENV=ALL MEMTRACE_DISABLE=0 MODULEPATH=$MODULEPATH
+    submit mended "export SLURM_EXPORT_ENV=ALL MEMTRACE_DISABLE=0 MODULEPATH=$MODULEPATH PATH=$PATH
         . /usr/share/lmod/lmod/init/bash
         module load memtrace-site
         srun $PWD/programs/jobs fits" --export=MEMTRACE_DISABLE=1
