@@ -69,7 +69,7 @@ def test_figures_are_those_of_the_job(tmp_path):
     folder = folder_with(tmp_path / "site", entry(figures, "many-workers"))
     report = report_with(MECHANISMS["many-workers"]().save(tmp_path / "trace"), folder)
     assert report["advice"]["mem_bytes"] == 2000 << 20
-    assert report.findings["many-workers"].endswith(" 1000 MiB|796 MiB|2000M|470M|470|110M|110|4|1|{ x }")
+    assert report.findings["many-workers"].endswith(" 1000 MiB|796 MiB|2000M|470M|470|110M|110|4|2|{ x }")
 
 
 @pytest.mark.parametrize(("condition", "budget"), [({"program": "flowsolve *"}, 600), ({"frame": "job.py"}, 360)])
@@ -137,7 +137,7 @@ def test_conditions_on_a_process_and_its_ancestors(tmp_path, condition, matches)
 def test_a_shipped_cure_has_its_figure_and_its_source(tmp_path):
     trace = side_by_side([("cc1plus big.cpp", 199)] * 4, "make -j").save(tmp_path / "trace")
     (finding,) = report_with(trace)["findings"]
-    assert "make -j1" in finding["message"] and "make" in finding["cure_source"]
+    assert "make -j2" in finding["message"] and "make" in finding["cure_source"]
     assert finding["message"] in " ".join(report_text("--brief", trace).split())
 
 

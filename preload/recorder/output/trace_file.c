@@ -172,7 +172,7 @@ static enum occupant examine(int fd, const struct job_identity *job)
 /* The recorder has none of the job's. */
 static bool names_a_descriptor(const char *path)
 {
-    return starts_with(path, "/dev/std") || starts_with(path, "/dev/fd/") || starts_with(path, "/proc/");
+    return starts_with(path, "/dev/std") || starts_with(path, "/dev/fd/") || starts_with(path, "/proc/self/fd/");
 }
 
 /* Only an earlier job's trace gives way, and by being unlinked: nothing is ever written through a link. Returns a
