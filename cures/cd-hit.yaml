@@ -4,13 +4,6 @@
   source: cd-hit -h
   untested: no job was run into this
 
-- words: not enough memory, please set -M option
-  means: own-limit
-  name: cd-hit-limit
-  called: CD-HIT's "not enough memory"
-  more-lines: 2
-  untested: no job was run into this
-
 - for: own-limit
   fact: cd-hit-limit
   cure: >

@@ -11,11 +11,6 @@
     -limit map 0 before the inputs: it then keeps the rest on disk, in MAGICK_TEMPORARY_PATH.
   source: https://github.com/ImageMagick/ImageMagick/issues/327
 
-- words: cache resources exhausted
-  means: own-limit
-  name: imagemagick-cache
-  called: ImageMagick's "cache resources exhausted"
-
 - for: own-limit
   fact: imagemagick-cache
   cure: >

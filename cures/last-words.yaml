@@ -257,3 +257,48 @@
 - words: ['^srun: ', '^slurmstepd', 'Warning*emory', 'warning*emory', 'WARN*emory']
   means: aftermath
   priority: -7
+
+- words: not enough memory, please set -M option
+  means: own-limit
+  name: cd-hit-limit
+  called: CD-HIT's "not enough memory"
+  more-lines: 2
+  untested: no job was run into this
+
+- words: cache resources exhausted
+  means: own-limit
+  name: imagemagick-cache
+  called: ImageMagick's "cache resources exhausted"
+
+- words: ['^Error: Out of memory.  The --memory flag', '^Error: Out of memory.  Consider "--pca approx"']
+  means: own-limit
+  name: plink-workspace
+  called: PLINK's "Out of memory"
+  more-lines: 4
+  untested: no job was run into this
+
+- words: not enough memory for BAM sorting
+  means: own-limit
+  name: star-sort-limit
+  called: STAR's "not enough memory for BAM sorting"
+  more-lines: 3
+  untested: the program was not at hand
+
+- words: limitGenomeGenerateRAM=*is too small
+  means: own-limit
+  name: star-index-limit
+  called: STAR's "limitGenomeGenerateRAM is too small"
+  more-lines: 3
+  source: https://github.com/alexdobin/STAR/issues/256
+  untested: the program was not at hand
+
+- words: ['xz*: Memory usage limit reached', '^xz: Memory usage limit is too low']
+  means: own-limit
+  name: xz-memory-limit
+  called: xz's "Memory usage limit"
+
+- words: Frame requires too much memory for decoding
+  means: own-limit
+  name: zstd-window
+  called: zstd's "Frame requires too much memory for decoding"
+  more-lines: 4

@@ -5,13 +5,6 @@
   source: plink2 --help memory
   untested: no job was run into this
 
-- words: ['^Error: Out of memory.  The --memory flag', '^Error: Out of memory.  Consider "--pca approx"']
-  means: own-limit
-  name: plink-workspace
-  called: PLINK's "Out of memory"
-  more-lines: 4
-  untested: no job was run into this
-
 - for: own-limit
   fact: plink-workspace
   cure: >

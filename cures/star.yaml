@@ -21,26 +21,11 @@
   source: https://github.com/alexdobin/STAR/issues/1117
   untested: the program was not at hand
 
-- words: not enough memory for BAM sorting
-  means: own-limit
-  name: star-sort-limit
-  called: STAR's "not enough memory for BAM sorting"
-  more-lines: 3
-  untested: the program was not at hand
-
 - for: own-limit
   fact: star-sort-limit
   cure: >
     Raise --limitBAMsortRAM to the figure in STAR's message, and leave room for it in --mem.
   source: STAR, source/parametersDefault
-  untested: the program was not at hand
-
-- words: limitGenomeGenerateRAM=*is too small
-  means: own-limit
-  name: star-index-limit
-  called: STAR's "limitGenomeGenerateRAM is too small"
-  more-lines: 3
-  source: https://github.com/alexdobin/STAR/issues/256
   untested: the program was not at hand
 
 - for: own-limit

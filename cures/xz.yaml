@@ -10,11 +10,6 @@
     --memlimit-compress={budget_mib}MiB: it then uses fewer threads, or a smaller dictionary.
   source: man xz
 
-- words: ['xz*: Memory usage limit reached', '^xz: Memory usage limit is too low']
-  means: own-limit
-  name: xz-memory-limit
-  called: xz's "Memory usage limit"
-
 - for: own-limit
   fact: xz-memory-limit
   cure: >

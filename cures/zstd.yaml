@@ -10,12 +10,6 @@
     level.
   source: man zstd
 
-- words: Frame requires too much memory for decoding
-  means: own-limit
-  name: zstd-window
-  called: zstd's "Frame requires too much memory for decoding"
-  more-lines: 4
-
 - for: own-limit
   fact: zstd-window
   cure: >

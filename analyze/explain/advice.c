@@ -159,8 +159,8 @@ static void take_blocks(struct bound *bound, const struct report *report, const 
 static void take_workers(struct bound *bound, const struct report *report, uint64_t held_bytes)
 {
     struct crew crew = crew_find(report);
- if (!crew.count)
- return;
+    if (!crew.count)
+        return;
     raise_to(bound,
              (struct advice){.need_bytes = excess(held_bytes + crew.count * crew.full_bytes, crew.bytes),
                              .basis = BASIS_PROJECTION,
@@ -178,8 +178,8 @@ static void take_input(struct bound *bound, const struct report *report, uint64_
         return;
     struct loading loading =
         loading_find(&report->ledger, &report->usage, row->pid, report_stalled_at_us(report, report->ledger.time_us));
- if (!loading.gained_bytes)
- return;
+    if (!loading.gained_bytes)
+        return;
     raise_to(bound,
              (struct advice){.need_bytes = held_bytes + loading.more_bytes * max_u64(row->processes, 1),
                              .basis = BASIS_PROJECTION,

@@ -192,7 +192,7 @@ static void read_folder(struct entries *entries, const char *folder, size_t laye
 struct entries entries_read(const char *prefix, const char *only_key)
 {
     struct entries entries = {.only_key = only_key};
-    char *own = format_text("%s/share/memtrace/cures", prefix ? prefix : "");
+    char *own = format_text("%s/share/memtrace/cures%s", prefix ? prefix : "", only_key ? "/last-words.yaml" : "");
     read_folder(&entries, own, 0);
     free(own);
     const char *variable = getenv(CURES_VARIABLE);

@@ -26,7 +26,8 @@ struct entries {
 };
 
 /* Reads the installation's files, and then those in the variable's folders. `prefix` may be NULL. With
- * `only_key`, the entries that lack it are not kept. */
+ * `only_key`, the entries that lack it are not kept, and of the installation's files only that of last words is read: a
+ * failed job waits for this, perhaps on a slow file system. */
 struct entries entries_read(const char *prefix, const char *only_key);
 void entries_free(struct entries *entries);
 

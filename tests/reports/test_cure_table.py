@@ -41,6 +41,10 @@ def test_cures_and_flags_have_a_source():
     assert lacking == set()
 
 
+def test_all_phrases_are_in_the_one_file_that_the_recorder_reads():
+    assert {name for name, keys in shipped() if "words" in keys} == {"last-words.yaml"}
+
+
 def test_every_cure_is_short_and_ends_its_sentence():
     assert [(name, cure) for name, cure in cures_for() if len(cure) > MOST_CURE_LETTERS or cure[-1] != "."] == []
 

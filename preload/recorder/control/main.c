@@ -193,6 +193,8 @@ static int run(struct recorder *recorder)
             kill_watch_hear(&recorder->watch);
         if (sources[CLIENTS].revents)
             clients_serve(&recorder->clients);
+        if (recorder->processes.last_id != last_id)
+            job_find_output(&job, &recorder->trace);
         handle_ends(recorder, sources[ENDS].revents);
         closing_prepare(&recorder->closing);
         if (trace_failure(&recorder->trace))

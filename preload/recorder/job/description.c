@@ -29,6 +29,8 @@ struct ignored {
     unsigned count;
 };
 
+enum { MOST_OUTPUT_SEARCHES = 1000 }; /* more than the commands of a prolog */
+
 static uint64_t allowed_cpus(void)
 {
     cpu_set_t sets[8];
@@ -165,16 +167,33 @@ static void read_bookkeeping(struct job_record *job)
 }
 
 /* A new string. A step's stderr is a pipe, and then sbatch's default is the best guess. */
-static char *find_output(const struct job_identity *job)
+static char *find_task_output(void)
 {
     char *link = format_text("/proc/%" PRIu64 "/fd/2", environment_number("SLURM_TASK_PID", 0));
     struct stat file;
     char *path = stat(link, &file) == 0 && S_ISREG(file.st_mode) ? realpath(link, NULL) : NULL;
     free(link);
-    if (path || !*job->submit_folder)
-        return path;
+    return path;
+}
+
+static char *default_output(const struct job_identity *job)
+{
+    if (!*job->submit_folder)
+        return NULL;
     return *job->array_task ? format_text("%s/slurm-%s_%s.out", job->submit_folder, job->array_job_id, job->array_task)
                             : format_text("%s/slurm-%s.out", job->submit_folder, job->job_id);
+}
+
+void job_find_output(struct job_facts *facts, struct trace *trace)
+{
+    if (!facts->output_searches)
+        return;
+    char *output = find_task_output();
+    facts->output_searches = output ? 0 : facts->output_searches - 1;
+    facts->job.output = output;
+    if (output)
+        trace_write(trace, RECORD_JOB, &facts->job);
+    free(output);
 }
 
 struct job_facts job_describe(struct trace *trace)
@@ -221,10 +240,13 @@ struct job_facts job_describe(struct trace *trace)
     if (is_slurm)
         read_slurm_request(&job, facts.ceiling_bytes);
     char *script = is_slurm ? read_script(&job) : copy_text("");
-    char *output = is_slurm ? find_output(&identity) : NULL;
+    char *output = is_slurm ? find_task_output() : NULL;
+    facts.output_searches = !output && strcmp(identity.step, "batch") == 0 ? MOST_OUTPUT_SEARCHES : 0;
+    output = output || !is_slurm ? output : default_output(&identity);
     job.output = output;
     read_bookkeeping(&job);
     trace_write(trace, RECORD_JOB, &job);
+    facts.job = job;
     free(output);
     if (job.request_bytes)
         facts.ceiling_bytes = min_u64(facts.ceiling_bytes, job.request_bytes);
