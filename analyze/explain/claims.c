@@ -182,6 +182,22 @@ static void take_out_filled_requests(struct weighing *weighing)
     }
 }
 
+/* What use gained while the last snapshot was taken cannot be a later block's. It is the end of one that was filling.
+ */
+static void take_out_drift(struct weighing *weighing, const struct ledger *last)
+{
+    uint64_t drift_bytes = last->unexplained_bytes > 0 ? (uint64_t)last->unexplained_bytes : 0;
+    drift_bytes = min_u64(min_u64(drift_bytes, last->drift_bytes), weighing->step_bytes);
+    for (size_t i = 0; i < weighing->shares->count; i++) {
+        const struct holder *share = &weighing->shares->items[i];
+        struct claim *claim = &weighing->claims.items[i];
+        if (share->is_sampled || !share->requested_bytes || claim->sure_bytes || !is_superseded(weighing->step, share))
+            continue;
+        claim->sure_bytes = min_u64(min_u64(share->room_bytes, weighing->states[i].gained_bytes), drift_bytes);
+        drift_bytes -= claim->sure_bytes;
+    }
+}
+
 static double request_sign(const struct weighing *weighing, size_t index)
 {
     const struct holder *share = &weighing->shares->items[index];
@@ -269,6 +285,8 @@ claim_list claims_to_step(const struct last_step *step, uint64_t step_bytes)
         go_back(&weighing, i ? &history[i - 1] : NULL);
         if (i == step->count)
             take_out_filled_requests(&weighing);
+        if (i + 1 == step->count)
+            take_out_drift(&weighing, &history[i]);
         const struct ledger *end = i < step->count ? &history[i] : &step->ledger;
         uint64_t span_us = excess(end->time_us, i ? history[i - 1].time_us : 0);
         weigh_stretch(&weighing, i && i < step->count ? excess(end->bytes, history[i - 1].bytes) : 0,

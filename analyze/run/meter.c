@@ -1,11 +1,19 @@
 #include "run/meter.h"
 
+/* Slurm sets one limit on a job and on its step, and the recorder reads whichever is the fuller at the time. */
+static bool stands_for(const struct limit_record *level, const struct limit_record *chosen)
+{
+    size_t length = strlen(chosen->cgroup);
+    return strncmp(level->cgroup, chosen->cgroup, length) == 0 &&
+           (!level->cgroup[length] || (level->cgroup[length] == '/' && level->limit_bytes == chosen->limit_bytes));
+}
+
 static void take_limit(struct meter *meter, const struct record *record)
 {
     struct limit_record cgroup;
     record_unpack(record, &cgroup);
     const struct limit *limit = meter->limit;
-    bool is_same = limit_is_cgroup(limit) && strcmp(cgroup.cgroup, limit->cgroup.cgroup) == 0;
+    bool is_same = limit_is_cgroup(limit) && stands_for(&cgroup, &limit->cgroup);
     meter->cgroup_limit_bytes = !is_same ? 0
                                 : limit->bytes == limit->cgroup.limit_bytes && cgroup.limit_bytes
                                     ? cgroup.limit_bytes

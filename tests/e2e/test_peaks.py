@@ -93,6 +93,23 @@ def test_of_several_unmeasured_blocks_the_last_crosses(tmp_path):
     assert report_json(forge.kill().save(tmp_path / "trace")).crossed("third")
 
 
+def test_what_grew_during_the_last_snapshot_is_not_a_later_blocks(tmp_path):
+    forge = Forge(256)
+    forge.record("block", id=1, process=1, site=forge.site("table"), size=225 * MIB)
+    forge.snapshot(1, {"table": (160, 225, 1)}).record("reading", used_bytes=208 * MIB)
+    forge.snapshot(2, {"table": (218, 225, 1)}, extra=7)
+    forge.record("block", id=2, time_us=2_500_000, process=1, site=forge.site("last"), size=40 * MIB)
+    report = report_json(forge.kill().save(tmp_path / "trace"))
+    assert report.crossed("last") and report.held("table") == 225
+
+
+def test_a_steps_reading_stands_for_its_job_under_the_same_limit(tmp_path):
+    forge = Forge(256, cgroup="/slurm/job/step").snapshot(1, {"table": 100})
+    forge.record("reading", time_us=2_000_000, own_bytes=150 * MIB, used_bytes=200 * MIB)
+    forge.record("limit", time_us=3_000_000, cgroup_version=2, limit_bytes=256 * MIB, cgroup="/slurm/job")
+    assert report_json(forge.snapshot(4, {"table": 100}).exit().save(tmp_path / "trace")).peak == 200
+
+
 def test_a_what_if_limit_is_crossed_by_the_block_that_came_after_a_run(tmp_path):
     forge = Forge(1024).snapshot(1, {"leak": (200, 200, 200)})
     forge.record("block", id=1, time_us=1_500_000, process=1, site=forge.site("leak"), size=MIB)
