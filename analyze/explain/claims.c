@@ -161,7 +161,7 @@ static uint64_t open_request(const struct weighing *weighing, size_t index)
 {
     const struct holder *share = &weighing->shares->items[index];
     const struct state *state = &weighing->states[index];
-    uint64_t likely_bytes = (uint64_t)((double)state->asked_bytes * state->filled_part);
+    uint64_t likely_bytes = at_most((double)state->asked_bytes * state->filled_part, state->asked_bytes);
     uint64_t bytes = min_u64(excess(likely_bytes, state->gained_bytes), share->room_bytes);
     if (state->gained_bytes && share->blocks >= RUN_OF_BLOCKS) /* a snapshot has seen how full the others got */
         bytes = min_u64(bytes, share->requested_bytes / share->blocks);
@@ -204,7 +204,7 @@ static double request_sign(const struct weighing *weighing, size_t index)
     uint64_t bytes = open_request(weighing, index);
     if (!bytes)
         return 0;
-    return part_of((uint64_t)telling_bytes(share, bytes), max_u64(weighing->step_bytes, LEAST_STEP_BYTES)) *
+    return part_of(at_most(telling_bytes(share, bytes), bytes), max_u64(weighing->step_bytes, LEAST_STEP_BYTES)) *
            (holder_will_be_filled(share) ? 1 : OF_RESERVE) * (is_superseded(weighing->step, share) ? OF_RESERVE : 1);
 }
 
@@ -229,7 +229,7 @@ static uint64_t put_newborn_first(struct weighing *weighing)
         if (&shares[i] == newborn || (shares[i].pid && shares[i].pid != newborn->pid))
             continue;
         struct state *state = &weighing->states[i];
-        uint64_t bytes = (uint64_t)((double)state->gained_bytes * clearness);
+        uint64_t bytes = at_most((double)state->gained_bytes * clearness, state->gained_bytes);
         state->gained_bytes -= bytes;
         earlier_bytes += bytes;
     }

@@ -56,3 +56,9 @@ struct grower {
 
 /* The claims of one row's shares, which have several stacks or lie in several processes, count together. */
 struct grower claims_strongest(const struct ledger *ledger, const claim_list *claims);
+
+/* A weighed size as whole bytes. Rounding cannot take it past `most_bytes`, or out of range. */
+static inline uint64_t at_most(double bytes, uint64_t most_bytes)
+{
+    return bytes < (double)most_bytes ? (uint64_t)bytes : most_bytes;
+}

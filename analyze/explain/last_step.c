@@ -29,8 +29,8 @@ static void give(struct ledger *ledger, const claim_list *claims, uint64_t bytes
             weights += claim->weight > least && likely_room(&shares[claim - claims->items]) ? claim->weight : 0;
         FOR_EACH (claim, claims)
             if (claim->weight > least && weights > 0)
-                bytes -= give_to(&shares[claim - claims->items],
-                                 (uint64_t)fmin(offered_bytes * claim->weight / weights, (double)bytes));
+                bytes -=
+                    give_to(&shares[claim - claims->items], at_most(offered_bytes * claim->weight / weights, bytes));
     }
 }
 
