@@ -150,7 +150,8 @@ bool pacing_wants_snapshot(const struct pacing *pacing, enum poll_cause cause)
         uint64_t new_bytes = excess(gauge->bytes + gauge->doubt_bytes, gauge->snapshot_peak_bytes);
         double of_peak = worth_of(pacing, gauge, new_bytes, true, cause),
                of_change = worth_of(pacing, gauge, changed_bytes(pacing, gauge, cause), false, cause);
-        if (!has_credit(pacing, of_change))
+        /* A request that may be the last is owed a snapshot. Only a run of them is held to the budgets. */
+        if (!has_credit(pacing, of_change) && (cause != POLL_URGENT || pacing->was_urgent))
             of_change = pacing->now_us - pacing->snapshot_us > LONGEST_GAP_US ? 1.0 / CPU_SHARE : 0;
         wanted |= has_rested(pacing, fmax(of_peak, of_change));
     }

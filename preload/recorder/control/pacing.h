@@ -33,6 +33,7 @@ struct pacing {
     int64_t cpu_credit_us, trace_credit_bytes;
     uint64_t wake_times; /* how many times as much the job asks for as it writes, roughly */
     bool is_moving;
+    bool was_urgent; /* the cause of the last snapshot */
 };
 
 /* What the hooks are told; see struct ring. */
