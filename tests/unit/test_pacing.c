@@ -68,12 +68,31 @@ TEST(so_is_one_below_an_earlier_peak)
     assert_in_range(outcome.last_snapshot_bytes, 960 * MIB, 1015 * MIB);
 }
 
+TEST(a_request_that_may_be_the_last_is_owed_one_snapshot_beyond_the_budgets)
+{
+    struct pacing pacing = pacing_new();
+    pacing.gauges[GAUGE_CGROUP].limit_bytes = LIMIT_BYTES;
+    pacing_observe(&pacing, 1, (uint64_t[GAUGE_COUNT]){800 * MIB});
+    pacing_note_written(&pacing, READING_BYTES);
+    pacing_observe(&pacing, SECOND_US, (uint64_t[GAUGE_COUNT]){800 * MIB});
+    pacing_note_snapshot(&pacing);
+    pacing_finish_poll(&pacing, 60 * MILLISECOND_US, true, POLL_DUE);
+    pacing_observe(&pacing, 3 * SECOND_US / 2, (uint64_t[GAUGE_COUNT]){800 * MIB});
+    assert_false(pacing_wants_snapshot(&pacing, POLL_DUE));
+    assert_true(pacing_wants_snapshot(&pacing, POLL_URGENT));
+    pacing_note_snapshot(&pacing);
+    pacing_finish_poll(&pacing, 60 * MILLISECOND_US, true, POLL_URGENT);
+    pacing_observe(&pacing, 2 * SECOND_US, (uint64_t[GAUGE_COUNT]){800 * MIB});
+    assert_false(pacing_wants_snapshot(&pacing, POLL_URGENT));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_job_that_cycles_near_its_limit_stays_within_the_budgets),
         cmocka_unit_test(a_sudden_climb_is_measured_close_to_the_limit),
         cmocka_unit_test(so_is_one_below_an_earlier_peak),
+        cmocka_unit_test(a_request_that_may_be_the_last_is_owed_one_snapshot_beyond_the_budgets),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

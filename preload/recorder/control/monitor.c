@@ -263,8 +263,6 @@ static void poll_job(struct monitor *monitor, enum poll_cause cause)
     uint64_t previous_own_bytes = pacing->gauges[GAUGE_OWN].bytes;
     bool is_steady = take_reading(monitor, &reading, false),
          wants_snapshot = is_steady && pacing_wants_snapshot(pacing, cause);
-    if (wants_snapshot)
-        pacing->was_urgent = cause == POLL_URGENT;
     bool wants_reading = is_steady && (cause == POLL_URGENT || pacing_wants_reading_written(pacing));
     if (is_steady)
         pacing_note_requests(

@@ -214,6 +214,8 @@ void pacing_note_written(struct pacing *pacing, uint64_t trace_bytes)
 
 uint64_t pacing_finish_poll(struct pacing *pacing, uint64_t cost_us, bool took_snapshot, enum poll_cause cause)
 {
+    if (took_snapshot)
+        pacing->was_urgent = cause == POLL_URGENT;
     /* New peaks are few. They use up the credit, but not the debt that the next climb may need. */
     bool is_rising = pacing->now_us - pacing->rising_us < RISING_US;
     if (!is_rising || pacing->cpu_credit_us > -MOST_CPU_DEBT_US / 4)
