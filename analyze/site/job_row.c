@@ -139,10 +139,8 @@ struct job_row job_row_of(const struct job *job)
                           .is_out_of_memory = report_has_suffered(report),
                           .start_unix_us = UINT64_MAX,
                           .attempts = report->attempts,
-                          .advised_bytes = job->advice.mem_bytes,
-                          .need_bytes = job->advice.need_bytes,
-                          .is_lower_bound = job->advice.is_lower_bound,
-                          .basis = job->advice.basis};
+                          .advice = job->advice};
+    row.advice.subject = row.advice.endless = NULL;
     add_usage(&row, job);
     const struct finding *finding = leading_finding(job->domains.items);
     const char *texts[ROW_TEXT_COUNT] = {

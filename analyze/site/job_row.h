@@ -34,9 +34,7 @@ struct job_row {
     bool has_usage;
     double requested_gib_hours, unused_gib_hours;
 
-    uint64_t advised_bytes, need_bytes;
-    bool is_lower_bound;
-    enum basis basis;
+    struct advice advice; /* without its interned texts */
 };
 
 /* All the job's domains are of one job or array task, and it has at least one. */

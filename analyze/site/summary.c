@@ -1,10 +1,9 @@
 #include "site/summary.h"
 
-#include <fcntl.h>
 #include <malloc.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
+#include "base/own_memory.h"
 #include "symbols/binaries.h"
 #include "trace/identity.h"
 
@@ -27,26 +26,14 @@ static int by_job(const void *a, const void *b)
     return order ? order : compare_u64(first->number, second->number);
 }
 
-/* mallinfo would walk every free block, for each job. */
-static uint64_t heap_bytes(void)
-{
-    char text[128] = "", *at = text;
-    int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
-    (void)!read(fd, text, sizeof text - 1);
-    close(fd);
-    strtoull(at, &at, 10);
-    uint64_t resident_pages = strtoull(at, &at, 10), file_pages = strtoull(at, &at, 10);
-    return excess(resident_pages, file_pages) * (uint64_t)getpagesize();
-}
-
 /* *kept_bytes is the heap's size after the last release. */
 static void release_if_large(uint64_t *kept_bytes)
 {
-    if (heap_bytes() < *kept_bytes + MOST_SHARED_BYTES && binaries_count() < MOST_OPEN_BINARIES)
+    if (own_memory_read().anonymous_bytes < *kept_bytes + MOST_SHARED_BYTES && binaries_count() < MOST_OPEN_BINARIES)
         return;
     reports_release();
     malloc_trim(0);
-    *kept_bytes = heap_bytes();
+    *kept_bytes = own_memory_read().anonymous_bytes;
 }
 
 /* A file that is no trace is a job of its own, whose reading will say what is wrong. */
@@ -154,7 +141,7 @@ struct summary summary_read(const path_list *paths, uint64_t since_unix_s, progr
 {
     struct summary summary = {0};
     listing entries = sort_into_jobs(paths, tell_progress);
-    uint64_t kept_bytes = heap_bytes();
+    uint64_t kept_bytes = own_memory_read().anonymous_bytes;
     for (size_t first = 0, end = 0; first < entries.count; first = end) {
         uint64_t key = entries.items[first].job_key;
         for (end = first + 1; key && end < entries.count && entries.items[end].job_key == key;)

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/intern.h"
+#include "base/own_memory.h"
 #include "symbols/debug_info.h"
 #include "symbols/demangle.h"
 #include "symbols/frame_rank.h"
@@ -75,11 +76,7 @@ static uint64_t address_room_bytes(void)
     struct rlimit limit;
     if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
         return UINT64_MAX;
-    char sizes[64] = "";
-    int fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
-    (void)!read(fd, sizes, sizeof sizes - 1);
-    close(fd);
-    return excess(limit.rlim_cur, (uint64_t)strtoull(sizes, NULL, 10) * (uint64_t)getpagesize());
+    return excess(limit.rlim_cur, own_memory_read().address_bytes);
 }
 
 bool binaries_lack_room(void)

@@ -1,9 +1,8 @@
 #include "render/export/json.h"
 
 #include "base/intern.h"
-#include "explain/advice.h"
 #include "explain/verdict.h"
-#include "render/json_writer.h"
+#include "render/json_advice.h"
 #include "symbols/library_call.h"
 
 enum { SCHEMA = 1 };
@@ -155,20 +154,6 @@ static void write_processes(struct json *json, const struct report *report)
     json_number(json, "omitted_processes", report->facts.omitted_processes);
 }
 
-static void write_advice(struct json *json, const struct advice *advice)
-{
-    if (!advice->mem_bytes) {
-        json_null(json, "advice");
-        return;
-    }
-    json_open(json, "advice", '{');
-    json_number(json, "mem_bytes", advice->mem_bytes);
-    json_bool(json, "is_lower_bound", advice->is_lower_bound);
-    json_number(json, "need_bytes", advice->need_bytes);
-    json_text(json, "basis", basis_name(advice->basis));
-    json_close(json, '}');
-}
-
 static void write_identity(struct json *json, const struct domain *domain)
 {
     const struct report *report = domain->report;
@@ -233,7 +218,7 @@ static void write_domain(struct json *json, const struct domain *domain, const s
     json_number(json, "bytes", report->limit.bytes);
     json_text(json, "source", limit_source_name(report->limit.source));
     json_close(json, '}');
-    write_advice(json, advice);
+    json_advice(json, advice);
     json_open(json, "findings", '[');
     FOR_EACH (finding, &domain->findings) {
         json_open(json, NULL, '{');

@@ -2,7 +2,7 @@
 #include "explain/advice.h"
 #include "explain/verdict.h"
 #include "render/csv_writer.h"
-#include "render/json_writer.h"
+#include "render/json_advice.h"
 #include "render/summary/formats.h"
 
 enum { SCHEMA = 1 };
@@ -51,16 +51,7 @@ static void write_row(struct json *json, const struct job_row *row)
     json_optional(json, "request_bytes", row->request_bytes, row->request_bytes);
     json_optional(json, "peak_bytes", row->peak_bytes, row->peak_bytes);
     write_hours(json, row->has_usage, row->requested_gib_hours, row->unused_gib_hours);
-    if (row->advised_bytes) {
-        json_open(json, "advice", '{');
-        json_number(json, "mem_bytes", row->advised_bytes);
-        json_bool(json, "is_lower_bound", row->is_lower_bound);
-        json_number(json, "need_bytes", row->need_bytes);
-        json_text(json, "basis", basis_name(row->basis));
-        json_close(json, '}');
-    } else {
-        json_null(json, "advice");
-    }
+    json_advice(json, &row->advice);
     json_close(json, '}');
 }
 
@@ -127,9 +118,9 @@ static void put_row(FILE *out, const struct job_row *row)
         fprintf(out, ",%.6f,%.6f", row->requested_gib_hours, row->unused_gib_hours);
     else
         fputs(",,", out);
-    put_optional(out, row->advised_bytes);
-    if (row->advised_bytes)
-        fprintf(out, ",%d,%s\n", row->is_lower_bound, basis_name(row->basis));
+    put_optional(out, row->advice.mem_bytes);
+    if (row->advice.mem_bytes)
+        fprintf(out, ",%d,%s\n", row->advice.is_lower_bound, basis_name(row->advice.basis));
     else
         fputs(",,\n", out);
 }

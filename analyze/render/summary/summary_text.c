@@ -40,9 +40,10 @@ static const char *outcome_of(const struct job_row *row)
 /* Of a job that did not finish for another reason, the need is not known. */
 static const char *advice_of(const struct job_row *row)
 {
-    if (!row->advised_bytes || (row->is_lower_bound && !row->is_out_of_memory))
+    if (!row->advice.mem_bytes || (row->advice.is_lower_bound && !row->is_out_of_memory))
         return "";
-    return intern_format("%s%s", format_mem_option(row->advised_bytes).text, row->basis == BASIS_GUESS ? "?" : "");
+    return intern_format("%s%s", format_mem_option(row->advice.mem_bytes).text,
+                         row->advice.basis == BASIS_GUESS ? "?" : "");
 }
 
 static void print_heading(struct terminal *terminal, const char *heading)

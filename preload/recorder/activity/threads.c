@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
@@ -43,31 +42,18 @@ static enum thread_activity state_by_system_call(pid_t pid, pid_t thread)
     return number < 0 ? THREAD_UNKNOWN : THREAD_WAITING;
 }
 
-/* A kill wakes every thread, which then runs none of its own code. `field` is the space before the state in stat. */
-static bool is_dying(const char *field)
-{
-    enum { STATE_FIELD = 3, FLAGS_FIELD = 9, PENDING_FIELD = 31, PF_EXITING = 0x4, PF_SIGNALED = 0x400 };
-    for (unsigned number = STATE_FIELD; field && number <= PENDING_FIELD; number++, field = strchr(field + 1, ' ')) {
-        uint64_t signs = number == FLAGS_FIELD     ? PF_EXITING | PF_SIGNALED
-                         : number == PENDING_FIELD ? 1U << (SIGKILL - 1)
-                                                   : 0;
-        if (signs && (strtoull(field, NULL, 10) & signs))
-            return true;
-    }
-    return false;
-}
-
 bool thread_read_state(pid_t pid, pid_t thread, bool sleeps_in_select, enum thread_activity *state)
 {
-    char text[768]; /* the state follows the name */
-    const char *name_end = read_thread_file(pid, thread, "stat", text, sizeof text) ? strrchr(text, ')') : NULL;
-    if (!name_end || starts_with(name_end, ") Z") || starts_with(name_end, ") X") || is_dying(name_end + 1))
+    struct process_stat stat;
+    /* A kill wakes every thread, which then runs none of its own code. */
+    if (!read_thread_stat(pid, thread, &stat) || stat.is_zombie || stat.is_killed || stat.has_taken_fatal_signal ||
+        stat.is_exiting)
         return false;
-    if (!starts_with(name_end, ") S")) {
-        *state = starts_with(name_end, ") R") || starts_with(name_end, ") D") ? THREAD_RUNNING : THREAD_UNKNOWN;
+    if (stat.state != 'S') {
+        *state = stat.state == 'R' || stat.state == 'D' ? THREAD_RUNNING : THREAD_UNKNOWN;
         return true;
     }
-    /* The kernel function in which it sleeps. */
+    char text[128]; /* the kernel function in which it sleeps */
     bool is_named = read_thread_file(pid, thread, "wchan", text, sizeof text) && text[0] != '0';
     if (!is_named || (sleeps_in_select && (strstr(text, "select") || strstr(text, "poll_schedule"))))
         *state = state_by_system_call(pid, thread);

@@ -166,7 +166,7 @@ static void read_bookkeeping(struct job_record *job)
     }
 }
 
-/* A new string. A step's stderr is a pipe, and then sbatch's default is the best guess. */
+/* A new string; NULL unless the task's stderr is a file. */
 static char *find_task_output(void)
 {
     char *link = format_text("/proc/%" PRIu64 "/fd/2", environment_number("SLURM_TASK_PID", 0));
@@ -176,6 +176,7 @@ static char *find_task_output(void)
     return path;
 }
 
+/* A step's stderr is a pipe, and then sbatch's default is the best guess. */
 static char *default_output(const struct job_identity *job)
 {
     if (!*job->submit_folder)

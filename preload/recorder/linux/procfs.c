@@ -119,13 +119,13 @@ static bool read_stat(pid_t pid, const char *file, struct process_stat *stat)
 {
     enum { PARENT = 4, FLAGS = 9, MINOR_FAULTS, MAJOR_FAULTS = 12, USER_TIME = 14 };
     enum { THREADS = 20, SIZE = 23, RESIDENT, PENDING = 31 };
-    enum { FORK_WITHOUT_EXEC = 0x40 };
+    enum { FORK_WITHOUT_EXEC = 0x40, TOOK_FATAL_SIGNAL = 0x400 };
     char text[1024];
     read_process_file(pid, file, text, sizeof text);
     char *name = strchr(text, '('), *at = strrchr(text, ')');
     if (!name || !at || at < name || strlen(at) < 4)
         return false;
-    *stat = (struct process_stat){.is_zombie = at[2] == 'Z' || at[2] == 'X'};
+    *stat = (struct process_stat){.state = at[2], .is_zombie = at[2] == 'Z' || at[2] == 'X'};
     memcpy(stat->name, name + 1, min_u64((size_t)(at - name - 1), sizeof stat->name - 1));
     uint64_t fields[PENDING + 1] = {0};
     at += 3;
@@ -139,6 +139,7 @@ static bool read_stat(pid_t pid, const char *file, struct process_stat *stat)
     stat->resident_pages = fields[RESIDENT];
     stat->is_exiting = fields[FLAGS] & LINUX_PF_EXITING;
     stat->is_killed = fields[PENDING] & (1U << (SIGKILL - 1));
+    stat->has_taken_fatal_signal = fields[FLAGS] & TOOK_FATAL_SIGNAL;
     stat->is_fork_without_exec = fields[FLAGS] & FORK_WITHOUT_EXEC;
     return true;
 }

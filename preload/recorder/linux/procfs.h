@@ -37,7 +37,8 @@ struct process_stat {
     pid_t parent;
     uint64_t user_ticks;
     uint64_t faults, threads, address_bytes, resident_pages;
-    bool is_zombie, is_exiting, is_killed;
+    char state; /* the letter that ps shows */
+    bool is_zombie, is_exiting, is_killed, has_taken_fatal_signal;
     bool is_fork_without_exec;
 };
 
