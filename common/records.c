@@ -60,6 +60,8 @@ static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
     [RECORD_PRESSURE] = {"pressure", "time_us span_us major_faults counts_refaults refault_bytes waiting_us user_us",
                          NUMBERS_ONLY(pressure_record)},
     [RECORD_OPENMP] = {"openmp", "time_us process stack_bytes reports_faults", NUMBERS_ONLY(openmp_record)},
+    [RECORD_EARLY_SIGNAL] = {"early_signal", "time_us pid state signal share lead_us used_bytes limit_bytes left_us",
+                             NUMBERS_ONLY(early_signal_record)},
 };
 
 const struct record_schema *record_schema(uint64_t type)

@@ -26,9 +26,10 @@ _memtrace() {
     _memtrace_read_words
     for ((start = 1; start <= COMP_CWORD; start++)); do
         case ${COMP_WORDS[start]} in
-        -o | --output | --limit | --sample)
+        -o | --output | --limit | --sample | --signal)
             [[ ${COMP_WORDS[start + 1]-} != = ]] || ((start++))
             ((start++))
+            [[ ${COMP_WORDS[start + 1]-} != @ ]] || ((start += 2)) # bash may split USR1@85% too
             ;;
         --) ((start < COMP_CWORD)) && ((start++)) && break ;;
         -*) ;;
@@ -40,7 +41,8 @@ _memtrace() {
         case ${previous%=} in
         -o | --output) _memtrace_offer_files ;;
         --limit | --sample) ;;
-        *) _memtrace_offer -W '--output --limit --sample --quiet --help --version' ;;
+        --signal) _memtrace_offer -W 'USR1@85% USR2@85% TERM@95%' ;;
+        *) _memtrace_offer -W '--output --limit --sample --signal --quiet --help --version' ;;
         esac
     elif declare -F _command_offset >/dev/null; then
         _command_offset "$start" # the job's own completion

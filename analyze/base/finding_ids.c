@@ -22,6 +22,7 @@ const char *finding_name(enum finding_id id)
         [FINDING_NEAR_LIMIT] = "near-limit",
         [FINDING_IGNORED_SBATCH] = "ignored-sbatch",
         [FINDING_LIMIT_MISMATCH] = "limit-mismatch",
+        [FINDING_EARLY_SIGNAL] = "early-signal",
         [FINDING_RUNTIME_HEAP] = "runtime-heap",
         [FINDING_STEADY_GROWTH] = "steady-growth",
         [FINDING_UNCLEAR_GROWTH] = "unclear-growth",

@@ -85,6 +85,7 @@ struct report *report_read(const char *path, const struct question *question, co
         report->facts.is_growing |= trace_grows_elsewhere(&report->facts);
         report->outcome = outcome_find(&report->facts);
         report->cancellation = cancellation_find(&report->facts, &report->outcome);
+        report->early_signal = early_signal_find(&report->facts, &report->outcome, report->cancellation);
         report->limit = limit_choose(&report->facts, &report->outcome, question->limit_bytes);
         struct usage_plan plan = {&report->limit, report->facts.end.time_us, question->time_us,
                                   report_kill_is_at_limit(report) ? report->outcome.kill : NULL};

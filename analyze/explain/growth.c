@@ -3,8 +3,8 @@
 #include "base/intern.h"
 #include "explain/call.h"
 #include "explain/loading.h"
-#include "explain/trend.h"
 #include "ledger/holder_traits.h"
+#include "memtrace/trend.h"
 
 #define FILLING_US (2 * SECOND_US)     /* a program that only fills memory is through its limit sooner than this */
 #define LONG_CALL_US (120 * SECOND_US) /* a call that grows for longer may hide a loop with no end */

@@ -121,5 +121,6 @@ const struct process *report_process(const struct report *report, uint64_t pid)
 
 bool report_is_pressed(const struct report *report)
 {
-    return report_has_hit_limit(report) || report->peak.bytes >= percent_of(report->limit.bytes, PRESSED_PERCENT);
+    return report_has_hit_limit(report) || report->early_signal.sent ||
+           report->peak.bytes >= percent_of(report->limit.bytes, PRESSED_PERCENT);
 }

@@ -5,7 +5,7 @@
 #include "ledger/ledger.h"
 #include "ledger/timeline.h"
 #include "ledger/writers.h"
-#include "run/cancellation.h"
+#include "run/early_signal.h"
 #include "run/outcome.h"
 #include "run/usage_series.h"
 
@@ -68,9 +68,10 @@ enum verdict {
     VERDICT_GPU_MEMORY,      /* or that the GPU had none */
     VERDICT_MAPPINGS,        /* it had as many as the kernel allows */
     VERDICT_STACK_OVERFLOW,
-    VERDICT_STALLED,      /* it was thrashing at its limit when it ended */
-    VERDICT_OVER_REQUEST, /* ended by the scheduler's own polling */
-    VERDICT_OVER_LIMIT,   /* passed a limit that nothing enforced */
+    VERDICT_STALLED,       /* it was thrashing at its limit when it ended */
+    VERDICT_OVER_REQUEST,  /* ended by the scheduler's own polling */
+    VERDICT_OVER_LIMIT,    /* passed a limit that nothing enforced */
+    VERDICT_STOPPED_EARLY, /* at the signal that --signal sent it */
     VERDICT_NOT_MEMORY,
     VERDICT_FAILED,
     VERDICT_COMPLETED,
@@ -102,6 +103,7 @@ struct report {
     struct facts facts;
     struct outcome outcome;
     enum cancellation cancellation;
+    struct early_signal early_signal;
     struct limit limit;
     struct usage_series usage;
     struct ledger peak;

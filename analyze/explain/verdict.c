@@ -159,6 +159,8 @@ static enum verdict shortage_of(const struct report *report)
                                                    : VERDICT_OWN_LIMIT;
     if (failed_on_stack(report))
         return VERDICT_STACK_OVERFLOW;
+    if (report->early_signal.has_ended_it && outcome->kind != OUTCOME_COMPLETED)
+        return VERDICT_STOPPED_EARLY;
     bool is_cut_off = outcome->kind == OUTCOME_UNKNOWN;
     if (is_cut_off && scheduler_kill_bytes(report))
         return VERDICT_OVER_REQUEST;
@@ -247,6 +249,7 @@ const char *verdict_name(enum verdict verdict)
         [VERDICT_STALLED] = "stalled",
         [VERDICT_OVER_REQUEST] = "over_request",
         [VERDICT_OVER_LIMIT] = "over_limit",
+        [VERDICT_STOPPED_EARLY] = "stopped_early",
         [VERDICT_NOT_MEMORY] = "not_memory",
         [VERDICT_FAILED] = "failed",
         [VERDICT_COMPLETED] = "completed",

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/intern.h"
+#include "base/signal_names.h"
 #include "explain/verdict.h"
 #include "memtrace/units.h"
 #include "render/sentences.h"
@@ -191,6 +192,12 @@ static const char *what_happened(const struct report *report)
             outcome->kind == OUTCOME_UNKNOWN ? "was stopped"
                                              : intern_format("ended %s", process_end_phrase(outcome->command)),
             time);
+    case VERDICT_STOPPED_EARLY:
+        return intern_format("%s got the %s that was asked for, and %s after %s. Its peak was %s.", command,
+                             signal_name(report->early_signal.sent->signal),
+                             report->cancellation ? cancellation_phrase(report->cancellation)
+                                                  : intern_format("ended %s", process_end_phrase(outcome->command)),
+                             time, peak_phrase(report));
     case VERDICT_INCOMPLETE:
         return intern_format("the trace of %s stops after %s, before the job's end. The peak until then was %s.",
                              command, time, peak_phrase(report));
@@ -238,6 +245,7 @@ struct headline headline_of(const struct report *report)
         [VERDICT_STALLED] = {TONE_BAD, "STALLED"},
         [VERDICT_OVER_REQUEST] = {TONE_BAD, "OVER ITS REQUEST"},
         [VERDICT_OVER_LIMIT] = {TONE_WARNING, "OVER THE LIMIT"},
+        [VERDICT_STOPPED_EARLY] = {TONE_WARNING, "STOPPED EARLY"},
         [VERDICT_NOT_MEMORY] = {TONE_WARNING, "NOT MEMORY"},
         [VERDICT_FAILED] = {TONE_WARNING, "FAILED"},
         [VERDICT_COMPLETED] = {TONE_GOOD, "COMPLETED"},

@@ -105,11 +105,12 @@ static const char *user_of(const struct facts *facts)
     return *facts->header.user ? facts->header.user : owner ? owner->pw_name : intern_format("%u", facts->owner);
 }
 
-/* What the trace could not see is no cause. */
+/* What the trace could not see is no cause, nor is a signal that came too late. */
 static const struct finding *leading_finding(const struct domain *domain)
 {
     FOR_EACH (finding, &domain->findings)
-        if (finding->rank <= FINDING_RANK_CAUSE && finding->id != FINDING_UNTRACED)
+        if (finding->rank <= FINDING_RANK_CAUSE && finding->id != FINDING_UNTRACED &&
+            (finding->id != FINDING_EARLY_SIGNAL || domain->report->verdict == VERDICT_STOPPED_EARLY))
             return finding;
     return NULL;
 }

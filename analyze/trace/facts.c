@@ -12,7 +12,7 @@
 
 enum { STILL_HELD_PERCENT = 90 }; /* with less of its memory left, a refused process has begun to clear up */
 
-enum { MAX_KILLS = 1024, MAX_SIGNALS = 64, MAX_DIRECTIVES = 1024, MAX_PRESSURES = 1 << 17 };
+enum { MAX_KILLS = 1024, MAX_SIGNALS = 64, MAX_DIRECTIVES = 1024, MAX_EARLY_SIGNALS = 4096, MAX_PRESSURES = 1 << 17 };
 
 struct gatherer {
     struct facts *facts;
@@ -216,6 +216,16 @@ static void take_signal(struct gatherer *gatherer, const struct record *record)
     pass_time(gatherer, signal->time_us);
 }
 
+static void take_early_signal(struct gatherer *gatherer, const struct record *record)
+{
+    struct early_signal_record signal;
+    record_unpack(record, &signal);
+    pass_time(gatherer, signal.time_us);
+    gatherer->facts->signal_request = signal;
+    if (signal.state != EARLY_SIGNAL_ASKED && gatherer->facts->early_signals.count < MAX_EARLY_SIGNALS)
+        vector_push(&gatherer->facts->early_signals, signal);
+}
+
 static const char *take_process(struct gatherer *gatherer, const struct record *record)
 {
     struct process_record process;
@@ -319,6 +329,9 @@ static const char *take(struct gatherer *gatherer, const struct record *record)
     case RECORD_SIGNAL:
         take_signal(gatherer, record);
         break;
+    case RECORD_EARLY_SIGNAL:
+        take_early_signal(gatherer, record);
+        break;
     case RECORD_WORDS:
     case RECORD_SETTING:
     case RECORD_OPENMP:
@@ -385,6 +398,7 @@ void facts_free(struct facts *facts)
     vector_free(&facts->suspected_kills);
     vector_free(&facts->pressures);
     vector_free(&facts->signals);
+    vector_free(&facts->early_signals);
     process_list_free(&facts->processes);
 }
 

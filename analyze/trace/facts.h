@@ -33,7 +33,9 @@ struct facts {
     VECTOR(struct kill) kills;
     VECTOR(struct kill) suspected_kills; /* the outcome decides which of them join the others */
     VECTOR(struct pressure_record) pressures;
-    VECTOR(struct signal_record) signals; /* the latest */
+    VECTOR(struct signal_record) signals;             /* the latest */
+    struct early_signal_record signal_request;        /* the latest; `signal` is 0 without any */
+    VECTOR(struct early_signal_record) early_signals; /* that were sent */
     process_list processes;
     uint64_t omitted_processes;
     uint64_t largest_refused_bytes;  /* for want of memory, whether or not the process recovered */

@@ -53,6 +53,7 @@ enum record_type {
     RECORD_SETTING,
     RECORD_PRESSURE,
     RECORD_OPENMP,
+    RECORD_EARLY_SIGNAL,
     RECORD_TYPE_COUNT
 };
 
@@ -306,6 +307,20 @@ struct pressure_record {
 struct openmp_record {
     uint64_t time_us, process, stack_bytes;
     uint64_t reports_faults; /* gfortran's handler will print a SIGSEGV, if the thread's stack has room for it */
+};
+
+enum early_signal_state {
+    EARLY_SIGNAL_ASKED,
+    EARLY_SIGNAL_HANDLED,   /* sent to a process that catches or blocks it */
+    EARLY_SIGNAL_UNHANDLED, /* sent to one that does not */
+};
+
+/* A command has asked for --signal, or the recorder has sent it. */
+struct early_signal_record {
+    uint64_t time_us, pid, state;
+    uint64_t signal, share, lead_us; /* as in struct signal_request */
+    uint64_t used_bytes, limit_bytes;
+    uint64_t left_us; /* until the limit, if a rise was seen */
 };
 
 /* A record as it stands on the wire. Its strings point into the decoded bytes. */

@@ -19,6 +19,7 @@
 #define ENV_AUTO "MEMTRACE_AUTO"
 #define ENV_KEEP "MEMTRACE_KEEP"
 #define ENV_GROUP "MEMTRACE_GROUP"
+#define ENV_SIGNAL "MEMTRACE_SIGNAL"
 
 /* Paths below the installation prefix. */
 #define LIBRARY_PATH "/lib/libmemtrace.so"
@@ -33,7 +34,7 @@ enum {
 
 enum message_type {
     MESSAGE_HELLO = 1, /* process to recorder, with the ring's descriptor */
-    MESSAGE_JOIN,      /* launcher to recorder: I am about to start a command */
+    MESSAGE_JOIN,      /* launcher to recorder: I am about to start a command, and `text` is its --signal */
     MESSAGE_STARTED,   /* launcher to recorder: the command's pid */
     MESSAGE_SIGNAL,    /* launcher to recorder: signal `status` came from `pid` */
     MESSAGE_ENDED,     /* launcher to recorder: the command's status */

@@ -163,7 +163,7 @@ static void export_library(char *library)
 }
 
 /* A recorder that is just leaving may take the connection with it, and then the next attempt starts a new one. */
-static bool join(const char *name)
+static bool join(const char *name, const char *signal_request)
 {
     for (unsigned attempt = 0; attempt < JOIN_ATTEMPTS; attempt++) {
         bool started = false;
@@ -174,7 +174,7 @@ static bool join(const char *name)
         fd = socket > STDERR_FILENO ? socket : fcntl(socket, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
         if (fd != socket)
             close(socket);
-        connection_send(MESSAGE_JOIN, 0, 0, "");
+        connection_send(MESSAGE_JOIN, 0, 0, signal_request);
         if (await(MESSAGE_READY, READY_WAIT_MS) || fd >= 0)
             return true;
         errno = ECONNRESET;
@@ -215,10 +215,12 @@ bool connection_open(const struct options *options)
         setenv(ENV_LIMIT, options->limit, 1);
     if (options->sample)
         setenv(ENV_SAMPLE, options->sample, 1);
+    if (options->signal)
+        setenv(ENV_SIGNAL, options->signal, 1);
     if (options->is_quiet)
         setenv(ENV_QUIET, "1", 1);
     session_choose_name(name);
-    if (join(name)) {
+    if (join(name, options->signal ? options->signal : "")) {
         setenv(ENV_RECORDER, name, 1);
         export_library(library);
     } else {

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "memtrace/session.h"
+#include "memtrace/signals.h"
 #include "memtrace/text.h"
 #include "memtrace/units.h"
 
@@ -22,6 +23,8 @@ static const char help[] =
     "  -o, --output FILE   the trace's file or folder; %j %A %a %s %N as in Slurm\n"
     "      --limit SIZE    report against this limit, and kill nothing (a bare number is MiB)\n"
     "      --sample BYTES  record one small block in this many bytes (default 512K; 0: every call)\n"
+    "      --signal SIG@WHEN\n"
+    "                      signal the command once as the limit nears: USR1@85%, or USR1@120s ahead\n"
     "  -q, --quiet         print nothing\n"
     "  -h, --help\n"
     "      --version\n"
@@ -46,17 +49,28 @@ static void check_sizes(const struct options *options)
         refuse("-o needs a name", "", ", such as -o trace.zst");
 }
 
+static void check_signal(struct options *options)
+{
+    const char *source = options->signal ? "--signal" : ENV_SIGNAL, *inherited = getenv(ENV_SIGNAL);
+    options->signal = options->signal ? options->signal : inherited && *inherited ? inherited : NULL;
+    struct signal_request request = {0};
+    const char *problem = options->signal ? signal_request_parse(options->signal, &request) : NULL;
+    if (!problem && request.share == WHOLE_SHARE && !options->limit && !getenv(ENV_LIMIT))
+        problem = "would come with the kill. Ask for a lower share, as in USR1@85%.";
+    if (problem) {
+        complain("memtrace", "%s '%s' %s", source, options->signal, problem);
+        exit(2);
+    }
+}
+
 struct options options_parse(int count, char **arguments)
 {
-    enum { LIMIT = 256, SAMPLE, VERSION };
+    enum { LIMIT = 256, SAMPLE, SIGNAL, VERSION };
     static const struct option known[] = {
-        {"output", required_argument, NULL, 'o'},
-        {"limit", required_argument, NULL, LIMIT},
-        {"sample", required_argument, NULL, SAMPLE},
-        {"quiet", no_argument, NULL, 'q'},
-        {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, VERSION},
-        {0},
+        {"output", required_argument, NULL, 'o'},    {"limit", required_argument, NULL, LIMIT},
+        {"sample", required_argument, NULL, SAMPLE}, {"signal", required_argument, NULL, SIGNAL},
+        {"quiet", no_argument, NULL, 'q'},           {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, VERSION},     {0},
     };
     struct options options = {.is_quiet = environment_flag(ENV_QUIET)};
     opterr = 0;
@@ -70,6 +84,9 @@ struct options options_parse(int count, char **arguments)
             break;
         case SAMPLE:
             options.sample = optarg;
+            break;
+        case SIGNAL:
+            options.signal = optarg;
             break;
         case 'q':
             options.is_quiet = true;
@@ -85,6 +102,7 @@ struct options options_parse(int count, char **arguments)
         }
     }
     check_sizes(&options);
+    check_signal(&options);
     if (optind >= count)
         refuse("no command given", "", ". Example: memtrace python train.py");
     options.command = arguments + optind;

@@ -6,6 +6,7 @@
 /* The strings are as typed, and valid; NULL where an option was not given. */
 struct options {
     const char *output, *limit, *sample;
+    const char *signal; /* or else from the environment */
     bool is_quiet;
     char **command;
 };

@@ -55,6 +55,8 @@ def test_completion_offers_every_option(command):
         (["memtrace", "--limit", "=", "4"], set()),
         (["memtrace", "--limit", "=", "4G", "-q", "mkfif"], {"mkfifo"}),
         (["memtrace", "--", "mkfif"], {"mkfifo"}),
+        (["memtrace", "--signal", "T"], {"TERM@95%"}),
+        (["memtrace", "--signal", "USR1", "@", "85%", "mkfif"], {"mkfifo"}),
         (["memtrace", "cat", "no"], {"notes.txt"}),
         (["memtrace", "cat", "--l"], set()),
     ],

@@ -1,4 +1,4 @@
-#include "explain/trend.h"
+#include "memtrace/trend.h"
 #include "unit.h"
 
 enum { MOST_SAMPLES = 16 };

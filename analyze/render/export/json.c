@@ -2,6 +2,7 @@
 
 #include "base/intern.h"
 #include "explain/verdict.h"
+#include "render/export/json_events.h"
 #include "render/json_advice.h"
 #include "symbols/library_call.h"
 
@@ -208,6 +209,7 @@ static void write_domain(struct json *json, const struct domain *domain, const s
     json_text(json, "verdict", verdict_name(report->verdict));
     json_text(json, "stopped", cancellation_name(report->cancellation));
     write_last_words(json, report);
+    json_early_signal(json, report);
     struct stall stall = report_stall(report);
     if (stall.is_found)
         json_seconds(json, "stalled_s", stall.lost_us);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/intern.h"
+#include "base/signal_names.h"
 #include "render/drawn_timeline.h"
 #include "render/export/exports.h"
 #include "render/headline.h"
@@ -130,6 +131,9 @@ static void write_events(const struct track *track)
                       intern_format("%s. %s", holder_label(&crossing->holder), crossing_sentence(report)));
     if (crossing->written_by)
         write_instant(track, "written by", crossing->time_us, frame_title(crossing->written_by->lead));
+    FOR_EACH (sent, &report->facts.early_signals)
+        write_instant(track, intern_format("%s sent", signal_name(sent->signal)), sent->time_us,
+                      intern_format("to pid %" PRIu64, sent->pid));
     FOR_EACH (kill, &report->facts.kills)
         write_instant(track, "OOM kill", kill->mark.time_us, kill == report->outcome.kill ? headline.sentence : NULL);
     write_instant(track, headline.title, report->facts.end.time_us, headline.sentence);

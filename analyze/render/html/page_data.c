@@ -167,6 +167,9 @@ static void write_events(struct json *json, const struct report *report)
         write_event(json, "refused", crossing->time_us, true);
     else if (crossing->is_found && report->usage.is_over_limit && limit_is_unenforced(&report->limit))
         write_event(json, "over the limit", crossing->time_us, false);
+    const struct early_signal_record *sent = report->early_signal.sent;
+    if (sent)
+        write_event(json, intern_format("%s sent", signal_name(sent->signal)), sent->time_us, false);
     json_close(json, ']');
 }
 

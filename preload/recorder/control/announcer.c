@@ -31,8 +31,7 @@ bool announcer_owes_verdict(const struct announcer *announcer)
     return announcer->monitor->kills && (!announcer->told.kill || is_report_running(announcer));
 }
 
-/* Returns false if there is nobody to tell yet. */
-static bool tell(struct announcer *announcer, enum notice_kind kind, const char *text)
+bool announcer_tell(struct announcer *announcer, enum notice_kind kind, const char *text)
 {
     if (clients_notify(announcer->clients, kind, text))
         return true;
@@ -55,7 +54,7 @@ static bool warn_of_headroom(struct announcer *announcer, const struct monitor_s
     char *text = format_text("headroom is down to %s of %s, and falling\n%s",
                              format_size(excess(summary->limit_bytes, summary->used_bytes)).text,
                              format_size(summary->limit_bytes).text, trace_path(announcer->trace));
-    bool is_told = tell(announcer, NOTICE_LOW_HEADROOM, text);
+    bool is_told = announcer_tell(announcer, NOTICE_LOW_HEADROOM, text);
     free(text);
     return is_told;
 }
@@ -75,7 +74,7 @@ static void tell_once(struct announcer *announcer, bool *is_told, const char *li
     if (*is_told || !subject)
         return;
     char *text = format_text("%s%s%s", subject, link, detail);
-    *is_told = tell(announcer, NOTICE_WARNING, text);
+    *is_told = announcer_tell(announcer, NOTICE_WARNING, text);
     free(text);
 }
 
@@ -84,6 +83,7 @@ static void tell_what_is_due(struct announcer *announcer)
     struct trace *trace = announcer->trace;
     tell_once(announcer, &announcer->told.first_warning, "", announcer->first_warning, "");
     tell_once(announcer, &announcer->told.setting_warning, "", announcer->setting_warning, "");
+    tell_once(announcer, &announcer->told.signal_warning, "", announcer->signal_warning, "");
     tell_once(announcer, &announcer->told.path, "; the trace is ",
               trace_failure(trace) ? NULL : trace_path_warning(trace), trace_path(trace));
     tell_once(announcer, &announcer->told.trace_failure, "; the job runs on untraced", trace_failure(trace), "");
@@ -96,7 +96,7 @@ static void tell_what_is_due(struct announcer *announcer)
                        kill_watch_has_victim_ended(announcer->watch));
     if (summary.kills && !announcer->told.kill && is_settled && trace_has_reached(trace, trace_flush(trace)) &&
         trace_is_in_place(trace))
-        announcer->told.kill = tell(announcer, NOTICE_VERDICT, trace_path(trace));
+        announcer->told.kill = announcer_tell(announcer, NOTICE_VERDICT, trace_path(trace));
     if (!summary.kills && !announcer->told.headroom &&
         headroom_is_running_out(&announcer->trend, &summary, trace_now_us(trace)))
         announcer->told.headroom = warn_of_headroom(announcer, &summary);

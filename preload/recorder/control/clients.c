@@ -78,6 +78,7 @@ static void serve_launcher(struct clients *clients, struct client *client, struc
     client->is_launcher = true;
     if (message->type == MESSAGE_JOIN) {
         clients->joined_launchers++;
+        append_text(client->signal_request, sizeof client->signal_request, message->text);
         outputs_free(&client->outputs);
         client->outputs = outputs_find(client->pid);
         if (!client->outputs.streams[0].path)
@@ -87,6 +88,7 @@ static void serve_launcher(struct clients *clients, struct client *client, struc
     } else if (message->pid <= 0 && message->type != MESSAGE_SIGNAL) {
         return;
     } else if (message->type == MESSAGE_STARTED) {
+        client->command = message->pid;
         process_add_command(clients->processes, message->pid, message->text, client->pid, &client->outputs);
     } else if (message->type == MESSAGE_SIGNAL) {
         read_process_stat(message->pid, &sender);
@@ -246,6 +248,14 @@ void clients_release(struct clients *clients, struct client *client, enum notice
                  is_last && !trace_failure(clients->trace) ? trace_path(clients->trace) : "");
     disconnect(clients, client);
     client->is_launcher = false;
+}
+
+const char *clients_signal_request(const struct clients *clients, pid_t command)
+{
+    FOR_EACH (client, &clients->list)
+        if (client->is_launcher && client->command == command)
+            return client->signal_request;
+    return NULL;
 }
 
 bool clients_any_connected(const struct clients *clients)

@@ -11,6 +11,8 @@ struct client {
     bool is_launcher, has_ended, has_failed, is_watched;
     uint64_t end_position;  /* of the trace, which must be written before it is released */
     struct outputs outputs; /* as they were before its command started */
+    pid_t command;
+    char signal_request[64];
 };
 
 union packet {
@@ -47,6 +49,9 @@ void clients_release(struct clients *clients, struct client *client, enum notice
 
 /* Sends the notice to one launcher. False if there is none. */
 bool clients_notify(struct clients *clients, enum notice_kind kind, const char *text);
+
+/* The --signal of the launcher that has started this command, which may be empty; NULL if there is no such launcher. */
+const char *clients_signal_request(const struct clients *clients, pid_t command);
 
 bool clients_any_connected(const struct clients *clients);
 

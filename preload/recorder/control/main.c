@@ -15,6 +15,7 @@
 #include "memtrace/linux.h"
 #include "memtrace/scheduler.h"
 #include "recorder/control/closing.h"
+#include "recorder/control/early_signal.h"
 #include "recorder/ingest/events.h"
 #include "recorder/ingest/lifecycle.h"
 #include "recorder/job/description.h"
@@ -44,6 +45,7 @@ struct recorder {
     struct kill_watch watch;
     struct announcer announcer;
     struct closing closing;
+    struct early_signal early_signal;
     uint64_t ends_checked_us, busy_us;
     uint64_t crowd_until_us; /* each new process puts this off */
 };
@@ -184,6 +186,7 @@ static int run(struct recorder *recorder)
     sources[ALARM] = (struct pollfd){kill_watch_start(&recorder->watch, &recorder->monitor), POLLIN, 0};
     recorder->announcer = announcer_new(&recorder->clients, &recorder->watch, job.warning);
     closing_start(&recorder->closing, &recorder->announcer);
+    recorder->early_signal = early_signal_new(&recorder->announcer);
     trace_flush(&recorder->trace);
 
     for (uint64_t timeout_us = 0, last_id = 0; !is_finished(recorder);) {
@@ -200,6 +203,7 @@ static int run(struct recorder *recorder)
         if (trace_failure(&recorder->trace))
             processes_close_rings(&recorder->processes);
         timeout_us = trace_failure(&recorder->trace) ? SLOW_END_CHECK_US : monitor_run(&recorder->monitor);
+        early_signal_run(&recorder->early_signal);
         announcer_run(&recorder->announcer);
         timeout_us = min_u64(timeout_us, closing_run(&recorder->closing));
     }

@@ -248,6 +248,29 @@ char *read_process_command(pid_t pid, const char *fallback)
     return length > 0 ? quote_arguments(text, (size_t)length) : copy_text(fallback);
 }
 
+char *read_process_variable(pid_t pid, const char *name)
+{
+    struct file_text variables;
+    file_text_read_process(&variables, pid, "environ");
+    char *value = NULL;
+    for (const char *at = variables.text; !value && at < variables.text + variables.length; at += strlen(at) + 1)
+        value = starts_with(at, name) && at[strlen(name)] == '=' ? copy_text(at + strlen(name) + 1) : NULL;
+    file_text_free(&variables);
+    return value;
+}
+
+bool process_handles_signal(pid_t pid, int signal)
+{
+    struct file_text status;
+    file_text_read_process(&status, pid, "status");
+    const char *caught = find_key(status.text, "SigCgt"), *blocked = find_key(status.text, "SigBlk");
+    uint64_t caught_mask = caught ? strtoull(caught, NULL, 16) : 0;
+    uint64_t blocked_mask = blocked ? strtoull(blocked, NULL, 16) : 0;
+    file_text_free(&status);
+    bool blocks_all = blocked_mask >> (SIGWINCH - 1) & 1; /* for a moment, as a shell does while it starts a child */
+    return (caught_mask | (blocks_all ? 0 : blocked_mask)) >> (signal - 1) & 1;
+}
+
 uint64_t read_node_memory(const char *key)
 {
     struct file_text figures;

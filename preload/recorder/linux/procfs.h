@@ -68,5 +68,11 @@ pid_t find_live_thread(pid_t pid);
 /* A new string, quoted as for a shell. */
 char *read_process_command(pid_t pid, const char *fallback);
 
+/* A new string with its value as the program started; or NULL. */
+char *read_process_variable(pid_t pid, const char *name);
+
+/* Whether it catches the signal, or blocks it in order to wait for it. */
+bool process_handles_signal(pid_t pid, int signal);
+
 /* A line of /proc/meminfo, in bytes. */
 uint64_t read_node_memory(const char *key);

@@ -1,4 +1,4 @@
-#include "explain/trend.h"
+#include "memtrace/trend.h"
 
 enum {
     PARTS = 3,

@@ -1,0 +1,41 @@
+#include "render/export/json_events.h"
+
+#include "base/signal_names.h"
+#include "memtrace/signals.h"
+
+static void optional_seconds(struct json *json, const char *key, bool is_known, uint64_t time_us)
+{
+    if (is_known)
+        json_seconds(json, key, time_us);
+    else
+        json_null(json, key);
+}
+
+void json_early_signal(struct json *json, const struct report *report)
+{
+    const struct early_signal_record *asked = report->early_signal.asked;
+    if (!asked) {
+        json_null(json, "early_signal");
+        return;
+    }
+    json_open(json, "early_signal", '{');
+    json_text(json, "name", signal_name(asked->signal));
+    json_number(json, "number", asked->signal);
+    if (asked->share)
+        json_real(json, "percent", (double)asked->share * 100 / WHOLE_SHARE);
+    else
+        json_null(json, "percent");
+    optional_seconds(json, "lead_s", asked->lead_us, asked->lead_us);
+    json_open(json, "sent", '[');
+    FOR_EACH (sent, &report->facts.early_signals) {
+        json_open(json, NULL, '{');
+        json_seconds(json, "time_s", sent->time_us);
+        json_number(json, "pid", sent->pid);
+        json_bool(json, "handled", sent->state == EARLY_SIGNAL_HANDLED);
+        json_number(json, "used_bytes", sent->used_bytes);
+        optional_seconds(json, "time_to_limit_s", sent->left_us, sent->left_us);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    json_close(json, '}');
+}
