@@ -55,11 +55,14 @@ REPORT_OBJECTS = $(call objects,obj,$(call sources,analyze) $(wildcard common/ya
 PROGRAMS = bin/memtrace bin/memtrace-report lib/memtrace/memtrace-recorder lib/libmemtrace.so
 
 .PHONY: all clean
-all: $(addprefix $(BUILD)/,$(PROGRAMS)) $(BUILD)/share/memtrace/cures
+all: $(addprefix $(BUILD)/,$(PROGRAMS)) $(BUILD)/share/memtrace/cures $(BUILD)/share/memtrace/python/memtrace.py
 
 $(BUILD)/share/memtrace/cures:
 	@mkdir -p $(@D)
 	ln -sfn "$(CURDIR)/cures" $@
+
+$(BUILD)/share/memtrace/python/memtrace.py: marks/memtrace.py
+	install -D -m 644 $< $@
 
 $(BUILD)/dependencies-found:
 	@mkdir -p $(@D)

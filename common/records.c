@@ -62,6 +62,7 @@ static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
     [RECORD_OPENMP] = {"openmp", "time_us process stack_bytes reports_faults", NUMBERS_ONLY(openmp_record)},
     [RECORD_EARLY_SIGNAL] = {"early_signal", "time_us pid state signal share lead_us used_bytes limit_bytes left_us",
                              NUMBERS_ONLY(early_signal_record)},
+    [RECORD_MARK] = {"mark", "time_us pid skipped is_of_shell text", STRINGS_FROM(mark_record, text)},
 };
 
 const struct record_schema *record_schema(uint64_t type)

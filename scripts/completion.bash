@@ -31,6 +31,7 @@ _memtrace() {
             ((start++))
             [[ ${COMP_WORDS[start + 1]-} != @ ]] || ((start += 2)) # bash may split USR1@85% too
             ;;
+        --mark) ((start == COMP_CWORD)) || return 0 ;;
         --) ((start < COMP_CWORD)) && ((start++)) && break ;;
         -*) ;;
         *) break ;;
@@ -42,7 +43,7 @@ _memtrace() {
         -o | --output) _memtrace_offer_files ;;
         --limit | --sample) ;;
         --signal) _memtrace_offer -W 'USR1@85% USR2@85% TERM@95%' ;;
-        *) _memtrace_offer -W '--output --limit --sample --signal --quiet --help --version' ;;
+        *) _memtrace_offer -W '--output --limit --sample --signal --mark --quiet --help --version' ;;
         esac
     elif declare -F _command_offset >/dev/null; then
         _command_offset "$start" # the job's own completion

@@ -1,7 +1,7 @@
 # Tarballs of the source and of a portable build, and the build for aarch64. docs/install.md describes them.
 
 SOURCE_FILES = $(wildcard .ci .clang-format .clang-tidy .gitignore LICENSE Makefile *.md analyze common cures docs \
-	examples include preload pyproject.toml scripts tests)
+	examples include marks preload pyproject.toml scripts tests)
 
 .PHONY: dist binary-dist test-aarch64 test-install
 dist:

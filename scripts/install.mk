@@ -7,6 +7,8 @@ MODULE_VERSION = $(shell sed -n 's/^.define MEMTRACE_VERSION "\(.*\)"/\1/p' incl
 install: all
 	for file in $(PROGRAMS); do install -D -m 755 $(BUILD)/$$file "$(INSTALLED)/$$file" || exit; done
 	install -D -m 644 -t "$(INSTALLED)/share/memtrace/cures" cures/*.yaml
+	install -D -m 644 -t "$(INSTALLED)/share/memtrace/python" marks/memtrace.py
+	install -D -m 644 -t "$(INSTALLED)/include" marks/memtrace.h
 	install -D -m 644 scripts/modulefiles/commands.tcl "$(MODULES)/$(MODULE_VERSION)"
 	cat scripts/modulefiles/commands.tcl scripts/modulefiles/auto.tcl >"$(MODULES)/auto"
 	printf '#%%Module1.0\nset ModulesVersion %s\n' $(MODULE_VERSION) >"$(MODULES)/.version"

@@ -24,13 +24,27 @@ static struct growth find_growth(const struct report *report)
         until_us = report_stalled_at_us(report, until_us);
     uint64_t held_bytes = limit_is_address_space(&report->limit) ? holders_resident_bytes(&report->ledger.shares)
                                                                  : usage->peak.used_bytes;
-    struct growth growth =
-        growth_find(&(struct growth_search){&report->timeline, usage, &report->ledger, &report->facts, until_us,
-                                            held_bytes, was_stopped, was_stopped ? report_stopping_row(report) : NULL});
+    struct growth growth = growth_find(
+        &(struct growth_search){&report->timeline, usage, &report->ledger, &report->facts, until_us, held_bytes,
+                                was_stopped, was_stopped ? report_stopping_row(report) : NULL, &report->rounds});
     bool has_ended_by_itself = report->outcome.kind == OUTCOME_COMPLETED ||
                                (report->outcome.kind == OUTCOME_FAILED && !failed_for_memory(report));
     uint64_t least_span_us = has_ended_by_itself ? TELLING_RUN_US : SECOND_US;
     return report_is_pressed(report) || growth.to_us - growth.from_us >= least_span_us ? growth : (struct growth){0};
+}
+
+static struct rounds_seen find_rounds(const struct report *report)
+{
+    const struct outcome *outcome = &report->outcome;
+    const struct process *stopped = outcome->kill      ? outcome->victim
+                                    : outcome->refused ? outcome->refused
+                                                       : outcome->first_failure;
+    uint64_t until_us = outcome->kill                        ? outcome->kill->mark.time_us
+                        : outcome->refused                   ? outcome->refused->refusal.time_us
+                        : outcome->kind == OUTCOME_COMPLETED ? report->peak.time_us
+                        : stopped                            ? stopped->end_us
+                                                             : report->facts.end.time_us;
+    return rounds_find(&report->facts, &report->usage, stopped, until_us);
 }
 
 /* The victim's own peak was last read before the step that killed it. */
@@ -93,6 +107,7 @@ struct report *report_read(const char *path, const struct question *question, co
         minor_sites_merge(&catalog, reader);
         moments_read(report, reader, &catalog);
         raise_process_peaks(report);
+        report->rounds = find_rounds(report);
         report->growth = find_growth(report);
         report->growth_written_by = writer_of(&report->writers, &report->growth.row);
         notes_collect(report, &catalog);

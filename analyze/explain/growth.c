@@ -11,6 +11,7 @@
 
 enum {
     LEAST_ROUNDS = 8,           /* fewer blocks from one line are as likely a list of inputs */
+    LEAST_MARKED_ROUNDS = 4,    /* where the job itself says that they are rounds */
     FEW_ROUNDS_PERCENT = 34,    /* of the gain: with more in one call of the line, there were three rounds at most */
     KEPT_PERCENT = 33,          /* of its ceiling: a buffer that is copied into one twice as large falls to half */
     CAUSE_PERCENT = 25,         /* of the job's memory */
@@ -190,6 +191,11 @@ static enum growth_reading read_track(const struct track *track)
     if (fills_earlier_request(track) || holder_has_trait(track->row, &search->facts->processes, TRAIT_CACHE) ||
         keeps_step_with_input(track) || has_finished_worker(track))
         return GROWTH_HAS_END;
+    if (search->marked &&
+        rounds_between(search->marked, track->trend.from_us, track->trend.to_us) >= LEAST_MARKED_ROUNDS)
+        return rounds_end_in_sight(search->marked)                                      ? GROWTH_HAS_END
+               : holder_has_trait(track->row, &search->facts->processes, TRAIT_GARBAGE) ? GROWTH_UNCLEAR
+                                                                                        : GROWTH_ENDLESS;
     struct call call = call_find(search->ledger, search->usage, track->row);
     if (!call.line || call.since_us > track->trend.half_us)
         return read_rounds(track);

@@ -10,12 +10,14 @@
  *   unclear          it came in a few rounds, or in a heap that also holds garbage, or in a call of many minutes, or in
  *                    a late phase of native code that has read its input
  *
+ * Where the job marks its rounds (rounds.h), those are believed: a few are enough, also inside one call.
+ *
  * Rows with the same reading are summed, and the gravest reading that covers a good part of the memory is the job's.
  */
 #pragma once
 
 #include "ledger/timeline.h"
-#include "run/usage_series.h"
+#include "run/rounds.h"
 
 enum growth_reading { GROWTH_NONE, GROWTH_HAS_END, GROWTH_ONE_CALL, GROWTH_UNCLEAR, GROWTH_ENDLESS, GROWTH_READINGS };
 
@@ -34,8 +36,9 @@ struct growth_search {
     const struct ledger *ledger; /* at the end of the growth */
     const struct facts *facts;
     uint64_t until_us, held_bytes;
-    bool was_stopped;              /* by a kill or a refusal */
-    const struct holder *crossing; /* the row that stopped it, or NULL */
+    bool was_stopped;                 /* by a kill or a refusal */
+    const struct holder *crossing;    /* the row that stopped it, or NULL */
+    const struct rounds_seen *marked; /* may be NULL */
 };
 
 struct growth growth_find(const struct growth_search *search);

@@ -26,6 +26,7 @@ void report_free(struct report *report)
     report_forget_moments(report);
     facts_free(&report->facts);
     vector_free(&report->usage.points);
+    vector_free(&report->rounds.list);
     ledger_free(&report->shown);
     table_free(&report->splits);
     vector_free(&report->notes);

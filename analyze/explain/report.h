@@ -117,6 +117,7 @@ struct report {
     VECTOR(struct crossing) later_stops; /* at the next few kills */
     struct timeline timeline;
     struct growth growth;
+    struct rounds_seen rounds;
     writer_list writers;                   /* at the end, the kill or the refusal */
     const struct stack *growth_written_by; /* of the growth's row; may be NULL */
     struct table splits;                   /* of the rows in all its ledgers */

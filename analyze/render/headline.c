@@ -6,6 +6,7 @@
 #include "base/signal_names.h"
 #include "explain/verdict.h"
 #include "memtrace/units.h"
+#include "render/mark_phrases.h"
 #include "render/sentences.h"
 #include "render/terminal.h"
 
@@ -253,7 +254,7 @@ struct headline headline_of(const struct report *report)
         [VERDICT_INCOMPLETE] = {TONE_WARNING, "INCOMPLETE"},
     };
     return (struct headline){verdicts[report->verdict].tone, verdicts[report->verdict].title, what_happened(report),
-                             what_to_ask_for(report, advice_sentence(report))};
+                             what_to_ask_for(report, advice_sentence(report)), marks_sentence(report)};
 }
 
 /* Where another task or node needs more, the figures are that one's, and it is named. */

@@ -10,6 +10,7 @@ struct headline {
     const char *title;    /* OUT OF MEMORY */
     const char *sentence; /* what happened, to what */
     const char *advice;   /* what to ask for; may be NULL */
+    const char *progress; /* where the job was, by its marks; may be NULL */
 };
 
 struct headline headline_of(const struct report *report);

@@ -5,7 +5,9 @@
 const char *below_packages(const char *path)
 {
     const char *site = strstr(path, "/site-packages/"), *dist = strstr(path, "/dist-packages/");
-    return site || dist ? (site ? site : dist) + strlen("/site-packages/") : NULL;
+    if (site || dist)
+        return (site ? site : dist) + strlen("/site-packages/");
+    return ends_with(path, "/share/memtrace/python/memtrace.py") ? base_name(path) : NULL;
 }
 
 const char *python_module_path(const char *path)

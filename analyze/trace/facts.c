@@ -332,6 +332,9 @@ static const char *take(struct gatherer *gatherer, const struct record *record)
     case RECORD_EARLY_SIGNAL:
         take_early_signal(gatherer, record);
         break;
+    case RECORD_MARK:
+        pass_time(gatherer, job_marks_take(&facts->marks, record));
+        break;
     case RECORD_WORDS:
     case RECORD_SETTING:
     case RECORD_OPENMP:
@@ -384,6 +387,7 @@ bool facts_read(struct reader *reader, const char *path, struct facts *facts, st
             reader_reject(reader, problem);
     }
     facts->end = (struct mark){gatherer.here.time_us, reader_count(reader), gatherer.here.snapshots};
+    job_marks_finish(&facts->marks);
     facts->damage = reader_damage(reader);
     facts->following = reader_following(reader);
     facts->omitted_processes = gatherer.processes.omitted_count;
@@ -399,6 +403,7 @@ void facts_free(struct facts *facts)
     vector_free(&facts->pressures);
     vector_free(&facts->signals);
     vector_free(&facts->early_signals);
+    job_marks_free(&facts->marks);
     process_list_free(&facts->processes);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "trace/catalog.h"
+#include "trace/job_marks.h"
 #include "trace/processes.h"
 #include "trace/reader.h"
 
@@ -36,6 +37,7 @@ struct facts {
     VECTOR(struct signal_record) signals;             /* the latest */
     struct early_signal_record signal_request;        /* the latest; `signal` is 0 without any */
     VECTOR(struct early_signal_record) early_signals; /* that were sent */
+    job_mark_list marks;
     process_list processes;
     uint64_t omitted_processes;
     uint64_t largest_refused_bytes;  /* for want of memory, whether or not the process recovered */

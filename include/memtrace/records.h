@@ -54,6 +54,7 @@ enum record_type {
     RECORD_PRESSURE,
     RECORD_OPENMP,
     RECORD_EARLY_SIGNAL,
+    RECORD_MARK,
     RECORD_TYPE_COUNT
 };
 
@@ -321,6 +322,13 @@ struct early_signal_record {
     uint64_t signal, share, lead_us; /* as in struct signal_request */
     uint64_t used_bytes, limit_bytes;
     uint64_t left_us; /* until the limit, if a rise was seen */
+};
+
+struct mark_record {
+    uint64_t time_us, pid;
+    uint64_t skipped;     /* marks of that process since its previous record */
+    uint64_t is_of_shell; /* memtrace --mark made it, and `pid` is the process that ran that */
+    const char *text;
 };
 
 /* A record as it stands on the wire. Its strings point into the decoded bytes. */

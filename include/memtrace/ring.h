@@ -11,9 +11,9 @@
 
 #include <stdatomic.h>
 
-#include "memtrace/base.h"
+#include "memtrace/marks.h"
 
-#define RING_VERSION 3
+#define RING_VERSION 4
 #define RING_FILE_NAME "memtrace-ring"
 
 #define LONGEST_HOLD_NS (20 * SECOND_NS)  /* for the verdict on a long trace; within Slurm's 30 s before SIGKILL */
@@ -54,6 +54,10 @@ struct ring {
     _Atomic uint64_t spike_bytes;      /* a block this large may have set a peak that no reading saw */
     _Atomic uint32_t kept_frames;      /* of each kind, in the stack of a small block; 0 for all */
     _Atomic uint32_t is_commit_strict; /* vm.overcommit_memory is 2, so any call may be refused */
+
+    /* Written by the process: see marks.h. */
+    _Alignas(64) _Atomic uint64_t mark_count;
+    struct mark_event latest_marks[MARK_SLOTS];
 
     _Alignas(64) _Atomic uint64_t words[];
 };
@@ -113,6 +117,7 @@ enum event_type {
     EVENT_CHILD_END,   /* process_event: `value` is the child's pid */
     EVENT_NOTE,        /* process_event: `value` is an enum note_code */
     EVENT_OPENMP,      /* process_event: `value` is a worker's stack size, and `status` the record's reports_faults */
+    EVENT_MARK,        /* mark_event */
 };
 
 enum event_flag {

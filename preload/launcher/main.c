@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "launcher/connection.h"
+#include "launcher/marks.h"
 #include "launcher/relay.h"
 #include "launcher/witness.h"
 #include "memtrace/containers.h"
@@ -80,6 +81,11 @@ static _Noreturn void end_as(int status)
 int main(int count, char **arguments)
 {
     struct options options = options_parse(count, arguments);
+    if (options.is_mark) {
+        marks_make(options.command);
+        return 0;
+    }
+    marks_export_module();
     struct inheritance inheritance;
     sigset_t signals;
     sigfillset(&signals);

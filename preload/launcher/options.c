@@ -19,12 +19,14 @@ static const char help[] =
     "  memtrace --limit 16G ./solver         what would cross 16 GiB?\n"
     "\n"
     "usage: memtrace [OPTION]... [--] COMMAND [ARGUMENT]...\n"
+    "       memtrace --mark TEXT...\n"
     "\n"
     "  -o, --output FILE   the trace's file or folder; %j %A %a %s %N as in Slurm\n"
     "      --limit SIZE    report against this limit, and kill nothing (a bare number is MiB)\n"
     "      --sample BYTES  record one small block in this many bytes (default 512K; 0: every call)\n"
     "      --signal SIG@WHEN\n"
     "                      signal the command once as the limit nears: USR1@85%, or USR1@120s ahead\n"
+    "      --mark TEXT     in a traced script, say where the job is, such as 'sample 3'\n"
     "  -q, --quiet         print nothing\n"
     "  -h, --help\n"
     "      --version\n"
@@ -65,12 +67,17 @@ static void check_signal(struct options *options)
 
 struct options options_parse(int count, char **arguments)
 {
-    enum { LIMIT = 256, SAMPLE, SIGNAL, VERSION };
+    enum { LIMIT = 256, SAMPLE, SIGNAL, MARK, VERSION };
     static const struct option known[] = {
-        {"output", required_argument, NULL, 'o'},    {"limit", required_argument, NULL, LIMIT},
-        {"sample", required_argument, NULL, SAMPLE}, {"signal", required_argument, NULL, SIGNAL},
-        {"quiet", no_argument, NULL, 'q'},           {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, VERSION},     {0},
+        {"output", required_argument, NULL, 'o'},
+        {"limit", required_argument, NULL, LIMIT},
+        {"sample", required_argument, NULL, SAMPLE},
+        {"signal", required_argument, NULL, SIGNAL},
+        {"mark", required_argument, NULL, MARK},
+        {"quiet", no_argument, NULL, 'q'},
+        {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, VERSION},
+        {0},
     };
     struct options options = {.is_quiet = environment_flag(ENV_QUIET)};
     opterr = 0;
@@ -88,6 +95,9 @@ struct options options_parse(int count, char **arguments)
         case SIGNAL:
             options.signal = optarg;
             break;
+        case MARK: /* all that follows is text, whatever it looks like */
+            arguments[optind - 1] = optarg;
+            return (struct options){.is_mark = true, .command = arguments + optind - 1};
         case 'q':
             options.is_quiet = true;
             break;

@@ -8,6 +8,7 @@ struct options {
     const char *output, *limit, *sample;
     const char *signal; /* or else from the environment */
     bool is_quiet;
+    bool is_mark; /* the words of `command` are a mark's text */
     char **command;
 };
 

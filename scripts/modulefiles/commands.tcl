@@ -17,6 +17,8 @@ foreach folder {file memtrace modulefiles share} {
 }
 
 prepend-path PATH $prefix/bin
+# For marks. It comes last, so that it hides nothing of the user's.
+append-path PYTHONPATH $prefix/share/memtrace/python
 # Without MANPATH, man finds the pages through PATH, and setting it would hide the system's.
 if {[info exists env(MANPATH)]} {
     prepend-path MANPATH $prefix/share/man

@@ -28,6 +28,7 @@ def hostile(tmp_path):
         forge = Forge(command=NAME, host=f"{NAME}{number}", job=job, cgroup=NAME)
         forge.record("directive", line=2, state=1, text=NAME, correction=NAME)
         forge.site(NAME, file="/work/-2+3.py")
+        forge.record("mark", pid=100, text=NAME)
         forge.site("+shared", file=f"/work/{NAME.replace('/', '')}")
         forge.sites["file"] = 3
         forge.record("site", id=3, role=7, label=f" @{NAME}")

@@ -181,3 +181,13 @@ def test_a_page_that_cannot_be_written_says_why_and_keeps_the_old_one(staged, tm
     assert result.returncode == 1 and "File too large" in result.stderr
     assert run(REPORT, "--html", old, "absent.zst").returncode == 1
     assert old.read_text() == "old" and sorted(tmp_path.iterdir()) == [old, staged]
+
+
+def test_marks_stand_below_the_chart(page, tmp_path):
+    forge = Forge()
+    for epoch in range(6):
+        forge.record("mark", time_us=epoch * 10_000_000, pid=100, text=f"<b>epoch {epoch}")
+        forge.snapshot(epoch * 10 + 9, {"fit": 42 * (epoch + 1)})
+    tab = page(forge.kill().save(tmp_path / "marked.trace"))
+    assert tab.each("#chart .marks text", "node.textContent") == [f"<b>epoch {epoch}" for epoch in range(6)]
+    assert 'It was killed in "<b>epoch 5"' in tab.text("#verdict")

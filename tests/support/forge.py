@@ -38,6 +38,7 @@ FIELDS = {
     "pressure": "time_us span_us major_faults counts_refaults refault_bytes waiting_us user_us |",
     "openmp": "time_us process stack_bytes reports_faults |",
     "early_signal": "time_us pid state signal share lead_us used_bytes limit_bytes left_us |",
+    "mark": "time_us pid skipped is_of_shell | text",
 }
 MIB = 1 << 20
 TRACED_COMMAND = 3

@@ -35,18 +35,29 @@ static void put_point(FILE *out, const struct point *point)
             point->dirty_bytes, point->swap_bytes);
 }
 
+/* The latest at that time. *next follows the points. */
+static const char *mark_for(const job_mark_list *marks, const struct point *point, size_t *next)
+{
+    while (*next < marks->count && marks->items[*next].time_us <= point->time_us)
+        ++*next;
+    return *next ? marks->items[*next - 1].text : "";
+}
+
 void render_csv(FILE *out, const struct job *job, size_t top)
 {
     struct drawn_timeline drawn = drawn_timeline_of(job->domains.items->report);
     size_t columns = min_u64(top ? top : EXPORTED_HOLDERS, drawn.ranking.count), next = 0;
-    bool has_many = job->domains.count > 1;
-    fprintf(out, "time_s,used_bytes,headroom_bytes,limit_bytes,cache_bytes,dirty_bytes,swap_bytes%s",
-            has_many ? ",host,job_id,trace" : "");
+    bool has_many = job->domains.count > 1, has_marks = false;
+    FOR_EACH (domain, &job->domains)
+        has_marks |= domain->report->facts.marks.count > 0;
+    fprintf(out, "time_s,used_bytes,headroom_bytes,limit_bytes,cache_bytes,dirty_bytes,swap_bytes%s%s",
+            has_many ? ",host,job_id,trace" : "", has_marks ? ",mark" : "");
     for (size_t rank = 0; rank < columns; rank++)
         put_text(out, drawn_row_label(&drawn, rank));
     fputc('\n', out);
     FOR_EACH (domain, &job->domains) {
         const struct report *report = domain->report;
+        size_t next_mark = 0;
         FOR_EACH (point, &report->usage.points) {
             put_point(out, point);
             if (has_many) {
@@ -54,6 +65,8 @@ void render_csv(FILE *out, const struct job *job, size_t top)
                 put_text(out, report->facts.job.job_id);
                 put_text(out, report->facts.path);
             }
+            if (has_marks)
+                put_text(out, mark_for(&report->facts.marks, point, &next_mark));
             const struct moment *moment =
                 domain == job->domains.items ? moment_for(&drawn.timeline, point, &next) : NULL;
             for (size_t rank = 0; rank < columns; rank++) {

@@ -244,6 +244,7 @@ static void write_domain(struct json *json, const struct domain *domain, const s
     else
         json_null(json, "at");
     write_headroom(json, &report->usage);
+    json_marks(json, report);
     write_processes(json, report);
 }
 

@@ -39,3 +39,34 @@ void json_early_signal(struct json *json, const struct report *report)
     json_close(json, ']');
     json_close(json, '}');
 }
+
+static void write_progress(struct json *json, const struct rounds_seen *rounds)
+{
+    if (!rounds->last) {
+        json_null(json, "progress");
+        return;
+    }
+    bool has_loop = rounds->list.count;
+    json_open(json, "progress", '{');
+    json_text(json, "mark", rounds->last->text);
+    json_text(json, "round", has_loop ? rounds->list.items[rounds->list.count - 1].mark->text : NULL);
+    json_optional(json, "gained_bytes_per_round", rounds->gained_bytes, rounds->gained_bytes);
+    json_close(json, '}');
+}
+
+void json_marks(struct json *json, const struct report *report)
+{
+    uint64_t omitted = 0;
+    json_open(json, "marks", '[');
+    FOR_EACH (mark, &report->facts.marks) {
+        json_open(json, NULL, '{');
+        json_seconds(json, "time_s", mark->time_us);
+        json_number(json, "pid", mark->pid);
+        json_text(json, "text", mark->text);
+        json_close(json, '}');
+        omitted += mark->skipped;
+    }
+    json_close(json, ']');
+    json_number(json, "omitted_marks", omitted);
+    write_progress(json, &report->rounds);
+}

@@ -5,3 +5,4 @@
 #include "render/json_writer.h"
 
 void json_early_signal(struct json *json, const struct report *report);
+void json_marks(struct json *json, const struct report *report);

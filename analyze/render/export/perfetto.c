@@ -119,6 +119,32 @@ static void write_running_lines(const struct track *track, uint64_t *last_tid)
     }
 }
 
+/* Each process that makes marks has a thread for them, in which one lasts until the next. */
+static void write_marks(const struct track *track, uint64_t *last_tid)
+{
+    struct lane {
+        uint64_t tid, until_us;
+    };
+    const struct facts *facts = &track->report->facts;
+    struct table lanes = TABLE_OF(struct lane);
+    FOR_EACH (process, &facts->processes)
+        ((struct lane *)table_at(&lanes, process->pid + 1))->until_us = process->has_ended ? process->end_us : 0;
+    for (size_t i = facts->marks.count; i--;) {
+        const struct job_mark *mark = &facts->marks.items[i];
+        struct lane *lane = table_at(&lanes, mark->pid + 1);
+        if (!lane->tid) {
+            *lane = (struct lane){++*last_tid, lane->until_us ? lane->until_us : facts->end.time_us};
+            open_event(track, "M", "thread_name", lane->tid, 0);
+            close_with_text(track, "name", intern_format("marks of pid %" PRIu64, mark->pid));
+        }
+        open_event(track, "X", mark->text, lane->tid, mark->time_us);
+        json_number(track->json, "dur", excess(lane->until_us, mark->time_us));
+        close_with_text(track, "mark", mark->text);
+        lane->until_us = mark->time_us;
+    }
+    table_free(&lanes);
+}
+
 static void write_events(const struct track *track)
 {
     const struct report *report = track->report;
@@ -159,6 +185,7 @@ void render_perfetto(FILE *out, const struct job *job, size_t top)
             write_holders(&track, top ? top : EXPORTED_HOLDERS);
         write_processes(&track, &last_tid);
         write_running_lines(&track, &last_tid);
+        write_marks(&track, &last_tid);
         write_events(&track);
     }
     json_close(&json, ']');

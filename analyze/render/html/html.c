@@ -153,6 +153,8 @@ static void put_verdict(FILE *out, const struct report *report, const struct hea
     if (deaths)
         PUT(out, "<p class=\"deaths\">@</p>\n", deaths);
     PUT(out, "<p class=\"sentence\">@</p>\n", headline->sentence);
+    if (headline->progress)
+        PUT(out, "<p class=\"sentence\">@</p>\n", headline->progress);
     if (headline->advice)
         PUT(out, "<p class=\"advice\">@</p>\n", headline->advice);
     put_figures(out, report);

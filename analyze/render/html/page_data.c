@@ -7,6 +7,7 @@
 #include "memtrace/text.h"
 #include "render/drawn_timeline.h"
 #include "render/headline.h"
+#include "render/mark_phrases.h"
 #include "render/sentences.h"
 #include "render/terminal.h"
 
@@ -16,6 +17,7 @@ enum {
     MOST_ROWS = 400,
     MOST_PROCESSES = 500,
     MOST_THREADS = 8,
+    MOST_MARKS = 200, /* a tick for each few pixels */
     MOST_DOMAINS = 1000,
     MOST_DETAILED_DOMAINS = 100, /* of some 50 KB each */
     SKETCHED_DOMAINS = 256,
@@ -173,6 +175,20 @@ static void write_events(struct json *json, const struct report *report)
     json_close(json, ']');
 }
 
+static void write_marks(struct json *json, const struct report *report)
+{
+    job_mark_list marks = marks_to_draw(report, MOST_MARKS);
+    json_open(json, "marks", '[');
+    FOR_EACH (mark, &marks) {
+        json_open(json, NULL, '{');
+        json_seconds(json, "time_s", mark->time_us);
+        page_text(json, "text", mark->text);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+    vector_free(&marks);
+}
+
 static void write_frames(struct json *json, const struct stack *stack)
 {
     json_bool(json, "cut", stack && stack->is_cut);
@@ -313,6 +329,7 @@ static void write_details(struct json *json, const struct report *report, size_t
     write_series(json, &report->usage);
     write_timeline(json, report, top);
     write_events(json, report);
+    write_marks(json, report);
     write_crossing(json, report);
     page_flame(json, report);
     write_processes(json, report);

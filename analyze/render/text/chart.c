@@ -2,8 +2,9 @@
 
 #include "base/intern.h"
 #include "memtrace/units.h"
+#include "render/mark_phrases.h"
 
-enum { ROWS = 5, MOST_COLUMNS = 64, LEVELS = 8, AXIS = 10 };
+enum { ROWS = 5, MOST_COLUMNS = 64, LEVELS = 8, AXIS = 10, MARK_COLUMNS = 16 };
 enum { CLEARING_UP_PERCENT = 25 }; /* of the time until the kill. A job that goes on for longer has survived it */
 
 struct glyphs {
@@ -86,6 +87,26 @@ static void draw_row(struct terminal *terminal, const struct chart *chart, uint6
     terminal_end_line(terminal);
 }
 
+/* Each is a tick and its text. One that would run into the one before is left out. */
+static void draw_marks(struct terminal *terminal, const struct chart *chart, const struct report *report)
+{
+    job_mark_list marks = marks_to_draw(report, chart->columns);
+    if (marks.count)
+        terminal_cell(terminal, STYLE_DIM, "marks", AXIS, ALIGN_RIGHT);
+    FOR_EACH (mark, &marks) {
+        size_t column = AXIS + 2 + min_u64(scale(mark->time_us, chart->columns, chart->end_us), chart->columns - 1);
+        if (column <= terminal->column || mark->time_us > chart->end_us)
+            continue;
+        terminal_move_to(terminal, column);
+        terminal_print(terminal, STYLE_DIM, "%s", chart->glyphs->edge);
+        terminal_print(terminal, STYLE_PLAIN, "%s",
+                       terminal_shorten(mark->text, min_u64(MARK_COLUMNS, terminal->width - column - 1)));
+    }
+    if (marks.count)
+        terminal_end_line(terminal);
+    vector_free(&marks);
+}
+
 void render_chart(struct terminal *terminal, const struct report *report)
 {
     const struct usage_series *usage = &report->usage;
@@ -119,4 +140,5 @@ void render_chart(struct terminal *terminal, const struct report *report)
     terminal_print(terminal, STYLE_PLAIN, "0 s");
     terminal_cell(terminal, STYLE_PLAIN, format_duration(chart.end_us).text, chart.columns - 2, ALIGN_RIGHT);
     terminal_end_line(terminal);
+    draw_marks(terminal, &chart, report);
 }

@@ -21,6 +21,8 @@ static void print_verdict(struct terminal *terminal, const struct job *job, size
     terminal_print(terminal, STYLE_PLAIN, "  ");
     indent = indent ? indent : terminal->column;
     terminal_paragraph(terminal, STYLE_PLAIN, indent, headline.sentence);
+    if (headline.progress)
+        terminal_paragraph(terminal, STYLE_PLAIN, indent, headline.progress);
     if (headline.advice)
         terminal_paragraph(terminal, STYLE_BOLD, indent, headline.advice);
 }

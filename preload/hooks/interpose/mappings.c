@@ -4,6 +4,7 @@
 #include <sys/statfs.h>
 
 #include "hooks/elf/next.h"
+#include "hooks/track/marks.h"
 #include "hooks/track/track.h"
 #include "memtrace/linux.h"
 
@@ -80,6 +81,9 @@ EXPORT int munmap(void *address, size_t size)
 EXPORT int madvise(void *address, size_t size, int advice)
 {
     next_resolve();
+    if ((advice == MARK_ADVICE || advice == MARK_OF_PARENT_ADVICE) &&
+        marks_note(address, size, advice == MARK_OF_PARENT_ADVICE))
+        return 0;
     if (advice == MADV_DONTNEED || advice == LINUX_MADV_FREE || advice == MADV_REMOVE)
         track_discard(size);
     return next.madvise(address, size, advice);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "recorder/ingest/events.h"
+#include "recorder/ingest/marks.h"
 #include "recorder/job/accounting.h"
 
 #define FIRST_POLL_US (5 * MILLISECOND_US)    /* the command has started by then */
@@ -66,6 +67,7 @@ void monitor_check_kills(struct monitor *monitor)
         monitor->on_kill(monitor->on_kill_context);
     PROCESS_FOR_EACH (process, monitor->processes) {
         events_drain(monitor->processes, process, process->end.is_gone);
+        marks_write_latest(monitor->processes, process, true);
         struct process_stat stat;
         if (!process->end.has_exited && (process->end.is_gone || !read_process_stat(process->visible_thread, &stat) ||
                                          stat.is_exiting || stat.is_killed))
@@ -221,6 +223,9 @@ static void do_chores(struct monitor *monitor, uint64_t now_us)
     cgroup_next_round(&monitor->cgroups);
     pressure_look(&monitor->pressure, &monitor->cgroups, monitor->processes);
     processes_age_outputs(monitor->processes);
+    PROCESS_FOR_EACH (process, monitor->processes)
+        if (process->reader.ring && process->reader.ring->head == process->reader.tail)
+            marks_write_latest(monitor->processes, process, false);
     if (monitor->skipped_records && !trace_is_congested(monitor->trace)) {
         trace_note(monitor->trace, 0, NOTE_RECORDS_LOST, monitor->skipped_records, NULL);
         monitor->skipped_records = 0;

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/wait.h>
 
+#include "recorder/ingest/marks.h"
 #include "recorder/ingest/space_events.h"
 
 #define RECOVERY_BYTES (4 * MIB) /* after a refusal, smaller blocks may be no more than the error's handling */
@@ -136,6 +137,8 @@ static void apply(struct processes *processes, struct process *process, const un
         }
     } else if (type == EVENT_REFUSAL) {
         write_refusal(processes, process, &event->refusal);
+    } else if (type == EVENT_MARK) {
+        marks_take(processes, process, event);
     } else if (is_definition(event)) {
         sites_define(processes->sites, event, process->id);
     } else {
@@ -186,6 +189,8 @@ void events_drain(struct processes *processes, struct process *process, bool is_
     }
     ring_reader_release(reader);
     call_records_flush(&processes->records->calls);
+    if (is_abandoned)
+        marks_write_latest(processes, process, true);
     if (reader->is_overwritten)
         forget_blocks(processes, process);
     else

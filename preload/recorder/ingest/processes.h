@@ -94,13 +94,18 @@ struct process {
     struct written_state written;
     struct outputs outputs; /* until its last words are written */
     uint64_t settings_hash;
-    uint64_t user_ticks; /* at the last look for pressure */
+    uint64_t user_ticks;   /* at the last look for pressure */
+    uint64_t written_mark; /* the serial of the latest */
 };
 
 struct pending_fork {
     uint64_t token, time_us;
     uint32_t parent, family;
     struct space space;
+};
+
+struct mark_allowances {
+    _Atomic uint64_t kinds[MARK_KINDS], all;
 };
 
 enum { RECENT_PIDS = 4096 }; /* a parent reports a child's status soon after its end */
@@ -121,6 +126,7 @@ struct processes {
     } unheard; /* the untraced process that ended last: only its parent can say whether it failed */
     int ends_fd;
     uint64_t refusal_second, refusals; /* how many all of them have had in that second */
+    struct mark_allowances mark_allowances;
     struct {
         pid_t pid;
         uint32_t id;

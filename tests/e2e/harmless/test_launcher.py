@@ -34,6 +34,7 @@ def test_only_the_variables_of_tracing_are_added(trace):
     search_path = {"LD_LIBRARY_PATH"} if " " in str(MEMTRACE) else set()
     assert {entry.partition("=")[0] for entry in plain ^ traced} == search_path | {
         "LD_PRELOAD",
+        "PYTHONPATH",
         "MEMTRACE_OUTPUT",
         "MEMTRACE_RECORDER",
     }

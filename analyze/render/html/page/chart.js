@@ -113,7 +113,7 @@ class Chart {
     const limitText = `limit ${size(data.limit_bytes)}${showsLimit ? "" : " is above this chart"}`;
     const picture = svg(
       "svg",
-      { viewBox: `0 0 ${width} 300`, "aria-hidden": true },
+      { viewBox: `0 0 ${width} ${data.marks.length ? 322 : 300}`, "aria-hidden": true },
       svg("pattern", hatch, svg("path", { class: "hatch", d: "M1 0V5" })),
       this.area((point) => point.limit, { class: "headroom" }),
       ...this.axes(most, width),
@@ -124,6 +124,7 @@ class Chart {
       series.some((point) => point.swap) && svg("path", { class: "swap", d: this.line((point) => point.swap) }),
       showsLimit && svg("path", { class: "limit", d: this.line((point) => point.limit) }),
       svg("text", { class: showsLimit ? "alarm" : "", x: box.left + 4, y: this.y(data.limit_bytes) - 7 }, limitText),
+      this.marks(),
       this.cursor,
       ...stackingOrder.flatMap((rank, level) => this.number(rank, level)),
       ...data.events.flatMap((event, index) => this.event(event, index === 0)),
@@ -176,6 +177,22 @@ class Chart {
       marks.push(svg("text", { x: this.x(time), y: bottom + 19, "text-anchor": anchor }, label));
     }
     return marks;
+  }
+
+  // The job's own marks stand in a strip below the times. Each has a tick, and its text if there is room.
+  marks() {
+    const [top, letterWidth, mostLetters] = [this.box.bottom + 28, 7, 24];
+    let freeFrom = 0;
+    const shown = data.marks.filter((mark) => mark.time_s <= this.end);
+    const parts = shown.flatMap((mark) => {
+      const x = this.x(mark.time_s);
+      const text = mark.text.length > mostLetters ? `${mark.text.slice(0, mostLetters - 1)}…` : mark.text;
+      const fits = x >= freeFrom && x + text.length * letterWidth < this.width;
+      if (fits) freeFrom = x + text.length * letterWidth + 12;
+      const tick = svg("path", { class: "mark", d: `M${x} ${top - 4}v${fits ? 18 : 4}` });
+      return fits ? [tick, svg("text", { x: x + 3, y: top + 13 }, text)] : [tick];
+    });
+    return svg("g", { class: "marks" }, ...parts);
   }
 
   // A layer's number goes where the layer is thickest around it, and clear of the other numbers.
@@ -243,7 +260,9 @@ class Chart {
     const x = clamp(event.clientX - this.home.getBoundingClientRect().left, left, right);
     const time = ((x - left) / (right - left)) * this.end;
     const point = pointAt(time);
-    const text = `${duration(time)}: ${size(point.used)} used, ${size(point.limit - point.used)} of headroom`;
+    const mark = data.marks.findLast((candidate) => candidate.time_s <= time);
+    const when = mark ? `${duration(time)}, ${mark.text.slice(0, 40)}` : duration(time);
+    const text = `${when}: ${size(point.used)} used, ${size(point.limit - point.used)} of headroom`;
     const isLate = x > (left + right) / 2;
     const place = { x: x + (isLate ? -8 : 8), y: top + 18, "text-anchor": isLate ? "end" : "start" };
     const guide = svg("path", { class: "guide", d: `M${x} ${top}V${bottom}` });
