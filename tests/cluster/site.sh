@@ -8,6 +8,9 @@ export MODULEPATH=$PWD/modulefiles PATH=$PWD/programs:$PATH
 pause=/tmp/pause-$$ # a pipe that stays empty: starting sleep is costly here
 mkfifo "$pause"
 
+# Filling memory takes seconds here, so a job that passes half of its limit may rightly get a warning.
+roomy=--mem=512M
+
 patience=600
 await() {
     local deadline=$((SECONDS + patience))
@@ -29,7 +32,7 @@ submit() {
 have_ended() { (($(grep -cE " Name=($2) " /var/log/slurm/jobs.log) >= $1)); }
 
 week() {
-    submit unexported "srun $PWD/programs/jobs fits" --export=NONE
+    submit unexported "srun $PWD/programs/jobs fits" --export=NONE "$roomy"
     module load memtrace-site
     submit steps 'srun "$PWD/programs/jobs" spike; srun true'
     submit cancelled 'hold 20'
@@ -42,12 +45,12 @@ week() {
 
 more() {
     submit limited 'hold 20' --time=1
-    MEMTRACE_KEEP=80% submit dropped 'srun "$PWD/programs/jobs" fits'
+    MEMTRACE_KEEP=80% submit dropped 'srun "$PWD/programs/jobs" fits' "$roomy"
     MEMTRACE_KEEP=80% submit kept 'srun true; srun "$PWD/programs/jobs" spike'
     submit mended "export SLURM_EXPORT_ENV=ALL MEMTRACE_DISABLE=0 MODULEPATH=$MODULEPATH PATH=$PATH
         . /usr/share/lmod/lmod/init/bash
         module load memtrace-site
-        srun $PWD/programs/jobs fits" --export=MEMTRACE_DISABLE=1
+        srun $PWD/programs/jobs fits" --export=MEMTRACE_DISABLE=1 "$roomy"
     submit requeued '((SLURM_RESTART_COUNT)) || hold 20' -D "$PWD/again" --open-mode=append
     await test -e again/ready
     scontrol requeue "$(<requeued.id)"

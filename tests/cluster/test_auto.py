@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.paths import LIBRARY, MEMTRACE, REPORT
+from support.paths import LIBRARY, MEMTRACE, PREFIX, REPORT
 from support.runs import limited, report_json, report_text, run
 from support.scheduler import slurm_job
 
@@ -65,6 +65,36 @@ def test_a_kill_of_the_last_command_leaves_a_verdict(step, jobs, shape, kind, ma
 def test_a_verdict_that_cannot_be_made_leaves_the_line(step, jobs):
     result = step(TASK, f"{jobs} spike", 256, MEMTRACE_OUTPUT="/dev/full")
     assert result.returncode == 137 and "No space" in result.stderr and "the kernel killed jobs" in result.stderr
+
+
+def library_whose_recorder_first(text, folder):
+    prefix = shutil.copytree(PREFIX, folder / "prefix")
+    real = (recorder := prefix / "lib/memtrace/memtrace-recorder").rename(recorder.with_name("recorder"))
+    recorder.write_text(f"#!/bin/bash\n{text}\nexec {real}\n")
+    recorder.chmod(0o755)
+    return prefix / "lib/libmemtrace.so"
+
+
+@pytest.mark.parametrize(("kind", "keep"), [("spike", "all"), ("fits", "all"), ("fits", "failed")])
+def test_a_recorder_that_is_slow_to_start_misses_nothing(step, jobs, tmp_path, kind, keep):
+    """A pause stands in for a slow node."""
+    library = library_whose_recorder_first("sleep 2", tmp_path)
+    result = step(LOADING, f"LD_PRELOAD={library} {jobs} {kind}", 256, MEMTRACE_KEEP=keep)
+    held = [report_json(path).held("load_table") for path in traces(tmp_path)]
+    assert held == [pytest.approx(100, abs=2)] * (keep == "all")
+    assert result.stderr.count("OUT OF MEMORY") == (kind == "spike")
+
+
+@pytest.mark.parametrize(("first", "then"), [("exit", ":"), ("echo $$ >pid", "kill -STOP $(<pid)")])
+def test_a_recorder_that_is_dead_or_stopped_is_not_waited_for(step, tmp_path, first, then):
+    library = library_whose_recorder_first(first, tmp_path)
+    task = f"export SLURM_TASK_PID=$$ LD_PRELOAD={library}; /bin/true; {then}; exec echo ran"
+    assert step(LOADING, f"LD_PRELOAD= timeout 8 bash -c '{task}'").stdout == "ran\n"
+
+
+def test_the_verdict_goes_where_stderr_led_when_the_last_command_began(step, jobs):
+    """While a TaskProlog runs, the task's stderr is out of sight too."""
+    assert "OUT OF MEMORY" in step(LOADING, f"{{ /bin/true; }} 2>/dev/null; exec {jobs} spike", 256).stderr
 
 
 def test_a_later_kill_gets_a_line(step, jobs):

@@ -1,6 +1,7 @@
 #include "hooks/transport/attach.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
@@ -14,6 +15,9 @@
 #include "hooks/transport/environment.h"
 #include "memtrace/scheduler.h"
 #include "memtrace/session.h"
+
+#define START_WAIT_NS (10 * SECOND_NS) /* a recorder that is read from a busy file system may take seconds */
+#define START_CHECK_MS 20              /* how soon a stopped recorder is noticed */
 
 enum attach_state { UNTRIED, ATTACHING, SETTLED };
 
@@ -99,7 +103,16 @@ static bool send_with_descriptor(int socket, struct iovec content, int fd)
     return sendmsg(socket, &message, MSG_NOSIGNAL) > 0;
 }
 
-static void hand_over_ring(int socket)
+/* The recorder hangs up once it has the ring, and so does the kernel if the recorder dies first. */
+static void wait_for_hang_up(int socket)
+{
+    uint64_t deadline_ns = now_ns() + START_WAIT_NS;
+    while (poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, START_CHECK_MS) <= 0 && now_ns() < deadline_ns &&
+           !pid_is_stopped(session_peer(socket))) {
+    }
+}
+
+static void hand_over_ring(int socket, bool awaits_recorder)
 {
     if (socket < 0)
         return;
@@ -113,6 +126,10 @@ static void hand_over_ring(int socket)
         channel_open(session_peer(socket));
     if (ring_fd >= 0)
         close(ring_fd);
+    if (awaits_recorder && channel_is_open()) {
+        wait_for_hang_up(socket);
+        checkpoint_wait();
+    }
     close(socket);
 }
 
@@ -151,9 +168,10 @@ static void attach(void)
     hello.flags =
         (is_unattended ? HELLO_UNATTENDED : 0) | (objects_is_defined_before_us("malloc") ? HELLO_MALLOC_BYPASSED : 0);
     describe_command();
-    hand_over_ring(socket);
-    if (started) /* so that the first reading comes before the job's first kill */
-        checkpoint_wait();
+    /* The recorder must be up before the job's first kill, and before the step's end, which kills it. A task may have
+     * found the socket of a recorder that another has only just started. */
+    bool is_task = is_unattended && environment_number("SLURM_TASK_PID", 0) == (uint64_t)getpid();
+    hand_over_ring(socket, started || is_task);
 }
 
 bool attach_is_recording(void)
@@ -190,7 +208,7 @@ void attach_child(uint64_t fork_token)
     hello.flags &= ~(uint32_t)HELLO_UNATTENDED;
     int cancel_state; /* connect and close are cancellation points, and fork is not one */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    hand_over_ring(session_connect(recorder_name));
+    hand_over_ring(session_connect(recorder_name), false);
     pthread_setcancelstate(cancel_state, &cancel_state);
 }
 

@@ -41,9 +41,21 @@ static void remember(struct job_stderr *stream, const struct processes *processe
             return;
 }
 
+/* The first command may be a TaskProlog. The task is still slurmstepd then, and shows no descriptors. */
+static bool has_new_command(struct job_stderr *stream, const struct processes *processes)
+{
+    uint64_t known_id = stream->last_id;
+    stream->last_id = processes->last_id;
+    if (known_id != processes->last_id)
+        PROCESS_FOR_EACH (process, processes)
+            if (process->id > known_id && process->is_unattended)
+                return true;
+    return false;
+}
+
 void job_stderr_remember(struct job_stderr *stream, const struct processes *processes)
 {
-    if (trace_now_us(processes->trace) < stream->next_us)
+    if (!has_new_command(stream, processes) && trace_now_us(processes->trace) < stream->next_us)
         return;
     stream->next_us = trace_now_us(processes->trace) + REMEMBER_EVERY_US;
     remember(stream, processes);

@@ -7,6 +7,7 @@
 struct job_stderr {
     int place; /* -1, or O_PATH, which is no writer: a pipe's reader still sees its end */
     uint64_t next_us;
+    uint64_t last_id; /* of the newest process that it knows of */
 };
 
 /* Notes where it leads while that can be seen, which a dying process no longer shows. Cheap enough for every poll. */
