@@ -1,12 +1,14 @@
 """Names, identity and requests, with the environment that each scheduler gives a job."""
 
+import os
 import re
 import resource
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.paths import MEMTRACE
+from support.paths import MEMTRACE, need
 from support.runs import MIB, limited, report_json, report_text, run
 from support.scheduler import eventually, new_job_id, slurm_job
 
@@ -141,3 +143,16 @@ def test_a_recorder_that_is_short_of_descriptors_ends_with_the_step(tmp_path, de
         "sh", "-c", f"ulimit -n {descriptors}; exec '{MEMTRACE}' sh -c 'sleep 0.1; exit 3'", env=env, cwd=tmp_path
     )
     assert result.returncode == 3 and eventually(lambda: not recorders())
+
+
+def test_last_words_are_awaited_while_srun_is_at_work(tmp_path):
+    """A shell that spins for a second stands in for srun on an overloaded node."""
+    shutil.copy(need("bash"), tmp_path / "srun")
+    (tmp_path / "copy").write_text(
+        "read -r line; end=$((${EPOCHREALTIME/.} + 1000000)); while ((${EPOCHREALTIME/.} < end)); do :; done\n"
+        'echo "$line"; while read -r line; do :; done'
+    )
+    task = '{ sleep 0.2; "$0" -o trace sh -c "echo CUDA out of memory. Tried to allocate 2.00 GiB; exit 1"; } 2>&1'
+    step = {"SLURM_JOB_ID": os.getpid(), "SLURM_STEP_ID": 0}
+    run("sh", "-c", f"{task} | ./srun copy >log 2>&1", MEMTRACE, cwd=tmp_path, env=step)
+    assert report_json(tmp_path / "trace")["verdict"] == "gpu_memory"

@@ -1,6 +1,7 @@
 #include "recorder/job/step_output.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include "memtrace/scheduler.h"
 
 #define FORWARDING_US (200 * MILLISECOND_US) /* from a task through slurmstepd and srun to the file, on one node */
+#define BUSY_FORWARDING_US (4 * SECOND_US)   /* on one that is overloaded; the launcher waits a second longer */
 
 static bool is_srun(pid_t pid, struct process_stat *stat)
 {
@@ -48,6 +50,32 @@ static pid_t find_only_srun(void)
     return count == 1 ? found : 0;
 }
 
+/* Whether one of its threads runs, or waits for a CPU or for storage. */
+static bool is_busy(pid_t pid)
+{
+    int fd = open_process_file(pid, "task", O_RDONLY | O_DIRECTORY);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    bool is_found = false;
+    for (struct dirent *entry; !is_found && folder && (entry = readdir(folder));) {
+        struct process_stat stat;
+        pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
+        is_found = thread > 0 && read_thread_stat(pid, thread, &stat) && (stat.state == 'R' || stat.state == 'D');
+    }
+    if (folder)
+        closedir(folder);
+    return is_found;
+}
+
+/* Each wakes the next before it sleeps, so they are asked in the order in which the words pass them. */
+static bool may_be_on_their_way(const struct step_output *step, uint64_t now_us)
+{
+    struct process_stat task = {0};
+    if (now_us < step->failed_us + FORWARDING_US)
+        return true;
+    read_process_stat((pid_t)environment_number("SLURM_TASK_PID", 0), &task);
+    return now_us < step->failed_us + BUSY_FORWARDING_US && (is_busy(task.parent) || is_busy(step->srun));
+}
+
 void step_output_find(struct step_output *step)
 {
     struct job_identity job = job_identity();
@@ -63,7 +91,7 @@ void step_output_note_failure(struct step_output *step, const struct trace *trac
 {
     if (step->srun && !step->failed_process) {
         step->failed_process = process;
-        step->due_us = trace_now_us(trace) + FORWARDING_US;
+        step->failed_us = trace_now_us(trace);
     }
 }
 
@@ -76,7 +104,7 @@ bool step_output_is_awaited(struct step_output *step, struct trace *trace)
         step->aged_us = now_us;
         outputs_age(&step->outputs, step->srun);
     }
-    if (!step->failed_process || now_us < step->due_us)
+    if (!step->failed_process || may_be_on_their_way(step, now_us))
         return step->failed_process != 0;
     /* Words may be late, and other tasks' errors come between, so only a shortage that is named means anything. */
     struct words_record words;

@@ -10,7 +10,7 @@ struct step_output {
     struct outputs outputs;
     uint64_t aged_us;
     uint32_t failed_process; /* the command whose words are on their way; or 0 */
-    uint64_t due_us;
+    uint64_t failed_us;
 };
 
 /* Before a command starts whose stderr is no file. */
