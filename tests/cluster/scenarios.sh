@@ -168,6 +168,20 @@ module load memtrace/auto
 END
 }
 
+# The recipe of docs/slurm.md; the same without its export; and a step that names memtrace by its path.
+export_none() {
+    echo "module use $MODULEPATH" >~/.bash_profile
+    local name
+    for name in recipe without by_path; do
+        mkdir "$name"
+        printf '#!/bin/sh\nexec %s 30 1\n' "$(command -v hold)" >"$name/solver"
+        chmod +x "$name/solver"
+    done
+    (cd recipe && batch <../../recipe.sh) &&
+        (cd without && grep -v SLURM_EXPORT_ENV ../../recipe.sh | batch) &&
+        (cd by_path && batch <<<$'#!/bin/sh\n#SBATCH --export=NONE\n'"srun $(command -v memtrace) -q ./solver")
+}
+
 batch_and_step() {
     batch <<'END'
 #!/bin/bash
@@ -210,6 +224,9 @@ polling_kill() {
 
 within_request() { srun --mem=100M memtrace hold 40 1; }
 node_kill() { srun -n2 --mem=1800M memtrace hold 500 20; }
+
+# Files that a job is the first to read are charged to it and dropped at its limit, and reading is slow here.
+(cd /tmp && memtrace -o warm.zst hold 20 0 && memtrace-report warm.zst) &>/dev/null
 
 for name; do
     while (($(jobs -pr | wc -l) >= ${AT_ONCE:-2})); do wait -n; done

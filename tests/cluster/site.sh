@@ -47,21 +47,18 @@ more() {
     submit limited 'hold 20' --time=1
     MEMTRACE_KEEP=80% submit dropped 'srun "$PWD/programs/jobs" fits' "$roomy"
     MEMTRACE_KEEP=80% submit kept 'srun true; srun "$PWD/programs/jobs" spike'
-    submit mended "export SLURM_EXPORT_ENV=ALL MEMTRACE_DISABLE=0 MODULEPATH=$MODULEPATH PATH=$PATH
-        . /usr/share/lmod/lmod/init/bash
-        module load memtrace-site
-        srun $PWD/programs/jobs fits" --export=MEMTRACE_DISABLE=1 "$roomy"
     submit requeued '((SLURM_RESTART_COUNT)) || hold 20' -D "$PWD/again" --open-mode=append
     await test -e again/ready
     scontrol requeue "$(<requeued.id)"
     await scontrol update "JobId=$(<requeued.id)" StartTime=now
-    await have_ended 6 'limited|dropped|kept|mended|requeued'
+    await have_ended 5 'limited|dropped|kept|requeued'
 }
 
-# Kills of a job's last command, as an array for each way of loading the module.
+# Kills of a job's last command, as an array for each way of loading the module. They run one at a time, as Slurm gives a
+# job CPUs of its own, and the guest has only two.
 kills() {
     patience=$((patience + 60 * $1))
-    local options=(--array="1-$1%2" --mem=96M) load=". /usr/share/lmod/lmod/init/bash; module load memtrace-site"
+    local options=(--array="1-$1%1" --mem=96M) load=". /usr/share/lmod/lmod/init/bash; module load memtrace-site"
     local victim="$PWD/programs/hold 200"
     submit inside "$load"$'\n'"$victim" "${options[@]}"
     await have_ended "$1" inside
@@ -71,6 +68,9 @@ kills() {
     submit srun "srun $victim" "${options[@]}"
     await have_ended "$1" srun
 }
+
+# Files that a job is the first to read are charged to it and dropped at its limit, and reading is slow here.
+(cd /tmp && module load memtrace-site && memtrace -o warm.zst hold 20 0 && memtrace-report warm.zst) &>/dev/null
 
 mkdir again ~/log
 for part; do ${part//:/ }; done

@@ -10,7 +10,7 @@ test-verdicts: stage
 	MEMTRACE_BUILD="$(abspath $(BUILD))" MEMTRACE_SLURM_ALL=1 MEMTRACE_KILLS=$(or $(REPEATS),20) \
 		$(PYTHON) -m pytest -s tests/cluster/test_auto.py tests/cluster/test_site.py -k last_command $(PYTEST_FLAGS)
 
-# The tests on another Debian, with its Slurm, kernel and glibc.
+# The tests on another Debian, with its Slurm, kernel and glibc. One file at a time, as a guest needs the whole machine.
 .PHONY: test-debian
 test-debian:
-	scripts/in-debian $(or $(RELEASE),trixie) env MEMTRACE_SLURM_ALL=1 scripts/test $(PYTEST_FLAGS)
+	scripts/in-debian $(or $(RELEASE),trixie) env MEMTRACE_SLURM_ALL=1 scripts/test -n0 $(PYTEST_FLAGS)

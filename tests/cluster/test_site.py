@@ -54,6 +54,8 @@ def run_guest(folder, options, parts, seconds):
     result = run(
         SLURM_VM, *options, "--timeout", seconds, folder, "--", "bash", "site.sh", *parts, timeout=seconds + 300
     )
+    if "built without cgroup v1" in result.stderr:
+        pytest.skip("the guest's kernel has no cgroup v1, as Debian 13's has not")
     assert result.returncode == 0, result.stdout + result.stderr
 
 
@@ -90,6 +92,7 @@ def test_the_task_prolog_traces_a_job_that_exports_nothing(site):
 
 
 def test_scancel_is_explained(site):
+    """The reason is only in the job's output, which is out of sight while the task prolog starts the recorder."""
     report = report_json(*job_of(site, "cancelled"))
     assert (report["stopped"], report["verdict"]) == ("cancelled", "not_memory")
 
@@ -113,10 +116,6 @@ def test_only_steps_in_trouble_leave_a_trace(site):
     assert "no trace of job" in run(REPORT, *job_of(site, "dropped")).stderr
     kept = [path.name.split(".")[1] for path in site.rglob(f"memtrace-{job_of(site, 'kept')[1]}.*")]
     assert sorted(kept) == ["1", "batch"]
-
-
-def test_a_script_can_mend_what_export_dropped(site):
-    assert report_json(*job_of(site, "mended")).held("load_table") == pytest.approx(100, abs=3)
 
 
 def test_a_requeued_job(site):

@@ -93,8 +93,10 @@ def boot(request, tmp_path_factory, build):
         folder = tmp_path_factory.mktemp(guest)
         folder.chmod(0o777)
         names = chosen_scenarios(request.session, guest)
-        shutil.copytree(PREFIX, folder / "prefix")
+        (folder / "prefix").symlink_to(shutil.copytree(PREFIX, folder.with_name(f"{folder.name}-prefix")))
         shutil.copy(Path(__file__).with_name("scenarios.sh"), folder)
+        recipe = re.search(r"--export=NONE\n.*?```sh\n(.*?)```", (ROOT / "docs/slurm.md").read_text(), re.DOTALL)
+        (folder / "recipe.sh").write_text(recipe[1])
         (folder / "programs").mkdir()
         (folder / "scripts").mkdir()
         for number in range(SCRIPTS if "generated_scripts" in names else 0):
@@ -304,6 +306,14 @@ def test_the_auto_module_follows_srun(job):
 def test_the_auto_module_when_the_kill_ends_the_job(job):
     need_lmod()
     assert job.report.crossed("format_report") and job.report.held("load_table") == pytest.approx(225, abs=3)
+
+
+@scenario("v2/export_none*")
+def test_the_recipes_for_a_job_that_exports_nothing(job):
+    need_lmod()
+    for name, count in ("recipe", 1), ("without", 0), ("by_path", 1):
+        steps = [report_json(path).held("fill_block") for path in job.folder.glob(f"{name}/*.0.?.zst")]
+        assert steps == [pytest.approx(30, abs=1)] * count and Scenario(job.folder / name).err == "", name
 
 
 @scenario("v2/batch_and_step*", "v1/batch_and_step")

@@ -88,12 +88,13 @@ def test_what_else_is_preloaded_stays_as_it_was(trace, request, where, flags, en
     assert (job.status, others(job.stdout)) == (plain.returncode, others(plain.stdout)) and "ld.so" not in job.stderr
 
 
-def test_a_victim_that_is_kept_out_is_named_and_the_cure_works(trace, sandbox):
-    job = trace("apptainer", "exec", "--no-eval", sandbox, *TRAIN, limit=200)
+@pytest.mark.parametrize("flag", ["--no-eval", pytest.param("--compat", marks=thorough)])
+def test_a_victim_that_is_kept_out_is_named_and_the_cure_works(trace, sandbox, flag):
+    job = trace("apptainer", "exec", flag, sandbox, *TRAIN, limit=200)
     assert "OUT OF MEMORY  python -S /opt/train.py was killed" in job.text and "python (not traced)" in job.text
     cure = re.search(r"add (--env) (\S+)\. ", job.report.findings["untraced"])
     assert "static" not in job.report.findings["untraced"] and "'Apptainer (" not in job.text
-    assert_traced(trace("apptainer", "exec", "--no-eval", *cure.groups(), sandbox, "/opt/jobs", "fits"))
+    assert_traced(trace("apptainer", "exec", flag, *cure.groups(), sandbox, "/opt/jobs", "fits"))
 
 
 @thorough
