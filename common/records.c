@@ -63,6 +63,10 @@ static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
     [RECORD_EARLY_SIGNAL] = {"early_signal", "time_us pid state signal share lead_us used_bytes limit_bytes left_us",
                              NUMBERS_ONLY(early_signal_record)},
     [RECORD_MARK] = {"mark", "time_us pid skipped is_of_shell text", STRINGS_FROM(mark_record, text)},
+    [RECORD_KEEPER] = {"keeper",
+                       "time_us pid id kind containers length since_us added kept_bytes shared_bytes before_bytes "
+                       "process_bytes name function",
+                       STRINGS_FROM(keeper_record, name)},
 };
 
 const struct record_schema *record_schema(uint64_t type)

@@ -109,6 +109,7 @@ struct report *report_read(const char *path, const struct question *question, co
         raise_process_peaks(report);
         report->rounds = find_rounds(report);
         report->growth = find_growth(report);
+        report->keepers = keepers_find(&report->facts, &report->growth);
         report->growth_written_by = writer_of(&report->writers, &report->growth.row);
         notes_collect(report, &catalog);
         report->is_set_too_high = oversized_heap_find(report).process;

@@ -1,7 +1,7 @@
 /* The one model of a run. Findings are functions of it, and renderers only print it. */
 #pragma once
 
-#include "explain/growth.h"
+#include "explain/keepers.h"
 #include "ledger/ledger.h"
 #include "ledger/timeline.h"
 #include "ledger/writers.h"
@@ -117,6 +117,7 @@ struct report {
     VECTOR(struct crossing) later_stops; /* at the next few kills */
     struct timeline timeline;
     struct growth growth;
+    struct keepers keepers;
     struct rounds_seen rounds;
     writer_list writers;                   /* at the end, the kill or the refusal */
     const struct stack *growth_written_by; /* of the growth's row; may be NULL */

@@ -69,9 +69,10 @@ void find_steady_growth(const struct report *report, finding_list *found)
         return;
     enum finding_id id = report_leaks(report) ? FINDING_STEADY_GROWTH : FINDING_UNCLEAR_GROWTH;
     bool is_cause = report->outcome.kind != OUTCOME_COMPLETED || report_has_hit_limit(report);
-    const char *diagnosis =
-        intern_format("%s grew by %s for %s, and was still growing. %s", growth_label(growth),
-                      rate_of(growth->bytes_per_second), DURATION(growth->to_us - growth->from_us), outlook(report));
+    const char *keepers = keepers_phrase(&report->keepers);
+    const char *diagnosis = intern_format("%s grew by %s for %s, and was still growing.%s %s", growth_label(growth),
+                                          rate_of(growth->bytes_per_second), DURATION(growth->to_us - growth->from_us),
+                                          keepers ? intern_format(" It is kept by %s.", keepers) : "", outlook(report));
     finding_add_cured(found,
                       (struct finding){id, is_cause ? FINDING_RANK_CAUSE : FINDING_RANK_CONTEXT, growth->gained_bytes,
                                        .message = diagnosis},

@@ -12,7 +12,14 @@
 
 enum { STILL_HELD_PERCENT = 90 }; /* with less of its memory left, a refused process has begun to clear up */
 
-enum { MAX_KILLS = 1024, MAX_SIGNALS = 64, MAX_DIRECTIVES = 1024, MAX_EARLY_SIGNALS = 4096, MAX_PRESSURES = 1 << 17 };
+enum {
+    MAX_KILLS = 1024,
+    MAX_SIGNALS = 64,
+    MAX_DIRECTIVES = 1024,
+    MAX_EARLY_SIGNALS = 4096,
+    MAX_KEEPERS = 1 << 14,
+    MAX_PRESSURES = 1 << 17
+};
 
 struct gatherer {
     struct facts *facts;
@@ -335,6 +342,10 @@ static const char *take(struct gatherer *gatherer, const struct record *record)
     case RECORD_MARK:
         pass_time(gatherer, job_marks_take(&facts->marks, record));
         break;
+    case RECORD_KEEPER:
+        if (facts->keepers.count < MAX_KEEPERS)
+            record_keep(record, vector_push(&facts->keepers, (struct keeper_record){0}));
+        break;
     case RECORD_WORDS:
     case RECORD_SETTING:
     case RECORD_OPENMP:
@@ -403,6 +414,7 @@ void facts_free(struct facts *facts)
     vector_free(&facts->pressures);
     vector_free(&facts->signals);
     vector_free(&facts->early_signals);
+    vector_free(&facts->keepers);
     job_marks_free(&facts->marks);
     process_list_free(&facts->processes);
 }

@@ -37,6 +37,7 @@ struct facts {
     VECTOR(struct signal_record) signals;             /* the latest */
     struct early_signal_record signal_request;        /* the latest; `signal` is 0 without any */
     VECTOR(struct early_signal_record) early_signals; /* that were sent */
+    VECTOR(struct keeper_record) keepers;
     job_mark_list marks;
     process_list processes;
     uint64_t omitted_processes;

@@ -55,6 +55,7 @@ enum record_type {
     RECORD_OPENMP,
     RECORD_EARLY_SIGNAL,
     RECORD_MARK,
+    RECORD_KEEPER,
     RECORD_TYPE_COUNT
 };
 
@@ -329,6 +330,18 @@ struct mark_record {
     uint64_t skipped;     /* marks of that process since its previous record */
     uint64_t is_of_shell; /* memtrace --mark made it, and `pid` is the process that ran that */
     const char *text;
+};
+
+enum keeper_kind { KEEPER_LIST = 1, KEEPER_DICT, KEEPER_SET, KEEPER_DEQUE, KEEPER_LRU_CACHE };
+
+/* A Python container that has become longer since `since_us`; or with `added` 0, shorter. */
+struct keeper_record {
+    uint64_t time_us, pid, id, kind;
+    uint64_t containers, length; /* several where the name has an item in it; their lengths are summed */
+    uint64_t since_us, added;
+    uint64_t kept_bytes, shared_bytes;    /* by the added items: private memory, and shared mappings */
+    uint64_t before_bytes, process_bytes; /* the size of the process, then and now */
+    const char *name, *function;
 };
 
 /* A record as it stands on the wire. Its strings point into the decoded bytes. */

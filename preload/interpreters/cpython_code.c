@@ -32,10 +32,9 @@ static size_t size_of(struct cpython *python, uintptr_t object)
 }
 
 /* Lasts until the next read. Long strings keep their end, which is the telling part of a path. */
-static struct python_string string_at(struct cpython *python, uintptr_t code, size_t offset)
+static struct python_string string_of(struct cpython *python, uintptr_t string)
 {
     const struct python_string unknown = {(const unsigned char *)"?", 1, 1};
-    uintptr_t string = word_at(python, code, offset);
     unsigned state = has_type(python, string, python->string_type)
                          ? (unsigned)int_at(python, string, python->header_bytes + STRING_STATE)
                          : 0;
@@ -47,6 +46,11 @@ static struct python_string string_at(struct cpython *python, uintptr_t code, si
     uintptr_t start = string + (is_ascii ? python->layout.ascii_data : python->layout.wide_data) + skipped * width;
     const unsigned char *data = cpython_read(python, start, (length - skipped) * width);
     return cpython_has_failed(python) ? unknown : (struct python_string){data, length - skipped, width};
+}
+
+static struct python_string string_at(struct cpython *python, uintptr_t code, size_t offset)
+{
+    return string_of(python, word_at(python, code, offset));
 }
 
 static uint64_t hash_string(uint64_t hash, struct python_string string)
@@ -183,4 +187,11 @@ size_t cpython_spell(struct cpython *python, uintptr_t code, char *buffer, size_
     enum { NAME_SHARE = 4 }; /* the name gets one part in this many, as paths are longer */
     char *out = put_utf8(buffer, buffer + size / NAME_SHARE, string_at(python, code, python->layout.name));
     return (size_t)(put_utf8(out, buffer + size, string_at(python, code, python->layout.filename)) - buffer);
+}
+
+bool cpython_spell_string(struct cpython *python, uintptr_t string, char *buffer, size_t size)
+{
+    bool is_string = has_type(python, string, python->string_type);
+    put_utf8(buffer, buffer + size, string_of(python, string));
+    return is_string && !cpython_has_failed(python);
 }

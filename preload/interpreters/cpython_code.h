@@ -11,3 +11,6 @@ uint64_t cpython_function_key(struct cpython *python, uintptr_t code);
 
 /* Writes the function's name and its file as two UTF-8 strings, cut to fit, and returns their size. */
 size_t cpython_spell(struct cpython *python, uintptr_t code, char *buffer, size_t size);
+
+/* Writes any string object in the same way. False if it is none. */
+bool cpython_spell_string(struct cpython *python, uintptr_t string, char *buffer, size_t size);

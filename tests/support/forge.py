@@ -39,6 +39,8 @@ FIELDS = {
     "openmp": "time_us process stack_bytes reports_faults |",
     "early_signal": "time_us pid state signal share lead_us used_bytes limit_bytes left_us |",
     "mark": "time_us pid skipped is_of_shell | text",
+    "keeper": "time_us pid id kind containers length since_us added kept_bytes shared_bytes before_bytes"
+    " process_bytes | name function",
 }
 MIB = 1 << 20
 TRACED_COMMAND = 3

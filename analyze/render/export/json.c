@@ -245,6 +245,7 @@ static void write_domain(struct json *json, const struct domain *domain, const s
         json_null(json, "at");
     write_headroom(json, &report->usage);
     json_marks(json, report);
+    json_keepers(json, report);
     write_processes(json, report);
 }
 

@@ -1,5 +1,6 @@
 #include "render/export/json_events.h"
 
+#include "base/intern.h"
 #include "base/signal_names.h"
 #include "memtrace/signals.h"
 
@@ -69,4 +70,25 @@ void json_marks(struct json *json, const struct report *report)
     json_close(json, ']');
     json_number(json, "omitted_marks", omitted);
     write_progress(json, &report->rounds);
+}
+
+void json_keepers(struct json *json, const struct report *report)
+{
+    if (!report->keepers.count) {
+        json_null(json, "kept_by");
+        return;
+    }
+    json_open(json, "kept_by", '[');
+    FOR_EACH (keeper, &report->keepers) {
+        json_open(json, NULL, '{');
+        json_text(json, "name", keeper->name);
+        json_text(json, "function", intern_nonempty(keeper->function));
+        json_text(json, "type", keeper_kind_name(keeper->kind));
+        json_number(json, "length", keeper->length);
+        json_number(json, "containers", keeper->containers);
+        json_number(json, "pid", keeper->pid);
+        json_seconds(json, "time_s", keeper->time_us);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
 }

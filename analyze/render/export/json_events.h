@@ -1,4 +1,4 @@
-/* The JSON fields for what the job and memtrace told each other. */
+/* The JSON fields for --signal, marks, and the containers that keep a leak. */
 #pragma once
 
 #include "explain/report.h"
@@ -6,3 +6,4 @@
 
 void json_early_signal(struct json *json, const struct report *report);
 void json_marks(struct json *json, const struct report *report);
+void json_keepers(struct json *json, const struct report *report);

@@ -180,10 +180,19 @@ static void look_at_threads(struct executing *executing, const struct process *p
     interpreter->next_thread = done < others ? interpreter->next_thread + excess(done, 1) : 0;
 }
 
+void executing_turn_to(struct executing *executing, const struct process *process, struct interpreter *interpreter,
+                       int pagemap_fd, uint64_t deadline_ns)
+{
+    const struct python_offer *offer = &interpreter->python.offer;
+    remote_memory_begin(&executing->memory,
+                        (struct remote_source){interpreter->memory_fd, pagemap_fd, offer->module_start,
+                                               offer->module_end, deadline_ns});
+    python_list_threads(&executing->reader, &interpreter->python, hash_pair(process->id, offer->interpreter));
+}
+
 void executing_look(struct executing *executing, const struct process *process, struct interpreter *interpreter,
                     uint64_t deadline_ns)
 {
-    const struct python_offer *offer = &interpreter->python.offer;
     struct python_reader *reader = &executing->reader;
     struct trace *trace = executing->processes->trace;
     if (executing->frames_added >= MOST_FRAMES_ADDED)
@@ -196,10 +205,7 @@ void executing_look(struct executing *executing, const struct process *process, 
     if (pagemap_fd < 0)
         return;
     uint64_t time_us = trace_now_us(trace);
-    remote_memory_begin(&executing->memory,
-                        (struct remote_source){interpreter->memory_fd, pagemap_fd, offer->module_start,
-                                               offer->module_end, deadline_ns});
-    python_list_threads(reader, &interpreter->python, hash_pair(process->id, offer->interpreter));
+    executing_turn_to(executing, process, interpreter, pagemap_fd, deadline_ns);
     look_at_threads(executing, process, interpreter);
     close(pagemap_fd);
 

@@ -28,5 +28,9 @@ void executing_start(struct executing *executing, struct processes *processes);
 struct interpreter *interpreter_new(const struct python_offer *offer, int memory_fd);
 void interpreter_free(struct interpreter *interpreter);
 
+/* Makes `memory` and `reader` this process's, and lists its threads. */
+void executing_turn_to(struct executing *executing, const struct process *process, struct interpreter *interpreter,
+                       int pagemap_fd, uint64_t deadline_ns);
+
 void executing_look(struct executing *executing, const struct process *process, struct interpreter *interpreter,
                     uint64_t deadline_ns);

@@ -62,6 +62,12 @@ void looks_add_python(struct looks *looks, pid_t pid, const struct python_offer 
     watched->interpreter = interpreter_new(offer, memory_fd);
 }
 
+struct interpreter *looks_interpreter(const struct looks *looks, const struct process *process)
+{
+    const struct watched *watched = table_find(&looks->watched, process->id);
+    return watched ? watched->interpreter : NULL;
+}
+
 /* Copy-on-write takes faults and adds nothing to the resident size. A huge page does the opposite. */
 static bool has_grown(const struct watched *watched, const struct process_stat *stat)
 {

@@ -40,6 +40,11 @@ static struct variables_layout layout_of(const struct cpython *python)
                                      python->header_bytes + 64};
 }
 
+uintptr_t python_frame_slots(const struct cpython *python, uintptr_t frame)
+{
+    return frame + layout_of(python).slots;
+}
+
 enum object_kind {
     KIND_OTHER = 1,
     KIND_COUNTER,          /* an iterator that starts with its position */

@@ -21,6 +21,9 @@ struct call_mark {
 /* `kinds` remembers the process's types, and is a table of `unsigned`. Never sets python->has_failed. */
 struct call_mark python_call_mark(struct cpython *python, struct table *kinds, const struct interpreted_frame *frame);
 
+/* The address of the frame's first variable. */
+uintptr_t python_frame_slots(const struct cpython *python, uintptr_t frame);
+
 static inline bool python_is_same_call(const struct call_mark *before, const struct call_mark *now)
 {
     return before->own == now->own &&

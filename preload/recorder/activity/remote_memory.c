@@ -33,6 +33,7 @@ static const unsigned char *block_at(struct remote_memory *memory, uint64_t addr
     size_t slot = address / REMOTE_BLOCK_BYTES % REMOTE_BLOCKS;
     if (memory->block_addresses[slot] != address) {
         memory->block_addresses[slot] = 0;
+        memory->reads++;
         if (now_ns() > memory->source.deadline_ns || !is_safe_to_read(memory, address) ||
             pread(memory->source.memory_fd, memory->blocks[slot], REMOTE_BLOCK_BYTES, (off_t)address) !=
                 REMOTE_BLOCK_BYTES)

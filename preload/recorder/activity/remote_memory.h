@@ -23,6 +23,7 @@ struct remote_source {
 
 struct remote_memory {
     struct remote_source source;
+    uint64_t reads; /* of blocks, so far */
     uint64_t resident_pages[REMOTE_PAGES], block_addresses[REMOTE_BLOCKS];
     unsigned char blocks[REMOTE_BLOCKS][REMOTE_BLOCK_BYTES];
     _Alignas(8) unsigned char result[LARGEST_READ_BYTES];

@@ -42,6 +42,7 @@ void monitor_start(struct monitor *monitor, struct processes *processes, uint64_
     snapshots_start(&monitor->snapshots, processes);
     writers_start(&monitor->writers, processes);
     looks_start(&monitor->looks, processes);
+    monitor->keepers.looks = &monitor->looks;
     monitor_write_reading(monitor);
     monitor->thresholds = pacing_thresholds(&monitor->pacing);
     monitor->heartbeat_ns = now_ns();
@@ -368,6 +369,13 @@ static void follow_writers(struct monitor *monitor)
                                                          .is_moving = monitor->pacing.is_moving});
 }
 
+static void look_for_keepers(struct monitor *monitor)
+{
+    struct monitor_summary summary = monitor_summary(monitor);
+    keepers_run(&monitor->keepers, summary.used_bytes,
+                summary.is_enforced ? excess(summary.limit_bytes, summary.used_bytes) : UINT64_MAX);
+}
+
 uint64_t monitor_run(struct monitor *monitor)
 {
     enum poll_cause cause = POLL_DUE;
@@ -384,6 +392,8 @@ uint64_t monitor_run(struct monitor *monitor)
             answer_checkpoint(monitor, process);
     if (polls)
         follow_writers(monitor);
+    if (polls && cause != POLL_URGENT && !trace_is_congested(monitor->trace))
+        look_for_keepers(monitor);
     return excess(monitor->next_poll_us, trace_now_us(monitor->trace));
 }
 

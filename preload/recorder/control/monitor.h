@@ -3,6 +3,7 @@
 
 #include "recorder/activity/looks.h"
 #include "recorder/control/look_pacing.h"
+#include "recorder/keepers/keepers.h"
 #include "recorder/measure/pressure.h"
 #include "recorder/measure/snapshot.h"
 #include "recorder/writers/writers.h"
@@ -38,6 +39,7 @@ struct monitor {
     struct writers writers;
     struct look_pacing look_pacing;
     struct looks looks;
+    struct keepers keepers;
 };
 
 /* `what_if_bytes` is --limit or 0. `ceiling_bytes` is what the job's own memory is held against without any limit. */

@@ -94,8 +94,9 @@ struct process {
     struct written_state written;
     struct outputs outputs; /* until its last words are written */
     uint64_t settings_hash;
-    uint64_t user_ticks;   /* at the last look for pressure */
-    uint64_t written_mark; /* the serial of the latest */
+    uint64_t user_ticks;      /* at the last look for pressure */
+    uint64_t bytes_at_census; /* of the job's Python containers, in whichever process */
+    uint64_t written_mark;    /* the serial of the latest */
 };
 
 struct pending_fork {

@@ -1,0 +1,29 @@
+/* Finds the containers that keep what a Python process gains.
+ *
+ * Each time that the job's use has risen by a step, a census is taken of the process that has gained most: a search
+ * (search.h) finds its containers, and those that have become longer since the last census are weighed (weigh.h). One
+ * whose new items keep a fair part of the gain gets a record. The report decides whether that explains the growth.
+ * Below an earlier peak, censuses become ever rarer, and a job whose use does not rise has none.
+ */
+#pragma once
+
+#include "recorder/activity/looks.h"
+
+enum { COUNTED_PROCESSES = 4 }; /* whose last census is kept. Like ranks leak alike */
+
+struct keepers {
+    struct looks *looks;
+    uint64_t time_us;                  /* of the last census */
+    uint64_t peak_bytes, trough_bytes; /* the most use at any census, and the least since the last */
+    uint64_t rested_us;                /* when its cost will have been earned */
+    struct census {
+        uint32_t process; /* 0 if the place is free */
+        uint64_t number, time_us, process_bytes;
+        uintptr_t modules;
+        bool has_explained;   /* its gain, so that no more than the user's own variables need be searched */
+        struct table lengths; /* by the containers' addresses */
+    } censuses[COUNTED_PROCESSES];
+};
+
+/* Call it after each poll. `headroom_bytes` is what a census may take memory from. */
+void keepers_run(struct keepers *keepers, uint64_t used_bytes, uint64_t headroom_bytes);
