@@ -49,7 +49,7 @@ static int start_report(const char *prefix, const char *option, const char *trac
         unsetenv("LD_PRELOAD");
         setenv(ENV_DISABLE, "1", 1);
         if (dup2(fd, STDOUT_FILENO) >= 0 && dup2(fd, STDERR_FILENO) >= 0)
-            execl(path, path, option, "--", trace, (char *)NULL);
+            execl(path, path, option ? option : "--", option ? "--" : trace, option ? trace : NULL, (char *)NULL);
         if (warning)
             print_line("warning: ", warning, fd);
         _exit(127);

@@ -26,7 +26,7 @@ _memtrace() {
     _memtrace_read_words
     for ((start = 1; start <= COMP_CWORD; start++)); do
         case ${COMP_WORDS[start]} in
-        -o | --output | --limit | --sample | --signal)
+        -o | --output | --limit | --sample | --signal | --attach)
             [[ ${COMP_WORDS[start + 1]-} != = ]] || ((start++))
             ((start++))
             [[ ${COMP_WORDS[start + 1]-} != @ ]] || ((start += 2)) # bash may split USR1@85% too
@@ -42,8 +42,9 @@ _memtrace() {
         case ${previous%=} in
         -o | --output) _memtrace_offer_files ;;
         --limit | --sample) ;;
+        --attach) _memtrace_offer -W "$(ps -u "$UID" -o pid= 2>/dev/null)" ;;
         --signal) _memtrace_offer -W 'USR1@85% USR2@85% TERM@95%' ;;
-        *) _memtrace_offer -W '--output --limit --sample --signal --mark --quiet --help --version' ;;
+        *) _memtrace_offer -W '--output --limit --sample --signal --attach --mark --quiet --help --version' ;;
         esac
     elif declare -F _command_offset >/dev/null; then
         _command_offset "$start" # the job's own completion

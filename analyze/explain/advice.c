@@ -262,5 +262,6 @@ struct advice advice_derive(const struct report *report)
     if (!peak_bytes)
         return (struct advice){0};
     return (struct advice){max_u64(advice_with_margin(peak_bytes), limit_for_same_heap(report)), peak_bytes,
-                           .is_lower_bound = !is_complete, .basis = BASIS_MEASURED};
+                           .is_lower_bound = !is_complete || report->facts.notes[NOTE_ATTACHED],
+                           .basis = BASIS_MEASURED};
 }

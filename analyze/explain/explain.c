@@ -1,6 +1,7 @@
 #include "explain/explain.h"
 
 #include "explain/advice.h"
+#include "explain/attached.h"
 #include "explain/heap_fit.h"
 #include "explain/moments.h"
 #include "explain/notes.h"
@@ -112,6 +113,7 @@ struct report *report_read(const char *path, const struct question *question, co
         report->keepers = keepers_find(&report->facts, &report->growth);
         report->growth_written_by = writer_of(&report->writers, &report->growth.row);
         notes_collect(report, &catalog);
+        attached_add_notes(report);
         report->is_set_too_high = oversized_heap_find(report).process;
         report->failure = failure_find(report);
         report->verdict = verdict_find(report);

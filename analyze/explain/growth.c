@@ -72,7 +72,8 @@ static bool had_ended(const struct track *track)
 static bool is_opaque(const struct holder *row)
 {
     bool is_reserve = row->kind == KIND_MMAP && row->requested_bytes && !holder_will_be_filled(row);
-    return row->subject == SUBJECT_POOL || is_reserve || (row->kind > KIND_PINNED && !row->requested_bytes);
+    return row->subject == SUBJECT_POOL || row->subject == SUBJECT_WATCHED || is_reserve ||
+           (row->kind > KIND_PINNED && !row->requested_bytes);
 }
 
 /* The first sample of a rise may be from before the request. */
@@ -164,6 +165,16 @@ static bool works_on_finished_input(const struct track *track)
     return false;
 }
 
+/* Under --attach no request is seen. A process that gains pages and no addresses may be filling an earlier one. */
+static bool may_fill_unseen_request(const struct track *track)
+{
+    FOR_EACH (process, &track->search->facts->processes)
+        if (track->row->subject == SUBJECT_WATCHED && process->pid == track->row->pid)
+            return excess(process->data_bytes, process->first_data_bytes) <
+                   percent_of(track->trend.gained_bytes, MOST_PERCENT);
+    return false;
+}
+
 static enum growth_reading read_rounds(const struct track *track)
 {
     const struct holder *row = track->row;
@@ -176,7 +187,9 @@ static enum growth_reading read_rounds(const struct track *track)
         return GROWTH_NONE;
     bool has_few_calls = rounds.largest_call_bytes >= percent_of(track->trend.gained_bytes, FEW_ROUNDS_PERCENT);
     bool holds_garbage = holder_has_trait(row, &track->search->facts->processes, TRAIT_GARBAGE);
-    return has_few_calls || holds_garbage || works_on_finished_input(track) ? GROWTH_UNCLEAR : GROWTH_ENDLESS;
+    return has_few_calls || holds_garbage || works_on_finished_input(track) || may_fill_unseen_request(track)
+               ? GROWTH_UNCLEAR
+               : GROWTH_ENDLESS;
 }
 
 static enum growth_reading read_track(const struct track *track)

@@ -172,7 +172,7 @@ static void choose_crossing_and_focus(struct walker *walker)
     } else if (outcome->is_running) {
         report->next = crossing_at_present(final);
         report->focus = FOCUS_END;
-    } else if (outcome->kind == OUTCOME_UNKNOWN && report->limit.source != LIMIT_OPTION) {
+    } else if (outcome->kind == OUTCOME_UNKNOWN && !outcome->has_unseen_end && report->limit.source != LIMIT_OPTION) {
         report->crossing = crossing_at_sudden_end(report, final);
         report->focus = report->crossing.is_found ? FOCUS_END : FOCUS_PEAK;
     }

@@ -77,6 +77,7 @@ enum verdict {
     VERDICT_COMPLETED,
     VERDICT_RUNNING,
     VERDICT_INCOMPLETE,
+    VERDICT_ENDED, /* under --attach, in a way that could not be seen */
 };
 
 /* What is known of a job that ended badly with no sign of a shortage. */

@@ -150,7 +150,7 @@ static enum verdict shortage_of(const struct report *report)
         return VERDICT_MAPPINGS;
     if (outcome->refused)
         return VERDICT_REFUSED;
-    if (outcome->is_running)
+    if (outcome->is_running || outcome->has_unseen_end)
         return VERDICT_FAILED;
     const struct phrase *phrase = report_last_words(report).phrase;
     if (phrase && phrase->kind != PHRASE_THREAD)
@@ -184,8 +184,8 @@ bool failed_for_memory(const struct report *report)
 /* Slurm signals only the batch shell, and when that has ended it kills the rest, the recorder too. */
 static enum failure sudden_end(const struct report *report)
 {
-    if (!is_slurm_job(&report->facts) || report->outcome.is_running || report->facts.damage ||
-        report_has_hit_limit(report) || !report->outcome.command)
+    if (!is_slurm_job(&report->facts) || report->outcome.is_running || report->outcome.has_unseen_end ||
+        report->facts.damage || report_has_hit_limit(report) || !report->outcome.command)
         return FAILURE_NONE;
     return report->limit.cgroup.kills_whole_group ? FAILURE_NONE : FAILURE_STOPPED_FROM_OUTSIDE;
 }
@@ -226,7 +226,9 @@ enum verdict verdict_find(const struct report *report)
         return shortage;
     if (report->outcome.kind == OUTCOME_UNKNOWN && report->failure != FAILURE_CANCELLED &&
         report->failure != FAILURE_CANCELLED_NEAR_LIMIT)
-        return report->outcome.is_running ? VERDICT_RUNNING : VERDICT_INCOMPLETE;
+        return report->outcome.is_running       ? VERDICT_RUNNING
+               : report->outcome.has_unseen_end ? VERDICT_ENDED
+                                                : VERDICT_INCOMPLETE;
     if (report->usage.is_over_limit && limit_is_unenforced(&report->limit))
         return VERDICT_OVER_LIMIT;
     if (report->outcome.kind == OUTCOME_COMPLETED)
@@ -255,6 +257,7 @@ const char *verdict_name(enum verdict verdict)
         [VERDICT_COMPLETED] = "completed",
         [VERDICT_RUNNING] = "running",
         [VERDICT_INCOMPLETE] = "incomplete",
+        [VERDICT_ENDED] = "ended",
     };
     return names[verdict];
 }

@@ -9,8 +9,7 @@ void find_over_requested(const struct report *report, finding_list *found)
     const struct job_record *job = &report->facts.job;
     uint64_t request_bytes = job->request_bytes ? job->request_bytes : report->limit.cgroup.limit_bytes,
              advised_bytes = report->advice.mem_bytes;
-    if (!*job->scheduler || report->outcome.kind != OUTCOME_COMPLETED || !advised_bytes ||
-        report->early_signal.has_ended_it)
+    if (!*job->scheduler || report->advice.is_lower_bound || !advised_bytes || report->early_signal.has_ended_it)
         return;
     FOR_EACH (process, &report->facts.processes)
         if (starts_tasks_elsewhere(&report->facts, process) && (job->nodes > 1 || !limit_is_cgroup(&report->limit)))

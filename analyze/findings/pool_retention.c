@@ -20,7 +20,7 @@ void find_pool_retention(const struct report *report, finding_list *found)
         if (row->resident_bytes < percent_of(report->ledger.bytes, CAUSE_PERCENT))
             return;
         uint64_t bytes = pooled_bytes(&report->ledger, row);
-        if (!bytes || row_key(row) == row_key(&crossing->holder) ||
+        if (!bytes || row->subject == SUBJECT_WATCHED || row_key(row) == row_key(&crossing->holder) ||
             bytes < percent_of(report->ledger.bytes, CAUSE_PERCENT))
             continue;
         struct cure_query query = query_about(report, FINDING_POOL_RETENTION, row);

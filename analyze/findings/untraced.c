@@ -8,7 +8,7 @@ enum { BLIND_SPOT_PERCENT = 25 };               /* of the peak: so much without 
 
 static const char *reason_for(const struct process *process)
 {
-    if (process_is_container_runtime(process))
+    if (process_is_container_runtime(process) || (process->flags & PROCESS_WATCHED))
         return NULL;
     if (process->untraced_reason)
         return process->untraced_reason;

@@ -74,6 +74,8 @@ static const char *name_of(const struct site *site, const struct stack *stack)
 
 static enum subject subject_of(const struct site *site, const struct stack *stack)
 {
+    if (site->role == ROLE_WATCHED)
+        return SUBJECT_WATCHED;
     if (site->role == ROLE_UNSEEN_MAPPING || (site->role == ROLE_MAPPING && !site->label && pool_of(stack)))
         return SUBJECT_POOL;
     if (site->role == ROLE_MAPPING && site->label)
@@ -99,9 +101,13 @@ struct holder share_of_site(struct catalog *catalog, uint64_t id, uint64_t pid)
         [ROLE_UNSEEN_MAPPING] = KIND_MMAP,
         [ROLE_PROCESS] = KIND_OTHER_PROCESSES,
         [ROLE_MEMTRACE] = KIND_MEMTRACE,
+        [ROLE_WATCHED] = KIND_MMAP,
     };
     const struct site *site = catalog_site(catalog, id);
     const struct stack *stack = stack_resolve(catalog, site->stack);
+    if (site->role == ROLE_WATCHED && stack)
+        return (struct holder){
+            KIND_HEAP, stack, NULL, SUBJECT_WATCHED, .pid = pid, .during = stack, .pool = intern_nonempty(site->label)};
     return (struct holder){kinds[site->role],       stack,      intern_nonempty(name_of(site, stack)),
                            subject_of(site, stack), .pid = pid, .is_sampled = site->role == ROLE_SAMPLED};
 }

@@ -134,9 +134,10 @@ uint64_t holders_resident_bytes(const holder_list *holders)
 
 bool holder_lacks_line(const struct holder *holder)
 {
-    return holder->kind <= KIND_BRK && (holder->subject == SUBJECT_POOL ||
-                                        (!holder->name && !(holder->stack && frame_is_own(holder->stack->lead)) &&
-                                         !is_of_pool_results(holder->stack)));
+    return holder->kind <= KIND_BRK && holder->subject != SUBJECT_WATCHED &&
+           (holder->subject == SUBJECT_POOL ||
+            (!holder->name && !(holder->stack && frame_is_own(holder->stack->lead)) &&
+             !is_of_pool_results(holder->stack)));
 }
 
 struct holder holder_under(const struct holder *holder, const struct stack *running)

@@ -38,7 +38,8 @@ enum subject {
     SUBJECT_PAGE_TABLES,
     SUBJECT_SOCKETS,
     SUBJECT_SLAB,
-    SUBJECT_DRIVER, /* these two only while a ledger is being made: see driver_pages.h */
+    SUBJECT_WATCHED, /* under --attach, where no allocation is seen */
+    SUBJECT_DRIVER,  /* these two only while a ledger is being made: see driver_pages.h */
     SUBJECT_MANAGED,
 };
 

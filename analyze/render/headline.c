@@ -129,9 +129,11 @@ static const char *running_sentence(const struct report *report)
 {
     const struct point *now = &report->usage.last;
     uint64_t headroom_bytes = excess(now->limit_bytes, now->used_bytes), rate = report_present_rate(report);
-    return intern_format("%s is still running after %s%s. It uses %s of %s, which leaves %s of headroom. %s",
-                         command_of(report->outcome.command), DURATION(now->time_us), whereabouts(report),
-                         SIZE(now->used_bytes), limit_phrase(&report->limit), SIZE(headroom_bytes),
+    return intern_format("%s %s after %s%s. It uses %s of %s, which leaves %s of headroom. %s",
+                         command_of(report->outcome.command),
+                         report->outcome.is_detached ? "was still running when memtrace let go," : "is still running",
+                         DURATION(now->time_us), whereabouts(report), SIZE(now->used_bytes),
+                         limit_phrase(&report->limit), SIZE(headroom_bytes),
                          rate && headroom_bytes ? intern_format("At the present rate it reaches the limit in %s.",
                                                                 DURATION(scale(headroom_bytes, SECOND_US, rate)))
                          : rate                 ? "Its use is still rising."
@@ -199,6 +201,10 @@ static const char *what_happened(const struct report *report)
                              report->cancellation ? cancellation_phrase(report->cancellation)
                                                   : intern_format("ended %s", process_end_phrase(outcome->command)),
                              time, peak_phrase(report));
+    case VERDICT_ENDED:
+        return intern_format(
+            "%s ended after %s. Only its parent could see how, but no OOM kill was counted. Its peak was %s.", command,
+            time, peak_phrase(report));
     case VERDICT_INCOMPLETE:
         return intern_format("the trace of %s stops after %s, before the job's end. The peak until then was %s.",
                              command, time, peak_phrase(report));
@@ -251,6 +257,7 @@ struct headline headline_of(const struct report *report)
         [VERDICT_FAILED] = {TONE_WARNING, "FAILED"},
         [VERDICT_COMPLETED] = {TONE_GOOD, "COMPLETED"},
         [VERDICT_RUNNING] = {TONE_NEUTRAL, "RUNNING"},
+        [VERDICT_ENDED] = {TONE_NEUTRAL, "ENDED"},
         [VERDICT_INCOMPLETE] = {TONE_WARNING, "INCOMPLETE"},
     };
     return (struct headline){verdicts[report->verdict].tone, verdicts[report->verdict].title, what_happened(report),

@@ -181,7 +181,8 @@ const struct holder *growth_beside_crossing(const struct report *report)
     const struct holder *row = &report->growth.row;
     bool is_beside = report->growth.reading != GROWTH_NONE && report->growth.reading != GROWTH_ONE_CALL &&
                      report->crossing.is_found && row->stack && row_key(row) != row_key(&report->crossing.holder);
-    return is_beside ? row : NULL;
+    bool is_only_lead = row->subject == SUBJECT_WATCHED && !report->crossing.is_found;
+    return is_beside || is_only_lead ? row : NULL;
 }
 
 const struct thread *crossing_bystander(const struct report *report)

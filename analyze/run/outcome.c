@@ -223,7 +223,9 @@ struct outcome outcome_find(struct facts *facts)
         is_over &= !is_command(process) || process->has_ended;
     }
     is_over &= outcome.command != NULL;
-    outcome.is_running = !is_over && facts->is_growing;
+    outcome.is_detached = !is_over && facts->notes[NOTE_DETACHED];
+    outcome.is_running = !is_over && (facts->is_growing || outcome.is_detached);
+    outcome.has_unseen_end = is_over && (outcome.command->flags & PROCESS_WATCHED) && !outcome.command->has_status;
     find_kills(facts, &outcome);
 
     const struct process *failed = is_over ? find_failed_command(facts) : NULL;
@@ -238,7 +240,7 @@ struct outcome outcome_find(struct facts *facts)
         outcome.kind = outcome.refused                ? OUTCOME_ALLOCATION_FAILED
                        : process_was_signaled(failed) ? OUTCOME_SIGNALED
                                                       : OUTCOME_FAILED;
-    else if (is_over)
+    else if (is_over && !outcome.has_unseen_end)
         outcome.kind = OUTCOME_COMPLETED;
     return outcome;
 }

@@ -16,7 +16,9 @@ enum outcome_kind {
 struct outcome {
     enum outcome_kind kind;
     bool is_running;
-    const struct process *command;       /* the one that decided the outcome; failing that, the largest */
+    bool is_detached;              /* it was running when --attach let go of it, which is the present of the report */
+    bool has_unseen_end;           /* under --attach: it has ended, and only its parent knows how */
+    const struct process *command; /* the one that decided the outcome; failing that, the largest */
     const struct process *first_failure; /* of the processes whose failure led up to the end */
     const struct kill *kill;             /* the first that hit the job */
     const struct process *victim;

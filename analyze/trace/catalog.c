@@ -83,7 +83,7 @@ static const char *define_site(struct catalog *catalog, const struct record *rec
     record_unpack(record, &site);
     if (site.id != catalog->sites.count + 1 || site.stack > catalog->links.count)
         return DAMAGED;
-    enum site_role role = (enum site_role)(site.role <= ROLE_MEMTRACE ? site.role : 0);
+    enum site_role role = (enum site_role)(site.role <= ROLE_WATCHED ? site.role : 0);
     vector_push(&catalog->sites, (struct site){role, (uint32_t)site.stack, intern_nonempty(site.label),
                                                intern_nonempty(site.symbol), 0});
     return NULL;

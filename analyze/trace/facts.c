@@ -83,6 +83,8 @@ static void take_usage(struct gatherer *gatherer, const struct record *record)
     if (process) {
         process->anonymous_bytes = usage.anonymous_bytes;
         process->shmem_bytes = usage.shmem_bytes;
+        process->first_data_bytes = process->first_data_bytes ? process->first_data_bytes : usage.data_bytes;
+        process->data_bytes = max_u64(process->data_bytes, usage.data_bytes);
         process->peak_bytes = max_u64(process->peak_bytes, usage.peak_rss_bytes);
     }
 }
@@ -253,7 +255,7 @@ static void take_end(struct gatherer *gatherer, const struct record *record)
 /* Python reads a file at some time after its process starts. A module is loaded before its first frame is seen. */
 static const char *take_definition(struct gatherer *gatherer, const struct record *record)
 {
-    uint64_t start_unix_us = gatherer->facts->header.start_unix_us;
+    uint64_t start_unix_us = excess(gatherer->facts->header.start_unix_us, gatherer->facts->notes[NOTE_ATTACHED]);
     struct circumstances circumstances = {.unix_us = start_unix_us + gatherer->here.time_us};
     const struct process *process = record->type == RECORD_CODE && record->number_count > 1
                                         ? process_table_find(&gatherer->processes, record->numbers[1])

@@ -21,6 +21,7 @@ struct process {
     uint64_t start_us, image_start_us, end_us;
     uint64_t waited_us; /* when its parent saw it end, which the recorder may learn late; 0 if that is not known */
     uint64_t peak_bytes, anonymous_bytes, shmem_bytes;
+    uint64_t first_data_bytes, data_bytes; /* VmData: the first that was seen, and the most */
     uint64_t exit_code, signal;
     enum process_role role;
     bool has_ended, has_status; /* with a status, exit_code and signal are known */

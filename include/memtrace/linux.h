@@ -33,6 +33,7 @@ enum {
     LINUX_MCL_ONFAULT = 4,
     LINUX_PAGE_IS_ZERO = 32,
     LINUX_PF_EXITING = 4,
+    LINUX_PIDFD_INFO_EXIT = 8,
 };
 
 struct linux_statx {
@@ -52,3 +53,11 @@ struct linux_page_region {
 };
 
 #define LINUX_PAGEMAP_SCAN _IOWR('f', 16, struct linux_page_scan)
+
+struct linux_pidfd_info {
+    uint64_t mask;
+    uint8_t before_status[52];
+    int32_t exit_status;
+};
+
+#define LINUX_PIDFD_GET_INFO _IOWR(0xff, 11, struct linux_pidfd_info)

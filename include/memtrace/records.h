@@ -127,6 +127,7 @@ enum site_role {
     ROLE_UNSEEN_MAPPING, /* anonymous mappings that no hook saw */
     ROLE_PROCESS,        /* all of a process that is not traced */
     ROLE_MEMTRACE,
+    ROLE_WATCHED, /* under --attach: a heap or mappings, by label; with a stack, what grew while that ran */
 };
 
 struct site_record {
@@ -139,6 +140,7 @@ enum process_flag {
     PROCESS_COMMAND = 1 << 1,  /* no process of the job started it */
     PROCESS_OUTSIDER = 1 << 2, /* in the cgroup, but not started by a traced command */
     PROCESS_FORKED = 1 << 3,   /* a copy of `parent`'s address space */
+    PROCESS_WATCHED = 1 << 4,  /* of the job, and seen only from outside: --attach */
 };
 
 /* One process image: exec starts a new one, with the same pid. */
@@ -221,7 +223,17 @@ enum note_code {
     NOTE_CAPACITY,            /* `count` is an enum capacity that was reached; each is noted once */
     NOTE_SCHEDULER_HAS_PEAK,  /* it takes the peak from the kernel, and not from polls */
     NOTE_HUGE_PAGES, /* the job has `count` bytes more than ever before in huge pages that are outside its limit */
+    NOTE_ATTACHED,   /* --attach made the trace, when the process had run for `count` microseconds */
+    NOTE_DETACHED,   /* and let go of it while it was still running */
+    NOTE_GAP,        /* `count` is an enum gap; each is noted once */
     NOTE_CODE_COUNT
+};
+
+/* What --attach could not see. */
+enum gap {
+    GAP_PAGES = 1 << 0,
+    GAP_PYTHON_MEMORY = 1 << 1,
+    GAP_PYTHON_VERSION = 1 << 2,
 };
 
 enum capacity {

@@ -20,6 +20,7 @@
 #define ENV_KEEP "MEMTRACE_KEEP"
 #define ENV_GROUP "MEMTRACE_GROUP"
 #define ENV_SIGNAL "MEMTRACE_SIGNAL"
+#define ENV_ATTACHED "MEMTRACE_ATTACHED" /* only from a launcher to its own recorder */
 
 /* Paths below the installation prefix. */
 #define LIBRARY_PATH "/lib/libmemtrace.so"
@@ -42,6 +43,7 @@ enum message_type {
     MESSAGE_NOTICE,    /* recorder to launcher: tell the user something now */
     MESSAGE_DONE,      /* recorder to launcher: the trace is written, and the notice closes the run */
     MESSAGE_PYTHON,    /* process to recorder, with a descriptor that reads its memory */
+    MESSAGE_DETACH,    /* launcher to recorder: stop watching `pid` */
 };
 
 enum hello_flag {
@@ -67,7 +69,8 @@ struct python_offer {
     uint64_t module_start, module_end; /* of the interpreter's program or library */
     uint64_t runtime, interpreter;     /* _PyRuntime or 0, and the PyInterpreterState */
     uint64_t code_type, string_type, bytes_type, folder_key;
-    uint64_t pthread, thread_id; /* of the sender, which show where the C library keeps a thread's id */
+    uint64_t pthread, thread_id; /* of the sender, which show where the C library keeps a thread's id.
+                                    Without a `pthread`, it is the oldest thread's */
 };
 
 enum notice_kind {

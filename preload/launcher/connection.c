@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -25,7 +27,7 @@ enum {
 
 static int fd = -1;
 static char *prefix;
-static bool is_quiet;
+static bool is_quiet, is_attached;
 static pid_t report; /* one that is printing a notice */
 static struct message received;
 
@@ -84,7 +86,8 @@ static bool receive(void)
         return false;
     }
     received.text[sizeof received.text - 1] = received.finished_trace[sizeof received.finished_trace - 1] = '\0';
-    if (received.notice != NOTICE_NONE && may_print()) {
+    bool gives_way = is_attached && received.type == MESSAGE_DONE; /* to the whole report */
+    if (received.notice != NOTICE_NONE && !gives_way && may_print()) {
         finish_report(received.type == MESSAGE_DONE ? VERDICT_WAIT_MS : 0);
         report = notice_deliver(prefix, received.notice, received.text, STDERR_FILENO);
     }
@@ -195,6 +198,20 @@ static const char *why_not_joined(int error)
     return error == EAGAIN ? "no process can be started (a tight ulimit -u?)" : strerror(error);
 }
 
+static void export_options(const struct options *options)
+{
+    if (options->output)
+        export_output(options->output);
+    if (options->limit)
+        setenv(ENV_LIMIT, options->limit, 1);
+    if (options->sample)
+        setenv(ENV_SAMPLE, options->sample, 1);
+    if (options->signal)
+        setenv(ENV_SIGNAL, options->signal, 1);
+    if (options->is_quiet)
+        setenv(ENV_QUIET, "1", 1);
+}
+
 bool connection_open(const struct options *options)
 {
     is_quiet = options->is_quiet;
@@ -209,16 +226,7 @@ bool connection_open(const struct options *options)
         free(library);
         return false;
     }
-    if (options->output)
-        export_output(options->output);
-    if (options->limit)
-        setenv(ENV_LIMIT, options->limit, 1);
-    if (options->sample)
-        setenv(ENV_SAMPLE, options->sample, 1);
-    if (options->signal)
-        setenv(ENV_SIGNAL, options->signal, 1);
-    if (options->is_quiet)
-        setenv(ENV_QUIET, "1", 1);
+    export_options(options);
     session_choose_name(name);
     if (join(name, options->signal ? options->signal : "")) {
         setenv(ENV_RECORDER, name, 1);
@@ -253,4 +261,47 @@ void connection_close(pid_t pid, int status, bool is_silent)
     finish_report(VERDICT_WAIT_MS);
     if (is_written && received.finished_trace[0])
         store_symbols(received.finished_trace);
+}
+
+bool connection_attach(const struct options *options, pid_t pid)
+{
+    is_quiet = options->is_quiet;
+    is_attached = true;
+    prefix = installation_prefix(1);
+    char number[16], name[SESSION_NAME_SIZE];
+    snprintf(number, sizeof number, "%d", pid);
+    snprintf(name, sizeof name, "attach-%" PRIx64, hash_pair((uint64_t)getpid(), now_ns()));
+    setenv(ENV_ATTACHED, number, 1);
+    export_options(options);
+    if (!prefix || !join(name, options->signal ? options->signal : "")) {
+        complain("memtrace", "cannot start the recorder: %s", why_not_joined(errno));
+        return false;
+    }
+    connection_send(MESSAGE_STARTED, pid, 0, "");
+    return true;
+}
+
+bool connection_hear_of_target(void)
+{
+    return receive() && received.type != MESSAGE_DONE;
+}
+
+bool connection_detach(pid_t pid)
+{
+    bool is_done = received.type == MESSAGE_DONE;
+    if (!is_done)
+        connection_send(MESSAGE_DETACH, pid, 0, "");
+    is_done = is_done || await(MESSAGE_DONE, TRACE_WAIT_MS);
+    disconnect();
+    finish_report(VERDICT_WAIT_MS);
+    if (!is_done || !received.finished_trace[0]) {
+        complain("memtrace", "the trace could not be %s",
+                 is_done ? "written" : "finished: the recorder has gone, or is stuck");
+        return false;
+    }
+    store_symbols(received.finished_trace);
+    if (may_print())
+        report = notice_start_report(prefix, NULL, received.finished_trace, STDERR_FILENO);
+    finish_report(VERDICT_WAIT_MS);
+    return true;
 }

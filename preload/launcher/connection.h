@@ -19,3 +19,12 @@ void connection_receive(void);
 
 /* Reports the command's end, waits within a bound for the trace to be written, and prints the verdict. */
 void connection_close(pid_t pid, int status, bool is_silent);
+
+/* Starts a recorder of its own that watches the process. Says why if it cannot. */
+bool connection_attach(const struct options *options, pid_t pid);
+
+/* Reads one message, and prints its notice. False once the watching is over. */
+bool connection_hear_of_target(void);
+
+/* Ends the watching unless it is over, and prints the whole report. False if there is no trace. */
+bool connection_detach(pid_t pid);

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "launcher/attach.h"
 #include "launcher/connection.h"
 #include "launcher/marks.h"
 #include "launcher/relay.h"
@@ -85,6 +86,8 @@ int main(int count, char **arguments)
         marks_make(options.command);
         return 0;
     }
+    if (options.attached_pid)
+        return attach_run(&options);
     marks_export_module();
     struct inheritance inheritance;
     sigset_t signals;

@@ -19,6 +19,7 @@ static const char help[] =
     "  memtrace --limit 16G ./solver         what would cross 16 GiB?\n"
     "\n"
     "usage: memtrace [OPTION]... [--] COMMAND [ARGUMENT]...\n"
+    "       memtrace [OPTION]... --attach PID\n"
     "       memtrace --mark TEXT...\n"
     "\n"
     "  -o, --output FILE   the trace's file or folder; %j %A %a %s %N as in Slurm\n"
@@ -26,6 +27,7 @@ static const char help[] =
     "      --sample BYTES  record one small block in this many bytes (default 512K; 0: every call)\n"
     "      --signal SIG@WHEN\n"
     "                      signal the command once as the limit nears: USR1@85%, or USR1@120s ahead\n"
+    "      --attach PID    watch a job that is running already, until it ends or Ctrl-C\n"
     "      --mark TEXT     in a traced script, say where the job is, such as 'sample 3'\n"
     "  -q, --quiet         print nothing\n"
     "  -h, --help\n"
@@ -65,19 +67,24 @@ static void check_signal(struct options *options)
     }
 }
 
+static pid_t parse_pid(const char *text)
+{
+    char *end;
+    long pid = strtol(text, &end, 10);
+    if (pid <= 0 || pid > INT_MAX || end[strspn(end, " \r\n")])
+        refuse("--attach '", text, "' is not one process id. ps or scontrol listpids shows them.");
+    return (pid_t)pid;
+}
+
 struct options options_parse(int count, char **arguments)
 {
-    enum { LIMIT = 256, SAMPLE, SIGNAL, MARK, VERSION };
+    enum { LIMIT = 256, SAMPLE, SIGNAL, MARK, ATTACH, VERSION };
     static const struct option known[] = {
-        {"output", required_argument, NULL, 'o'},
-        {"limit", required_argument, NULL, LIMIT},
-        {"sample", required_argument, NULL, SAMPLE},
-        {"signal", required_argument, NULL, SIGNAL},
-        {"mark", required_argument, NULL, MARK},
-        {"quiet", no_argument, NULL, 'q'},
-        {"help", no_argument, NULL, 'h'},
-        {"version", no_argument, NULL, VERSION},
-        {0},
+        {"output", required_argument, NULL, 'o'},    {"limit", required_argument, NULL, LIMIT},
+        {"sample", required_argument, NULL, SAMPLE}, {"signal", required_argument, NULL, SIGNAL},
+        {"mark", required_argument, NULL, MARK},     {"attach", required_argument, NULL, ATTACH},
+        {"quiet", no_argument, NULL, 'q'},           {"help", no_argument, NULL, 'h'},
+        {"version", no_argument, NULL, VERSION},     {0},
     };
     struct options options = {.is_quiet = environment_flag(ENV_QUIET)};
     opterr = 0;
@@ -98,6 +105,9 @@ struct options options_parse(int count, char **arguments)
         case MARK: /* all that follows is text, whatever it looks like */
             arguments[optind - 1] = optarg;
             return (struct options){.is_mark = true, .command = arguments + optind - 1};
+        case ATTACH:
+            options.attached_pid = parse_pid(optarg);
+            break;
         case 'q':
             options.is_quiet = true;
             break;
@@ -112,8 +122,12 @@ struct options options_parse(int count, char **arguments)
         }
     }
     check_sizes(&options);
+    if (options.attached_pid) /* a signal for a job that did not ask for one takes the option itself */
+        unsetenv(ENV_SIGNAL);
     check_signal(&options);
-    if (optind >= count)
+    if (options.attached_pid && optind < count)
+        refuse("--attach takes one process id and no command, but there is also ", arguments[optind], ".");
+    if (!options.attached_pid && optind >= count)
         refuse("no command given", "", ". Example: memtrace python train.py");
     options.command = arguments + optind;
     return options;

@@ -1,6 +1,8 @@
 /* The launcher's command line. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "memtrace/base.h"
 
 /* The strings are as typed, and valid; NULL where an option was not given. */
@@ -8,7 +10,8 @@ struct options {
     const char *output, *limit, *sample;
     const char *signal; /* or else from the environment */
     bool is_quiet;
-    bool is_mark; /* the words of `command` are a mark's text */
+    bool is_mark;       /* the words of `command` are a mark's text */
+    pid_t attached_pid; /* then there is no command */
     char **command;
 };
 

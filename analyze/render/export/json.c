@@ -87,6 +87,23 @@ static void write_crossing(struct json *json, const struct crossing *crossing)
     json_close(json, '}');
 }
 
+static void write_growth(struct json *json, const struct report *report)
+{
+    const struct growth *growth = &report->growth;
+    if (growth->reading == GROWTH_NONE) {
+        json_null(json, "growth");
+        return;
+    }
+    json_open(json, "growth", '{');
+    json_number(json, "bytes_per_second", growth->bytes_per_second);
+    if (report->growth_written_by)
+        write_stack(json, "written_by", report->growth_written_by);
+    else
+        json_null(json, "written_by");
+    write_holder_fields(json, &growth->row);
+    json_close(json, '}');
+}
+
 static void write_executing(struct json *json, const thread_list *threads)
 {
     if (!threads->count) {
@@ -174,10 +191,14 @@ static void write_identity(struct json *json, const struct domain *domain)
     json_optional(json, "request_bytes", job->request_bytes, job->request_bytes);
     json_seconds(json, "start_unix_s", report->facts.header.start_unix_us);
     json_seconds(json, "duration_s", report->facts.end.time_us);
-    json_bool(json, "running", report->outcome.is_running);
+    json_bool(json, "running", report->outcome.is_running && !report->outcome.is_detached);
     const struct point *now = &report->usage.last;
     uint64_t rate = report_present_rate(report);
     json_optional(json, "time_to_limit_s", rate, scale(excess(now->limit_bytes, now->used_bytes), 1, rate));
+    if (report->facts.notes[NOTE_ATTACHED])
+        json_seconds(json, "attached_after_s", report->facts.notes[NOTE_ATTACHED]);
+    else
+        json_null(json, "attached_after_s");
     json_text(json, "damage", report->facts.damage);
     json_open(json, "traces", '[');
     FOR_EACH (path, &domain->paths)
@@ -246,6 +267,7 @@ static void write_domain(struct json *json, const struct domain *domain, const s
     write_headroom(json, &report->usage);
     json_marks(json, report);
     json_keepers(json, report);
+    write_growth(json, report);
     write_processes(json, report);
 }
 

@@ -66,7 +66,8 @@ static void print_writer(struct terminal *terminal, const struct holder *holder,
     }
     if (!other_writer(holder, writer))
         return;
-    terminal_paragraph(terminal, STYLE_PLAIN, INDENT, "It was allocated there, and was being filled by");
+    terminal_paragraph(terminal, STYLE_PLAIN, INDENT,
+                       holder->stack ? "It was allocated there, and was being filled by" : "It was being filled by");
     print_stack(terminal, writer, OTHER_FRAMES, full_stacks);
 }
 
@@ -179,7 +180,8 @@ static const char *brief_writer(const struct holder *holder, const struct stack 
 {
     const struct frame *sampled = other_writer(holder, writer);
     const struct stack *written = written_in_source(holder, writer).stack;
-    return sampled   ? intern_format("; allocated there, and being filled by %s", frame_title(sampled))
+    return sampled   ? intern_format("; %sbeing filled by %s", holder->stack ? "allocated there, and " : "",
+                                     frame_title(sampled))
            : written ? intern_format("; allocated there, and written to at %s", frame_title(written->lead))
                      : "";
 }

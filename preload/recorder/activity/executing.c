@@ -102,20 +102,29 @@ static bool read_state(const struct process *process, const struct interpreter *
     *state = THREAD_UNKNOWN;
     if (outer_id && !thread_read_state(process->pid, outer_id, sleeps_in_select, state))
         return false;
-    if (thread->id && process->reader.ring->waiter == thread->id) /* only memtrace holds it up */
+    if (thread->id && process->reader.ring &&
+        process->reader.ring->waiter == thread->id) /* only memtrace holds it up */
         *state = THREAD_RUNNING;
     return true;
+}
+
+static struct seen_thread *seen_thread_for(const struct process *process, struct interpreter *interpreter,
+                                           const struct python_thread *thread)
+{
+    struct seen_thread *seen = table_at(&interpreter->threads, key_of(thread));
+    bool has_our_ids = process->reader.ring ? process->reader.ring->recorder_pid != 0
+                                            : interpreter->python.offer.thread_id == (uint64_t)process->pid;
+    if (!seen->outer_id && thread->id)
+        seen->outer_id = has_our_ids ? (pid_t)thread->id : thread_with_inner_id(process->pid, thread->id);
+    return seen;
 }
 
 static void look_at_thread(struct executing *executing, const struct process *process, struct interpreter *interpreter,
                            const struct python_thread *thread)
 {
-    struct seen_thread *seen = table_at(&interpreter->threads, key_of(thread));
+    struct seen_thread *seen = seen_thread_for(process, interpreter, thread);
     if (seen->is_new_record) /* a thread that has several states */
         return;
-    if (!seen->outer_id && thread->id)
-        seen->outer_id =
-            process->reader.ring->recorder_pid ? (pid_t)thread->id : thread_with_inner_id(process->pid, thread->id);
     bool was_resting = seen->record.state == THREAD_WAITING || seen->record.state == THREAD_SLEEPING;
     uint64_t turns =
         seen->outer_id && seen->record.state != THREAD_RUNNING ? thread_turns(process->pid, seen->outer_id) : 0;
@@ -199,9 +208,10 @@ void executing_look(struct executing *executing, const struct process *process, 
         trace_note_capacity(trace, CAPACITY_RUNNING_LINES);
     if (reader->thread_count == MOST_PYTHON_THREADS)
         trace_note_capacity(trace, CAPACITY_PYTHON_THREADS);
-    int pagemap_fd = process->reader.ring && executing->frames_added < MOST_FRAMES_ADDED
-                         ? open_process_file(process->visible_thread, "pagemap", O_RDONLY)
-                         : -1;
+    int pagemap_fd =
+        (process->reader.ring || (process->flags & PROCESS_WATCHED)) && executing->frames_added < MOST_FRAMES_ADDED
+            ? open_process_file(process->visible_thread, "pagemap", O_RDONLY)
+            : -1;
     if (pagemap_fd < 0)
         return;
     uint64_t time_us = trace_now_us(trace);
@@ -219,4 +229,22 @@ void executing_look(struct executing *executing, const struct process *process, 
     TABLE_FOR_EACH (struct seen_thread, seen, &interpreter->threads)
         if (seen->misses++ > FORGET_AFTER_MISSES)
             forget_thread(interpreter, seen);
+}
+
+uint32_t executing_running_stack(struct executing *executing, const struct process *process,
+                                 struct interpreter *interpreter, int pagemap_fd, uint64_t deadline_ns)
+{
+    if (executing->frames_added >= MOST_FRAMES_ADDED)
+        return 0;
+    executing_turn_to(executing, process, interpreter, pagemap_fd, deadline_ns);
+    struct python_reader *reader = &executing->reader;
+    for (const struct python_thread *thread = reader->threads;
+         thread < reader->threads + reader->thread_count && now_ns() < deadline_ns; thread++) {
+        enum thread_activity state;
+        pid_t outer_id = seen_thread_for(process, interpreter, thread)->outer_id;
+        if (read_state(process, interpreter, thread, outer_id, &state) &&
+            (state == THREAD_RUNNING || (state != THREAD_SLEEPING && reader->thread_count == 1)))
+            return python_read_stack(reader, thread, false) ? define_stack(executing, process->id) : 0;
+    }
+    return 0;
 }

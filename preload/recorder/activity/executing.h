@@ -34,3 +34,7 @@ void executing_turn_to(struct executing *executing, const struct process *proces
 
 void executing_look(struct executing *executing, const struct process *process, struct interpreter *interpreter,
                     uint64_t deadline_ns);
+
+/* The stack of the first thread that is running, or of the only one unless it sleeps; else 0. Writes no record. */
+uint32_t executing_running_stack(struct executing *executing, const struct process *process,
+                                 struct interpreter *interpreter, int pagemap_fd, uint64_t deadline_ns);

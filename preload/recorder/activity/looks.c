@@ -54,7 +54,7 @@ static struct watched *watch(struct looks *looks, const struct process *process)
 void looks_add_python(struct looks *looks, pid_t pid, const struct python_offer *offer, int memory_fd)
 {
     const struct process *process = process_find(looks->processes, pid);
-    if (!process || !process->reader.ring)
+    if (!process || !(process->reader.ring || (process->flags & PROCESS_WATCHED)))
         return;
     forget_ended(looks);
     struct watched *watched = watch(looks, process);

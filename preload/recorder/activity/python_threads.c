@@ -36,6 +36,14 @@ static size_t find_id_offset(struct cpython *python, const struct python_offer *
     return 0;
 }
 
+static uintptr_t oldest_pthread(struct cpython *python, uintptr_t first_thread)
+{
+    uintptr_t oldest = 0, state = word_at(python, first_thread, 0);
+    for (size_t i = 0; i < LONGEST_THREAD_LIST && is_pointer(state); i++, state = word_at(python, state, STATE_NEXT))
+        oldest = state;
+    return word_at(python, oldest, pthread_offset(python->layout.minor));
+}
+
 static bool turn_to(struct python_reader *reader, struct python_process *process, uint64_t salt)
 {
     struct cpython *python = &reader->python;
@@ -53,6 +61,7 @@ static bool turn_to(struct python_reader *reader, struct python_process *process
     python->has_failed = false;
     if (!process->first_thread) {
         process->first_thread = find_first_thread(python, offer);
+        process->offer.pthread = offer->pthread ? offer->pthread : oldest_pthread(python, process->first_thread);
         process->id_offset = find_id_offset(python, offer);
     }
     python->has_failed = false;

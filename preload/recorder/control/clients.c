@@ -87,6 +87,11 @@ static void serve_launcher(struct clients *clients, struct client *client, struc
         send_message(clients, client, MESSAGE_READY, NOTICE_NONE, "", "");
     } else if (message->pid <= 0 && message->type != MESSAGE_SIGNAL) {
         return;
+    } else if (message->type == MESSAGE_DETACH) {
+        client->wants_to_leave = true;
+    } else if (message->type == MESSAGE_STARTED && clients->processes->watched_pid) {
+        client->command = message->pid;
+        process_add_untraced(clients->processes, message->pid, PROCESS_COMMAND, NULL);
     } else if (message->type == MESSAGE_STARTED) {
         client->command = message->pid;
         process_add_command(clients->processes, message->pid, message->text, client->pid, &client->outputs);

@@ -9,6 +9,7 @@ struct client {
     int fd;
     pid_t pid;
     bool is_launcher, has_ended, has_failed, is_watched;
+    bool wants_to_leave;    /* under --attach */
     uint64_t end_position;  /* of the trace, which must be written before it is released */
     struct outputs outputs; /* as they were before its command started */
     pid_t command;

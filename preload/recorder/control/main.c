@@ -14,6 +14,7 @@
 #include "memtrace/descriptors.h"
 #include "memtrace/linux.h"
 #include "memtrace/scheduler.h"
+#include "recorder/control/attachment.h"
 #include "recorder/control/closing.h"
 #include "recorder/control/early_signal.h"
 #include "recorder/ingest/events.h"
@@ -46,6 +47,7 @@ struct recorder {
     struct announcer announcer;
     struct closing closing;
     struct early_signal early_signal;
+    struct attachment attachment;
     uint64_t ends_checked_us, busy_us;
     uint64_t crowd_until_us; /* each new process puts this off */
 };
@@ -95,6 +97,7 @@ static void handle_ends(struct recorder *recorder, bool is_signalled)
             is_large |= process->memory.peak_rss_bytes > POSSIBLE_HOLDER_BYTES;
             is_command |= (process->flags & PROCESS_COMMAND) != 0;
             closing_note_end(&recorder->closing, process);
+            attachment_note_end(&recorder->attachment, process);
         }
     }
     if (is_unexplained)
@@ -133,6 +136,8 @@ static bool expects_more(const struct recorder *recorder, uint64_t idle_us)
 
 static bool is_finished(struct recorder *recorder)
 {
+    if (recorder->processes.watched_pid && recorder->clients.joined_launchers)
+        return !clients_any_connected(&recorder->clients);
     if (processes_any_alive(&recorder->processes) || clients_any_connected(&recorder->clients)) {
         recorder->busy_us = trace_now_us(&recorder->trace);
         return false;
@@ -181,12 +186,14 @@ static int run(struct recorder *recorder)
     block_records_start(&recorder->records, &recorder->trace);
     sources[ENDS] =
         (struct pollfd){processes_start(&recorder->processes, &recorder->sites, &recorder->records), POLLIN, 0};
+    recorder->processes.watched_pid = attachment_target();
     struct job_facts job = job_describe(&recorder->trace);
     monitor_start(&recorder->monitor, &recorder->processes, job.what_if_bytes, job.ceiling_bytes);
     sources[ALARM] = (struct pollfd){kill_watch_start(&recorder->watch, &recorder->monitor), POLLIN, 0};
     recorder->announcer = announcer_new(&recorder->clients, &recorder->watch, job.warning);
     closing_start(&recorder->closing, &recorder->announcer);
     recorder->early_signal = early_signal_new(&recorder->announcer);
+    attachment_start(&recorder->attachment, &recorder->announcer);
     trace_flush(&recorder->trace);
 
     for (uint64_t timeout_us = 0, last_id = 0; !is_finished(recorder);) {
@@ -206,6 +213,7 @@ static int run(struct recorder *recorder)
         early_signal_run(&recorder->early_signal);
         announcer_run(&recorder->announcer);
         timeout_us = min_u64(timeout_us, closing_run(&recorder->closing));
+        timeout_us = attachment_run(&recorder->attachment, timeout_us);
     }
     sites_write_totals(&recorder->sites);
     trace_finish(&recorder->trace);

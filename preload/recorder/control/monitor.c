@@ -28,7 +28,7 @@ void monitor_start(struct monitor *monitor, struct processes *processes, uint64_
     monitor->trace = processes->trace;
     monitor->processes = processes;
     monitor->cgroups = cgroups_new();
-    cgroup_follow(&monitor->cgroups, getpid());
+    cgroup_follow(&monitor->cgroups, processes->watched_pid ? processes->watched_pid : getpid());
     if (!cgroup_counts_kills(&monitor->cgroups))
         trace_note(monitor->trace, 0, NOTE_KILLS_UNCOUNTED, 0, NULL);
     char overcommit[8];
@@ -83,7 +83,8 @@ void monitor_check_kills(struct monitor *monitor)
 void monitor_add_launcher(struct monitor *monitor, pid_t pid)
 {
     untraced_exempt(&monitor->snapshots.untraced, pid);
-    cgroup_follow(&monitor->cgroups, pid);
+    if (!monitor->processes->watched_pid)
+        cgroup_follow(&monitor->cgroups, pid);
     monitor_write_reading(monitor);
 }
 

@@ -142,7 +142,16 @@ struct process *process_add_untraced(struct processes *processes, pid_t pid, uin
                                     .parent = process_id_of(processes, stat.parent),
                                     .flags = flags,
                                     .command = found};
-    struct process *process = add(processes, pid, stat.parent, &record, 0);
+    /* With no hello to say so, the kernel's flag shows a child of fork. */
+    const struct process *parent = process_find(processes, stat.parent);
+    bool is_watched = processes->watched_pid && !(flags & PROCESS_OUTSIDER);
+    bool is_copy = is_watched && stat.is_fork_without_exec && parent && (parent->flags & PROCESS_WATCHED);
+    char *link = format_text("/proc/%d/cwd", pid), *folder = is_watched ? realpath(link, NULL) : NULL;
+    record.flags |= (is_watched ? PROCESS_WATCHED : 0U) | (is_copy ? PROCESS_FORKED : 0U);
+    record.folder = folder;
+    struct process *process = add(processes, pid, stat.parent, &record, is_copy ? parent->family : 0);
+    free(folder);
+    free(link);
     free(found);
     return process;
 }

@@ -155,6 +155,7 @@ void process_delete(struct processes *processes, struct process *process)
     outputs_free(&process->outputs);
     table_free(&process->measured.holdings);
     table_free(&process->written.holdings);
+    table_free(&process->grown_by_line);
     free(process);
 }
 
@@ -169,6 +170,7 @@ struct process *process_create(struct processes *processes, pid_t pid, struct pr
     process->started_us = record->time_us;
     process->space = space_new(processes->sites, processes->records, process->id, record->sample_bytes);
     process->measured.holdings = process->written.holdings = TABLE_OF(struct holding);
+    process->grown_by_line = TABLE_OF(uint64_t);
     set_name(process, record->command);
     process->next = processes->first;
     processes->first = process;

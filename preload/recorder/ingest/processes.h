@@ -94,9 +94,11 @@ struct process {
     struct written_state written;
     struct outputs outputs; /* until its last words are written */
     uint64_t settings_hash;
-    uint64_t user_ticks;      /* at the last look for pressure */
-    uint64_t bytes_at_census; /* of the job's Python containers, in whichever process */
-    uint64_t written_mark;    /* the serial of the latest */
+    uint64_t user_ticks;               /* at the last look for pressure */
+    struct table grown_by_line;        /* if it is watched: of uint64_t, by stack */
+    uint64_t least_unclaimed_bytes[2]; /* and the least that its mappings and its heap have had */
+    uint64_t bytes_at_census;          /* of the job's Python containers, in whichever process */
+    uint64_t written_mark;             /* the serial of the latest */
 };
 
 struct pending_fork {
@@ -119,6 +121,7 @@ struct processes {
     struct table by_pid, families;
     VECTOR(struct pending_fork) pending_forks;
     uint32_t last_id;
+    pid_t watched_pid; /* of --attach, or 0 */
     uint64_t outputs_aged_us;
     struct phrases phrases;
     struct {

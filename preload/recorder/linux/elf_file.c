@@ -112,6 +112,37 @@ void elf_layouts_free(struct table *layouts)
     table_free(layouts);
 }
 
+void elf_find_exports(int fd, const char *const *names, uint64_t *offsets, size_t count)
+{
+    enum { MOST_TEXT_BYTES = 1 << 20 }; /* many times an interpreter's, and charged to the job while it is read */
+    memset(offsets, 0, count * sizeof *offsets);
+    Elf64_Ehdr header;
+    Elf64_Phdr segment;
+    Elf64_Shdr table = {0}, text;
+    if (!elf_read_header(fd, &header) || header.e_ident[EI_CLASS] != ELFCLASS64)
+        return;
+    uint64_t base = UINT64_MAX;
+    for (size_t i = 0; elf_read_segment(fd, &header, i, &segment); i++)
+        if (segment.p_type == PT_LOAD)
+            base = min_u64(base, segment.p_vaddr - segment.p_vaddr % (uint64_t)getpagesize());
+    for (size_t i = 0; table.sh_type != SHT_DYNSYM && read_section(fd, &header, i, &table); i++) {
+    }
+    if (table.sh_type != SHT_DYNSYM || !read_section(fd, &header, table.sh_link, &text) ||
+        text.sh_size > MOST_TEXT_BYTES)
+        return;
+    char *all_names = allocate_zeroed(text.sh_size + 1, 1);
+    Elf64_Sym symbols[256];
+    bool is_read = read_exactly(fd, all_names, text.sh_size, text.sh_offset);
+    for (uint64_t done = 0; is_read && done < table.sh_size; done += sizeof symbols) {
+        size_t size = min_u64(table.sh_size - done, sizeof symbols);
+        is_read = read_exactly(fd, symbols, size, table.sh_offset + done);
+        for (const Elf64_Sym *symbol = symbols; is_read && symbol < symbols + size / sizeof *symbols; symbol++)
+            for (size_t i = 0; symbol->st_shndx != SHN_UNDEF && symbol->st_name < text.sh_size && i < count; i++)
+                offsets[i] = strcmp(all_names + symbol->st_name, names[i]) == 0 ? symbol->st_value - base : offsets[i];
+    }
+    free(all_names);
+}
+
 static const char *examine_program(int fd)
 {
     struct stat file;

@@ -28,5 +28,8 @@ struct elf_layout {
 const struct elf_layout *elf_layout_of(struct table *layouts, pid_t pid, const char *path, uint64_t inode);
 void elf_layouts_free(struct table *layouts);
 
+/* Looks up dynamic symbols that the file defines. An offset counts from its lowest address, and is 0 for none. */
+void elf_find_exports(int fd, const char *const *names, uint64_t *offsets, size_t count);
+
 /* Why the dynamic linker preloads nothing into this process's program, or NULL if nothing shows why. */
 const char *elf_why_untraced(pid_t pid);

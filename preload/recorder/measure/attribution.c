@@ -5,8 +5,10 @@
 #include "memtrace/pins.h"
 #include "recorder/linux/elf_file.h"
 #include "recorder/measure/pinned.h"
+#include "recorder/measure/watched.h"
 
-#define CALL_SLACK_BYTES (4 * MIB) /* what an allocator may add to a block, to align it to huge pages */
+#define CALL_SLACK_BYTES (4 * MIB)   /* what an allocator may add to a block, to align it to huge pages */
+#define USUAL_STACK_BYTES (10 * MIB) /* the default of ulimit -s is 8 MiB, or 10 */
 
 enum {
     RECENT_EVENTS = 4,         /* other threads may send this many between a realloc's free and the snapshot */
@@ -27,6 +29,8 @@ static struct residency measure(struct scan *scan, uint64_t start, uint64_t end)
 static void add_between_blocks(struct scan *scan, uint64_t start, uint64_t end, enum site_role role)
 {
     uint32_t *site = role == ROLE_POOL ? &scan->pool_site : &scan->unseen_site;
+    if (!*site && (scan->process->flags & PROCESS_WATCHED))
+        *site = watched_site(scan->processes->sites, scan->process, role == ROLE_POOL);
     *site = *site ? *site : site_for(scan->processes->sites, role, 0, NULL, NULL);
     estimates_add(&scan->estimates, holding_key(*site, scan->process->family), start, end);
 }
@@ -118,9 +122,22 @@ static const struct pending_call *pending_call_for(const struct scan *scan, uint
     return NULL;
 }
 
+/* The kernel merges a thread's stack with the mapping above it, and without hooks nothing tells the two apart. */
+static enum region_use use_of(const struct scan *scan)
+{
+    const struct region *region = scan->region;
+    if (!(scan->process->flags & PROCESS_WATCHED) || region->use != REGION_STACK ||
+        region->end - region->start <= USUAL_STACK_BYTES)
+        return region->use;
+    FOR_EACH (other, &scan->list->regions)
+        if (other > region && other->use != REGION_IGNORED) /* so it is not the first thread's */
+            return REGION_ANONYMOUS;
+    return REGION_STACK;
+}
+
 static void add_unclaimed(struct scan *scan, uint64_t start, uint64_t end)
 {
-    enum region_use use = scan->region->use;
+    enum region_use use = use_of(scan);
     const struct pending_call *call = pending_call_for(scan, end - start);
     struct region_part part = part_of(scan, start, end);
     struct range pinned;

@@ -7,6 +7,7 @@
 #include "recorder/ingest/events.h"
 #include "recorder/measure/attribution.h"
 #include "recorder/measure/thread_stacks.h"
+#include "recorder/measure/watched.h"
 
 #define SUM_SLACK_BYTES MIB         /* the kernel keeps a process's resident size in batches */
 #define MUCH_CHANGE_BYTES (8 * MIB) /* less, coming or going during a scan, is not worth a second one */
@@ -110,10 +111,15 @@ static enum scan_result prepare(struct processes *processes, struct region_list 
     bool was_read = regions_read(list, process->visible_thread, fd);
     close(fd);
     /* The list also ends early if the process dies while it is being read. */
-    if (was_read && !has_ring(list, process))
+    if (was_read && process->reader.ring && !has_ring(list, process))
         return read_process_memory(process->visible_thread, memory) ? SCAN_REPLACED : SCAN_GONE;
     process_update_memory(process, memory);
     return was_read ? SCAN_DONE : SCAN_GONE;
+}
+
+static int64_t grown_bytes_of(const struct process *process)
+{
+    return process->reader.ring ? process->reader.ring->grown_bytes : 0;
 }
 
 enum scan_result process_scan(struct processes *processes, struct shared_memory *shared, struct region_list *list,
@@ -133,7 +139,7 @@ enum scan_result process_scan(struct processes *processes, struct shared_memory 
     /* The two reasons to repeat are counted apart, or a block that came during the last scan would stay nobody's. */
     for (unsigned outdated = 0, unreconciled = 0; outdated <= MOST_REPEATS && unreconciled <= MOST_REPEATS;) {
         struct process_memory before, after;
-        int64_t grown_bytes = process->reader.ring->grown_bytes;
+        int64_t grown_bytes = grown_bytes_of(process);
         if ((result = prepare(processes, list, process, &before)) != SCAN_DONE)
             break;
         if (before.may_have_huge_pages)
@@ -148,15 +154,18 @@ enum scan_result process_scan(struct processes *processes, struct shared_memory 
         }
         process_update_memory(process, &after);
         /* Blocks that came or went meanwhile would be taken for free memory, and one that moved for nobody's. */
-        uint64_t change = (uint64_t)process->reader.ring->grown_bytes - (uint64_t)grown_bytes,
+        uint64_t change = (uint64_t)grown_bytes_of(process) - (uint64_t)grown_bytes,
                  much_bytes = MUCH_CHANGE_BYTES + after.anonymous_bytes / MUCH_CHANGE_SHARE;
-        bool is_outdated = (!outdated && min_u64(change, -change) > much_bytes) ||
-                           scan.unclaimed_bytes > process->measured.unclaimed_bytes + much_bytes;
+        bool is_outdated =
+            (!outdated && min_u64(change, -change) > much_bytes) ||
+            (process->reader.ring && scan.unclaimed_bytes > process->measured.unclaimed_bytes + much_bytes);
         if (!is_outdated && reconcile(&scan, before.anonymous_bytes, after.anonymous_bytes))
             break;
         outdated += is_outdated;
         unreconciled += !is_outdated;
     }
+    if (result == SCAN_DONE && (process->flags & PROCESS_WATCHED))
+        watched_split_by_line(processes->sites, process);
     estimates_free(&scan.estimates);
     close(scan.pagemap.fd);
     vector_free(&sharing.regions);

@@ -60,13 +60,15 @@ static struct table read_family_activity(const struct snapshots *snapshots)
 static bool measure(struct snapshots *snapshots, struct process *process, uint64_t activity_hash)
 {
     uint64_t own_activity_hash = activity_of(process);
-    enum scan_result result = process->flags & PROCESS_TRACED
+    enum scan_result result = process->flags & (PROCESS_TRACED | PROCESS_WATCHED)
                                   ? process_scan(snapshots->processes, &snapshots->shared, &snapshots->regions, process)
                                   : SCAN_UNREADABLE;
     if (result == SCAN_DONE)
         huge_pages_measure(&snapshots->shared.huge_pages, process, &snapshots->regions);
-    if (result == SCAN_REPLACED || untraced_has_changed_program(process))
+    if (result == SCAN_REPLACED || untraced_has_changed_program(process)) {
         process = process_add_untraced(snapshots->processes, process->pid, 0, NULL);
+        result = result == SCAN_DONE ? SCAN_REPLACED : result;
+    }
     bool is_there = result == SCAN_DONE || (result != SCAN_GONE && untraced_measure(snapshots->processes, process));
     if (!is_there)
         table_clear(&process->measured.holdings);
@@ -283,7 +285,7 @@ uint64_t snapshot_own_bytes(struct snapshots *snapshots, bool refresh)
         uint64_t anonymous = process->memory.anonymous_bytes,
                  shared = is_new_copy ? anonymous : min_u64(process->measured.shared_bytes, anonymous);
         total += anonymous - shared + process->memory.page_table_bytes;
-        if (shared && !is_new_copy && (process->flags & PROCESS_TRACED)) {
+        if (shared && !is_new_copy && (process->flags & (PROCESS_TRACED | PROCESS_WATCHED))) {
             struct family_pages *most = table_at(&shared_by_family, process->family);
             uint64_t orphaned = min_u64(process->measured.orphaned_bytes, shared);
             total += excess(shared - orphaned, most->with_eldest_bytes) + excess(orphaned, most->orphaned_bytes);

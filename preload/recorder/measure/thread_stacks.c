@@ -71,7 +71,8 @@ void thread_stacks_mark(struct region_list *list, struct process *process, const
 {
     address_list descriptors = {0}, tops = {0};
     add_descriptors(&descriptors, process);
-    if (eldest != process)
+    if (eldest != process &&
+        process->reader.ring) /* without hooks, a block may lie where the eldest has a later thread */
         add_descriptors(&descriptors, eldest);
     FOR_EACH (address, &descriptors) {
         const struct region *region = regions_find(list, *address);

@@ -171,7 +171,7 @@ static bool has_other_recorder(const struct process *process)
 
 void untraced_write_note(struct trace *trace, struct process *process)
 {
-    if (process->has_untraced_note || (process->flags & (PROCESS_TRACED | PROCESS_OUTSIDER)))
+    if (process->has_untraced_note || (process->flags & (PROCESS_TRACED | PROCESS_OUTSIDER | PROCESS_WATCHED)))
         return;
     const char *reason = elf_why_untraced(process->pid);
     bool has_ring = !reason && has_other_recorder(process);

@@ -88,7 +88,8 @@ void busy_threads_find(struct busy_threads *busy, const struct processes *proces
     if (busy->threads.count > MOST_REMEMBERED_THREADS)
         table_clear(&busy->threads);
     PROCESS_FOR_EACH (process, processes)
-        if (process->reader.ring && !process->end.is_gone && !process->end.has_exited)
+        if ((process->reader.ring || (process->flags & PROCESS_WATCHED)) && !process->end.is_gone &&
+            !process->end.has_exited)
             look_at_process(busy, processes, process);
     TABLE_FOR_EACH (struct counts, counts, &busy->processes)
         if (counts->search != busy->searches)

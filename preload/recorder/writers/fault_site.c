@@ -1,6 +1,7 @@
 #include "recorder/writers/fault_site.h"
 
 #include "recorder/linux/elf_file.h"
+#include "recorder/measure/watched.h"
 
 #define FRESH_US (20 * MILLISECOND_US) /* so soon after its allocation, a block is filled by the code that made it */
 
@@ -18,6 +19,15 @@ static uint32_t static_site(struct sites *sites, struct region_list *regions, co
     return name ? site_for(sites, ROLE_STATIC, 0, path, name) : 0;
 }
 
+/* The list may be older than the heap's last growth, or than the mapping. */
+static bool is_beyond_heap(const struct region_list *regions, uint64_t address)
+{
+    const struct region *below = NULL;
+    FOR_EACH (region, &regions->regions)
+        below = region->end <= address ? region : below;
+    return below && below->use == REGION_HEAP && address - below->end < GIB;
+}
+
 bool fault_site(const struct process *process, struct region_list *regions, uint64_t address, uint64_t time_us,
                 uint32_t *site)
 {
@@ -30,6 +40,11 @@ bool fault_site(const struct process *process, struct region_list *regions, uint
         return !(range->flags & BLOCK_ALLOCATOR) && range->block.born_us + FRESH_US <= time_us;
     }
     const struct region *region = regions_find(regions, address);
+    if ((process->flags & PROCESS_WATCHED) &&
+        (!region || region->use == REGION_HEAP || region->use == REGION_ANONYMOUS)) {
+        *site = watched_site(sites, process, region ? region->use == REGION_HEAP : is_beyond_heap(regions, address));
+        return true;
+    }
     switch (region ? region->use : REGION_IGNORED) {
     case REGION_STATIC:
         *site = static_site(sites, regions, region, address);
