@@ -28,6 +28,16 @@ def leak():
     return forge.kill()
 
 
+def marked_leak():
+    forge = Forge().record("note", code=17, count=10**6)
+    for step in range(1, 9):
+        forge.record("mark", pid=100, skipped=step % 2, text=f"epoch {step}/20").record("mark", pid=100, text="test")
+        forge.snapshot(step, {"leak": (step * 30, step * 30, step * 100)})
+        sizes = {"kept_bytes": 30 * MIB, "before_bytes": (step - 1) * 30 * MIB, "process_bytes": step * 30 * MIB}
+        forge.record("keeper", pid=100, kind=1, length=step, since_us=(step - 1) * 10**6, added=1, name="a", **sizes)
+    return forge.record("early_signal", pid=100, state=1, signal=10, share=850_000).exit(85)
+
+
 def workers():
     forge = Forge(job=SLURM_JOB).snapshot(0.1, {"load": 60})
     for image in range(2, 6):
@@ -40,9 +50,9 @@ def workers():
 
 def every_role():
     forge = Forge(limit=None, job=SLURM_JOB)
-    for role in range(1, 13):
+    for role in range(1, 14):
         forge.site(f"role{role}", role)
-    forge.snapshot(1, {f"role{role}": 5 * role for role in range(1, 13)}, kernel_bytes=9 * MIB)
+    forge.snapshot(1, {f"role{role}": 5 * role for role in range(1, 14)}, kernel_bytes=9 * MIB)
     forge.record("block", id=1, process=1, site=1, size=90 * MIB).record("release", id=1)
     return forge.record("totals", site=1, calls=9, allocated_bytes=MIB).record("signal", signal=15).exit(signal=15)
 
@@ -59,7 +69,7 @@ def sudden_end():
 
 
 def traces():
-    forged = [bytes(make().data) for make in (leak, workers, every_role, refusal, sudden_end)]
+    forged = [bytes(make().data) for make in (leak, workers, every_role, refusal, sudden_end, marked_leak)]
     return [*forged, zstd(forged[0]), short_real_trace()]
 
 

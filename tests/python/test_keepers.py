@@ -19,6 +19,7 @@ IN_EVERY_PYTHON = {
     "slots_and_deque": ("box.payload.queue", "slots_and_deque", "deque"),
     "default_argument": ("entries", "log", "list"),
     "closure": ("kept", "<lambda>", "list"),
+    "in_a_generator": ("made", "batches", "list"),
     "cached": ("load", None, "lru_cache"),
 }
 OTHERS = {
@@ -26,6 +27,7 @@ OTHERS = {
     "large_blocks": ("monitor.snapshots", None, "list"),
     "class_attribute": ("Monitor.everything", None, "list"),
     "lists_in_a_dict": ("history[...]", None, "list"),
+    "many_lists_of_instances": ("by_user[...]", "many_lists_of_instances", "list"),
     "small_objects": ("rows", "small_objects", "list"),
     "a_set": ("seen", "a_set", "set"),
     "linked_items": ("steps", "linked_items", "list"),

@@ -100,6 +100,9 @@ static enum object_form form_by_name(struct objects *objects, uintptr_t type)
         {"module", FORM_MODULE},
         {"function", FORM_FUNCTION},
         {"cell", FORM_CELL},
+        {"generator", FORM_GENERATOR},
+        {"coroutine", FORM_GENERATOR},
+        {"async_generator", FORM_GENERATOR},
         {"functools._lru_cache_wrapper", FORM_LRU_CACHE},
     };
     bool is_class = object_word(objects, type, TYPE_FLAGS) & FLAG_HEAP_TYPE;
@@ -366,6 +369,19 @@ struct function_parts function_parts_of(struct objects *objects, uintptr_t funct
     return (struct function_parts){
         object_word(objects, function, is_old ? 16 : 48), object_word(objects, function, is_old ? 24 : 16),
         object_word(objects, function, is_old ? 32 : 56), object_word(objects, function, is_old ? 48 : 72)};
+}
+
+uintptr_t generator_frame(struct objects *objects, uintptr_t generator)
+{
+    unsigned minor = objects->python->layout.minor;
+    return minor <= 10 ? object_word(objects, generator, OBJECT_SIZE)
+                       : generator + objects->python->header_bytes + (minor == 11 ? 80 : 72);
+}
+
+uintptr_t frame_code(struct objects *objects, uintptr_t frame)
+{
+    uintptr_t code = objects_read_word(objects, frame + objects->python->layout.code) & ~(uintptr_t)(WORD - 1);
+    return object_word(objects, code, OBJECT_TYPE) == objects->python->code_type ? code : 0;
 }
 
 uintptr_t cell_slot(const struct objects *objects, uintptr_t cell)

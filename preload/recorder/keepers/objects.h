@@ -22,6 +22,7 @@ enum object_form {
     FORM_MODULE,
     FORM_FUNCTION,
     FORM_CELL,
+    FORM_GENERATOR, /* or a coroutine */
     FORM_LRU_CACHE,
     FORM_OTHER,
 };
@@ -90,6 +91,10 @@ struct function_parts {
 };
 
 struct function_parts function_parts_of(struct objects *objects, uintptr_t function);
+
+/* The frame of a generator; and the code of a frame, or 0 if it has none. */
+uintptr_t generator_frame(struct objects *objects, uintptr_t generator);
+uintptr_t frame_code(struct objects *objects, uintptr_t frame);
 
 /* Where a cell has its content. */
 uintptr_t cell_slot(const struct objects *objects, uintptr_t cell);

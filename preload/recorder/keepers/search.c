@@ -2,8 +2,18 @@
 
 #include <ctype.h>
 
-/* How an object was reached from its parent. The first three have none. */
-enum step { STEP_MODULE, STEP_FUNCTION, STEP_ALL_MODULES, STEP_NAME, STEP_SLOT_NAME, STEP_ITEM, STEP_CACHE, STEP_CELL };
+/* How an object was reached from its parent. Those before STEP_NAME have none. */
+enum step {
+    STEP_MODULE,
+    STEP_FUNCTION,
+    STEP_ALL_MODULES,
+    STEP_LOOP,
+    STEP_NAME,
+    STEP_SLOT_NAME,
+    STEP_ITEM,
+    STEP_CACHE,
+    STEP_CELL
+};
 
 struct search_node {
     uintptr_t object; /* of a root: the module's dict, or the function's code */
@@ -26,6 +36,9 @@ enum {
     MOST_THREADS = 16,        /* the oldest */
     MODULE_HEAD_ITEMS = 12,   /* __name__ and __file__ are among its first globals */
     INTERPRETER_WORDS = 2048, /* sys.modules is named within these, in every version */
+    TELLING_ITEMS = 32,       /* if so many lead nowhere, the rest are like them */
+    LONG_DELAY_LEVELS = 3,    /* a container with more is entered so much later, as it may use up the budget */
+    LOOP_SLOTS = 4,
     TAG_BITS = 3,
 };
 
@@ -67,6 +80,18 @@ static uint32_t add_function(struct search *search, uintptr_t code, unsigned lev
         search, (struct search_node){.object = code, .step = STEP_FUNCTION, .level = (uint8_t)level, .is_done = true});
 }
 
+/* Its length is noted as soon as it is found, since the budget may not last until it is entered. */
+static void note_container(struct search *search, const struct object *object, uint32_t index, bool is_known)
+{
+    struct found_container container = {object->address, search->nodes.items[index].group,
+                                        object_length(&search->objects, object), index, search->level >= LIBRARY_LEVEL};
+    for (size_t i = 0; is_known && i < search->containers.count; i++)
+        if (search->containers.items[i].address == object->address)
+            search->containers.items[i] = container;
+    if (!is_known && container.length && object->form != FORM_TUPLE)
+        vector_push(&search->containers, container);
+}
+
 /* False if the object can lead to no container. */
 static bool add_child(struct search *search, uint32_t parent, enum step step, struct reference reference)
 {
@@ -78,11 +103,15 @@ static bool add_child(struct search *search, uint32_t parent, enum step step, st
     if (object.form == FORM_NONE || object.form == FORM_MODULE ||
         (object.form >= FORM_STRING && object.form <= FORM_INERT))
         return false;
-    bool is_grouped = from->is_grouped || step == STEP_ITEM;
+    bool is_grouped = from->is_grouped || step == STEP_ITEM, is_known = table_find(&search->places, object.address);
     uintptr_t name = step == STEP_ITEM ? 0 : reference.key;
-    add_node(search, (struct search_node){object.address, reference.slot, name,
-                                          is_grouped ? hash_pair(from->group, name) | 1 : object.address, parent,
-                                          (uint8_t)step, (uint8_t)level, is_grouped, false});
+    size_t count = search->nodes.count;
+    uint32_t index =
+        add_node(search, (struct search_node){object.address, reference.slot, name,
+                                              is_grouped ? hash_pair(from->group, name) | 1 : object.address, parent,
+                                              (uint8_t)step, (uint8_t)level, is_grouped, false});
+    if (index == count && object_has_items(&object))
+        note_container(search, &object, index, is_known);
     return true;
 }
 
@@ -164,18 +193,56 @@ static void enter_function(struct search *search, const struct object *function)
 
 static void enter_items(struct search *search, uint32_t index, const struct object *object, struct references *found)
 {
-    enum { TELLING_ITEMS = 32 }; /* if so many lead nowhere, the rest are like them */
     uint64_t length = object_length(&search->objects, object);
-    if (length && object->form != FORM_TUPLE)
-        vector_push(&search->containers, (struct found_container){object->address, search->nodes.items[index].group,
-                                                                  length, index, search->level >= LIBRARY_LEVEL});
+    struct search_node *node = &search->nodes.items[index];
     if (length > MOST_ITEMS || object->form == FORM_SET)
         return;
+    if (length > TELLING_ITEMS && search->level - node->level < LONG_DELAY_LEVELS) {
+        node->is_done = false;
+        return;
+    }
     object_items(&search->objects, object, 0, length, found);
+    size_t count = search->containers.count;
     bool leads_on = false;
     for (size_t i = 0; i < found->count && (leads_on || i < TELLING_ITEMS); i++)
         leads_on |= add_child(search, index, STEP_ITEM, found->items[i]);
+    search->containers.count = has_room(search) ? search->containers.count : count;
     found->count = 0;
+}
+
+/* The variables of a frame, and the generators that its loops are taking from: those stand right after the variables.
+ */
+static void add_variables(struct search *search, uintptr_t frame, uintptr_t code, unsigned level)
+{
+    struct objects *objects = &search->objects;
+    struct reference variables[MOST_VARIABLES];
+    struct references found = REFERENCES_IN(variables);
+    size_t count = min_u64(code_variable_count(objects, code), MOST_VARIABLES);
+    for (size_t i = 0; i < count + LOOP_SLOTS; i++) {
+        uintptr_t slot = python_frame_slots(objects->python, frame) + i * sizeof slot;
+        uintptr_t word = objects_read_word(objects, slot), object = word & ~(uintptr_t)TAG_BITS;
+        if (!word || (word & TAG_BITS) == TAG_BITS)
+            continue;
+        if (i < count)
+            variables[found.count++] = (struct reference){object, slot, code_variable_name(objects, code, i), false};
+        else if (object_at(objects, object).form == FORM_GENERATOR && has_room(search))
+            add_node(search, (struct search_node){.object = object, .step = STEP_LOOP, .level = (uint8_t)(level + 1)});
+    }
+    /* The frame may have returned meanwhile, and its place be another function's. */
+    remote_memory_refresh(&search->executing->memory);
+    if (found.count && frame_code(objects, frame) == code)
+        add_named(search, add_function(search, code, level), &found);
+}
+
+static void enter_generator(struct search *search, uintptr_t generator)
+{
+    uintptr_t frame = generator_frame(&search->objects, generator), code = frame_code(&search->objects, frame);
+    char *text = search->executing->text;
+    if (!code || !object_reference_count(&search->objects, generator))
+        return;
+    cpython_spell(search->objects.python, code, text, sizeof search->executing->text);
+    add_variables(search, frame, code,
+                  search->level + (is_library_file(text + strlen(text) + 1) ? LIBRARY_FRAME_LEVEL : 0));
 }
 
 static void enter_all_modules(struct search *search, const struct object *modules, struct references *found)
@@ -207,6 +274,8 @@ static void enter(struct search *search, uint32_t index, struct references found
         enter_items(search, index, &object, &found);
     } else if (object.form == FORM_FUNCTION) {
         enter_function(search, &object);
+    } else if (object.form == FORM_GENERATOR) {
+        enter_generator(search, object.address);
     } else if (object.form == FORM_LRU_CACHE) {
         add_child(search, index, STEP_CACHE, (struct reference){.object = lru_cache_dict(&search->objects, &object)});
     } else if (object.form == FORM_CELL) {
@@ -216,27 +285,6 @@ static void enter(struct search *search, uint32_t index, struct references found
     }
     object_attributes(&search->objects, &object, &found);
     add_named(search, index, &found);
-}
-
-static void add_frame(struct search *search, const struct interpreted_frame *frame, uintptr_t globals, bool is_library)
-{
-    struct objects *objects = &search->objects;
-    add_module(search, globals, is_library ? LIBRARY_LEVEL : 0);
-    struct reference variables[MOST_VARIABLES];
-    struct references found = REFERENCES_IN(variables);
-    size_t count = min_u64(code_variable_count(objects, frame->function), MOST_VARIABLES);
-    for (size_t i = 0; i < count; i++) {
-        uintptr_t slot = python_frame_slots(objects->python, frame->address) + i * sizeof slot;
-        uintptr_t word = objects_read_word(objects, slot);
-        if (word && (word & TAG_BITS) != TAG_BITS)
-            variables[found.count++] = (struct reference){word & ~(uintptr_t)TAG_BITS, slot,
-                                                          code_variable_name(objects, frame->function, i), false};
-    }
-    /* The frame may have returned meanwhile, and its place be another function's. */
-    remote_memory_refresh(&search->executing->memory);
-    if (found.count && (objects_read_word(objects, frame->address + objects->python->layout.code) &
-                        ~(uintptr_t)TAG_BITS) == frame->function)
-        add_named(search, add_function(search, frame->function, is_library ? LIBRARY_FRAME_LEVEL : 0), &found);
 }
 
 /* False if the thread is inside an import of a library. */
@@ -252,8 +300,11 @@ static bool add_frames(struct search *search, const struct python_thread *thread
             continue;
         const char *file = text + strlen(text) + 1;
         is_importing = is_library_file(file) && (is_importing || starts_with(file, "<frozen importlib"));
-        if (!is_importing)
-            add_frame(search, frame, reader->stack.marks[i].globals, is_library_file(file));
+        if (is_importing)
+            continue;
+        bool is_library = is_library_file(file);
+        add_module(search, reader->stack.marks[i].globals, is_library ? LIBRARY_LEVEL : 0);
+        add_variables(search, frame->address, frame->function, is_library ? LIBRARY_FRAME_LEVEL : 0);
     }
     return !is_importing;
 }

@@ -177,6 +177,26 @@ def in_a_thread():
 
 
 @case
+def in_a_generator():
+    def batches():
+        made = []
+        while True:
+            made.append(data())
+            yield made[-1]
+
+    for _ in batches():
+        time.sleep(0.004)
+
+
+@case
+def many_lists_of_instances():
+    by_user = collections.defaultdict(list)
+    for number in rounds():
+        for i in range(100):
+            by_user[SECRET + str((number + i) % 50)].append(Sample(data(SIZE // 100)))
+
+
+@case
 def two_keepers():
     for _ in rounds():
         results.append(data(SIZE * 2 // 3))
