@@ -67,6 +67,8 @@ static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
                        "time_us pid id kind containers length since_us added kept_bytes shared_bytes before_bytes "
                        "process_bytes name function",
                        STRINGS_FROM(keeper_record, name)},
+    [RECORD_OBJECT] = {"object", "module file_bytes offset", OBJECT_FIRST_BYTE, 0},
+    [RECORD_HEAP] = {"heap", "time_us process kept_bytes most_bytes flags", STRINGS_FROM(heap_record, flags)},
 };
 
 const struct record_schema *record_schema(uint64_t type)

@@ -2,12 +2,13 @@
   program: node *
   unit: M
   from: [command, NODE_OPTIONS]
+  default: node
+  valued-options: [-r, --require, -e, --eval, -p, --print, -C, --conditions, --import, --loader, --env-file, --title]
   source: node --v8-options
 
 - is: garbage
   frame: [libnode*, node]
   fact: mapped
-  untested: no job was run into this
 
 - for: too-big
   frame: [libnode*, node]

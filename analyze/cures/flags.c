@@ -16,9 +16,9 @@ struct flag_form flag_form_of(const char *text)
 
 static const char *take_field(struct flag_rule *rule, const struct entry_field *field)
 {
-    enum key { FLAG, PROGRAM, UNIT, TIMES, FROM, SWITCHES, DEFAULT, SOURCE, UNTESTED, KEYS };
-    static const char *const keys[KEYS] = {FLAG_KEY,   "program", "unit",   "times",   "from",
-                                           "switches", "default", "source", "untested"};
+    enum key { FLAG, PROGRAM, UNIT, TIMES, FROM, SWITCHES, DEFAULT, LEAST, VALUED, SOURCE, UNTESTED, KEYS };
+    static const char *const keys[KEYS] = {FLAG_KEY,  "program", "unit",           "times",  "from",    "switches",
+                                           "default", "initial", "valued-options", "source", "untested"};
     const char *text = field->texts.items[0];
     uint64_t bytes = 0;
     switch ((enum key)entry_word_index(field->key, keys, KEYS)) {
@@ -46,6 +46,12 @@ static const char *take_field(struct flag_rule *rule, const struct entry_field *
         rule->defaults_to_node = strcasecmp(text, "node") == 0;
         rule->default_value = rule->defaults_to_node ? NULL : text;
         return rule->defaults_to_node || parse_size(text, 1, &bytes) ? NULL : "\"default\" must be a size, or node";
+    case LEAST:
+        rule->initial = text;
+        return flag_form_of(text).option ? NULL : "\"initial\" is a flag, and ends in {size} or {number}";
+    case VALUED:
+        rule->valued_options = field;
+        return NULL;
     case SOURCE:
     case UNTESTED:
         return NULL;

@@ -8,11 +8,13 @@
 
 struct flag_rule {
     const struct entry_field *programs, *spellings;
-    const struct entry_field *times;  /* options whose value is the number of copies; may be NULL */
-    const struct entry_field *places; /* variables and FLAG_FROM_COMMAND, the strongest first; may be NULL */
-    const char *switches;             /* letters without a value, which a short flag may follow, as in `sort -nS` */
-    const char *default_value;        /* may be NULL */
-    bool defaults_to_node;            /* it takes a share of the node's RAM where it is told nothing */
+    const struct entry_field *times;          /* options whose value is the number of copies; may be NULL */
+    const struct entry_field *places;         /* variables and FLAG_FROM_COMMAND, the strongest first; may be NULL */
+    const struct entry_field *valued_options; /* that take the next word; if given, options end at the first operand */
+    const char *initial;       /* the flag for the size that it starts with, which may not be the larger; may be NULL */
+    const char *switches;      /* letters without a value, which a short flag may follow, as in `sort -nS` */
+    const char *default_value; /* may be NULL */
+    bool defaults_to_node;     /* it takes a share of the node's RAM where it is told nothing */
     uint64_t bare_unit;
 };
 

@@ -9,8 +9,9 @@
 #include "memtrace/units.h"
 
 enum {
-    NEAR_LINES = 6,      /* on either side: what is done with a result is seldom further away */
-    BUDGET_PERCENT = 60, /* of the room: the rest is for what a program takes beside its own budget */
+    NEAR_LINES = 6,           /* on either side: what is done with a result is seldom further away */
+    BUDGET_PERCENT = 60,      /* of the room: the rest is for what a program takes beside its own budget */
+    MOST_BUDGET_PERCENT = 85, /* for a setting that covers all of the program, and that it may pass for a moment */
     MOST_OWN_LINES = 16,
 };
 
@@ -67,6 +68,8 @@ static struct scene scene_of(const struct cure_query *query)
     for (size_t i = 0; i < MOST_QUERY_FACTS; i++)
         if (query->facts[i])
             vector_push(&scene.texts[ASPECT_FACT], query->facts[i]);
+    if (query->process && (query->process->is_go || query->process->runs_jvm))
+        vector_push(&scene.texts[ASPECT_FACT], query->process->is_go ? "go" : "jvm");
     return scene;
 }
 
@@ -154,15 +157,18 @@ static const char *figure_text(const struct cure_query *query, const struct rule
 {
     uint64_t budget_bytes = percent_of(room_for(query, rule), BUDGET_PERCENT),
              each_mib = round_mib(budget_bytes / max_u64(query->workers, 1));
-    const uint64_t values[FIGURE_UNKNOWN] = {[FIGURE_LIMIT] = query->limit_bytes,
-                                             [FIGURE_MEM] = query->mem_bytes,
-                                             [FIGURE_HELD] = query->held_bytes,
-                                             [FIGURE_BUDGET] = round_mib(budget_bytes),
-                                             [FIGURE_BUDGET_MIB] = round_mib(budget_bytes),
-                                             [FIGURE_BUDGET_EACH] = each_mib,
-                                             [FIGURE_BUDGET_EACH_MIB] = each_mib,
-                                             [FIGURE_WORKERS] = query->workers,
-                                             [FIGURE_FIT] = query->fitting_workers};
+    const uint64_t values[FIGURE_UNKNOWN] = {
+        [FIGURE_LIMIT] = query->limit_bytes,
+        [FIGURE_MEM] = query->mem_bytes,
+        [FIGURE_HELD] = query->held_bytes,
+        [FIGURE_BUDGET] = round_mib(budget_bytes),
+        [FIGURE_BUDGET_MIB] = round_mib(budget_bytes),
+        [FIGURE_BUDGET_EACH] = each_mib,
+        [FIGURE_BUDGET_EACH_MIB] = each_mib,
+        [FIGURE_MOST_EACH_MIB] =
+            round_mib(percent_of(room_for(query, rule), MOST_BUDGET_PERCENT) / max_u64(query->workers, 1)),
+        [FIGURE_WORKERS] = query->workers,
+        [FIGURE_FIT] = query->fitting_workers};
     uint64_t value = values[figure];
     if (!value)
         return NULL;

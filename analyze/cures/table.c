@@ -12,7 +12,8 @@ static struct cure_table *the_table;
 size_t figure_at(const char *text, enum figure *figure)
 {
     static const char *const names[FIGURE_UNKNOWN] = {
-        "limit", "mem", "held", "budget", "budget_mib", "budget_each", "budget_each_mib", "workers", "fit"};
+        "limit",           "mem",           "held",    "budget", "budget_mib", "budget_each",
+        "budget_each_mib", "most_each_mib", "workers", "fit"};
     size_t length = *text == '{' ? strspn(text + 1, "abcdefghijklmnopqrstuvwxyz_") : 0;
     if (!length || text[length + 1] != '}')
         return 0;

@@ -3,12 +3,11 @@
 #include <fnmatch.h>
 
 #include "base/intern.h"
-#include "symbols/frame_rank.h"
 
 static const char *file_of(const struct frame *frame)
 {
-    const char *path = frame_is_python(frame) ? frame->file : frame->module;
-    const char *below = path && frame_is_python(frame) ? python_module_path(path) : NULL;
+    const char *path = frame->language == FRAME_NATIVE ? frame->module : frame->file,
+               *below = frame_library_file(frame);
     return below ? below : path ? base_name(path) : "";
 }
 

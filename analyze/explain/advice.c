@@ -82,7 +82,7 @@ const struct process *advice_sizing_runtime(const struct report *report)
     const struct process *largest = NULL;
     FOR_EACH (process, &report->facts.processes)
         if (report->outcome.kind == OUTCOME_COMPLETED && process_is_of_job(process) &&
-            (!largest || process->peak_bytes > largest->peak_bytes) && heap_percent_of_limit(process) &&
+            (!largest || process->peak_bytes > largest->peak_bytes) && heap_percent_of_limit(process, &report->facts) &&
             heap_most_bytes(process, &report->facts))
             largest = process;
     return largest;
@@ -93,7 +93,9 @@ static uint64_t limit_for_same_heap(const struct report *report)
 {
     const struct process *runtime = advice_sizing_runtime(report);
     uint64_t limit_bytes = heap_visible_limit_bytes(&report->facts);
-    return runtime ? min_u64(rounded(scale(runtime->peak_bytes, 100, heap_percent_of_limit(runtime))), limit_bytes) : 0;
+    return runtime ? min_u64(rounded(scale(runtime->peak_bytes, 100, heap_percent_of_limit(runtime, &report->facts))),
+                             limit_bytes)
+                   : 0;
 }
 
 /* Whether the user's own line asked for this one block. A library's call goes on to ask for more, and so does a loop.
@@ -104,7 +106,7 @@ static bool is_lone_block(const struct report *report, const struct crossing *cr
     const struct stack *stack = crossing->holder.stack;
     size_t library_frames = 0, inside_own = 0;
     for (size_t i = 0; stack && i < stack->count; i++) {
-        library_frames += frame_is_python(&stack->frames[i]) && !frame_is_own(&stack->frames[i]) &&
+        library_frames += frame_is_followed(&stack->frames[i]) && !frame_is_own(&stack->frames[i]) &&
                           stack->frames[i].rank != FRAME_RANK_RUNTIME;
         inside_own = frame_is_own(&stack->frames[i]) ? library_frames : inside_own;
     }

@@ -5,6 +5,7 @@
 #include "explain/loading.h"
 #include "ledger/holder_traits.h"
 #include "memtrace/trend.h"
+#include "run/survivors.h"
 
 #define FILLING_US (2 * SECOND_US)     /* a program that only fills memory is through its limit sooner than this */
 #define LONG_CALL_US (120 * SECOND_US) /* a call that grows for longer may hide a loop with no end */
@@ -14,6 +15,7 @@ enum {
     LEAST_MARKED_ROUNDS = 4,    /* where the job itself says that they are rounds */
     FEW_ROUNDS_PERCENT = 34,    /* of the gain: with more in one call of the line, there were three rounds at most */
     KEPT_PERCENT = 33,          /* of its ceiling: a buffer that is copied into one twice as large falls to half */
+    SURVIVING_PERCENT = 10,     /* of the gain: what is in use after a collection varies by less */
     CAUSE_PERCENT = 25,         /* of the job's memory */
     LASTING_CAUSE_PERCENT = 10, /* growth through most of a run that memory stopped used up its headroom */
     NEW_PHASE_PERCENT = 12,     /* of the job's memory: a smaller crossing is only the last straw */
@@ -123,6 +125,7 @@ static bool has_finished_worker(const struct track *track)
 
 struct rounds {
     uint64_t calls, largest_call_bytes; /* of the row's line, as far as threads were seen in it */
+    uint64_t temporary_bytes;           /* the most that a call gave back as it ended */
     uint64_t blocks, requests;          /* new blocks in each process, and how often its request rose */
 };
 
@@ -135,6 +138,9 @@ static struct rounds count_rounds(const struct track *track)
     for (const struct timeline_entry *entry = first + 1; entry <= last; entry++) {
         if (!entry->call_us || entry->call_us != call->call_us) {
             rounds.calls += entry->call_us && entry->largest_bytes > entry[-1].largest_bytes;
+            if (entry->call_us && call->call_us)
+                rounds.temporary_bytes =
+                    max_u64(rounds.temporary_bytes, excess(entry[-1].largest_bytes, entry->largest_bytes));
             call = entry;
         }
         rounds.largest_call_bytes =
@@ -175,6 +181,31 @@ static bool may_fill_unseen_request(const struct track *track)
     return false;
 }
 
+enum content { CONTENT_UNKNOWN, CONTENT_DATA, CONTENT_GARBAGE };
+
+/* What a collector's heap has grown by. It is data if more and more of it survived, in both halves of the rise. */
+static enum content content_of(const struct track *track)
+{
+    const struct facts *facts = track->search->facts;
+    const struct trend *trend = &track->trend;
+    uint64_t pid = track->row->pid, least_bytes = percent_of(trend->gained_bytes, SURVIVING_PERCENT);
+    if (!holder_has_trait(track->row, &facts->processes, TRAIT_GARBAGE))
+        return CONTENT_DATA;
+    const struct heap_record *first = survivors_until(facts, pid, trend->from_us),
+                             *middle = survivors_until(facts, pid, trend->half_us),
+                             *last = survivors_until(facts, pid, track->search->ledger->time_us);
+    if (middle && last && last->kept_bytes < middle->kept_bytes + least_bytes &&
+        ceiling_until(track, last->time_us) >=
+            ceiling_until(track, middle->time_us) + percent_of(trend->gained_bytes, KEPT_PERCENT))
+        return CONTENT_GARBAGE;
+    first = first ? first : survivors_after(facts, pid, trend->from_us);
+    middle = first && (!middle || middle <= first) ? survivors_after(facts, pid, first->time_us) : middle;
+    return middle && last && middle->kept_bytes >= first->kept_bytes + least_bytes &&
+                   last->kept_bytes >= middle->kept_bytes + least_bytes
+               ? CONTENT_DATA
+               : CONTENT_UNKNOWN;
+}
+
 static enum growth_reading read_rounds(const struct track *track)
 {
     const struct holder *row = track->row;
@@ -185,9 +216,13 @@ static enum growth_reading read_rounds(const struct track *track)
                     (is_regrown && max_u64(rounds.requests, rounds.calls) >= LEAST_ROUNDS);
     if (!has_many && !(is_slow && (is_opaque(row) || is_regrown)))
         return GROWTH_NONE;
-    bool has_few_calls = rounds.largest_call_bytes >= percent_of(track->trend.gained_bytes, FEW_ROUNDS_PERCENT);
-    bool holds_garbage = holder_has_trait(row, &track->search->facts->processes, TRAIT_GARBAGE);
-    return has_few_calls || holds_garbage || works_on_finished_input(track) || may_fill_unseen_request(track)
+    bool has_few_calls = excess(rounds.largest_call_bytes, rounds.temporary_bytes) >=
+                         percent_of(excess(track->trend.gained_bytes, rounds.temporary_bytes), FEW_ROUNDS_PERCENT);
+    enum content content = content_of(track);
+    if (content == CONTENT_GARBAGE)
+        return GROWTH_NONE;
+    return has_few_calls || content == CONTENT_UNKNOWN || works_on_finished_input(track) ||
+                   may_fill_unseen_request(track)
                ? GROWTH_UNCLEAR
                : GROWTH_ENDLESS;
 }

@@ -7,8 +7,10 @@
  *                    being read, or a worker that did the same has finished
  *   one call         a thread stayed in one call of the row's line (call.h)
  *   no end           it came in many rounds: of the user's loop, or else of like allocations
- *   unclear          it came in a few rounds, or in a heap that also holds garbage, or in a call of many minutes, or in
- *                    a late phase of native code that has read its input
+ *   unclear          it came in a few rounds, or in a heap that may be filling with garbage, or in a call of many
+ * minutes, or in a late phase of native code that has read its input
+ *
+ * A heap that is seen to grow by garbage alone, because no more of it survives its collections, is not growing.
  *
  * Where the job marks its rounds (rounds.h), those are believed: a few are enough, also inside one call.
  *

@@ -17,21 +17,6 @@ enum {
     RAN_BESIDE_PERCENT = 6,  /* a process that held less than this share of the others' ran at another time */
 };
 
-/* These size themselves from the node's RAM when they are told nothing and do not see the limit. */
-static struct oversized_heap find_default(const struct report *report)
-{
-    const struct process *process =
-        report->crossing.is_found ? report_process(report, report->crossing.share.pid) : NULL;
-    if (!process || !heap_flag_of(process, 0).follows_node)
-        return (struct oversized_heap){0};
-    uint64_t bytes = 0;
-    FOR_EACH (share, &report->ledger.shares)
-        bytes = share->pid == process->pid ? max_u64(bytes, share->requested_bytes) : bytes;
-    return (struct oversized_heap){bytes >= percent_of(report->limit.bytes, TOO_HIGH_BY_DEFAULT_PERCENT) ? process
-                                                                                                         : NULL,
-                                   HEAP_FROM_NODE, .bytes = bytes};
-}
-
 /* What a lower setting could free: all that the process holds, or of a runtime its collected heap. */
 static uint64_t governed_bytes(const struct report *report, const struct process *process)
 {
@@ -78,7 +63,7 @@ static struct oversized_heap find_several(const struct report *report)
             governed_bytes(report, process) < percent_of(min_u64(bytes, report->ledger.bytes), NOTABLE_PERCENT))
             continue;
         heap.count++;
-        heap.origin = heap_percent_of_limit(process) ? HEAP_FROM_SEVERAL_SHARES : heap.origin;
+        heap.origin = heap_percent_of_limit(process, &report->facts) ? HEAP_FROM_SEVERAL_SHARES : heap.origin;
         has_victim |= process->is_victim;
         heap.bytes += min_u64(bytes, UNBOUNDED_ROOM_BYTES);
         held_bytes += *own_bytes;
@@ -91,6 +76,22 @@ static struct oversized_heap find_several(const struct report *report)
         heap.count > 1 && held_bytes >= percent_of(report->ledger.bytes, MOST_PERCENT) &&
         heap.bytes >= percent_of(report->limit.bytes, has_victim ? TOO_HIGH_IF_KILLED_PERCENT : TOO_HIGH_PERCENT);
     return is_cause ? heap : (struct oversized_heap){0};
+}
+
+/* These size themselves from the node's RAM when they are told nothing and do not see the limit. */
+static struct oversized_heap find_default(const struct report *report)
+{
+    const struct process *process =
+        report->crossing.is_found ? report_process(report, report->crossing.share.pid) : NULL;
+    if (!process || !heap_flag_of(process, 0).follows_node)
+        return (struct oversized_heap){0};
+    uint64_t known_bytes = heap_most_bytes(process, &report->facts), bytes = known_bytes;
+    FOR_EACH (share, &report->ledger.shares)
+        bytes = !known_bytes && share->pid == process->pid ? max_u64(bytes, share->requested_bytes) : bytes;
+    bool is_cause =
+        bytes >= percent_of(report->limit.bytes, TOO_HIGH_BY_DEFAULT_PERCENT) &&
+        (!known_bytes || (was_used(report, process, true) && !heap_percent_of_limit(process, &report->facts)));
+    return (struct oversized_heap){is_cause ? process : NULL, HEAP_FROM_NODE, .bytes = bytes};
 }
 
 static struct oversized_heap find_one(const struct report *report)
@@ -106,8 +107,8 @@ static struct oversized_heap find_one(const struct report *report)
             was_used(report, process, flag.is_default))
             return (struct oversized_heap){process, HEAP_FROM_FLAG, .bytes = bytes};
         const char *percentage = process->is_victim ? heap_java_percentage(process) : NULL;
-        if (percentage && strtoull(percentage, NULL, 10) >= TOO_HIGH_IF_KILLED_PERCENT &&
-            was_used(report, process, false))
+        if (percentage && heap_percent_of_limit(process, &report->facts) &&
+            strtoull(percentage, NULL, 10) >= TOO_HIGH_IF_KILLED_PERCENT && was_used(report, process, false))
             return (struct oversized_heap){process, .origin = HEAP_FROM_PERCENTAGE};
     }
     return find_default(report);
@@ -121,7 +122,12 @@ struct oversized_heap oversized_heap_find(const struct report *report)
     if (heap.process)
         return heap;
     heap = find_one(report);
-    heap.room_bytes = heap.process ? heap_room_bytes(report, heap.process) : 0;
+    if (!heap.process)
+        return heap;
+    uint64_t outside_bytes =
+        excess(ledger_process_bytes(&report->ledger, heap.process->pid), governed_bytes(report, heap.process));
+    heap.room_bytes = max_u64(excess(heap_room_bytes(report, heap.process), outside_bytes),
+                              percent_of(report->limit.bytes, LEAST_ROOM_PERCENT));
     return heap;
 }
 
@@ -130,7 +136,7 @@ static bool ended_as_if_full(const struct process *process)
 {
     enum { SHELL_SIGNAL_STATUS = 128 };
     return process_runs(process, "java") ? process->exit_code && process->exit_code < SHELL_SIGNAL_STATUS
-                                         : process->signal == SIGABRT;
+                                         : process_runs(process, "node") && process->signal == SIGABRT;
 }
 
 const struct process *full_heap_find(const struct report *report)

@@ -51,6 +51,7 @@ static void note_capacities(struct report *report)
                                  "is known only for its earlier part."},
         {CAPACITY_PYTHON_THREADS, "Of a Python process with more than 256 threads, only the oldest were seen running."},
         {CAPACITY_MODULES, "A process had more than 2,047 libraries on its stacks, so stacks end at the later ones."},
+        {CAPACITY_OBJECTS, "Julia compiled more code than a trace keeps, so later functions have no names."},
     };
     for (size_t i = 0; i < LENGTH_OF(notes); i++)
         if (report->facts.notes[NOTE_CAPACITY] & notes[i].capacity)
@@ -74,6 +75,11 @@ void notes_collect(struct report *report, const struct catalog *catalog)
     if (facts->notes[NOTE_PYTHON_UNSUPPORTED])
         add(report,
             "This Python is a debug build or a version that memtrace does not know, so its stacks are native ones.");
+    if (facts->notes[NOTE_R_UNSUPPORTED])
+        add(report, "This R is a version that memtrace does not know, so its stacks are native ones.");
+    if (facts->notes[NOTE_JULIA_UNLISTED])
+        add(report, "This Julia did not list the code that it compiled, so your functions are missing from its stacks. "
+                    "Run again with ENABLE_GDBLISTENER=1.");
     if (facts->notes[NOTE_PYTHON_FREE_THREADED])
         add(report, "Free-threaded Python takes its objects from large mappings, so they count for the line that made "
                     "the mapping. To see more of their lines, run again with MIMALLOC_ARENA_RESERVE=0.");

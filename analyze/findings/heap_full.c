@@ -5,20 +5,19 @@
 #include "explain/verdict.h"
 #include "run/heap_flags.h"
 
-static const char *origin_of(const struct process *process, const struct heap_flag *flag)
+static const char *origin_of(const struct report *report, const struct process *process, const struct heap_flag *flag)
 {
-    if (flag->variable)
-        return intern_format(", set by %s in %s%s", flag->text, flag->variable,
-                             flag->overridden ? intern_format(", which overrides the command's %s", flag->overridden)
-                                              : "");
-    return heap_percent_of_limit(process) ? ", which it derives from the limit" : "";
+    const char *origin = heap_percent_of_limit(process, &report->facts) ? ", which it derives from the limit" : "";
+    if (flag->variable || flag->overridden || flag->stray)
+        origin = flag->text ? intern_format(", set by %s%s", flag->text, heap_flag_place(flag)) : origin;
+    return intern_format("%s%s", origin, heap_flag_rivals(flag));
 }
 
 /* In lower case, to follow "try". */
 static const char *remedy_for(const struct report *report, const struct process *process, const struct heap_flag *flag,
                               uint64_t heap_bytes)
 {
-    if (flag->overridden)
+    if (flag->variable && flag->overridden_bytes > flag->bytes)
         return intern_format("without that flag in %s", flag->variable);
     uint64_t larger_bytes = advice_larger_heap(heap_bytes);
     uint64_t mem_bytes = report->advice.mem_bytes;
@@ -33,6 +32,8 @@ static void add_for_words(const struct report *report, const struct last_words *
 {
     struct cure_query query = query_about_process(report, FINDING_HEAP_FULL, words->process);
     query.facts[1] = heap_bytes ? "known-heap" : NULL;
+    query.facts[2] =
+        words->process != report->outcome.command || process_typed_command(words->process) ? "wrapped" : NULL;
     struct cure cure =
         cure_find(&query, heap_bytes ? NULL : "Raise the size of its heap, and leave room for it in --mem.");
     const char *message = intern_format("%s (pid %" PRIu64 ") ended with %s.%s", process_program(words->process),
@@ -53,7 +54,7 @@ void find_heap_full(const struct report *report, finding_list *found)
     if (words.process)
         add_for_words(report, &words,
                       remedy ? intern_format(" Its heap may take %s%s. Try %s.", SIZE(heap_bytes),
-                                             origin_of(process, &flag), remedy)
+                                             origin_of(report, process, &flag), remedy)
                              : "",
                       heap_bytes, found);
     else
@@ -61,5 +62,5 @@ void find_heap_full(const struct report *report, finding_list *found)
                     "%s (pid %" PRIu64 ") ended %s, and had used as much as its heap may take: %s%s. If its own "
                     "message says that it ran out of memory, try %s.",
                     process_program(process), process->pid, process_end_phrase(process), SIZE(heap_bytes),
-                    origin_of(process, &flag), remedy);
+                    origin_of(report, process, &flag), remedy);
 }

@@ -42,14 +42,6 @@ static uint64_t input_bytes(const struct report *report, const struct holder *st
     return bytes;
 }
 
-static uint64_t process_bytes(const struct ledger *ledger, uint64_t pid)
-{
-    uint64_t bytes = 0;
-    FOR_EACH (share, &ledger->shares)
-        bytes += share->pid == pid ? share->resident_bytes : 0;
-    return bytes;
-}
-
 static const char *diagnosis_of(const struct report *report, const struct holder *row, const struct call *call)
 {
     const struct crossing *crossing = &report->crossing;
@@ -73,7 +65,7 @@ static const char *diagnosis_of(const struct report *report, const struct holder
                                      : NULL;
     if (tool)
         return intern_format("%s held %s.", process_program(tool),
-                             describe_share(report, process_bytes(&report->ledger, row->pid)));
+                             describe_share(report, ledger_process_bytes(&report->ledger, row->pid)));
     return intern_format("%s held %s%s.", row_label(row), describe_share(report, row->resident_bytes),
                          has_crossed ? "" : ", which left no room for what came next");
 }
@@ -112,6 +104,7 @@ void find_too_big(const struct report *report, finding_list *found)
         return;
     }
     query.mechanism = FINDING_TOO_BIG;
+    query.facts[0] = row->blocks <= 1 && holder_will_be_filled(row) ? "one-block" : NULL;
     /* A loop that keeps a part of each record of its input has an end, and yet the cure of a leak. */
     query.is_also_growth = report->advice.evidence == EVIDENCE_INPUT && !call.line;
     /* The finding on a stall has already said to ask for more. */

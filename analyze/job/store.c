@@ -1,8 +1,10 @@
 #include "job/store.h"
 
 #include "base/intern.h"
+#include "memtrace/r_calls.h"
 #include "run/outcome.h"
 #include "symbols/binaries.h"
+#include "symbols/stacks.h"
 #include "trace/append.h"
 #include "trace/remote_writer.h"
 #include "trace/weights.h"
@@ -74,7 +76,7 @@ static void note_missing(struct stored *result, const char *path)
 /* A name without a line is looked up again by a full run, as the debug information may have been installed since. */
 static void store_address(struct storer *storer, const struct module *module, const struct link *link)
 {
-    struct locations known = catalog_stored(&storer->catalog, link->owner, link->position), found = {0};
+    struct locations known = catalog_stored(&storer->catalog, link), found = {0};
     if (!known.count || (!known.items->line && !storer->is_quick))
         found = binary_locate(module, link->position);
     if (known.count && (!found.count || !found.items->line)) {
@@ -88,6 +90,16 @@ static void store_address(struct storer *storer, const struct module *module, co
     storer->result.added_addresses += found.count > 0;
     if (!found.count && module->path[0] == '/' && !binary_is_available(module))
         note_missing(&storer->result, module->path);
+}
+
+/* The script may be edited as soon as the job has failed. */
+static void store_r_place(struct storer *storer, uint32_t id)
+{
+    const struct link *link = &storer->catalog.links.items[id - 1];
+    struct frame frame = stack_interpreted_frame(&storer->catalog, link);
+    if (!catalog_stored(&storer->catalog, link).count && (frame.file || frame.is_passing))
+        appender_add(&storer->appender, RECORD_SYMBOL,
+                     &(struct symbol_record){0, id, 0, frame.line, frame.function, frame.file});
 }
 
 static bool has_time(const struct storer *storer)
@@ -107,14 +119,17 @@ static void store_modules(struct storer *storer, bool wants_own)
         for (uint32_t id = weighed->stack; id && !is_walked[id]; id = catalog->links.items[id - 1].caller) {
             const struct link *link = &catalog->links.items[id - 1];
             is_walked[id] = true;
-            if (link->language != FRAME_NATIVE || !link->owner)
+            const struct module *module =
+                link->language == FRAME_NATIVE && link->owner ? &catalog->modules.items[link->owner - 1] : NULL;
+            bool is_wanted = module ? module_is_foreign(module) != wants_own
+                                    : link->language == FRAME_R && link->position >= R_POSITION_IS_HASHED;
+            if (!is_wanted || table_find(&storer->seen, link_place_key(link)))
                 continue;
-            const struct module *module = &catalog->modules.items[link->owner - 1];
-            bool *is_seen = table_at(&storer->seen, hash_pair(link->owner, link->position) | 1);
-            if (!*is_seen && module_is_foreign(module) != wants_own) {
-                *is_seen = true;
+            table_at(&storer->seen, link_place_key(link));
+            if (module)
                 store_address(storer, module, link);
-            }
+            else
+                store_r_place(storer, id);
         }
     }
     free(is_walked);

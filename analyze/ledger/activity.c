@@ -101,7 +101,8 @@ uint64_t thread_since_us(const struct thread *thread, const struct frame *frame)
 const struct frame *thread_frame_at(const struct thread *thread, const struct frame *line)
 {
     for (size_t i = 0; i < thread->stack->count; i++)
-        if (thread->stack->frames[i].file == line->file && thread->stack->frames[i].line == line->line)
+        if (thread->stack->frames[i].file == line->file && thread->stack->frames[i].line == line->line &&
+            (line->line || frame_key(&thread->stack->frames[i]) == frame_key(line)))
             return &thread->stack->frames[i];
     return NULL;
 }

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/intern.h"
+#include "cures/traits.h"
 #include "symbols/demangle.h"
 
 /* These map large regions and hand them out themselves. The stack of such a mapping is only that of its first user. */
@@ -24,6 +25,8 @@ static const char *allocator_of(const struct stack *stack)
     if (!caller || !caller->module || (caller->function && strstr(caller->function, "MemoryMap")))
         return NULL;
     const char *module = base_name(caller->module);
+    if (caller->function && strcmp(caller->function, "x_cgo_mmap") == 0)
+        return "Go's heap";
     for (size_t i = 0; i < LENGTH_OF(modules); i++)
         if (fnmatch(modules[i][0], module, 0) == 0)
             return intern_format("%s (%s)", modules[i][1], module);
@@ -51,6 +54,18 @@ static const char *pool_of(const struct stack *stack)
     return allocator ? allocator : reserve_of(stack);
 }
 
+/* What a runtime does for itself, with no line of the user's to blame for it. */
+static const char *upkeep_of(const struct stack *stack)
+{
+    if (stack && stack->frames->function && strcmp(stack->frames->function, "jl_compile_method_internal") == 0)
+        return "Julia's compiler";
+    for (size_t i = 0; stack && !frame_is_own(stack->lead) && i < stack->count; i++)
+        if (stack->frames[i].language == FRAME_R &&
+            frame_matches(&stack->frames[i], "package:base @(loadNamespace|library)"))
+            return "R's packages";
+    return NULL;
+}
+
 static const char *name_of(const struct site *site, const struct stack *stack)
 {
     switch (site->role) {
@@ -67,6 +82,9 @@ static const char *name_of(const struct site *site, const struct stack *stack)
         return "mappings made by direct system call";
     case ROLE_MEMTRACE:
         return "memtrace itself";
+    case ROLE_BLOCK:
+    case ROLE_SAMPLED:
+        return site->label ? site->label : upkeep_of(stack);
     default:
         return site->label;
     }
@@ -108,6 +126,14 @@ struct holder share_of_site(struct catalog *catalog, uint64_t id, uint64_t pid)
     if (site->role == ROLE_WATCHED && stack)
         return (struct holder){
             KIND_HEAP, stack, NULL, SUBJECT_WATCHED, .pid = pid, .during = stack, .pool = intern_nonempty(site->label)};
-    return (struct holder){kinds[site->role],       stack,      intern_nonempty(name_of(site, stack)),
+    struct holder share = {kinds[site->role],       stack,      intern_nonempty(name_of(site, stack)),
                            subject_of(site, stack), .pid = pid, .is_sampled = site->role == ROLE_SAMPLED};
+    /* Julia maps more of its heap for the line that has used up the last piece, so each mapping is a sample of those.
+     */
+    if (share.subject == SUBJECT_POOL && stack && stack->lead->language == FRAME_JULIA && frame_is_own(stack->lead)) {
+        share.during = stack;
+        share.pool = share.name;
+        share.name = NULL;
+    }
+    return share;
 }

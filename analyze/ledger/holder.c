@@ -166,7 +166,7 @@ const struct frame *holder_python_line(const struct holder *holder)
     const struct stack *stack = holder->stack;
     const struct frame *line = NULL;
     for (const struct frame *frame = stack ? stack->lead : NULL; frame && frame < stack->frames + stack->count; frame++)
-        line = frame_is_python(frame) && (!line || frame->rank > line->rank) ? frame : line;
+        line = frame_is_followed(frame) && (!line || frame->rank > line->rank) ? frame : line;
     return line;
 }
 
@@ -209,8 +209,8 @@ bool holder_will_be_filled(const struct holder *holder)
     if (holder->room_bytes == UNBOUNDED_ROOM_BYTES || holder->kind == KIND_COPY_ON_WRITE)
         return false;
     const struct frame *caller = holder->stack ? holder->stack->frames : NULL;
-    return holder->kind != KIND_MMAP ||
-           (caller && !frame_is_python(caller) && (frame_is_own(caller) || caller->rank == FRAME_RANK_PROGRAM) &&
-            holder->blocks <= FEW_MAPPINGS * (holder->processes + 1) &&
-            holder->requested_bytes < RESERVE_TIMES * holder->resident_bytes);
+    return holder->kind != KIND_MMAP || (caller && caller->language == FRAME_NATIVE &&
+                                         (frame_is_own(caller) || caller->rank == FRAME_RANK_PROGRAM) &&
+                                         holder->blocks <= FEW_MAPPINGS * (holder->processes + 1) &&
+                                         holder->requested_bytes < RESERVE_TIMES * holder->resident_bytes);
 }

@@ -4,7 +4,7 @@
 
 const char *holder_fact(const struct holder *holder)
 {
-    return holder->kind == KIND_MMAP ? "mapped" : NULL;
+    return holder->kind == KIND_MMAP ? "mapped" : holder->kind == KIND_OTHER_PROCESSES ? "untraced" : NULL;
 }
 
 bool holder_has_trait(const struct holder *holder, const process_list *processes, enum trait trait)

@@ -160,3 +160,11 @@ const struct holder *ledger_largest(const struct ledger *ledger, enum kind kind)
             return row;
     return NULL;
 }
+
+uint64_t ledger_process_bytes(const struct ledger *ledger, uint64_t pid)
+{
+    uint64_t bytes = 0;
+    FOR_EACH (share, &ledger->shares)
+        bytes += share->pid == pid ? share->resident_bytes : 0;
+    return bytes;
+}

@@ -46,3 +46,5 @@ uint64_t ledger_kind_bytes(const struct ledger *ledger, enum kind kind);
 
 /* The largest row of that kind, or NULL. */
 const struct holder *ledger_largest(const struct ledger *ledger, enum kind kind);
+
+uint64_t ledger_process_bytes(const struct ledger *ledger, uint64_t pid);

@@ -167,8 +167,9 @@ struct item_write written_in_source(const struct holder *holder, const struct st
 {
     const struct frame *line = holder_python_line(holder);
     bool is_partly_written = holder->room_bytes && holder->blocks == max_u64(holder->processes, 1) && !holder->during;
-    return line && frame_is_own(line) && is_partly_written && !other_writer(holder, writer) ? item_write_for(line)
-                                                                                            : (struct item_write){0};
+    return line && frame_is_python(line) && frame_is_own(line) && is_partly_written && !other_writer(holder, writer)
+               ? item_write_for(line)
+               : (struct item_write){0};
 }
 
 const char *item_write_heading(struct item_write write)

@@ -5,10 +5,12 @@
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/intern.h"
 #include "base/own_memory.h"
+#include "memtrace/linux.h"
 #include "symbols/debug_info.h"
 #include "symbols/demangle.h"
 #include "symbols/frame_rank.h"
@@ -41,6 +43,8 @@ struct binary {
 };
 
 static struct table binaries = {.value_size = sizeof(struct binary)};
+
+static struct table generated = {.value_size = sizeof(struct locations)}; /* by object and offset */
 
 static bool is_saving_memory, lacks_room;
 
@@ -92,11 +96,12 @@ static int open_in(const char *image, const struct module *module, struct stat *
                  : open_regular_file(module->path, file);
 }
 
+static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
+                                         .find_debuginfo = dwfl_standard_find_debuginfo,
+                                         .section_address = dwfl_offline_section_address};
+
 static void load(struct binary *binary, const struct module *module, int fd)
 {
-    static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
-                                             .find_debuginfo = dwfl_standard_find_debuginfo,
-                                             .section_address = dwfl_offline_section_address};
     binary->is_passed_over = (uint64_t)binary->file.st_size > address_room_bytes() / ROOM_SHARE;
     if (binary->is_passed_over) {
         lacks_room = true;
@@ -201,11 +206,87 @@ static bool is_large(const struct module *module)
 
 bool binary_is_available(const struct module *module)
 {
-    return binary_of(module) || opened(module)->is_passed_over;
+    return module->object || binary_of(module) || opened(module)->is_passed_over;
+}
+
+static struct locations locate(const struct binary *binary, uint64_t address)
+{
+    struct location found[MAX_INLINED] = {0};
+    size_t count = debug_info_locate(&binary->units, address - binary->dwarf_bias, found);
+    /* DWARF has no qualified name for a C++ function that is local to its file. */
+    const char *symbol = symbol_at(binary, address);
+    struct location *outermost = &found[count ? count - 1 : 0];
+    if (symbol && (!outermost->function || starts_with(symbol, "_Z"))) {
+        outermost->function = demangle(symbol);
+        count = max_u64(count, 1);
+    }
+    return (struct locations){intern_copy(found, count * sizeof *found), count};
+}
+
+static void close_binary(struct binary *binary)
+{
+    dwfl_end(binary->session);
+    vector_free(&binary->functions);
+    vector_free(&binary->units);
+    table_free(&binary->located);
+}
+
+/* libdw relocates the debug information wrongly where the sections have the addresses that they had in the job. */
+static bool clear_addresses(int fd)
+{
+    Elf64_Ehdr header;
+    Elf64_Addr none = 0;
+    bool is_done = pread(fd, &header, sizeof header, 0) == sizeof header && header.e_shoff < MOST_OBJECT_BYTES;
+    for (size_t i = 0; is_done && i < header.e_shnum; i++)
+        is_done = pwrite(fd, &none, sizeof none,
+                         (off_t)(header.e_shoff + i * sizeof(Elf64_Shdr) + offsetof(Elf64_Shdr, sh_addr))) > 0;
+    return is_done;
+}
+
+/* libdw gives each section of an object file an address. Returns that of the code at this offset, or 0. */
+static uint64_t address_of_offset(Dwfl_Module *module, uint64_t offset)
+{
+    Dwarf_Addr bias = 0;
+    Elf *file = dwfl_module_getelf(module, &bias);
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; file && (section = elf_nextscn(file, section));)
+        if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_EXECINSTR) &&
+            offset - header.sh_offset < header.sh_size)
+            return bias + header.sh_addr + offset - header.sh_offset;
+    return 0;
+}
+
+/* A trace can have thousands of these small files, and each open one takes a descriptor. So none stays open. */
+static struct locations locate_generated(const struct module *module, uint64_t offset)
+{
+    struct binary binary = {.session = dwfl_begin(&callbacks)};
+    int fd = (int)syscall(SYS_memfd_create, "generated", LINUX_MFD_CLOEXEC);
+    if (binary.session && write(fd, module->object, module->object_bytes) == (ssize_t)module->object_bytes &&
+        clear_addresses(fd))
+        binary.module = dwfl_report_offline(binary.session, module->path, module->path, fd);
+    if (!binary.module)
+        close(fd);
+    uint64_t address = binary.module && dwfl_report_end(binary.session, NULL, NULL) == 0
+                           ? address_of_offset(binary.module, offset)
+                           : 0;
+    if (address)
+        index_binary(&binary, true);
+    struct locations found = address ? locate(&binary, address) : (struct locations){0};
+    close_binary(&binary);
+    return found;
+}
+
+static struct locations locate_generated_once(const struct module *module, uint64_t offset)
+{
+    const struct locations *known = table_find(&generated, hash_pair(module->object_hash, offset) | 1);
+    struct locations found = known ? *known : locate_generated(module, offset);
+    return *(struct locations *)table_at(&generated, hash_pair(module->object_hash, offset) | 1) = found;
 }
 
 struct locations binary_locate(const struct module *module, uint64_t position)
 {
+    if (module->object)
+        return locate_generated_once(module, position);
     bool is_passed_over = is_saving_memory && module_is_foreign(module);
     struct binary *binary = is_passed_over && is_large(module) ? NULL : binary_of(module);
     if (!binary || !position)
@@ -218,26 +299,13 @@ struct locations binary_locate(const struct module *module, uint64_t position)
         lacks_room |= is_tight;
         index_binary(binary, !is_passed_over && !is_tight);
     }
-    struct location found[MAX_INLINED] = {0};
-    size_t count = debug_info_locate(&binary->units, position - binary->dwarf_bias, found);
-    /* DWARF has no qualified name for a C++ function that is local to its file. */
-    const char *symbol = symbol_at(binary, position);
-    struct location *outermost = &found[count ? count - 1 : 0];
-    if (symbol && (!outermost->function || starts_with(symbol, "_Z"))) {
-        outermost->function = demangle(symbol);
-        count = max_u64(count, 1);
-    }
-    return *(struct locations *)table_at(&binary->located, position) =
-               (struct locations){intern_copy(found, count * sizeof *found), count};
+    return *(struct locations *)table_at(&binary->located, position) = locate(binary, position);
 }
 
 void binaries_release(void)
 {
-    TABLE_FOR_EACH (struct binary, binary, &binaries) {
-        dwfl_end(binary->session);
-        vector_free(&binary->functions);
-        vector_free(&binary->units);
-        table_free(&binary->located);
-    }
+    TABLE_FOR_EACH (struct binary, binary, &binaries)
+        close_binary(binary);
     table_free(&binaries);
+    table_free(&generated);
 }

@@ -3,9 +3,29 @@
 #include <inttypes.h>
 
 #include "base/intern.h"
+#include "symbols/julia_frames.h"
 #include "symbols/python_paths.h"
+#include "symbols/r_frames.h"
 
 enum { LONGEST_MODULE_PATH = 28 }; /* with its line, this fits the report's column of places */
+
+const char *frame_language_name(const struct frame *frame)
+{
+    static const char *const names[FRAME_LANGUAGE_COUNT] = {
+        [FRAME_NATIVE] = "native", [FRAME_PYTHON] = "python", [FRAME_R] = "r", [FRAME_JULIA] = "julia"};
+    return names[frame->language];
+}
+
+const char *frame_library_file(const struct frame *frame)
+{
+    if (!frame->file)
+        return NULL;
+    if (frame->language == FRAME_R)
+        return r_frame_package(frame) ? frame->file : NULL;
+    return frame->language == FRAME_JULIA ? julia_library_file(frame->file)
+           : frame_is_python(frame)       ? python_module_path(frame->file)
+                                          : NULL;
+}
 
 bool frame_is_own(const struct frame *frame)
 {
@@ -17,12 +37,12 @@ uint64_t frame_key(const struct frame *frame)
     uint64_t place =
         frame->line ? hash_pair((uintptr_t)(frame->source.path ? frame->source.path : frame->file), frame->line)
                     : hash_pair((uintptr_t)frame->module, frame->function ? (uintptr_t)frame->file : frame->offset);
-    return hash_add(place, (uintptr_t)frame->function);
+    return hash_add(place + frame->is_passing, (uintptr_t)frame->function);
 }
 
 static const char *file_name(const struct frame *frame)
 {
-    const char *path = frame_is_python(frame) ? python_module_path(frame->file) : NULL;
+    const char *path = frame_library_file(frame);
     if (!path)
         return base_name(frame->file);
     int package_length = (int)strcspn(path, "/");
@@ -40,9 +60,9 @@ const char *frame_place(const struct frame *frame)
     }
     if (frame->file && frame->line)
         return intern_format("%s:%" PRIu64, file_name(frame), frame->line);
-    if (frame_is_python(frame))
-        return frame->file ? file_name(frame) : "Python";
-    if (!frame->module)
+    if (frame->language != FRAME_NATIVE)
+        return frame->file ? file_name(frame) : frame_is_python(frame) ? "Python" : "your code";
+    if (!frame->module || strcmp(frame->module, GENERATED_MODULE_PATH) == 0)
         return "generated code";
     return frame->function ? base_name(frame->module)
                            : intern_format("%s+0x%" PRIx64, base_name(frame->module), frame->offset);

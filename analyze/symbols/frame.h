@@ -26,14 +26,29 @@ struct frame {
     bool is_inlined;
     enum frame_rank rank;
     struct source source;
-    bool is_in_cell; /* of a notebook */
-    uint64_t cell;   /* its number */
+    bool is_indirect; /* R: other code made the call that is written here */
+    bool is_passing;  /* R: it stands for evaluated code that is not in the user's source */
+    bool is_in_cell;  /* of a notebook */
+    uint64_t cell;    /* its number */
 };
 
 static inline bool frame_is_python(const struct frame *frame)
 {
     return frame->language == FRAME_PYTHON;
 }
+
+/* Whether it is in a language whose threads are seen running: one call of such a line can be told from a loop. */
+static inline bool frame_is_followed(const struct frame *frame)
+{
+    return frame->language == FRAME_PYTHON || frame->language == FRAME_R;
+}
+
+/* As JSON has it. */
+const char *frame_language_name(const struct frame *frame);
+
+/* Interned: "pandas/io/parsers.py", "package:stats" or "Base/array.jl"; NULL for the user's code and for native code.
+ */
+const char *frame_library_file(const struct frame *frame);
 
 bool frame_is_own(const struct frame *frame);
 

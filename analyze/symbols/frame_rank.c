@@ -2,6 +2,9 @@
 
 #include <fnmatch.h>
 
+#include "symbols/julia_frames.h"
+#include "symbols/r_frames.h"
+
 #define MATCHES(text, ...) matches(text, (const char *const[]){__VA_ARGS__, NULL})
 
 static bool matches(const char *text, const char *const *patterns)
@@ -20,7 +23,9 @@ bool is_library_path(const char *path)
         if (starts_with(path, folders[i]))
             return true;
     return python_module_path(path) || strstr(path, "/envs/") ||
-           MATCHES(base_name(path), "python[23]*", "libpython[23]*", "libffi.so*");
+           MATCHES(base_name(path), "python[23]*", "libpython[23]*", "libffi.so*", "libR.so", "libjulia*", "julia",
+                   "libjvm.so") ||
+           MATCHES(path, "*/lib*/R/*", "*/libs/*.so", "*/lib*/julia/*", "*julia*/artifacts/*", "*julia*/compiled/*");
 }
 
 /* Where the whole job is an installed package, its line says more than one in the libraries that it builds on. */
@@ -60,11 +65,12 @@ bool is_comprehension_in(const struct frame *frame, const struct frame *caller)
 static bool is_runtime(const struct frame *frame)
 {
     return MATCHES(base_name(frame->module), "libc.so*", "libc-2.*", "ld-*", "libpthread*", "libdl[.-]*", "libstdc++*",
-                   "libc++*", "libgcc_s*", "libgfortran*", "libgomp*", "lib[jt][ec]malloc*", "libmimalloc*") ||
+                   "libc++*", "libgcc_s*", "libgfortran*", "libgomp*", "lib[jt][ec]malloc*", "libmimalloc*",
+                   GENERATED_MODULE_PATH) ||
            MATCHES(frame->function, "_start", "std::*", "__gnu_cxx::*", "operator new*", "alloc::*", "<alloc::*",
                    "core::*", "hashbrown::*", "__r[dg]*_*alloc*", "__rust*", "*[mMcC]alloc", "*[rR]ealloc", "x*alloc*",
                    "*_alloc", "*malloc_*", "*memalign*", "*::allocate", "xstrdup", "xmemdup") ||
-           MATCHES(frame->file, "*/include/c++/*", "/rustc/*");
+           MATCHES(frame->file, "*/include/c++/*", "/rustc/*", "*/src/runtime/*.go", "*/src/runtime/*.s");
 }
 
 /* nvcc links CUDA's runtime into the program, and its header wraps the calls. */
@@ -80,6 +86,8 @@ enum frame_rank frame_rank_of(const struct frame *frame, const struct frame *cal
 {
     if (frame_is_python(frame))
         return python_rank(frame, callee);
+    if (frame->language != FRAME_NATIVE)
+        return frame->language == FRAME_R ? r_frame_rank(frame) : julia_frame_rank(frame);
     if (!frame->module || is_runtime(frame))
         return FRAME_RANK_RUNTIME;
     if (is_library_path(frame->module) || is_gpu_library(frame) ||

@@ -4,6 +4,7 @@
 
 #include "base/intern.h"
 #include "symbols/frame_rank.h"
+#include "symbols/r_frames.h"
 #include "symbols/written_calls.h"
 
 enum { MOST_WRAPPERS = 4 }; /* decorators and dispatchers between the user's line and the function that it names */
@@ -164,6 +165,24 @@ static const char *call_from_python(const struct stack *stack, const struct fram
     return name ? intern_format("%s.%s", package, name) : package;
 }
 
+static const char *call_from_r(const struct frame *callee)
+{
+    const char *package = r_frame_package(callee);
+    if (callee->language == FRAME_NATIVE)
+        return callee->module && strcmp(base_name(callee->module), "libR.so") == 0 ? "a copy" : callee->function;
+    return package && strcmp(package, "base") != 0 ? intern_format("%s::%s", package, callee->function)
+                                                   : callee->function;
+}
+
+/* Between the two there may be wrappers that Julia has generated. */
+static const char *call_from_julia(const struct stack *stack, const struct frame *callee)
+{
+    for (const struct frame *frame = callee + 1; frame-- > stack->frames;)
+        if (frame->language == FRAME_JULIA)
+            return frame->function;
+    return NULL;
+}
+
 const char *library_call(const struct stack *stack)
 {
     if (!stack || stack->lead == stack->frames)
@@ -174,6 +193,10 @@ const char *library_call(const struct stack *stack)
             return NULL;
     if (frame_is_python(stack->lead))
         return call_from_python(stack, callee);
+    if (stack->lead->language == FRAME_R)
+        return call_from_r(callee);
+    if (stack->lead->language == FRAME_JULIA)
+        return call_from_julia(stack, callee);
     if (callee->function)
         return callee->function;
     return callee->module && callee->module != stack->lead->module ? base_name(callee->module) : NULL;

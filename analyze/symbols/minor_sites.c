@@ -32,11 +32,6 @@ static uint64_t least_weight(const uint64_t *weights, size_t count)
     return bytes;
 }
 
-static uint64_t place_key(const struct link *link)
-{
-    return hash_pair((uint64_t)link->owner << 8 | link->language, link->position) | 1;
-}
-
 static void rank_links(struct merger *merger)
 {
     struct catalog *catalog = merger->catalog;
@@ -45,7 +40,7 @@ static void rank_links(struct merger *merger)
     merger->leads = allocate_zeroed(catalog->links.count + 1, sizeof *merger->leads);
     for (uint32_t id = 1; id <= catalog->links.count; id++) {
         const struct link *link = &catalog->links.items[id - 1];
-        uint8_t *rank_plus_one = table_at(&known, place_key(link));
+        uint8_t *rank_plus_one = table_at(&known, link_place_key(link));
         if (!*rank_plus_one)
             *rank_plus_one = (uint8_t)(stack_link_rank(catalog, link) + 1);
         merger->ranks[id] = *rank_plus_one - 1;
@@ -57,7 +52,7 @@ static void rank_links(struct merger *merger)
 
 static uint32_t link_like(struct merger *merger, struct link link, uint32_t caller)
 {
-    uint32_t *id = table_at(&merger->links, hash_pair(place_key(&link), caller) | 1);
+    uint32_t *id = table_at(&merger->links, hash_pair(link_place_key(&link), caller) | 1);
     if (!*id) {
         link.caller = caller;
         vector_push(&merger->catalog->links, link);

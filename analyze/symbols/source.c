@@ -10,7 +10,6 @@
 #include "memtrace/containers.h"
 
 #define LARGEST_SOURCE_BYTES (16 * MIB)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum { LONGEST_LINE = 400 };
 

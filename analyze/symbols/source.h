@@ -6,6 +6,8 @@
 
 #include "symbols/images.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* Where a frame's source would be, and what decides whether it may be shown. */
 struct source {
     const char *path;

@@ -3,7 +3,10 @@
 #include "base/intern.h"
 #include "symbols/binaries.h"
 #include "symbols/frame_rank.h"
+#include "symbols/julia_frames.h"
 #include "symbols/notebooks.h"
+#include "symbols/r_frames.h"
+#include "symbols/r_script.h"
 
 #define PLENTY_OF_BYTES (256 * MIB) /* of all that is interned: beyond this, stacks are no longer joined */
 
@@ -15,7 +18,7 @@ static struct table by_content = {.value_size = sizeof(const struct stack *)};
 
 static struct table ranks = {.value_size = sizeof(unsigned)};
 
-static struct frame python_frame(struct catalog *catalog, const struct link *link)
+struct frame stack_interpreted_frame(struct catalog *catalog, const struct link *link)
 {
     const struct code *code = &catalog->codes.items[link->owner - 1];
     const char *path = code->file[0] == '/'                   ? code->file
@@ -23,14 +26,17 @@ static struct frame python_frame(struct catalog *catalog, const struct link *lin
                                                               : NULL;
     bool is_in_cell = is_cell_file(code->file);
     struct cell cell = is_in_cell ? cell_find(catalog, code->file) : (struct cell){0};
-    return (struct frame){
+    struct frame frame = {
         *code->function ? code->function : NULL,
         *code->file ? code->file : NULL,
         link->position,
-        .language = FRAME_PYTHON,
+        .language = link->language,
         .source = {path, link->position, code->loaded_unix_us, catalog->owner, cell.text, code->image},
         .is_in_cell = is_in_cell,
         .cell = cell.number};
+    if (frame.language == FRAME_R)
+        r_frame_complete(&frame, code, catalog_stored(catalog, link).items);
+    return frame;
 }
 
 /* Source that was edited between the build and the run is not what ran either. */
@@ -46,21 +52,24 @@ static uint64_t built_unix_us(struct module *module)
 static void add_native_frames(frame_list *list, const struct catalog *catalog, const struct link *link)
 {
     struct module *module = link->owner ? &catalog->modules.items[link->owner - 1] : NULL;
-    struct locations found = catalog_stored(catalog, link->owner, link->position);
+    struct locations found = catalog_stored(catalog, link);
     if (module && !(found.count && found.items->line)) { /* at a job's end, libraries' lines are not stored */
         struct locations here = binary_locate(module, link->position);
         found = here.count && (!found.count || here.items->line) ? here : found;
     }
-    struct frame frame = {.module = module ? module->path : NULL, .offset = link->position};
+    const struct frame nameless = {.module = module ? module->path : NULL, .offset = link->position};
     if (!found.count)
-        vector_push(list, frame);
+        vector_push(list, nameless);
     for (size_t level = 0; level < found.count; level++) {
         const struct location *location = &found.items[level];
+        struct frame frame = nameless;
         frame.is_inlined = level + 1 < found.count;
         frame.function = location->function;
         frame.file = location->file;
         frame.line = location->file ? location->line : 0;
-        if (module && frame.line && !is_library_path(module->path))
+        julia_frame_recognise(&frame);
+        if (module && frame.line &&
+            (frame.language == FRAME_JULIA ? !julia_library_file(frame.file) : !is_library_path(module->path)))
             frame.source = (struct source){frame.file,     frame.line, built_unix_us(module),
                                            catalog->owner, NULL,       module->images.paths[0]};
         vector_push(list, frame);
@@ -126,8 +135,8 @@ const struct stack *stack_resolve(struct catalog *catalog, uint64_t id)
     uint64_t next = id;
     for (size_t most_frames = frames_allowed(catalog); next && list.count < most_frames;) {
         const struct link *link = &catalog->links.items[next - 1];
-        if (link->language == FRAME_PYTHON)
-            vector_push(&list, python_frame(catalog, link));
+        if (is_interpreted_language(link->language))
+            vector_push(&list, stack_interpreted_frame(catalog, link));
         else if (link->language == FRAME_NATIVE)
             add_native_frames(&list, catalog, link);
         is_cut |= link->language == FRAME_CUT;
@@ -142,8 +151,8 @@ const struct stack *stack_resolve(struct catalog *catalog, uint64_t id)
 enum frame_rank stack_link_rank(struct catalog *catalog, const struct link *link)
 {
     frame_list list = {0};
-    if (link->language == FRAME_PYTHON)
-        vector_push(&list, python_frame(catalog, link));
+    if (is_interpreted_language(link->language))
+        vector_push(&list, stack_interpreted_frame(catalog, link));
     else if (link->language == FRAME_NATIVE)
         add_native_frames(&list, catalog, link);
     enum frame_rank rank = list.items ? rank_frames(list.items, list.count)->rank : FRAME_RANK_RUNTIME;
@@ -159,8 +168,8 @@ struct line stack_line(struct catalog *catalog, uint64_t id)
         return *line;
     frame_list list = {0};
     for (uint64_t next = id; next && list.count < MAX_FRAMES; next = catalog->links.items[next - 1].caller)
-        if (catalog->links.items[next - 1].language == FRAME_PYTHON)
-            vector_push(&list, python_frame(catalog, &catalog->links.items[next - 1]));
+        if (is_interpreted_language(catalog->links.items[next - 1].language))
+            vector_push(&list, stack_interpreted_frame(catalog, &catalog->links.items[next - 1]));
     if (list.items) {
         const struct frame *lead = rank_frames(list.items, list.count);
         *line = (struct line){lead > list.items ? (uintptr_t)lead[-1].function : 0, lead->rank,
@@ -199,4 +208,5 @@ void stacks_release(void)
 {
     table_free(&by_content);
     table_free(&ranks);
+    r_scripts_release();
 }

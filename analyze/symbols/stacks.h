@@ -14,10 +14,13 @@ struct stack {
 /* Of the frames at one address, the highest. */
 enum frame_rank stack_link_rank(struct catalog *catalog, const struct link *link);
 
+/* Without its rank. */
+struct frame stack_interpreted_frame(struct catalog *catalog, const struct link *link);
+
 /* NULL for id 0. */
 const struct stack *stack_resolve(struct catalog *catalog, uint64_t id);
 
-/* What a stack of Python frames is at, without the cost of keeping it written out. */
+/* What a stack of interpreted frames is at, without the cost of keeping it written out. */
 struct line {
     uint64_t key; /* equal for stacks with the same lead, the same own callers, and the same function below the lead */
     enum frame_rank rank;

@@ -1,6 +1,9 @@
 #include "trace/catalog.h"
 
+#include <limits.h>
+
 #include "base/intern.h"
+#include "memtrace/r_calls.h"
 
 /* Several times what a recorder writes at most. */
 enum { MAX_DEFINITIONS = 1 << 21, MAX_DEPTH = 1024, MAX_INLINE_LEVELS = 64 };
@@ -20,6 +23,8 @@ struct catalog catalog_new(uid_t owner)
 
 void catalog_free(struct catalog *catalog)
 {
+    FOR_EACH (module, &catalog->modules)
+        free(module->object);
     vector_free(&catalog->modules);
     vector_free(&catalog->codes);
     vector_free(&catalog->links);
@@ -40,7 +45,28 @@ static const char *define_module(struct catalog *catalog, const struct record *r
     if (module.id != catalog->modules.count + 1)
         return DAMAGED;
     vector_push(&catalog->modules, (struct module){intern_text(module.path), intern_text(module.build_id),
-                                                   circumstances.unix_us, 0, catalog->images});
+                                                   circumstances.unix_us, 0, catalog->images, .object = NULL});
+    return NULL;
+}
+
+static const char *define_object(struct catalog *catalog, const struct record *record)
+{
+    uint64_t head[OBJECT_FIRST_BYTE];
+    record_unpack(record, head);
+    if (!head[OBJECT_MODULE] || head[OBJECT_MODULE] > catalog->modules.count)
+        return DAMAGED;
+    struct module *module = &catalog->modules.items[head[OBJECT_MODULE] - 1];
+    if (!module->object && head[OBJECT_FILE_BYTES] &&
+        head[OBJECT_FILE_BYTES] <= MOST_OBJECT_BYTES - catalog->object_bytes) {
+        module->object_bytes = head[OBJECT_FILE_BYTES];
+        module->object = allocate_zeroed(module->object_bytes, 1);
+        catalog->object_bytes += module->object_bytes;
+    }
+    size_t count =
+        min_u64(excess(record->number_count, OBJECT_FIRST_BYTE), excess(module->object_bytes, head[OBJECT_OFFSET]));
+    for (size_t i = 0; module->object && i < count; i++)
+        module->object[head[OBJECT_OFFSET] + i] = (char)record->numbers[OBJECT_FIRST_BYTE + i];
+    module->object_hash = hash_bytes(module->object_hash, record->numbers, record->number_count * sizeof *head);
     return NULL;
 }
 
@@ -50,9 +76,12 @@ static const char *define_code(struct catalog *catalog, const struct record *rec
     record_unpack(record, &code);
     if (code.id != catalog->codes.count + 1)
         return DAMAGED;
+    if (starts_with(code.file, R_FILE_OF_SCRIPT) && code.file[strlen(R_FILE_OF_SCRIPT)])
+        catalog->r_script = intern_text(code.file + strlen(R_FILE_OF_SCRIPT));
     vector_push(&catalog->codes,
                 (struct code){intern_text(code.function), intern_text(code.file), intern_nonempty(circumstances.folder),
-                              circumstances.unix_us, role_of_function(code.function, code.file), circumstances.image});
+                              circumstances.unix_us, role_of_function(code.function, code.file), circumstances.image,
+                              catalog->r_script});
     return NULL;
 }
 
@@ -60,11 +89,12 @@ static const char *define_frame(struct catalog *catalog, const struct record *re
 {
     struct frame_record frame;
     record_unpack(record, &frame);
-    size_t owners = frame.language == FRAME_PYTHON ? catalog->codes.count : catalog->modules.count;
-    if (frame.language > FRAME_CUT) /* a later release's: shown as code of no known module */
+    bool is_interpreted = is_interpreted_language(frame.language);
+    size_t owners = is_interpreted ? catalog->codes.count : catalog->modules.count;
+    if (frame.language >= FRAME_LANGUAGE_COUNT) /* a later release's: shown as code of no known module */
         frame.language = frame.owner = frame.position = 0;
     if (frame.id != catalog->links.count + 1 || frame.caller >= frame.id || frame.owner > owners ||
-        (frame.language == FRAME_PYTHON && !frame.owner))
+        (is_interpreted && !frame.owner))
         return DAMAGED;
     uint32_t depth = frame.caller ? catalog->links.items[frame.caller - 1].depth + 1 : 1;
     if (depth > MAX_DEPTH)
@@ -91,7 +121,12 @@ static const char *define_site(struct catalog *catalog, const struct record *rec
 
 static uint64_t address_key(uint64_t module, uint64_t position)
 {
-    return hash_pair(module, position) | 1;
+    return hash_pair(module << CHAR_BIT | FRAME_NATIVE, position) | 1;
+}
+
+uint64_t link_place_key(const struct link *link)
+{
+    return hash_pair((uint64_t)link->owner << CHAR_BIT | link->language, link->position) | 1;
 }
 
 /* Level 0 starts an address anew, so the latest symbols for it hold. */
@@ -99,7 +134,11 @@ static const char *define_symbol(struct catalog *catalog, const struct record *r
 {
     struct symbol_record symbol;
     record_unpack(record, &symbol);
-    struct run *run = table_at(&catalog->stored, address_key(symbol.module, symbol.position));
+    const struct link *link = !symbol.module && symbol.position - 1 < catalog->links.count
+                                  ? &catalog->links.items[symbol.position - 1]
+                                  : NULL;
+    struct run *run =
+        table_at(&catalog->stored, link ? link_place_key(link) : address_key(symbol.module, symbol.position));
     if (symbol.level == 0)
         *run = (struct run){catalog->stored_locations.count, 0};
     if (symbol.level == run->count && run->first + run->count == catalog->stored_locations.count &&
@@ -119,6 +158,8 @@ const char *catalog_define(struct catalog *catalog, const struct record *record,
     switch (record->type) {
     case RECORD_MODULE:
         return define_module(catalog, record, circumstances);
+    case RECORD_OBJECT:
+        return define_object(catalog, record);
     case RECORD_CODE:
         return define_code(catalog, record, circumstances);
     case RECORD_FRAME:
@@ -154,9 +195,9 @@ const struct site *catalog_site(const struct catalog *catalog, uint64_t id)
     return id && id <= catalog->sites.count ? &catalog->sites.items[id - 1] : NULL;
 }
 
-struct locations catalog_stored(const struct catalog *catalog, uint64_t module, uint64_t position)
+struct locations catalog_stored(const struct catalog *catalog, const struct link *link)
 {
-    const struct run *run = table_find(&catalog->stored, address_key(module, position));
+    const struct run *run = table_find(&catalog->stored, link_place_key(link));
     return run && run->count ? (struct locations){catalog->stored_locations.items + run->first, run->count}
                              : (struct locations){0};
 }

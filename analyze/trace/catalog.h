@@ -1,4 +1,5 @@
-/* What a trace defines once and then names by id: modules, Python functions, frames and sites. Id N is item N - 1. */
+/* What a trace defines once and then names by id: modules, interpreted functions, frames and sites. Id N is item N - 1.
+ */
 #pragma once
 
 #include <sys/types.h>
@@ -21,6 +22,9 @@ struct module {
     uint64_t loaded_unix_us; /* a file that changed after this is another one */
     uint64_t built_unix_us;  /* 0 until it is asked for */
     struct images images;    /* where it may be, if not on the host */
+    char *object;            /* generated code: its ELF file, as the trace has it */
+    size_t object_bytes;
+    uint64_t object_hash;
 };
 
 struct code {
@@ -29,6 +33,7 @@ struct code {
     uint64_t loaded_unix_us;
     enum process_role role; /* of a process that is inside it */
     const char *image;      /* of the process's container, or NULL */
+    const char *r_script;   /* where R code with no file may stand; or NULL */
 };
 
 struct link {
@@ -71,6 +76,8 @@ struct catalog {
     uint64_t resolved_frames;       /* in those stacks */
     uint64_t most_minor_bytes;      /* that a minor site ever held */
     struct images images;
+    const char *r_script; /* the last that was run. A cluster's workers have none of their own */
+    uint64_t object_bytes;
     uid_t owner; /* of the trace */
 };
 
@@ -84,7 +91,7 @@ struct circumstances {
 struct catalog catalog_new(uid_t owner);
 void catalog_free(struct catalog *catalog);
 
-/* Takes in a module, code, frame, site or symbol record. Returns why it cannot be, or NULL. */
+/* Takes in a module, object, code, frame, site or symbol record. Returns why it cannot be, or NULL. */
 const char *catalog_define(struct catalog *catalog, const struct record *record, struct circumstances circumstances);
 
 /* Takes in where the notebooks that a process runs may be. */
@@ -96,5 +103,8 @@ void catalog_note_image(struct catalog *catalog, const char *image);
 /* NULL for an id that was never defined. */
 const struct site *catalog_site(const struct catalog *catalog, uint64_t id);
 
-/* The symbols that the trace itself holds for an address; none if it has none. */
-struct locations catalog_stored(const struct catalog *catalog, uint64_t module, uint64_t position);
+/* Equal for frames at one place, whoever called them. */
+uint64_t link_place_key(const struct link *link);
+
+/* The symbols that the trace itself holds for that place; none if it has none. */
+struct locations catalog_stored(const struct catalog *catalog, const struct link *link);

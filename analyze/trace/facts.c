@@ -18,6 +18,7 @@ enum {
     MAX_DIRECTIVES = 1024,
     MAX_EARLY_SIGNALS = 4096,
     MAX_KEEPERS = 1 << 14,
+    MAX_SURVIVORS = 1 << 18,
     MAX_PRESSURES = 1 << 17
 };
 
@@ -181,6 +182,17 @@ static void take_context(struct gatherer *gatherer, const struct record *record)
     }
 }
 
+static void take_heap(struct gatherer *gatherer, const struct record *record)
+{
+    struct heap_record heap;
+    record_keep(record, &heap);
+    struct process *process = process_table_find(&gatherer->processes, heap.process);
+    if (process && heap.most_bytes)
+        process->heap = heap;
+    if (process && heap.kept_bytes && gatherer->facts->survivors.count < MAX_SURVIVORS)
+        vector_push(&gatherer->facts->survivors, heap)->process = process->pid;
+}
+
 static void take_note(struct gatherer *gatherer, const struct record *record)
 {
     struct note_record note;
@@ -201,6 +213,9 @@ static void take_note(struct gatherer *gatherer, const struct record *record)
         process->dying_at_kill = gatherer->facts->kills.count + 1;
     process->has_refusal &= note.code != NOTE_RECOVERED;
     process->failed_huge_pages.is_of_huge_pages &= note.code != NOTE_RECOVERED;
+    process->runs_jvm |= note.code == NOTE_JAVA;
+    process->is_below_limit |= note.code == NOTE_BELOW_LIMIT;
+    process->is_go |= note.code == NOTE_GO;
     process->has_own_malloc |= note.code == NOTE_MALLOC_BYPASSED;
     process->is_traced_elsewhere |= note.code == NOTE_TRACED_ELSEWHERE;
 }
@@ -310,6 +325,7 @@ static const char *take(struct gatherer *gatherer, const struct record *record)
         take_reading(gatherer, record);
         break;
     case RECORD_MODULE:
+    case RECORD_OBJECT:
     case RECORD_CODE:
     case RECORD_FRAME:
     case RECORD_SITE:
@@ -356,6 +372,9 @@ static const char *take(struct gatherer *gatherer, const struct record *record)
     case RECORD_PRESSURE:
         if (facts->pressures.count < MAX_PRESSURES)
             record_unpack(record, vector_push(&facts->pressures, (struct pressure_record){0}));
+        break;
+    case RECORD_HEAP:
+        take_heap(gatherer, record);
         break;
     case RECORD_NOTE:
         take_note(gatherer, record);
@@ -414,6 +433,7 @@ void facts_free(struct facts *facts)
     vector_free(&facts->kills);
     vector_free(&facts->suspected_kills);
     vector_free(&facts->pressures);
+    vector_free(&facts->survivors);
     vector_free(&facts->signals);
     vector_free(&facts->early_signals);
     vector_free(&facts->keepers);

@@ -39,6 +39,7 @@ struct facts {
     VECTOR(struct early_signal_record) early_signals; /* that were sent */
     VECTOR(struct keeper_record) keepers;
     job_mark_list marks;
+    VECTOR(struct heap_record) survivors; /* those with `kept_bytes`; here `process` is the pid */
     process_list processes;
     uint64_t omitted_processes;
     uint64_t largest_refused_bytes;  /* for want of memory, whether or not the process recovered */

@@ -43,9 +43,12 @@ struct process {
     struct refusal_record failed_thread, failed_huge_pages;
     uint64_t most_mappings, most_mappings_us; /* at any refusal */
 
-    const char *settings;        /* as trace/settings.h keeps them */
-    struct words_record words;   /* `process` is 0 unless its output was read */
-    struct phrase phrase;        /* of those words */
+    const char *settings;      /* as trace/settings.h keeps them */
+    struct words_record words; /* `process` is 0 unless its output was read */
+    struct phrase phrase;      /* of those words */
+    bool runs_jvm, is_go;
+    bool is_below_limit;         /* its own cgroup does not show the job's limit */
+    struct heap_record heap;     /* the JVM's first; `most_bytes` is 0 without one */
     struct openmp_record openmp; /* `process` is 0 unless it started OpenMP workers */
 };
 

@@ -56,6 +56,8 @@ enum record_type {
     RECORD_EARLY_SIGNAL,
     RECORD_MARK,
     RECORD_KEEPER,
+    RECORD_OBJECT,
+    RECORD_HEAP,
     RECORD_TYPE_COUNT
 };
 
@@ -101,12 +103,26 @@ struct module_record {
     const char *path, *build_id;
 };
 
+/* The path of a module of generated code, whose positions are offsets in its ELF file. RECORD_OBJECT has a piece of
+ * that file: the module, the file's size, the offset, and then a number for each byte. Other bytes are zeroes. */
+#define GENERATED_MODULE_PATH "<generated>"
+
+enum { OBJECT_MODULE, OBJECT_FILE_BYTES, OBJECT_OFFSET, OBJECT_FIRST_BYTE };
+
+#define MOST_OBJECT_BYTES (32 * MIB) /* in one trace: the files of a few thousand functions */
+
 struct code_record {
     uint64_t id, process;
     const char *function, *file;
 };
 
-enum frame_language { FRAME_NATIVE, FRAME_PYTHON, FRAME_CUT };
+enum frame_language { FRAME_NATIVE, FRAME_PYTHON, FRAME_CUT, FRAME_R, FRAME_JULIA, FRAME_LANGUAGE_COUNT };
+
+/* Whether a frame's owner is a code record, and not a module. */
+static inline bool is_interpreted_language(uint64_t language)
+{
+    return language == FRAME_PYTHON || language == FRAME_R || language == FRAME_JULIA;
+}
 
 /* A stack is named by its innermost frame, and each frame names its caller. FRAME_CUT stands for frames left out. */
 struct frame_record {
@@ -226,6 +242,11 @@ enum note_code {
     NOTE_ATTACHED,   /* --attach made the trace, when the process had run for `count` microseconds */
     NOTE_DETACHED,   /* and let go of it while it was still running */
     NOTE_GAP,        /* `count` is an enum gap; each is noted once */
+    NOTE_R_UNSUPPORTED,
+    NOTE_JULIA_UNLISTED, /* it does not list its compiled code for debuggers */
+    NOTE_JAVA,           /* the process runs a HotSpot JVM */
+    NOTE_GO,             /* its program was built by Go */
+    NOTE_BELOW_LIMIT,    /* the job's limit is on an ancestor of its cgroup, and not on that itself */
     NOTE_CODE_COUNT
 };
 
@@ -243,6 +264,7 @@ enum capacity {
     CAPACITY_RUNNING_LINES = 1 << 3,
     CAPACITY_PYTHON_THREADS = 1 << 4,
     CAPACITY_MODULES = 1 << 5,
+    CAPACITY_OBJECTS = 1 << 6,
 };
 
 struct note_record {
@@ -354,6 +376,14 @@ struct keeper_record {
     uint64_t kept_bytes, shared_bytes;    /* by the added items: private memory, and shared mappings */
     uint64_t before_bytes, process_bytes; /* the size of the process, then and now */
     const char *name, *function;
+};
+
+/* What a runtime's collector says of its heap. */
+struct heap_record {
+    uint64_t time_us, process;
+    uint64_t kept_bytes; /* that have survived a collection of the whole heap; 0 if that is not known */
+    uint64_t most_bytes; /* that the heap may take; 0 in all but a process's first record, as are the flags */
+    const char *flags;   /* a JVM's flags on memory, in the order in which it took them */
 };
 
 /* A record as it stands on the wire. Its strings point into the decoded bytes. */

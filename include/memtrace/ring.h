@@ -23,10 +23,11 @@
 #define EXACT_BLOCK_BYTES MIB             /* blocks from this size on are always recorded */
 
 enum {
-    MAX_STACK_FRAMES = 192,   /* a framework's deepest stacks, down to the user's code */
-    MAX_EVENT_WORDS = 1024,   /* holds a whole stack, or a path of PATH_MAX */
-    RING_PREFETCH_WORDS = 64, /* about ten events ahead */
-    REPEAT_ROUNDS = 512,      /* of a block that is freed and allocated again at once, one round in this many is sent */
+    MAX_STACK_FRAMES = 192,    /* a framework's deepest stacks, down to the user's code */
+    MAX_EVENT_WORDS = 1024,    /* holds a whole stack, or a path of PATH_MAX */
+    OBJECT_PIECE_BYTES = 4000, /* fits a record, at one number for each byte */
+    RING_PREFETCH_WORDS = 64,  /* about ten events ahead */
+    REPEAT_ROUNDS = 512, /* of a block that is freed and allocated again at once, one round in this many is sent */
 };
 
 enum ring_state { RING_OPEN, RING_CLOSED };
@@ -108,7 +109,7 @@ enum event_type {
     EVENT_INTENT_END,  /* range_event, with that address */
     EVENT_REFUSAL,     /* refusal_event */
     EVENT_MODULE,      /* definition_event, then the path and the build id in hex */
-    EVENT_CODE,        /* definition_event, then a Python function's name and file */
+    EVENT_CODE,        /* definition_event, then an interpreted function's name and file */
     EVENT_STACK,       /* definition_event, then stack_frames, innermost first */
     EVENT_FORK,        /* process_event: `value` is the token that the child will present */
     EVENT_FORK_FAILED, /* process_event */
@@ -118,6 +119,9 @@ enum event_type {
     EVENT_NOTE,        /* process_event: `value` is an enum note_code */
     EVENT_OPENMP,      /* process_event: `value` is a worker's stack size, and `status` the record's reports_faults */
     EVENT_MARK,        /* mark_event */
+    EVENT_RUNNING,     /* running_event, then the interpreted stack_frames, innermost first */
+    EVENT_HEAP,        /* process_event: `value` is the bytes that have survived a collection of the whole heap */
+    EVENT_OBJECT,      /* object_event, then that piece of the file */
 };
 
 enum event_flag {
@@ -153,14 +157,28 @@ struct refusal_event {
     uint64_t address_limit, data_limit;
 };
 
-/* Modules, Python functions and stacks are named by a hash of their content, which is the same in every process. */
+/* Modules, functions and stacks are named by a hash of their content, which is the same in every process. */
 struct definition_event {
     uint64_t head, key;
-    uint64_t load_address; /* modules only */
+    union {
+        uint64_t load_address; /* of a module */
+        uint64_t language;     /* of a function: an enum frame_language */
+    };
+};
+
+/* A piece of the ELF file that describes a module of generated code. */
+struct object_event {
+    uint64_t head, key, file_bytes, offset;
+};
+
+/* The thread of an interpreter that the recorder cannot read. */
+struct running_event {
+    uint64_t head, time_ns, thread;
+    uint64_t unchanged_frames; /* outer ones that are in the same call as at the last event */
 };
 
 struct stack_frame {
-    uint64_t owner_key; /* a module's or a Python function's key; 0 for code outside any module */
+    uint64_t owner_key; /* a module's or a function's key; 0 for code outside any module */
     uint64_t position;  /* an address in the module's file, within the call; or a line */
 };
 

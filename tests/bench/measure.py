@@ -11,6 +11,7 @@ from support.runs import environment
 
 SOURCES = Path(__file__).parent / "workloads"
 PYTHON = TOOLS / "torch/bin/python"
+JULIA = TOOLS / "julia1.12/bin/julia"
 CHURN = BUILD / "bench/churn"
 FAULTS = BUILD / "bench/faults"
 CPU_TIME = BUILD / "bench/cpu_time"
@@ -27,6 +28,10 @@ WORKLOADS = {
     "objects.py": [PYTHON, SOURCES / "objects.py"],
     "arrays.py": [PYTHON, SOURCES / "arrays.py"],
     "train.py": [PYTHON, SOURCES / "train.py"],
+    "compute.R": ["Rscript", SOURCES / "compute.R"],
+    "allocate.R": ["Rscript", SOURCES / "allocate.R"],
+    "compute.jl": [JULIA, SOURCES / "compute.jl"],
+    "allocate.jl": [JULIA, SOURCES / "allocate.jl"],
     "spawn.sh": ["sh", SOURCES / "spawn.sh"],
 }
 

@@ -7,7 +7,7 @@ import pytest
 from support.forge import Forge
 from support.runs import MIB, report_text
 
-ROLE_UNSEEN_MAPPING, ROLE_PROCESS = 10, 11
+ROLE_MAPPING, ROLE_UNSEEN_MAPPING, ROLE_PROCESS = 4, 10, 11
 
 
 def over_time(sizes_at, steps=40, step_s=10, **options):
@@ -202,3 +202,40 @@ def test_a_job_that_completed_with_room_is_not_told_of_a_kill(read, step_s, fire
     report = read(leaking(step_s=step_s, limit=400).exit())
     assert ("steady-growth" in report.findings) == fires and "delays" not in str(report.findings)
     assert (report["advice"]["basis"], report["advice"]["mem_bytes"]) == ("measured", 300 * MIB)
+
+
+def collected_heap(kept_at):
+    """A JVM's heap grows evenly to the limit. `kept_at` gives what survives a collection at that step, or None."""
+    forge = Forge(command="java -Xmx150m Job")
+    forge.record("module", id=1, path="/usr/lib/jvm/libjvm.so").record("frame", id=1, owner=1, position=1)
+    forge.record("site", id=1, role=ROLE_MAPPING, stack=1).sites["heap"] = 1
+    for step in range(1, 41):
+        forge.snapshot(10 * step, {"heap": (6.3 * step, 1000, 1)})
+        if kept_at(step):
+            forge.record("heap", process=1, kept_bytes=int(kept_at(step) * MIB))
+    return forge.kill()
+
+
+@pytest.mark.parametrize(
+    ("kept_at", "finding"),
+    [
+        pytest.param(lambda step: step % 10 == 0 and 4 * step, "steady-growth", id="more and more survives"),
+        pytest.param(lambda step: step % 10 == 0 and min(4 * step, 60), None, id="a load, and then garbage"),
+        pytest.param(lambda step: step == 30 and 100, "unclear-growth", id="one collection"),
+        pytest.param(lambda step: None, "unclear-growth", id="none"),
+    ],
+)
+def test_a_collected_heap_is_judged_by_what_survives(read, kept_at, finding):
+    assert [name for name in read(collected_heap(kept_at)).findings if "growth" in name] == [finding] * bool(finding)
+
+
+@pytest.mark.parametrize(("calls", "fires"), [(20, True), (2, False)])
+def test_what_a_call_gives_back_is_no_sign_of_few_rounds(read, calls, fires):
+    """Each call keeps its part of 120 MiB, and takes 80 MiB more while it runs."""
+    forge = Forge()
+    for step in range(200):
+        part = step % (200 // calls)
+        forge.time_us = (step + 1) * 1_000_000
+        size = 50 + 0.6 * step + 80 * min(part, 9) / 9
+        forge.executing("compile", unchanged=part > 0).snapshot(step + 1, {"compile": (size, size, 100 * step)})
+    assert ("steady-growth" in read(forge.kill()).findings) == fires

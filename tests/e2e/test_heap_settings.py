@@ -23,6 +23,12 @@ from support.runs import MIB
         ("samtools sort -@ 8 -m 200M in.bam", "-m 76M"),
         ("samtools sort -@4 in.bam", "-m 153M"),
         ("node --max-old-space-size=4096 app.js", "--max-old-space-size=614"),
+        ("java -cp 'my libs' -Xms1g -Xmx1g Tool", "-Xms614M -Xmx614M"),
+        ("java -jar tool.jar -Xmx8g", None),
+        ("java -cp . Tool -Xmx8g", None),
+        ("node -r setup app.js --max-old-space-size=4096", None),
+        ("julia -t 4 --heap-size-hint=2G job.jl", "--heap-size-hint=614M"),
+        ("julia -t 4 job.jl --heap-size-hint=2G", None),
         ("java -Xmx512m -jar tool.jar", None),
         ("sort -S 200M big.txt", None),
         ("samtools sort -@ 2 -m 200M in.bam", None),
@@ -83,6 +89,12 @@ def test_the_advice_allows_for_a_heap_that_follows_the_limit(read, command, advi
     report = read(Forge(8192, command).snapshot(1, {"heap": 600}).exit())
     assert report["advice"]["mem_bytes"] == advice * MIB
     assert f"With {flag}," in report.findings["heap-follows-limit"] if flag else not report.findings
+
+
+@pytest.mark.parametrize(("kept", "words"), [(200, "in use. Try -Xmx614M"), (800, "would be too small. Ask for --mem")])
+def test_a_smaller_heap_is_advised_only_if_the_data_fits(read, kept, words):
+    forge = Forge(1024, "java -Xmx4g Tool").record("heap", process=1, kept_bytes=kept * MIB)
+    assert words in read(forge.snapshot(1, {"heap": 1000}).kill()).findings["runtime-heap"]
 
 
 def test_the_advice_for_a_real_java_job_is_enough(trace, tmp_path):

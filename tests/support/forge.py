@@ -41,6 +41,8 @@ FIELDS = {
     "mark": "time_us pid skipped is_of_shell | text",
     "keeper": "time_us pid id kind containers length since_us added kept_bytes shared_bytes before_bytes"
     " process_bytes | name function",
+    "object": "module file_bytes offset |",
+    "heap": "time_us process kept_bytes most_bytes | flags",
 }
 MIB = 1 << 20
 TRACED_COMMAND = 3

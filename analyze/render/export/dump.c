@@ -65,6 +65,8 @@ static void dump_record(struct dumper *dumper, const struct record *record, cons
         }
         names += length + (names[length] != '\0');
     }
+    for (size_t i = OBJECT_FIRST_BYTE; record->type == RECORD_OBJECT && i < record->number_count; i++)
+        fprintf(dumper->out, "%s%02x", i == OBJECT_FIRST_BYTE ? " bytes=" : "", (uint8_t)record->numbers[i]);
     fputc('\n', dumper->out);
 }
 

@@ -14,7 +14,7 @@ static void write_frame(struct json *json, const struct frame *frame)
     json_text(json, "function", frame->function);
     json_text(json, "file", frame->file);
     json_optional(json, "line", frame->line, frame->line);
-    json_text(json, "language", frame_is_python(frame) ? "python" : "native");
+    json_text(json, "language", frame_language_name(frame));
     json_text(json, "module", frame->module);
     json_optional(json, "offset", frame->module, frame->offset);
     json_bool(json, "inlined", frame->is_inlined);

@@ -22,7 +22,8 @@ void render_own_frames(struct terminal *terminal, const struct stack *stack, siz
         if (!is_shown(stack, frame))
             continue;
         if (count && !left_out && frame_key(frame) == frame_key(shown[count - 1])) {
-            is_recursive[count - 1] = true;
+            is_recursive[count - 1] |=
+                frame->language != FRAME_R || (!frame->is_indirect && !shown[count - 1]->is_indirect);
         } else if (count < min_u64(most, MOST_SHOWN)) {
             shown[count++] = frame;
             place_columns = max_u64(place_columns, terminal_columns(frame_place(frame)));

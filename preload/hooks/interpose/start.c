@@ -6,6 +6,7 @@
 #include "hooks/interpose/operators.h"
 #include "hooks/interpose/process.h"
 #include "hooks/interpose/threads.h"
+#include "hooks/runtimes/table.h"
 #include "hooks/transport/attach.h"
 #include "hooks/transport/environment.h"
 
@@ -50,6 +51,8 @@ __attribute__((constructor)) static void start(int count, char **arguments, char
     if (has_arguments)
         apptainer_restart(arguments, is_recording);
     environment_settle(is_recording);
+    if (is_recording && has_arguments)
+        RUNTIMES_CALL(start, arguments);
     if (is_recording)
         process_install_handlers();
     errno = saved_errno;

@@ -9,7 +9,6 @@
 #include "hooks/transport/attach.h"
 #include "hooks/transport/channel.h"
 #include "interpreters/cpython_walk.h"
-#include "memtrace/records.h"
 #include "memtrace/session.h"
 
 #define WALK_WAIT_NS (100 * MILLISECOND_NS) /* a walk takes microseconds, unless its thread is off the CPU */
@@ -20,8 +19,7 @@ static struct {
     atomic_bool is_ready; /* set last */
     void *(*thread_state)(void);
     void *const volatile *finalizing_thread; /* 3.6 has this variable and no function to ask */
-    uintptr_t evaluate_start;
-    size_t evaluate_size;
+    struct code_range evaluate;
     struct object loader; /* set if asking for the thread state may enter the dynamic linker */
     uintptr_t start, end, runtime;
     _Atomic uintptr_t offered; /* the PyInterpreterState that the recorder was told of */
@@ -29,12 +27,6 @@ static struct {
 
 static struct cpython python;
 static atomic_int walkers;
-
-static void send_note(enum note_code code)
-{
-    struct process_event event = {.time_ns = now_ns(), .value = code};
-    channel_send(EVENT_NOTE, 0, &event, sizeof event, NULL, 0);
-}
 
 /* The minor version of a Python 3 whose structures are final, or 0. */
 static unsigned minor_version(const struct object *object)
@@ -77,7 +69,7 @@ static bool recognise(const struct object *object)
     is_finalizing = is_finalizing ? is_finalizing : object_symbol(object, "_Py_IsFinalizing", NULL);
     interpreter.finalizing_thread = (void *const *)object_variable(object, "_Py_Finalizing");
     if (!layout || !(is_finalizing || interpreter.finalizing_thread)) {
-        send_note(NOTE_PYTHON_UNSUPPORTED);
+        runtime_send_note(NOTE_PYTHON_UNSUPPORTED);
         return false;
     }
     cpython_set_layout(&python, layout);
@@ -87,7 +79,7 @@ static bool recognise(const struct object *object)
     python.bytes_type = object_variable(object, "PyBytes_Type");
     python.folder_key = working_folder_key();
     interpreter.thread_state = (void *(*)(void))thread_state;
-    interpreter.evaluate_start = object_symbol(object, "_PyEval_EvalFrameDefault", &interpreter.evaluate_size);
+    interpreter.evaluate = code_range_of(object, "_PyEval_EvalFrameDefault");
     if (layout->state_is_thread_local && *object->map->l_name)
         object_at(getauxval(AT_BASE), &interpreter.loader);
     interpreter.start = object->start;
@@ -95,7 +87,7 @@ static bool recognise(const struct object *object)
     interpreter.runtime = object_variable(object, "_PyRuntime");
     interpreter.is_ready = true;
     if (is_free_threaded)
-        send_note(NOTE_PYTHON_FREE_THREADED);
+        runtime_send_note(NOTE_PYTHON_FREE_THREADED);
     return true;
 }
 
@@ -137,7 +129,8 @@ static void walk_thread(struct runtime_walk *walk)
 {
     walkers++;
     /* The dynamic linker calls malloc while it rearranges thread-local storage, and cannot be entered again then. */
-    bool is_in_loader = walk->caller >= interpreter.loader.start && walk->caller < interpreter.loader.end;
+    uintptr_t caller = walk->native < walk->native_end ? walk->native->address : 0;
+    bool is_in_loader = caller >= interpreter.loader.start && caller < interpreter.loader.end;
     if (interpreter.is_ready && python.is_finalizing()) {
         interpreter.offered = 0; /* a program may start another */
     } else if (interpreter.is_ready && !is_in_loader) {
@@ -151,8 +144,9 @@ static void walk_thread(struct runtime_walk *walk)
         walk->frames[walk->count++] = (struct interpreted_frame){.key = KEY_NO_LINE, .run = UINTPTR_MAX};
 }
 
-static void end_walk(void)
+static void end_walk(const struct runtime_walk *walk)
 {
+    (void)walk;
     walkers--;
 }
 
@@ -160,7 +154,7 @@ static uintptr_t evaluates(uintptr_t address, uintptr_t frame_end, uintptr_t *ev
 {
     if (python.layout.entries == ENTRY_SHIM || python.layout.first_c_frame)
         return frame_end;
-    return *evaluations += address - interpreter.evaluate_start < interpreter.evaluate_size;
+    return *evaluations += code_range_has(interpreter.evaluate, address);
 }
 
 static size_t spell(const struct interpreted_frame *frame, char *buffer, size_t size)
@@ -191,6 +185,7 @@ static void after_fork(void)
 }
 
 const struct runtime python_runtime = {
+    .language = FRAME_PYTHON,
     .recognise = recognise,
     .forget = forget,
     .walk = walk_thread,

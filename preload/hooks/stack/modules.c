@@ -120,6 +120,47 @@ bool modules_announce(const struct module *module, char *buffer, size_t size)
     return channel_send(EVENT_MODULE, 0, &event, sizeof event, buffer, (size_t)(out - buffer));
 }
 
+struct generated_code modules_find_generated(uintptr_t address)
+{
+    struct generated_code code = {0};
+    for (unsigned runtime = 0; runtime < RUNTIME_COUNT && !code.object; runtime++)
+        if ((modules_runtimes & 1U << runtime) && runtimes[runtime]->locate)
+            code = runtimes[runtime]->locate(address);
+    return code;
+}
+
+/* Returns whether anything is left of the piece. */
+static bool blank_loaded_sections(const ElfW(Ehdr) * object, uint64_t offset, char *piece, size_t size)
+{
+    const ElfW(Shdr) *sections = (const ElfW(Shdr) *)((uintptr_t)object + object->e_shoff);
+    size_t blanked = 0;
+    for (const ElfW(Shdr) *section = sections; section < sections + object->e_shnum; section++) {
+        uint64_t start = max_u64(section->sh_offset, offset),
+                 length = excess(min_u64(section->sh_offset + section->sh_size, offset + size), start);
+        if ((section->sh_flags & SHF_ALLOC) && section->sh_type != SHT_NOBITS && length) {
+            memset(piece + (start - offset), 0, length);
+            blanked += length;
+        }
+    }
+    return blanked < size;
+}
+
+bool modules_announce_generated(const struct generated_code *code, char *buffer)
+{
+    static const char names[] = GENERATED_MODULE_PATH "\0";
+    struct definition_event module = {.key = code->key};
+    bool is_sent = channel_send(EVENT_MODULE, 0, &module, sizeof module, names, sizeof names);
+    struct object_event piece = {.key = code->key, .file_bytes = code->size};
+    for (; is_sent && piece.offset < code->size && code->size <= MOST_OBJECT_BYTES;
+         piece.offset += OBJECT_PIECE_BYTES) {
+        size_t size = min_u64(code->size - piece.offset, OBJECT_PIECE_BYTES);
+        memcpy(buffer, (const char *)code->object + piece.offset, size);
+        is_sent = !blank_loaded_sections(code->object, piece.offset, buffer, size) ||
+                  channel_send(EVENT_OBJECT, 0, &piece, sizeof piece, buffer, size);
+    }
+    return is_sent;
+}
+
 bool modules_forget_unloaded(void)
 {
     bool forgot = false;

@@ -25,6 +25,12 @@ extern INTERNAL _Atomic unsigned modules_runtimes;
 /* The number of the module that holds this code, which is running. */
 unsigned modules_find(uintptr_t address);
 
+/* For an address that is in no module. */
+struct generated_code modules_find_generated(uintptr_t address);
+
+/* Sends EVENT_MODULE, and the file without the code and its constants. `buffer` holds OBJECT_PIECE_BYTES. */
+bool modules_announce_generated(const struct generated_code *code, char *buffer);
+
 /* Sends EVENT_MODULE. `buffer` is scratch space. */
 bool modules_announce(const struct module *module, char *buffer, size_t size);
 

@@ -24,11 +24,13 @@ struct workspace {
     _Alignas(64) atomic_bool is_taken;
     bool is_cut;
     size_t native_count, frame_count;
+    const struct native_frame *first_kept;
+    struct runtime_walk walks[RUNTIME_COUNT];
     struct stack_frame frames[MAX_STACK_FRAMES];
     struct native_frame native[MAX_NATIVE_FRAMES];
-    struct runtime_walk walks[RUNTIME_COUNT];
     char text[PATH_MAX];
     struct walk_cache cache;
+    struct interpreted_frame interpreted[RUNTIME_COUNT][MAX_STACK_FRAMES];
 };
 
 static struct workspace first_workspace;
@@ -76,8 +78,7 @@ void stack_after_fork(void)
         if (workspace->is_taken) /* a write would copy the parent's page */
             workspace->is_taken = false;
     thread.keeps_workspace = false;
-    for (size_t runtime = 0; runtime < RUNTIME_COUNT; runtime++)
-        runtimes[runtime]->after_fork();
+    RUNTIMES_CALL(after_fork);
     unwind_after_fork();
 }
 
@@ -90,13 +91,17 @@ static inline void add_frame(struct workspace *work, uint64_t owner_key, uint64_
 static inline void add_native_frame(struct workspace *work, const struct native_frame *frame)
 {
     const struct module *module = &modules[frame->module];
-    add_frame(work, module->key, frame->module ? frame->address - module->object.bias : 0);
+    if (LIKELY(frame->module)) {
+        add_frame(work, module->key, frame->address - module->object.bias);
+    } else {
+        struct generated_code code = modules_find_generated(frame->address);
+        add_frame(work, code.object ? code.key : 0, code.object ? code.offset : 0);
+    }
 }
 
 /* How far the frames of one runtime have been placed. */
 struct progress {
     const struct interpreted_frame *next, *end;
-    const struct native_frame *outermost; /* of its interpreter */
     uintptr_t evaluations;
 };
 
@@ -111,20 +116,17 @@ static void interleave(struct workspace *work)
 {
     const struct native_frame *end = work->native + work->native_count;
     struct progress of[RUNTIME_COUNT];
-    for (size_t runtime = 0; runtime < RUNTIME_COUNT; runtime++) {
-        const struct runtime_walk *walk = &work->walks[runtime];
-        const struct native_frame *outermost = end;
-        while (outermost > work->native && modules[(--outermost)->module].role != MODULE_INTERPRETER + runtime) {
-        }
+    for (size_t runtime = 0; runtime < RUNTIME_COUNT; runtime++)
         of[runtime] =
-            (struct progress){.next = walk->frames, .end = walk->frames + walk->count, .outermost = outermost};
-    }
-    for (const struct native_frame *frame = work->native; frame < end; frame++) {
+            (struct progress){work->interpreted[runtime], work->interpreted[runtime] + work->walks[runtime].count, 0};
+    for (const struct native_frame *frame = work->first_kept; frame < end; frame++) {
         unsigned runtime = modules[frame->module].role - MODULE_INTERPRETER;
         if (runtime < RUNTIME_COUNT && work->walks[runtime].count) {
+            if (runtimes[runtime]->keeps && runtimes[runtime]->keeps(frame->address, frame == work->first_kept))
+                add_native_frame(work, frame);
             add_interpreted_frames(
                 work, &of[runtime],
-                frame == of[runtime].outermost
+                frame == work->walks[runtime].outermost
                     ? UINTPTR_MAX
                     : runtimes[runtime]->evaluates(frame->address, frame->frame_end, &of[runtime].evaluations));
             continue;
@@ -169,17 +171,21 @@ static RARE_PATH void shorten(struct workspace *work, size_t most)
 
 static bool announce_function(struct workspace *work, size_t runtime, const struct interpreted_frame *frame)
 {
-    struct definition_event event = {.key = frame->key};
+    struct definition_event event = {.key = frame->key, .language = runtimes[runtime]->language};
     size_t size = runtimes[runtime]->spell(frame, work->text, sizeof work->text);
     return size && channel_send(EVENT_CODE, 0, &event, sizeof event, work->text, size) && mark_sent(frame->key);
 }
 
 static SLOW_PATH bool announce(struct workspace *work, uint64_t key)
 {
-    for (size_t i = 0; i < work->native_count; i++) {
-        const struct module *module = &modules[work->native[i].module];
+    for (const struct native_frame *frame = work->first_kept; frame < work->native + work->native_count; frame++) {
+        const struct module *module = &modules[frame->module];
         if (module->key && !was_sent(module->key) &&
             !(modules_announce(module, work->text, sizeof work->text) && mark_sent(module->key)))
+            return false;
+        struct generated_code code = module->key ? (struct generated_code){0} : modules_find_generated(frame->address);
+        if (code.object && !was_sent(code.key) &&
+            !(modules_announce_generated(&code, work->text) && mark_sent(code.key)))
             return false;
     }
     for (size_t runtime = 0; runtime < RUNTIME_COUNT; runtime++) {
@@ -198,19 +204,22 @@ static SLOW_PATH bool announce(struct workspace *work, uint64_t key)
 static bool walk_runtimes(struct workspace *work, unsigned present, size_t depth)
 {
     bool has_frames = false;
+    work->first_kept = work->native;
     for (size_t runtime = 0; runtime < RUNTIME_COUNT; runtime++) {
         struct runtime_walk *walk = &work->walks[runtime];
         walk->count = 0;
         if (!(present & 1U << runtime))
             continue;
-        walk->is_cut = false;
-        walk->depth = depth;
-        walk->caller = work->native_count ? work->native[0].address : 0;
+        *walk = (struct runtime_walk){depth, work->native, work->native + work->native_count,
+                                      .frames = work->interpreted[runtime]};
+        for (const struct native_frame *frame = walk->native_end; !walk->outermost && frame > walk->native;)
+            walk->outermost = modules[(--frame)->module].role == MODULE_INTERPRETER + runtime ? frame : NULL;
         walk->is_called_by_interpreter =
-            walk->caller && modules[work->native[0].module].role == MODULE_INTERPRETER + runtime;
+            walk->outermost && modules[work->native[0].module].role == MODULE_INTERPRETER + runtime;
         runtimes[runtime]->walk(walk);
         work->is_cut |= walk->is_cut;
         has_frames |= walk->count > 0;
+        work->first_kept = walk->left_out ? work->native + walk->left_out : work->first_kept;
     }
     return has_frames;
 }
@@ -224,8 +233,8 @@ static SLOW_PATH uint64_t walk(struct workspace *work, size_t depth, uint64_t si
     if (walk_runtimes(work, present, depth))
         interleave(work);
     else
-        for (size_t i = 0; i < work->native_count; i++)
-            add_native_frame(work, &work->native[i]);
+        for (const struct native_frame *frame = work->first_kept; frame < work->native + work->native_count; frame++)
+            add_native_frame(work, frame);
 
     const struct ring *ring = size < WHOLE_STACK_BYTES ? channel_ring() : NULL;
     uint32_t kept_frames = ring ? atomic_load_explicit(&ring->kept_frames, memory_order_relaxed) : 0;
@@ -239,8 +248,8 @@ static SLOW_PATH uint64_t walk(struct workspace *work, size_t depth, uint64_t si
     if (!was_sent(key) && !announce(work, key))
         key = 0;
     for (size_t runtime = 0; runtime < RUNTIME_COUNT; runtime++)
-        if (present & 1U << runtime)
-            runtimes[runtime]->end_walk();
+        if ((present & 1U << runtime) && runtimes[runtime]->end_walk)
+            runtimes[runtime]->end_walk(&work->walks[runtime]);
     if (cached && !present)
         cached->stack_key = key;
     return key;

@@ -43,7 +43,10 @@ static _Atomic uint32_t unloads = 1;
 static SLOW_PATH uint64_t look_up_rule(uintptr_t address)
 {
     unsigned module = modules_find(address);
-    struct frame_rule rule = cfi_rule_at(modules[module].frame_index, address);
+    static const struct frame_rule by_frame_pointer = {BASE_FRAME_POINTER, 16, -8, -16};
+    struct frame_rule rule = !module && modules_find_generated(address).object
+                                 ? by_frame_pointer
+                                 : cfi_rule_at(modules[module].frame_index, address);
 #pragma GCC diagnostic push
 #pragma GCC diagnostic ignored "-Wconversion" /* what does not fit is caught below */
     union rule_word packed = {

@@ -1,13 +1,8 @@
 /* Walks the calling thread's native stack. docs/internals.md says why this is not libunwind. */
 #pragma once
 
+#include "hooks/runtimes/runtime.h"
 #include "hooks/stack/walk_cache.h"
-
-struct native_frame {
-    uintptr_t address;   /* within the call instruction */
-    uintptr_t frame_end; /* the frame's local variables lie below this */
-    unsigned module;
-};
 
 /* Fills in at most `capacity` frames, innermost first and without this library's own. Never reads unmapped memory.
  * Sets `is_cut` to whether frames beyond those were out of reach or of room. `cached` may be NULL. */

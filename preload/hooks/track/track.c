@@ -234,8 +234,8 @@ void track_end_resize(struct resizing resizing, const void *result)
 void track_release(enum event_type type, const void *address, uint64_t size)
 {
     struct guard guard = enter();
-    for (size_t runtime = 0; runtime < RUNTIME_COUNT && !guard.was_in_hook; runtime++)
-        runtimes[runtime]->before_unmap();
+    if (!guard.was_in_hook)
+        RUNTIMES_CALL(before_unmap);
     /* A coroutine's stack goes, and a smaller one may take its place. */
     if ((uintptr_t)address < thread.readable_end && (uintptr_t)address + size > thread.readable_start)
         thread.readable_start = thread.readable_end = 0;

@@ -87,6 +87,7 @@ static void look_at_threads_once(struct looks *looks, const struct process *proc
     if (watched->last_look != looks->count && watched->interpreter)
         executing_look(&looks->executing, process, watched->interpreter,
                        max_u64(deadline_ns, now_ns() + LEAST_TURN_NS));
+    runtime_write_running(process->runtime, looks->processes->sites, process->id);
     watched->last_look = looks->count;
 }
 

@@ -1,4 +1,4 @@
-/* A look records what the job's processes are doing: what their Python threads run, and how far they have read. */
+/* A look records what the job's processes are doing: what their Python or R threads run, and how far they have read. */
 #pragma once
 
 #include "recorder/activity/executing.h"

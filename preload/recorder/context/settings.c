@@ -67,7 +67,7 @@ static bool is_listed(const char *name, const char *const *patterns, size_t coun
     return false;
 }
 
-static void keep_memory_flags(char *options)
+void settings_keep_memory_flags(char *options)
 {
     char *out = options;
     for (char *rest = options, *word; (word = strsep(&rest, " \t\n\"'"));) {
@@ -97,7 +97,7 @@ static void add_variables(struct setting_list *list, struct file_text *environme
         *value++ = '\0';
         bool has_options = is_listed(name, option_variables, LENGTH_OF(option_variables));
         if (has_options)
-            keep_memory_flags(value);
+            settings_keep_memory_flags(value);
         if (has_options || is_listed(name, plain_variables, LENGTH_OF(plain_variables)))
             add(list, name, value);
     }

@@ -8,6 +8,7 @@
 #include "recorder/ingest/events.h"
 #include "recorder/ingest/marks.h"
 #include "recorder/job/accounting.h"
+#include "recorder/linux/elf_file.h"
 
 #define FIRST_POLL_US (5 * MILLISECOND_US)    /* the command has started by then */
 #define RETRY_US MILLISECOND_US               /* after an unsteady reading */
@@ -16,6 +17,7 @@
 #define TOTALS_US (600 * SECOND_US)           /* totals take a record for every busy site, so they are rare */
 #define QUICK_FLUSH_US (100 * MILLISECOND_US) /* for snapshots far from the limit; each flush costs a frame */
 #define WAKING_NS (20 * MICROSECOND_NS)       /* of the time between polls, what fewer polls would save */
+#define NOTABLE_PROCESS_BYTES (16 * MIB)      /* no finding turns on how a smaller one sizes its heap */
 #define KILL_FALL_BYTES MIB                   /* near the limit; a smaller fall is noise */
 
 enum {
@@ -212,6 +214,13 @@ static void look_at_new_processes(struct monitor *monitor)
             cgroup_follow(&monitor->cgroups, process->pid);
         process->is_cgroup_known = true;
         untraced_write_note(monitor->trace, process);
+        if (process->is_described || process->memory.anonymous_bytes < NOTABLE_PROCESS_BYTES)
+            continue;
+        process->is_described = true;
+        if (elf_is_go_program(process->pid))
+            trace_note(monitor->trace, process->id, NOTE_GO, 0, NULL);
+        if (cgroup_is_below_limit(&monitor->cgroups, process->pid))
+            trace_note(monitor->trace, process->id, NOTE_BELOW_LIMIT, 0, NULL);
     }
 }
 
@@ -265,6 +274,7 @@ static void poll_job(struct monitor *monitor, enum poll_cause cause)
 {
     struct pacing *pacing = &monitor->pacing;
     look_at_new_processes(monitor);
+    java_watch_poll(&monitor->java, monitor->processes);
     struct reading_record reading;
     uint64_t previous_bytes = pacing->gauges[GAUGE_CGROUP].bytes, started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     uint64_t previous_own_bytes = pacing->gauges[GAUGE_OWN].bytes;

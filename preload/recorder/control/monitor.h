@@ -1,6 +1,7 @@
 /* Watches the job's memory: takes readings and snapshots, notices kills, and answers the hooks. */
 #pragma once
 
+#include "recorder/activity/java.h"
 #include "recorder/activity/looks.h"
 #include "recorder/control/look_pacing.h"
 #include "recorder/keepers/keepers.h"
@@ -40,6 +41,7 @@ struct monitor {
     struct look_pacing look_pacing;
     struct looks looks;
     struct keepers keepers;
+    struct java_watch java;
 };
 
 /* `what_if_bytes` is --limit or 0. `ceiling_bytes` is what the job's own memory is held against without any limit. */

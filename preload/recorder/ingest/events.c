@@ -48,6 +48,17 @@ static void write_refusal(struct processes *processes, struct process *process, 
         process->events.awaits_recovery = true;
 }
 
+static void take_note(struct trace *trace, struct process *process, uint64_t code)
+{
+    if (code == NOTE_PYTHON_UNSUPPORTED || code == NOTE_PYTHON_FREE_THREADED || code == NOTE_R_UNSUPPORTED ||
+        code == NOTE_JULIA_UNLISTED || code == NOTE_JAVA)
+        trace_note(trace, process->id, (enum note_code)code, 0, NULL);
+    if (code == NOTE_JAVA)
+        runtime_state_of(&process->runtime)->is_java = true;
+    if (code == NOTE_CAPACITY)
+        trace_note_capacity(trace, CAPACITY_MODULES);
+}
+
 static void apply_process_event(struct processes *processes, struct process *process, const struct process_event *event)
 {
     switch (event_type(event->head)) {
@@ -73,10 +84,11 @@ static void apply_process_event(struct processes *processes, struct process *pro
                                   trace_time_us(processes->trace, event->time_ns));
         break;
     case EVENT_NOTE:
-        if (event->value == NOTE_PYTHON_UNSUPPORTED || event->value == NOTE_PYTHON_FREE_THREADED)
-            trace_note(processes->trace, process->id, (enum note_code)event->value, 0, NULL);
-        if (event->value == NOTE_CAPACITY)
-            trace_note_capacity(processes->trace, CAPACITY_MODULES);
+        take_note(processes->trace, process, event->value);
+        break;
+    case EVENT_HEAP:
+        runtime_write_heap(runtime_state_of(&process->runtime), processes->trace,
+                           (struct heap_record){.process = process->id, .kept_bytes = event->value});
         break;
     case EVENT_OPENMP:
         trace_write(processes->trace, RECORD_OPENMP,
@@ -93,7 +105,7 @@ static void apply_process_event(struct processes *processes, struct process *pro
 static bool is_definition(const union event *event)
 {
     unsigned type = event_type(event->head);
-    return type == EVENT_MODULE || type == EVENT_CODE || type == EVENT_STACK;
+    return type == EVENT_MODULE || type == EVENT_CODE || type == EVENT_STACK || type == EVENT_OBJECT;
 }
 
 static inline bool fits_address_space(const struct process *process)
@@ -139,6 +151,8 @@ static void apply(struct processes *processes, struct process *process, const un
         write_refusal(processes, process, &event->refusal);
     } else if (type == EVENT_MARK) {
         marks_take(processes, process, event);
+    } else if (type == EVENT_RUNNING) {
+        runtime_take_running(runtime_state_of(&process->runtime), event);
     } else if (is_definition(event)) {
         sites_define(processes->sites, event, process->id);
     } else {

@@ -156,6 +156,7 @@ void process_delete(struct processes *processes, struct process *process)
     table_free(&process->measured.holdings);
     table_free(&process->written.holdings);
     table_free(&process->grown_by_line);
+    free(process->runtime);
     free(process);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "recorder/context/outputs.h"
+#include "recorder/ingest/runtime_state.h"
 #include "recorder/ingest/space.h"
 #include "recorder/linux/idle.h"
 #include "recorder/linux/pagemap.h"
@@ -76,7 +77,7 @@ struct process {
     char name[32];
     uint64_t command_hash, kernel_name_hash;
     bool is_unattended; /* a command that no launcher and no traced process started, or what it has become by exec */
-    bool is_cgroup_known, has_untraced_note;
+    bool is_cgroup_known, has_untraced_note, is_described;
     struct process_end end;
 
     /* From its hooks. */
@@ -84,6 +85,7 @@ struct process {
     struct space space;
     struct event_counts events;
     struct checkpoint checkpoint;
+    struct runtime_state *runtime; /* may be NULL */
 
     /* From the kernel. */
     struct process_stat stat;

@@ -23,6 +23,8 @@ union event {
     struct block_event block;
     struct refusal_event refusal;
     struct definition_event definition;
+    struct object_event object;
+    struct running_event running;
     struct process_event process;
     uint64_t words[MAX_EVENT_WORDS + EVENT_PADDING_WORDS];
 };

@@ -15,7 +15,7 @@ void sites_start(struct sites *sites, struct trace *trace)
 {
     sites->trace = trace;
     sites->owners = TABLE_OF(struct owner);
-    sites->builds = TABLE_OF(uint64_t);
+    sites->builds = sites->objects = TABLE_OF(uint64_t);
     sites->frames = sites->stacks = sites->ids = TABLE_OF(uint32_t);
 }
 
@@ -49,11 +49,16 @@ bool sites_has_function(const struct sites *sites, uint64_t key)
     return table_find(&sites->owners, key);
 }
 
+static void define_function(struct sites *sites, uint64_t key, enum frame_language language, struct code_record code)
+{
+    code.id = ++sites->code_count;
+    *(struct owner *)table_at(&sites->owners, key) = (struct owner){sites->code_count, language};
+    trace_write(sites->trace, RECORD_CODE, &code);
+}
+
 void sites_add_function(struct sites *sites, uint64_t key, uint32_t process, const char *name, const char *file)
 {
-    struct owner *owner = table_at(&sites->owners, key);
-    *owner = (struct owner){++sites->code_count, FRAME_PYTHON};
-    trace_write(sites->trace, RECORD_CODE, &(struct code_record){owner->id, process, name, file});
+    define_function(sites, key, FRAME_PYTHON, (struct code_record){0, process, name, file});
 }
 
 static void define_owner(struct sites *sites, const union event *event, uint32_t process)
@@ -64,9 +69,37 @@ static void define_owner(struct sites *sites, const union event *event, uint32_t
     const char *first = (const char *)(&event->definition + 1), *second = first + strlen(first) + 1;
     if (event_type(event->head) == EVENT_MODULE) {
         define_module(sites, key, first, second, event->definition.load_address);
-    } else {
-        sites_add_function(sites, key, process, first, second);
+    } else if (is_interpreted_language(event->definition.language)) {
+        define_function(sites, key, (enum frame_language)event->definition.language,
+                        (struct code_record){0, process, first, second});
     }
+}
+
+/* The hooks send a file again once they have forgotten that they did. */
+static void write_object_piece(struct sites *sites, const struct object_event *piece)
+{
+    const struct owner *owner = piece->key ? table_find(&sites->owners, piece->key) : NULL;
+    if (!owner || owner->language != FRAME_NATIVE)
+        return;
+    uint64_t *written_bytes = table_at(&sites->objects, piece->key);
+    if (!*written_bytes && piece->file_bytes > MOST_OBJECT_BYTES - sites->object_bytes) {
+        trace_note_capacity(sites->trace, CAPACITY_OBJECTS);
+        *written_bytes = UINT64_MAX;
+    }
+    if (piece->offset < *written_bytes || piece->offset >= min_u64(piece->file_bytes, MOST_OBJECT_BYTES))
+        return;
+    sites->object_bytes += *written_bytes ? 0 : piece->file_bytes;
+    size_t size = min_u64(min_u64(piece->file_bytes - piece->offset, OBJECT_PIECE_BYTES),
+                          excess(event_words(piece->head) * sizeof(uint64_t), sizeof *piece));
+    uint64_t *numbers = allocate_zeroed(OBJECT_FIRST_BYTE + size, sizeof *numbers);
+    numbers[OBJECT_MODULE] = owner->id;
+    numbers[OBJECT_FILE_BYTES] = piece->file_bytes;
+    numbers[OBJECT_OFFSET] = piece->offset;
+    for (size_t i = 0; i < size; i++)
+        numbers[OBJECT_FIRST_BYTE + i] = ((const uint8_t *)(piece + 1))[i];
+    trace_write_numbers(sites->trace, RECORD_OBJECT, numbers, OBJECT_FIRST_BYTE + size);
+    free(numbers);
+    *written_bytes = piece->offset + OBJECT_PIECE_BYTES;
 }
 
 static void note_cut_stacks(struct sites *sites)
@@ -141,6 +174,8 @@ void sites_define(struct sites *sites, const union event *event, uint32_t proces
 {
     if (event_type(event->head) == EVENT_STACK)
         define_stack(sites, event);
+    else if (event_type(event->head) == EVENT_OBJECT)
+        write_object_piece(sites, &event->object);
     else if (event_words(event->head) * sizeof(uint64_t) > sizeof event->definition)
         define_owner(sites, event, process);
 }

@@ -1,4 +1,4 @@
-/* Gives modules, Python functions, stacks and sites their numbers in the trace, and writes each once.
+/* Gives modules, interpreted functions, stacks and sites their numbers in the trace, and writes each once.
  * A site is what holds memory: a role, and a stack or a label. */
 #pragma once
 
@@ -20,19 +20,21 @@ struct recent_site {
 
 struct sites {
     struct trace *trace;
-    struct table owners, frames; /* an owner is a module or a Python function */
+    struct table owners, frames; /* an owner is a module or a function */
     struct table builds;         /* the key of a module, by its build id or else its path */
     struct table stacks;         /* the innermost frame, by key */
     struct table ids;
     VECTOR(struct site) list; /* site N is item N - 1 */
     uint32_t module_count, code_count;
+    struct table objects; /* how far the file of a generated module has been written, by its key */
+    uint64_t object_bytes;
     bool has_cut_note;
     struct recent_site recent[256]; /* with --sample 0, a site is looked up for every call */
 };
 
 void sites_start(struct sites *sites, struct trace *trace);
 
-/* Takes in EVENT_MODULE, EVENT_CODE or EVENT_STACK. */
+/* Takes in EVENT_MODULE, EVENT_CODE, EVENT_STACK or EVENT_OBJECT. */
 void sites_define(struct sites *sites, const union event *event, uint32_t process);
 
 /* The ring's kept_frames. The fuller the table, the shorter new stacks must be, so that it has room for those that

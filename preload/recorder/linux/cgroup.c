@@ -20,10 +20,15 @@ enum {
     MAX_LEVELS = 2048,        /* each holds descriptors */
 };
 
+struct followed {
+    bool is_known;
+    size_t level_plus_one; /* the process's own */
+};
+
 struct cgroups cgroups_new(void)
 {
     return (struct cgroups){
-        .node_ram_bytes = read_node_memory("MemTotal"), .followed = TABLE_OF(bool), .limiting = SIZE_MAX};
+        .node_ram_bytes = read_node_memory("MemTotal"), .followed = TABLE_OF(struct followed), .limiting = SIZE_MAX};
 }
 
 static const char *by_version(const struct cgroup_level *level, const char *v1, const char *v2)
@@ -166,25 +171,40 @@ static void follow_ancestors(struct cgroups *cgroups, unsigned version, char *fo
     }
 }
 
-void cgroup_follow(struct cgroups *cgroups, pid_t pid)
+/* Returns the process's own level, or NULL. */
+static const struct cgroup_level *follow(struct cgroups *cgroups, pid_t pid)
 {
     struct file_text membership;
     file_text_read_process(&membership, pid, "cgroup");
     char *group = NULL;
-    bool *is_followed = table_at(&cgroups->followed, hash_text(0, membership.text) | 1);
-    unsigned version = *is_followed ? 0 : cgroup_parse_membership(membership.text, &group);
+    struct followed *followed = table_at(&cgroups->followed, hash_text(0, membership.text) | 1);
+    unsigned version = followed->is_known ? 0 : cgroup_parse_membership(membership.text, &group);
     file_text_free(&membership);
-    *is_followed = true;
+    followed->is_known = true;
     if (version && (!cgroups->levels.count || cgroups->levels.items[0].version == version)) {
         struct search search = {.version = version, .group = group};
         int fd = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
         for_each_line(fd, search_mount, &search);
         close(fd);
+        const struct cgroup_level *own = search.folder ? level_at(cgroups, version, search.folder) : NULL;
+        followed->level_plus_one = own ? (size_t)(own - cgroups->levels.items) + 1 : 0;
         if (search.folder)
             follow_ancestors(cgroups, version, search.folder, search.mount_length);
         free(search.folder);
     }
     free(group);
+    return followed->level_plus_one ? &cgroups->levels.items[followed->level_plus_one - 1] : NULL;
+}
+
+void cgroup_follow(struct cgroups *cgroups, pid_t pid)
+{
+    follow(cgroups, pid);
+}
+
+bool cgroup_is_below_limit(struct cgroups *cgroups, pid_t pid)
+{
+    const struct cgroup_level *own = follow(cgroups, pid);
+    return own && cgroup_limit_bytes(cgroups) && !ceiling_of(own);
 }
 
 /* The charge is read before and after the breakdown, and the lower counts: cache that came or went in between must

@@ -31,7 +31,7 @@ struct cgroup_level {
 struct cgroups {
     uint64_t node_ram_bytes;
     VECTOR(struct cgroup_level) levels;
-    struct table followed;       /* of bool, by the hash of /proc/PID/cgroup */
+    struct table followed;       /* by the hash of /proc/PID/cgroup */
     size_t limiting;             /* an index into the levels, or SIZE_MAX */
     uint64_t pinned_cache_bytes; /* set by the caller: so much of the cache cannot be dropped, and is read as use */
 };
@@ -40,6 +40,9 @@ struct cgroups cgroups_new(void);
 
 /* Follows this process's cgroup and all its ancestors, if they are not followed already. */
 void cgroup_follow(struct cgroups *cgroups, pid_t pid);
+
+/* Whether the job has a limit, and this process's own cgroup has none. */
+bool cgroup_is_below_limit(struct cgroups *cgroups, pid_t pid);
 
 /* Limits can change while a job runs. */
 void cgroup_reread_limits(struct cgroups *cgroups);

@@ -169,3 +169,31 @@ const char *elf_why_untraced(pid_t pid)
     close(fd);
     return reason;
 }
+
+static bool has_go_note(int fd, const Elf64_Phdr *segment)
+{
+    struct {
+        Elf64_Nhdr header;
+        char name[4];
+    } note;
+    for (uint64_t at = 0;
+         at < min_u64(segment->p_filesz, KIB) && read_exactly(fd, &note, sizeof note, segment->p_offset + at);
+         at += sizeof note.header + round_up(note.header.n_namesz, 4) + round_up(note.header.n_descsz, 4))
+        if (memcmp(note.name, "Go\0", sizeof note.name) == 0)
+            return true;
+    return false;
+}
+
+bool elf_is_go_program(pid_t pid)
+{
+    int fd = open_process_file(pid, "exe", O_RDONLY);
+    if (fd < 0)
+        return false;
+    Elf64_Ehdr header;
+    Elf64_Phdr segment;
+    bool is_elf = elf_read_header(fd, &header), is_go = false;
+    for (size_t i = 0; is_elf && !is_go && elf_read_segment(fd, &header, i, &segment); i++)
+        is_go = segment.p_type == PT_NOTE && has_go_note(fd, &segment);
+    close(fd);
+    return is_go;
+}

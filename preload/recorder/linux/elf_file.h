@@ -31,5 +31,8 @@ void elf_layouts_free(struct table *layouts);
 /* Looks up dynamic symbols that the file defines. An offset counts from its lowest address, and is 0 for none. */
 void elf_find_exports(int fd, const char *const *names, uint64_t *offsets, size_t count);
 
+/* Whether Go's linker made this process's program. */
+bool elf_is_go_program(pid_t pid);
+
 /* Why the dynamic linker preloads nothing into this process's program, or NULL if nothing shows why. */
 const char *elf_why_untraced(pid_t pid);

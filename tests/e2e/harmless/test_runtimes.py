@@ -53,7 +53,7 @@ def test_rust(unharmed, tmp_path):
 
 def test_r(unharmed):
     report = unharmed(need("Rscript"), SOURCES / "hold.R")
-    assert report.held("Rf_allocVector3") > 127
+    assert report.held("(top level)") > 127
     assert_explained(report)
 
 

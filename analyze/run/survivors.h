@@ -1,0 +1,10 @@
+/* What was left of a runtime's heap each time that it had collected all of its garbage. */
+#pragma once
+
+#include "trace/facts.h"
+
+/* The last such record of that pid up to this time, or NULL. */
+const struct heap_record *survivors_until(const struct facts *facts, uint64_t pid, uint64_t time_us);
+
+/* The first after this time, or NULL. */
+const struct heap_record *survivors_after(const struct facts *facts, uint64_t pid, uint64_t time_us);

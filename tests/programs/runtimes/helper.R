@@ -1,0 +1,4 @@
+helper <- function(n) {
+  half <- n / 2
+  complex(half) # holds helper
+}
