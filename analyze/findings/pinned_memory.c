@@ -1,8 +1,8 @@
 #include "findings/finders.h"
 
 #include "base/pin_errors.h"
+#include "sources/python_paths.h"
 #include "symbols/frame_rank.h"
-#include "symbols/python_paths.h"
 #include "trace/settings.h"
 
 /* What PyTorch's allocator of pinned memory holds. */

@@ -5,7 +5,7 @@
 
 #include "base/intern.h"
 #include "run/request.h"
-#include "symbols/source.h"
+#include "sources/source.h"
 
 #define TAIL_BYTES (64 * KIB)       /* what a job may still print after Slurm's line */
 #define SILENCE_US (35 * SECOND_US) /* a recorder writes at least about twice a minute */

@@ -11,10 +11,10 @@
 #include "base/intern.h"
 #include "base/own_memory.h"
 #include "memtrace/linux.h"
+#include "sources/source.h"
 #include "symbols/debug_info.h"
 #include "symbols/demangle.h"
 #include "symbols/frame_rank.h"
-#include "symbols/source.h"
 
 #define SMALL_LIBRARY_BYTES (4 * MIB)
 #define LIBRARY_LINES_BYTES (512 * MIB) /* of room: a library's debug information may lie elsewhere, and compressed */

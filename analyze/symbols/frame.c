@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "base/intern.h"
-#include "symbols/julia_frames.h"
-#include "symbols/python_paths.h"
-#include "symbols/r_frames.h"
+#include "memtrace/r_calls.h"
+#include "sources/julia_names.h"
+#include "sources/python_paths.h"
 
 enum { LONGEST_MODULE_PATH = 28 }; /* with its line, this fits the report's column of places */
 
@@ -16,12 +16,17 @@ const char *frame_language_name(const struct frame *frame)
     return names[frame->language];
 }
 
+const char *frame_r_package(const struct frame *frame)
+{
+    return frame->file && starts_with(frame->file, R_FILE_OF_PACKAGE) ? frame->file + strlen(R_FILE_OF_PACKAGE) : NULL;
+}
+
 const char *frame_library_file(const struct frame *frame)
 {
     if (!frame->file)
         return NULL;
     if (frame->language == FRAME_R)
-        return r_frame_package(frame) ? frame->file : NULL;
+        return frame_r_package(frame) ? frame->file : NULL;
     return frame->language == FRAME_JULIA ? julia_library_file(frame->file)
            : frame_is_python(frame)       ? python_module_path(frame->file)
                                           : NULL;

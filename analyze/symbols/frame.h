@@ -2,7 +2,7 @@
 #pragma once
 
 #include "memtrace/records.h"
-#include "symbols/source.h"
+#include "sources/source.h"
 
 /* How much a frame says to the job's owner, least first. */
 enum frame_rank {
@@ -49,6 +49,9 @@ const char *frame_language_name(const struct frame *frame);
 /* Interned: "pandas/io/parsers.py", "package:stats" or "Base/array.jl"; NULL for the user's code and for native code.
  */
 const char *frame_library_file(const struct frame *frame);
+
+/* The name of the R package that it is in, or NULL. */
+const char *frame_r_package(const struct frame *frame);
 
 bool frame_is_own(const struct frame *frame);
 

@@ -2,8 +2,7 @@
 
 #include <fnmatch.h>
 
-#include "symbols/julia_frames.h"
-#include "symbols/r_frames.h"
+#include "sources/julia_names.h"
 
 #define MATCHES(text, ...) matches(text, (const char *const[]){__VA_ARGS__, NULL})
 
@@ -56,6 +55,26 @@ static enum frame_rank python_rank(const struct frame *frame, const struct frame
     return is_launcher ? FRAME_RANK_RUNTIME : FRAME_RANK_OWN_PYTHON;
 }
 
+static enum frame_rank r_rank(const struct frame *frame)
+{
+    const char *package = frame_r_package(frame);
+    if (!package)
+        return frame->is_passing ? FRAME_RANK_RUNTIME : FRAME_RANK_OWN_PYTHON;
+    return MATCHES(package, "base", "stats", "utils", "methods", "parallel", "compiler", "tools", "graphics", "Matrix",
+                   "data.table", "rlang", "vctrs")
+               ? FRAME_RANK_PYTHON_STDLIB
+               : FRAME_RANK_PYTHON_PACKAGE;
+}
+
+static enum frame_rank julia_rank(const struct frame *frame)
+{
+    if (!frame->file)
+        return FRAME_RANK_RUNTIME;
+    if (!julia_library_file(frame->file))
+        return julia_is_typed_in(frame->file) ? FRAME_RANK_OWN_INLINE : FRAME_RANK_OWN_PYTHON;
+    return julia_package_of(frame->file) ? FRAME_RANK_PYTHON_PACKAGE : FRAME_RANK_PYTHON_STDLIB;
+}
+
 bool is_comprehension_in(const struct frame *frame, const struct frame *caller)
 {
     return frame_is_python(frame) && frame->file == caller->file && frame->line == caller->line &&
@@ -87,7 +106,7 @@ enum frame_rank frame_rank_of(const struct frame *frame, const struct frame *cal
     if (frame_is_python(frame))
         return python_rank(frame, callee);
     if (frame->language != FRAME_NATIVE)
-        return frame->language == FRAME_R ? r_frame_rank(frame) : julia_frame_rank(frame);
+        return frame->language == FRAME_R ? r_rank(frame) : julia_rank(frame);
     if (!frame->module || is_runtime(frame))
         return FRAME_RANK_RUNTIME;
     if (is_library_path(frame->module) || is_gpu_library(frame) ||

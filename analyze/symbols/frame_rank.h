@@ -1,8 +1,8 @@
 /* Tells the user's own code from libraries, by paths and names alone, so that it holds on any machine. */
 #pragma once
 
+#include "sources/python_paths.h"
 #include "symbols/frame.h"
-#include "symbols/python_paths.h"
 
 /* `callee` is NULL for the innermost frame. */
 enum frame_rank frame_rank_of(const struct frame *frame, const struct frame *callee);

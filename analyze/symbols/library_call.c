@@ -4,7 +4,6 @@
 
 #include "base/intern.h"
 #include "symbols/frame_rank.h"
-#include "symbols/r_frames.h"
 #include "symbols/written_calls.h"
 
 enum { MOST_WRAPPERS = 4 }; /* decorators and dispatchers between the user's line and the function that it names */
@@ -167,7 +166,7 @@ static const char *call_from_python(const struct stack *stack, const struct fram
 
 static const char *call_from_r(const struct frame *callee)
 {
-    const char *package = r_frame_package(callee);
+    const char *package = frame_r_package(callee);
     if (callee->language == FRAME_NATIVE)
         return callee->module && strcmp(base_name(callee->module), "libR.so") == 0 ? "a copy" : callee->function;
     return package && strcmp(package, "base") != 0 ? intern_format("%s::%s", package, callee->function)

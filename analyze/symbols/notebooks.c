@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/intern.h"
-#include "symbols/source.h"
+#include "sources/source.h"
 
 #define MOST_READ_BYTES (256 * MIB) /* of all notebooks, whose pictures can be large: about a second */
 #define LARGEST_CELL_BYTES MIB

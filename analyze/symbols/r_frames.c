@@ -2,7 +2,7 @@
 
 #include "base/intern.h"
 #include "memtrace/r_calls.h"
-#include "symbols/r_script.h"
+#include "sources/r_script.h"
 
 #define BLANK_IN_OPTION "~+~" /* how R's front end passes one on */
 
@@ -36,22 +36,4 @@ void r_frame_complete(struct frame *frame, const struct code *code, const struct
     frame->line = frame->source.line = place.line;
     frame->is_indirect = position & R_POSITION_IS_INDIRECT;
     frame->is_passing = frame->is_indirect ? !frame->line : !frame->file && strcmp(frame->function, R_TOP_LEVEL) == 0;
-}
-
-const char *r_frame_package(const struct frame *frame)
-{
-    return frame->file && starts_with(frame->file, R_FILE_OF_PACKAGE) ? frame->file + strlen(R_FILE_OF_PACKAGE) : NULL;
-}
-
-enum frame_rank r_frame_rank(const struct frame *frame)
-{
-    static const char *const foundations[] = {"base",  "stats",    "utils",  "methods",    "parallel", "compiler",
-                                              "tools", "graphics", "Matrix", "data.table", "rlang",    "vctrs"};
-    const char *package = r_frame_package(frame);
-    if (!package)
-        return frame->is_passing ? FRAME_RANK_RUNTIME : FRAME_RANK_OWN_PYTHON;
-    for (size_t i = 0; i < LENGTH_OF(foundations); i++)
-        if (strcmp(package, foundations[i]) == 0)
-            return FRAME_RANK_PYTHON_STDLIB;
-    return FRAME_RANK_PYTHON_PACKAGE;
 }

@@ -1,12 +1,12 @@
 #include "symbols/stacks.h"
 
 #include "base/intern.h"
+#include "sources/julia_names.h"
+#include "sources/r_script.h"
 #include "symbols/binaries.h"
 #include "symbols/frame_rank.h"
-#include "symbols/julia_frames.h"
 #include "symbols/notebooks.h"
 #include "symbols/r_frames.h"
-#include "symbols/r_script.h"
 
 #define PLENTY_OF_BYTES (256 * MIB) /* of all that is interned: beyond this, stacks are no longer joined */
 
@@ -49,6 +49,18 @@ static uint64_t built_unix_us(struct module *module)
     return module->built_unix_us = min_u64(built, module->loaded_unix_us);
 }
 
+/* Julia's functions are compiled, and so come as native frames. */
+static void recognise_julia(struct frame *frame)
+{
+    bool is_generated = frame->module && strcmp(frame->module, GENERATED_MODULE_PATH) == 0;
+    if (!frame->file || !frame->function || !(ends_with(frame->file, ".jl") || is_generated))
+        return;
+    frame->language = FRAME_JULIA;
+    frame->function = julia_function_name(frame->function);
+    frame->module = NULL;
+    frame->offset = 0;
+}
+
 static void add_native_frames(frame_list *list, const struct catalog *catalog, const struct link *link)
 {
     struct module *module = link->owner ? &catalog->modules.items[link->owner - 1] : NULL;
@@ -67,7 +79,7 @@ static void add_native_frames(frame_list *list, const struct catalog *catalog, c
         frame.function = location->function;
         frame.file = location->file;
         frame.line = location->file ? location->line : 0;
-        julia_frame_recognise(&frame);
+        recognise_julia(&frame);
         if (module && frame.line &&
             (frame.language == FRAME_JULIA ? !julia_library_file(frame.file) : !is_library_path(module->path)))
             frame.source = (struct source){frame.file,     frame.line, built_unix_us(module),

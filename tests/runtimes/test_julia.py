@@ -31,7 +31,7 @@ def test_a_trace_has_none_of_the_constants_in_the_code(trace, tmp_path):
 
 
 def test_without_the_list_of_code_there_is_a_note(trace):
-    code = "f() = rand(2^22); x = f(); sleep(0.5); print(ENV[\"ENABLE_GDBLISTENER\"])"
+    code = 'f() = rand(2^22); x = f(); sleep(0.5); print(ENV["ENABLE_GDBLISTENER"])'
     job = trace(*need_julia(), "-e", code, env={"ENABLE_GDBLISTENER": 0})
     assert job.stdout == "0" and not job.report.holders("f") and job.report.held("ijl_gc_managed_malloc") > 31
     assert "Run again with ENABLE_GDBLISTENER=1" in " ".join(job.report["notes"])

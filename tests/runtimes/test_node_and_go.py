@@ -16,7 +16,7 @@ def test_node_below_a_limit_on_an_ancestor(trace):
     message = trace(*node, SOURCES / "garbage.js", limit=250).report.findings["runtime-heap"]
     said_mib = 1024 * float(re.search(r"node may take ([\d.]+) GiB, a size that it takes from the node's", message)[1])
     assert said_mib == pytest.approx(most_mib, rel=0.1)
-    assert trace(*node, re.search(r"Try (\S+),?\.?", message)[1].rstrip(".,"), SOURCES / "garbage.js", limit=250).status == 0
+    assert trace(*node, re.search(r"Try (--[\w=-]+)", message)[1], SOURCES / "garbage.js", limit=250).status == 0
 
 
 @pytest.mark.parametrize("linking", ["static", "stripped, with cgo"])

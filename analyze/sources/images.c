@@ -1,4 +1,4 @@
-#include "symbols/images.h"
+#include "sources/images.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,4 +1,4 @@
-#include "symbols/r_tokens.h"
+#include "sources/r_tokens.h"
 
 #include <ctype.h>
 

@@ -1,4 +1,4 @@
-#include "symbols/source.h"
+#include "sources/source.h"
 
 #include <ctype.h>
 #include <fcntl.h>

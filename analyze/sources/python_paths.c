@@ -1,4 +1,4 @@
-#include "symbols/python_paths.h"
+#include "sources/python_paths.h"
 
 #include "memtrace/base.h"
 

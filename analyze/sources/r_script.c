@@ -1,8 +1,8 @@
-#include "symbols/r_script.h"
+#include "sources/r_script.h"
 
 #include "base/intern.h"
 #include "memtrace/r_calls.h"
-#include "symbols/r_tokens.h"
+#include "sources/r_tokens.h"
 
 enum {
     MOST_FILES = 64,   /* that one script reads with source() */

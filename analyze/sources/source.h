@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "symbols/images.h"
+#include "sources/images.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 

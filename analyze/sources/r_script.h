@@ -1,7 +1,7 @@
 /* Finds the lines that R did not keep, in a script and in the files that it names in source(). */
 #pragma once
 
-#include "symbols/source.h"
+#include "sources/source.h"
 #include "trace/catalog.h"
 
 /* Where the function of that name made the call with that position (memtrace/r_calls.h). There is a line only if no
