@@ -1,9 +1,10 @@
 """Inputs from which the fuzzers start, by target."""
 
 import random
+import struct
 
 from support.forge import FIELDS, MIB, Forge, encode
-from support.paths import ROOT
+from support.paths import PROGRAMS, ROOT
 from support.records import MAGIC, decode, plain_bytes, zstd
 
 FIXTURE = ROOT / "tests/fixtures/c-kill.zst"
@@ -123,4 +124,15 @@ def pythons():
     return seeds
 
 
-SEEDS = {"python": pythons, "trace": traces, "ring": rings, "cgroup": cgroups, "sbatch": scripts, "text": texts}
+def runtimes():
+    def entry(name, kind, value):
+        name = name.encode() + b"\0"
+        return struct.pack("<IIIc3xI", 20 + len(name) + len(value), 20, 0, kind, 20 + len(name)) + name + value
+
+    numbers = ["sun.rt.vmInitDoneTime", "sun.gc.generation.1.maxCapacity", "sun.gc.collector.1.invocations"]
+    entries = [entry("java.rt.vmArgs", b"B", b"-Xmx1g\0"), *(entry(name, b"J", bytes([1] * 8)) for name in numbers)]
+    counters = b"\xca\xfe\xc0\xc0\1\2\0\1" + struct.pack("<16xII", 32, len(entries)) + b"".join(entries)
+    return [counters, (PROGRAMS / "runtimes/stacks.R").read_bytes(), b"x |> f(r'-(a)-', 1e-3) %in% \\(y) `a b`\nf()"]
+
+
+SEEDS = {"python": pythons, "trace": traces, "ring": rings, "cgroup": cgroups, "sbatch": scripts, "text": texts, "runtimes": runtimes}

@@ -17,7 +17,7 @@ enum { MOST_HOPS = 256 }; /* contexts from a call to the function that it stands
 
 static struct {
     struct r_session session;
-    _Atomic enum r_readiness readiness;
+    enum r_readiness readiness;
     bool is_loaded;
     pthread_t thread; /* the only one that may run R */
     const char *script;
