@@ -86,12 +86,66 @@ TEST(a_visit_finds_just_the_new_ranges_in_its_span)
         range_map_remove(&map, start, end, NULL, NULL);
         range_map_insert(&map, &(struct range){start, end, .block.born_us = time_us});
         size_t visited = 0, expected = 0;
-        struct range_query query = {random_below(ADDRESSES / 2), ADDRESSES / 2 + random_below(ADDRESSES / 2),
-                                    excess(time_us, random_below(100)), count_visit, &visited};
+        struct range_query query = {random_below(ADDRESSES / 2),
+                                    ADDRESSES / 2 + random_below(ADDRESSES / 2),
+                                    excess(time_us, random_below(100)),
+                                    count_visit,
+                                    &visited,
+                                    NULL};
         range_map_visit(&map, &query);
         RANGE_MAP_FOR_EACH (range, &map)
             expected += range->end > query.start && range->start < query.end && range->block.born_us >= query.since_us;
         assert_int_equal(visited, expected);
+    }
+    range_map_free(&map);
+}
+
+struct tally {
+    const struct range_map *map;
+    uint64_t visited, in_runs, bytes;
+};
+
+static void tally_range(struct range *range, void *context)
+{
+    struct tally *tally = context;
+    tally->visited++;
+    tally->bytes += range->end - range->start;
+}
+
+static bool tally_run(const struct range_run *run, void *context)
+{
+    struct tally *tally = context;
+    const struct range *range = range_map_next(tally->map, run->start), *last = range;
+    for (uint64_t i = 0; i < run->root->count; i++, last = range, range = range_map_next(tally->map, range->end)) {
+        assert_ptr_equal(range_run_at(run, i), range);
+        assert_int_equal(range->block.site, last->block.site);
+        assert_true(range == last || range->start - last->end < RUN_GAP_BYTES);
+    }
+    assert_int_equal(last->end, run->end);
+    tally->in_runs += run->root->count;
+    tally->bytes += run->root->bytes;
+    return true;
+}
+
+TEST(runs_stand_for_most_of_the_like_ranges_as_the_map_changes)
+{
+    enum { BLOCKS = 20000, CHANGES = 30 };
+    struct range_map map = {0};
+    for (uint64_t n = 0; n < BLOCKS; n++)
+        range_map_insert(&map, &(struct range){n * MIB, (n + 1) * MIB - 16, .block.site = 1});
+    for (size_t change = 0; change < CHANGES; change++) {
+        uint64_t start = random_below(BLOCKS * MIB), end = start + 1 + random_below(change % 2 ? 3 * MIB : KIB),
+                 bytes = 0;
+        range_map_remove(&map, start, end, NULL, NULL);
+        if (change % 3 == 0)
+            range_map_insert(&map, &(struct range){start, end, .block.site = 2});
+        struct tally tally = {.map = &map};
+        range_map_visit(&map, &(struct range_query){0, UINT64_MAX, 0, tally_range, &tally, tally_run});
+        RANGE_MAP_FOR_EACH (range, &map)
+            bytes += range->end - range->start;
+        assert_int_equal(tally.visited + tally.in_runs, map.count);
+        assert_int_equal(tally.bytes, bytes);
+        assert_true(tally.in_runs > BLOCKS / 2);
     }
     range_map_free(&map);
 }
@@ -115,6 +169,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_map_agrees_with_an_array_and_reports_each_id_once),
         cmocka_unit_test(a_visit_finds_just_the_new_ranges_in_its_span),
+        cmocka_unit_test(runs_stand_for_most_of_the_like_ranges_as_the_map_changes),
         cmocka_unit_test(ranges_added_in_order_make_a_shallow_tree),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -13,8 +13,10 @@ struct range {
     uint64_t start, end;
     struct block block;
     uint16_t flags; /* enum event_flag */
+    bool is_run;    /* it and those below it in the tree are alike, and lie side by side */
     uint32_t priority;
-    uint64_t newest_us; /* no block below it in the tree was born later */
+    uint64_t count, bytes; /* of those. A count of 0 says that they have changed since */
+    uint64_t newest_us;    /* no block below it in the tree was born later */
     struct range *left, *right;
 };
 
@@ -37,12 +39,27 @@ struct range *range_map_insert(struct range_map *map, const struct range *range)
 /* The first range that ends after the address, or NULL. */
 struct range *range_map_next(const struct range_map *map, uint64_t address);
 
+/* Ranges of one site and of like sizes, with less than RUN_GAP_BYTES between neighbours. */
+#define RUN_GAP_BYTES (8 * KIB) /* above what malloc puts between two large blocks */
+
+struct range_run {
+    const struct range *root;
+    uint64_t start, end;
+};
+
+/* The range with so many before it in the run. */
+const struct range *range_run_at(const struct range_run *run, uint64_t index);
+
 /* Visits, in order, the ranges that overlap [start, end) and were born at `since_us` or later. The others cost nothing.
  */
 struct range_query {
     uint64_t start, end, since_us;
     void (*visit)(struct range *range, void *context);
     void *context;
+
+    /* If given, it is offered long runs. Where it takes one, those ranges are not visited, and so cost nothing either.
+     */
+    bool (*take_run)(const struct range_run *run, void *context);
 };
 
 void range_map_visit(const struct range_map *map, const struct range_query *query);

@@ -115,7 +115,8 @@ void space_write_new_blocks(struct space *space, uint64_t since_us, bool with_sa
 {
     for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
         struct new_ranges wanted = {space, layer, with_samples ? 0 : EXACT_BLOCK_BYTES};
-        range_map_visit(&space->layers[layer], &(struct range_query){0, UINT64_MAX, since_us, write_range, &wanted});
+        range_map_visit(&space->layers[layer],
+                        &(struct range_query){0, UINT64_MAX, since_us, write_range, &wanted, NULL});
     }
     TABLE_FOR_EACH (struct pending_call, call, &space->pending_calls)
         write_if_new(space, &call->block, call->size, 0, since_us);

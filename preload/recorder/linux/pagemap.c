@@ -57,7 +57,7 @@ static void compare_with_eldest(const struct pagemap *map, uint64_t page, uint64
     bool any_shared = false;
     for (size_t i = 0; i < count; i++) {
         entries[i] &= ~NOT_IN_ELDEST;
-        any_shared |= class_of(entries[i]) == SHARED;
+        any_shared |= (entries[i] & (PRESENT | FILE_OR_SHMEM | EXCLUSIVE)) == PRESENT;
     }
     size_t size = count * sizeof *entries;
     if (!any_shared || map->eldest_fd < 0 ||
@@ -84,8 +84,9 @@ static void read_whole(struct pagemap *map, uint64_t start, uint64_t end, struct
         size_t count = min_u64(last - page + 1, READ_PAGES);
         read_entries(map, page, entries, count);
         for (size_t i = 0; i < count; i++)
-            sums->bytes[class_of(entries[i])] +=
-                min_u64((page + i + 1) * size, end) - max_u64((page + i) * size, start);
+            if (entries[i] & PRESENT)
+                sums->bytes[class_of(entries[i])] +=
+                    min_u64((page + i + 1) * size, end) - max_u64((page + i) * size, start);
     }
 }
 

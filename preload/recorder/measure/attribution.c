@@ -12,6 +12,7 @@
 
 enum {
     RECENT_EVENTS = 4,         /* other threads may send this many between a realloc's free and the snapshot */
+    PIECES_PER_GAP = 8,        /* of a run, for each gap that is measured: those are small, and all alike */
     ALWAYS_RESIDENT_PAGES = 2, /* malloc has written the headers at both ends of so small a block */
 };
 
@@ -26,13 +27,18 @@ static struct residency measure(struct scan *scan, uint64_t start, uint64_t end)
 }
 
 /* What lies between blocks. There is as much of it as there are blocks, so it forms crowds too. */
-static void add_between_blocks(struct scan *scan, uint64_t start, uint64_t end, enum site_role role)
+static uint64_t key_between_blocks(struct scan *scan, enum site_role role)
 {
     uint32_t *site = role == ROLE_POOL ? &scan->pool_site : &scan->unseen_site;
     if (!*site && (scan->process->flags & PROCESS_WATCHED))
         *site = watched_site(scan->processes->sites, scan->process, role == ROLE_POOL);
     *site = *site ? *site : site_for(scan->processes->sites, role, 0, NULL, NULL);
-    estimates_add(&scan->estimates, holding_key(*site, scan->process->family), start, end);
+    return holding_key(*site, scan->process->family);
+}
+
+static void add_between_blocks(struct scan *scan, uint64_t start, uint64_t end, enum site_role role)
+{
+    estimates_add(&scan->estimates, key_between_blocks(scan, role), start, end);
 }
 
 /* Memory that no call asked for belongs to the family as a whole. */
@@ -238,6 +244,35 @@ static void scan_up_to(struct range *range, void *context)
     walk->start = end;
 }
 
+/* Heap blocks at even steps through the run stand for it, and the gaps after them for malloc's headers. */
+static bool scan_run(const struct range_run *run, void *context)
+{
+    struct layer_walk *walk = context;
+    struct scan *scan = walk->scan;
+    const struct range *root = run->root;
+    bool is_of_malloc = site_role(scan->processes->sites, root->block.site) == ROLE_BLOCK &&
+                        (scan->region->use == REGION_HEAP || scan->region->use == REGION_ANONYMOUS);
+    uint64_t key = holding_key(root->block.site, root->block.origin), gap_bytes = run->end - run->start - root->bytes,
+             pieces =
+                 is_of_malloc ? estimates_join_run(&scan->estimates, key, root->count, root->bytes / root->count) : 0;
+    if (!pieces)
+        return false;
+    scan_layer(scan, walk->layer + 1, walk->start, run->start);
+    uint64_t step = root->count / pieces, gaps = round_up(pieces, PIECES_PER_GAP) / PIECES_PER_GAP;
+    for (uint64_t i = 0; i < pieces; i++) {
+        const struct range *block = range_run_at(run, scale(i, root->count, pieces) + hash_pair(i, 0) % step);
+        estimates_add_for_run(&scan->estimates, key, block->start, block->end, (double)root->bytes / (double)pieces);
+        if (i % PIECES_PER_GAP == 0)
+            estimates_add_for_run(&scan->estimates, key_between_blocks(scan, ROLE_POOL), block->end,
+                                  block->end + gap_bytes / (root->count - 1), (double)gap_bytes / (double)gaps);
+    }
+    struct holding *holding = holding_of(scan, root->block.site, root->block.origin);
+    holding->requested_bytes += root->bytes;
+    holding->blocks += root->count;
+    walk->start = run->end;
+    return true;
+}
+
 static void scan_layer(struct scan *scan, enum layer layer, uint64_t start, uint64_t end)
 {
     for (struct layer_walk walk = {scan, layer, start, end}; walk.start < end; walk.layer++) {
@@ -245,8 +280,9 @@ static void scan_layer(struct scan *scan, enum layer layer, uint64_t start, uint
             add_outside_layers(scan, walk.start, end);
             return;
         }
-        range_map_visit(&scan->process->space.layers[walk.layer],
-                        &(struct range_query){walk.start, end, 0, scan_up_to, &walk});
+        range_map_visit(
+            &scan->process->space.layers[walk.layer],
+            &(struct range_query){walk.start, end, 0, scan_up_to, &walk, walk.layer == LAYER_BLOCKS ? scan_run : NULL});
     }
 }
 

@@ -5,6 +5,7 @@
 enum {
     FEWEST_MEASURED = 32, /* pieces of a crowd, and as many again each time that it doubles */
     MOST_MEASURED = 4096,
+    LEAST_RUN_STRIDE = 4,               /* the fewest pieces that one of a run stands for */
     BYTES_FOR_ONE_MEASURED = 256 << 10, /* one large block can matter by itself, so more of those are measured */
     ROUGH_SHARE = 8,                    /* of the process: a probe that stands for more says next to nothing */
     PLAUSIBLE_ERRORS = 3,               /* standard deviations */
@@ -82,13 +83,54 @@ static struct crowd *crowd_of(struct estimates *estimates, uint64_t key, uint64_
     return recent[0] = crowd;
 }
 
+/* The piece counts as `bytes`, and stands for `stride` pieces. */
+static void measure_for_crowd(struct estimates *estimates, struct crowd *crowd, uint64_t start, uint64_t end,
+                              double bytes, double stride)
+{
+    uint64_t size = end - start;
+    struct residency found = pagemap_measure(estimates->pagemap, start, end);
+    double weighed_bytes = bytes * stride, weight = weighed_bytes / (double)size,
+           share = (double)(found.private_bytes + found.shared_bytes) / (double)size;
+    crowd->weighed_bytes += weighed_bytes;
+    crowd->squared_bytes += stride > 1 ? weighed_bytes * weighed_bytes : 0;
+    crowd->cell_bytes = stride > 1 ? weighed_bytes : 0;
+    crowd->private_bytes += weight * (double)found.private_bytes;
+    crowd->shared_bytes += weight * (double)found.shared_bytes;
+    crowd->orphaned_bytes += weight * (double)found.orphaned_bytes;
+    crowd->squared_shares += weighed_bytes * share * share;
+}
+
+static uint64_t first_pieces(const struct estimates *estimates, uint64_t size)
+{
+    return clamp_u64(size / BYTES_FOR_ONE_MEASURED, FEWEST_MEASURED, MOST_MEASURED) << estimates->detail_shift;
+}
+
+uint64_t estimates_join_run(struct estimates *estimates, uint64_t key, uint64_t count, uint64_t size)
+{
+    struct crowd *crowd = crowd_of(estimates, key, (uint64_t)__builtin_clzll(size));
+    uint64_t first = first_pieces(estimates, size), pieces = scale(2 * first, count, crowd->count + count) + 1;
+    if (pieces > count / LEAST_RUN_STRIDE)
+        return 0;
+    for (crowd->count += count; crowd->count >= first << (crowd->doublings + 1);)
+        crowd->doublings++;
+    return pieces;
+}
+
+void estimates_add_for_run(struct estimates *estimates, uint64_t key, uint64_t start, uint64_t end, double run_bytes)
+{
+    if (start >= end)
+        return;
+    struct crowd *crowd = crowd_of(estimates, key, (uint64_t)__builtin_clzll(end - start));
+    crowd->bytes += run_bytes;
+    measure_for_crowd(estimates, crowd, start, end, (double)(end - start), run_bytes / (double)(end - start));
+}
+
 /* False for one of the first pieces, which the caller measures. `factor` is 0 unless it is a sample. */
 static bool join_crowd(struct estimates *estimates, uint64_t key, uint64_t start, uint64_t end, double factor)
 {
     uint64_t size = end - start, size_class = (uint64_t)__builtin_clzll(size);
     struct crowd *crowd = crowd_of(estimates, key, size_class);
-    uint64_t first = clamp_u64(size / BYTES_FOR_ONE_MEASURED, FEWEST_MEASURED, MOST_MEASURED)
-                     << estimates->detail_shift;
+    uint64_t first = first_pieces(estimates, size);
     if (crowd->count++ < first)
         return false;
     double bytes = (double)size * (factor > 0 ? factor : 1);
@@ -99,16 +141,7 @@ static bool join_crowd(struct estimates *estimates, uint64_t key, uint64_t start
     uint64_t stride = UINT64_C(1) << crowd->doublings;
     if (hash_pair(start, 0) & (stride - 1))
         return true;
-    struct residency found = pagemap_measure(estimates->pagemap, start, end);
-    double weighed_bytes = bytes * (double)stride, weight = weighed_bytes / (double)size,
-           share = (double)(found.private_bytes + found.shared_bytes) / (double)size;
-    crowd->weighed_bytes += weighed_bytes;
-    crowd->squared_bytes += stride > 1 ? weighed_bytes * weighed_bytes : 0;
-    crowd->cell_bytes = stride > 1 ? weighed_bytes : 0;
-    crowd->private_bytes += weight * (double)found.private_bytes;
-    crowd->shared_bytes += weight * (double)found.shared_bytes;
-    crowd->orphaned_bytes += weight * (double)found.orphaned_bytes;
-    crowd->squared_shares += weighed_bytes * share * share;
+    measure_for_crowd(estimates, crowd, start, end, bytes, (double)stride);
     return true;
 }
 

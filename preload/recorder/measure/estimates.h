@@ -2,7 +2,7 @@
  *
  * A holding may have a hundred thousand pieces of a like size. Of such a crowd, the first are measured, and then a
  * share that falls as the crowd grows. Those stand for the rest. The choice goes by address, so that it is much the
- * same in the next scan.
+ * same in the next scan. Where they lie side by side, the others are not even visited.
  *
  * Every estimate, of a crowd or of a range that was only probed, carries its likely error. The kernel's own count of
  * the process's pages is exact, so the difference from it is shared out by those errors.
@@ -29,6 +29,12 @@ struct residency estimates_measure(struct estimates *estimates, uint64_t start, 
 /* Give a range's pages to the holding with this key, now or in estimates_finish. A sample counts `factor` times. */
 void estimates_add(struct estimates *estimates, uint64_t key, uint64_t start, uint64_t end);
 void estimates_add_sample(struct estimates *estimates, uint64_t key, uint64_t start, uint64_t end, double factor);
+
+/* Adds a run of like pieces to its crowd, and says how many of them are to be measured; or 0 if it is too short. Each
+ * is then given with the bytes that it stands for. */
+uint64_t estimates_join_run(struct estimates *estimates, uint64_t key, uint64_t count, uint64_t size);
+void estimates_add_for_run(struct estimates *estimates, uint64_t key, uint64_t start, uint64_t end, double run_bytes);
+
 void estimates_finish(struct estimates *estimates);
 
 /* How far the sum can be off because pages are scattered. */
