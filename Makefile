@@ -86,8 +86,8 @@ $(BUILD)/pic/%.o: %.c Makefile | $(BUILD)/dependencies-found
 # pthread_atfork in the static part of libpthread; naming libc first keeps the shared part out of the job.
 $(BUILD)/lib/libmemtrace.so: preload/hooks/elf/versions.map $(HOOK_OBJECTS)
 	@mkdir -p $(@D)
-	$(LINK) -shared -Wl,-z,now,-z,defs,-z,nodelete,-z,separate-code,--hash-style=gnu,--version-script=$< $(HOOK_OBJECTS) \
-		-Wl,--no-as-needed -lc -Wl,--as-needed -lpthread -o $@
+	$(LINK) -shared -Wl,-z,now,-z,defs,-z,nodelete,-z,separate-code,--hash-style=gnu,--sort-section=name \
+		-Wl,--version-script=$< $(HOOK_OBJECTS) -Wl,--no-as-needed -lc -Wl,--as-needed -lpthread -o $@
 
 $(BUILD)/bin/memtrace: $(LAUNCHER_OBJECTS) $(COMMON_OBJECTS)
 	@mkdir -p $(@D)

@@ -21,7 +21,7 @@ enum {
 static union {
     struct live_filter filter;
     char bytes[sizeof(struct live_filter) + FIRST_FILTER_ENTRIES];
-} first_filter;
+} first_filter SET_ASIDE;
 
 static union {
     struct live_filter filter;
@@ -31,7 +31,7 @@ static union {
 _Atomic(struct live_filter *) live_filter = &first_filter.filter;
 static _Atomic(struct live_filter *) newest_filter = &first_filter.filter; /* another while that is being filled */
 
-static _Atomic uint64_t first_level[FIRST_BUCKETS * BUCKET_SLOTS];
+static SET_ASIDE _Atomic uint64_t first_level[FIRST_BUCKETS * BUCKET_SLOTS];
 static _Atomic(void *) levels[LEVELS] = {first_level};
 
 void live_filter_pin_all(void)

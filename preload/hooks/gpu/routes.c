@@ -14,10 +14,10 @@ enum {
 };
 
 /* The function's number, above the definition's address. One never changes once it is set. */
-static _Atomic uint64_t bindings[BINDINGS];
+static _Atomic uint64_t bindings[BINDINGS] SET_ASIDE;
 
 /* A hash of a call site, with the number of its binding in the low bits. */
-static _Atomic uint64_t call_sites[CALL_SITES];
+static _Atomic uint64_t call_sites[CALL_SITES] SET_ASIDE;
 static _Atomic uint64_t unloads;
 
 /* Returns BINDINGS if all are taken. */

@@ -126,7 +126,7 @@ static void add_ours(struct variables *variables, char *const *options)
 
 void apptainer_restart(char *const arguments[], bool is_recording)
 {
-    static char program[PATH_MAX];
+    static SET_ASIDE char program[PATH_MAX];
     if (!is_runtime(arguments[0]) || readlink("/proc/self/exe", program, sizeof program - 1) <= 0 ||
         !is_runtime(program))
         return;

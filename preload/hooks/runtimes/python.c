@@ -25,7 +25,7 @@ static struct {
     _Atomic uintptr_t offered; /* the PyInterpreterState that the recorder was told of */
 } interpreter;
 
-static struct cpython python;
+static SET_ASIDE struct cpython python;
 static atomic_int walkers;
 
 /* The minor version of a Python 3 whose structures are final, or 0. */

@@ -29,7 +29,7 @@ static struct {
     uint64_t now[MAX_STACK_FRAMES], before[MAX_STACK_FRAMES];
     struct stack_frame frames[MAX_STACK_FRAMES];
     size_t before_count;
-} calls;
+} calls SET_ASIDE;
 
 /* A frame's `address` says where its function is from: a srcref's file, a package's name with this bit set, or 0 for
  * the user's code with no known file. */

@@ -12,7 +12,7 @@ enum {
 /* A scope that has been collected may leave its address to another, but not those of its parts too. */
 static struct known_scope {
     uint64_t addresses, hash;
-} known_scopes[KNOWN_SCOPES];
+} known_scopes[KNOWN_SCOPES] SET_ASIDE;
 
 r_value r_callee_of(r_value call)
 {

@@ -8,7 +8,7 @@
 enum { SLOT_FREE, SLOT_CLAIMED, SLOT_READY };
 enum { MAX_BUILD_ID_BYTES = 64 }; /* linkers write 8 to 32 */
 
-struct module modules[MAX_MODULES];
+SET_ASIDE struct module modules[MAX_MODULES];
 _Atomic unsigned modules_runtimes;
 
 static _Atomic unsigned slots_used = 1;

@@ -33,11 +33,11 @@ struct workspace {
     struct interpreted_frame interpreted[RUNTIME_COUNT][MAX_STACK_FRAMES];
 };
 
-static struct workspace first_workspace;
+static SET_ASIDE struct workspace first_workspace;
 static _Atomic(void *) workspaces[WORKSPACES] = {&first_workspace};
 
 /* Keys that the recorder has. One that was pushed out of here is merely sent again. */
-static _Atomic uint64_t sent[SENT_KEYS];
+static SET_ASIDE _Atomic uint64_t sent[SENT_KEYS];
 
 static bool was_sent(uint64_t key)
 {

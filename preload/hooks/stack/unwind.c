@@ -35,7 +35,7 @@ struct registers {
 
 static struct cached_rule {
     _Atomic uint64_t check, word;
-} cache[CACHE_ENTRIES];
+} cache[CACHE_ENTRIES] SET_ASIDE;
 
 static atomic_int unloads_under_way;
 static _Atomic uint32_t unloads = 1;

@@ -41,7 +41,7 @@ struct repair {
 
 const char *environment_prefix(void)
 {
-    static char prefix[PATH_MAX];
+    static SET_ASIDE char prefix[PATH_MAX];
     const char *path = objects_our_path();
     /* A link to the library, as in a software stack's view, may lie in another tree. */
     ssize_t length = readlink(path, prefix, sizeof prefix - 1);
@@ -66,7 +66,7 @@ static void remember(char *entry, size_t size, const char *name, const char *val
 void environment_remember(const char *recorder_name)
 {
     const char *path = objects_our_path();
-    bool is_usable = path[0] == '/' && !strpbrk(path, SEPARATORS);
+    bool is_usable = path[0] == '/' && !strchr(path, ':') && !strchr(path, ' ');
     remember(library_path, sizeof library_path, "", is_usable ? path : NULL);
     remember(recorder_entry, sizeof recorder_entry, ENV_RECORDER "=", recorder_name);
     remember(sample_entry, sizeof sample_entry, ENV_SAMPLE "=", getenv(ENV_SAMPLE));
@@ -98,7 +98,7 @@ static struct listed find_library(const char *list)
 /* Returns the entry as the caller of exec had it, or NULL if there was none. */
 static char *without_additions(char *entry, const char *added)
 {
-    static char original[MAX_PRELOAD_BYTES];
+    static SET_ASIDE char original[MAX_PRELOAD_BYTES];
     if (starts_with(entry, ADDED) || (strchr(added, 'r') && starts_with(entry, ENV_RECORDER "=")) ||
         (strchr(added, 's') && starts_with(entry, ENV_SAMPLE "=")))
         return NULL;
