@@ -18,6 +18,7 @@
 enum {
     CPU_SHARE = 250,        /* one part in this many */
     PEAK_ERROR_SHARE = 100, /* of the use: a peak is to be known this well */
+    LEVEL_SHARE = 10,       /* of the use: a slow rise seems to stop at every poll, so a smaller one is worth less */
     CHANGE_SHARE = 25,      /* of the use: a smaller change below the peak does not show in a chart */
     MOST_WAKE_TIMES = 256,  /* for a job that writes one page of each MiB that it asks for */
     MOST_CPU_CREDIT_US = 10000,
@@ -102,8 +103,9 @@ static double risk_of(const struct pacing *pacing, const struct gauge *gauge, ui
         return 1;
     double risk = KILL_RISK * part_of(unseen_bytes, excess(headroom_of(gauge), gauge->doubt_bytes));
     bool has_levelled = !pacing->is_moving && pacing->now_us - pacing->rising_us >= RISING_US / 2;
-    double peak_risk = !is_peak ? 0 : cause >= POLL_CHECKPOINT ? 1 : has_levelled ? LEVEL_RISK : 0;
-    return fmax(risk, peak_risk * part_of(unseen_bytes, gauge->bytes / PEAK_ERROR_SHARE));
+    if (is_peak && cause >= POLL_CHECKPOINT)
+        return fmax(risk, part_of(unseen_bytes, gauge->bytes / PEAK_ERROR_SHARE));
+    return fmax(risk, is_peak && has_levelled ? LEVEL_RISK * part_of(unseen_bytes, gauge->bytes / LEVEL_SHARE) : 0);
 }
 
 /* The share of the time that snapshots are worth at present. */
