@@ -5,7 +5,7 @@ import os
 import re
 import tempfile
 
-from bench import footprint, overhead, summary
+from bench import footprint, overhead, scale, summary
 from bench.measure import WORKLOADS
 
 PARTS = {
@@ -16,6 +16,7 @@ PARTS = {
     "instructions": overhead.instructions,
     "every-call": overhead.every_call,
     "recorder": footprint.recorder,
+    "scale": scale.scale,
     "training": footprint.training,
     "summary": summary.summary,
 }
