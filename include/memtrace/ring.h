@@ -136,6 +136,7 @@ enum event_flag {
     BLOCK_NO_ADDRESS = 1 << 8,  /* pinned memory whose `address` is a handle, so that it cannot be measured */
     BLOCK_RESIZED = 1 << 9,     /* a block that has the pages of another; or the free of that other, sent late */
     STACK_CUT = 1 << 10,        /* EVENT_STACK: the walk did not reach the outermost frame */
+    BLOCK_OURS = STACK_CUT,     /* EVENT_MAP: one of the library's own tables */
     BLOCK_REPEATED = 1 << 11,   /* it stands for REPEAT_ROUNDS calls */
     BLOCK_HUGE_PAGES = 1 << 14, /* EVENT_REFUSAL: of pages from the node's pool of huge ones */
     BLOCK_THREAD = 1 << 15,     /* EVENT_REFUSAL: of a new thread, with the size of its stack */

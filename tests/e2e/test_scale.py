@@ -29,6 +29,11 @@ def test_one_block_crosses_after_many_that_were_barely_written(scale):
     assert 420 < job.report["advice"]["mem_bytes"] / MIB < 600
 
 
+def test_the_tables_of_the_hooks_count_as_memtraces_own(scale):
+    holders = scale("tiles").report["peak"]["holders"]
+    assert sum(holder["resident_bytes"] for holder in holders if "direct system call" in holder["label"]) < MIB / 2
+
+
 def test_the_unwritten_rest_of_a_run_of_blocks_is_no_need(scale):
     job = scale("endless-tiles", limit=128)
     assert job.report.crossed("load_tiles"), job.text

@@ -51,6 +51,17 @@ extern INTERNAL THREAD_LOCAL struct thread_state thread;
  * hook does not see this memory. */
 void *map_once(_Atomic(void *) *slot, size_t size);
 
+/* The larger mappings that map_once has made. An entry whose start is 0 is still being filled in. */
+enum { MOST_OWN_MAPPINGS = 32 }; /* the tables and filters of the largest heap */
+
+extern INTERNAL struct own_mappings {
+    _Atomic size_t count;
+    struct {
+        _Atomic uintptr_t start;
+        size_t size;
+    } items[MOST_OWN_MAPPINGS];
+} own_mappings;
+
 /* The process's high-water mark, or 0. RUSAGE_THREAD gives it too, without a visit to every thread. */
 static inline uint64_t peak_rss_bytes(__rusage_who_t who)
 {

@@ -180,6 +180,10 @@ static void add_range(struct scan *scan, const struct range *range, uint64_t sta
         add_shared(scan, &part, measure(scan, start, end), site_stack(scan->processes->sites, site), NULL);
     if (region->use == REGION_SHARED)
         return;
+    if (range->flags & BLOCK_OURS) {
+        add_by_role(scan, start, end, ROLE_MEMTRACE, NULL, NULL);
+        return;
+    }
     if (range->flags & BLOCK_ALLOCATOR) {
         add_between_blocks(scan, start, end, ROLE_POOL);
         return;
