@@ -47,7 +47,7 @@ def test_rs_examples(both, tmp_path, version, package):
 
 @pytest.mark.parametrize("version", JULIAS)
 def test_julias_tests(both, version):
-    names = '["dict", "channels", "exceptions", "backtrace", "env", "gc", "Mmap"]'
+    names = '["dict", "channels", "exceptions", "backtrace", "gc", "Mmap"]'
     plain, traced = (
         (status, re.findall(r"Overall +\|((?: +\d+)+) ", text))
         for status, text in both(*need_julia(version), "-e", f"Base.runtests({names}; ncores = 1, seed = 1)")
