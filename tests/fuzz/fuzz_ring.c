@@ -123,6 +123,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     events_drain(&processes, &process, true);
     require_in_order(&process.space);
     space_free(&process.space);
+    free(process.runtime);
     ring_reader_close(&process.reader);
     return 0;
 }
