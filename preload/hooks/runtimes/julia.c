@@ -47,14 +47,14 @@ static void start(char *const arguments[])
 /* The runtime's own name for a function has an i in front. */
 static bool recognise(const struct object *object)
 {
-    int (*minor)(void) = (int (*)(void))object_symbol(object, "ijl_ver_minor", NULL);
-    if (!minor || julia.is_loaded)
+    int (*version)(void) = (int (*)(void))object_symbol(object, "ijl_ver_minor", NULL);
+    if (!version || julia.is_loaded)
         return false;
     julia.evaluate = code_range_of(object, "ijl_toplevel_eval_in");
     julia.compile = code_range_of(object, "jl_compile_method_internal");
     julia.file = (const char *const *)object_symbol(object, "jl_filename", NULL);
     julia.line = (const int *)object_symbol(object, "jl_lineno", NULL);
-    if (minor() >= FIRST_MINOR && minor() <= LAST_MINOR) {
+    if (version() >= FIRST_MINOR && version() <= LAST_MINOR) {
         julia.live_bytes = (int64_t(*)(void))object_symbol(object, "ijl_gc_live_bytes", NULL);
         julia.counters = (struct collector_counters(*)(void))object_symbol(object, "ijl_gc_num", NULL);
     }
