@@ -1,5 +1,6 @@
 #include "memtrace/signals.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
@@ -80,5 +81,9 @@ const char *signal_request_parse(const char *text, struct signal_request *reques
         return "does not start with the name of a signal. Write it like USR1@85% or TERM@120s.";
     if (!text[length])
         return "does not say when. Write it like USR1@85% or USR1@120s.";
-    return parse_moment(text + length + 1, request);
+    char moment[32] = ""; /* less the blanks after it, which a script with Windows' line ends has */
+    bool fits = append_text(moment, sizeof moment, text + length + 1);
+    for (size_t end = strlen(moment); end && isspace((unsigned char)moment[end - 1]);)
+        moment[--end] = '\0';
+    return parse_moment(fits ? moment : "", request);
 }

@@ -50,7 +50,7 @@ const char *marks_sentence(const struct report *report)
 }
 
 /* Where a stretch of the run has several, one of the rarest kind says most: the epoch, and not a step. */
-job_mark_list marks_to_draw(const struct report *report, size_t most)
+drawn_mark_list marks_to_draw(const struct report *report, size_t most)
 {
     const job_mark_list *marks = &report->facts.marks;
     const struct job_mark *lead = report->rounds.last ? report->rounds.last : marks->items;
@@ -60,7 +60,7 @@ job_mark_list marks_to_draw(const struct report *report, size_t most)
     const struct rounds_seen *rounds = &report->rounds;
     size_t most_count =
         rounds->list.count ? INNER_TIMES * *(size_t *)table_at(&counts, rounds->list.items->mark->kind | 1) : SIZE_MAX;
-    job_mark_list drawn = {0};
+    drawn_mark_list drawn = {0};
     uint64_t last_stretch = UINT64_MAX;
     size_t least_count = 0;
     FOR_EACH (mark, marks) {
@@ -71,7 +71,9 @@ job_mark_list marks_to_draw(const struct report *report, size_t most)
         if (is_echo || count > most_count || (stretch == last_stretch && count >= least_count))
             continue;
         drawn.count -= stretch == last_stretch;
-        vector_push(&drawn, *mark);
+        bool is_minor = rounds->list.count && count > 1 && mark->kind != rounds->list.items->mark->kind &&
+                        mark->time_us > rounds->list.items->time_us;
+        vector_push(&drawn, (struct drawn_mark){mark->time_us, mark->text, is_minor});
         last_stretch = stretch;
         least_count = count;
     }

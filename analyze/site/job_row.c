@@ -63,7 +63,7 @@ static void add_attempt(struct job_row *row, struct span attempt)
     for (const struct domain *const *domain = attempt.first; domain < attempt.end; domain++) {
         start_us = min_u64(start_us, (*domain)->start_unix_us);
         end_us = max_u64(end_us, (*domain)->end_unix_us);
-        row->is_running |= (*domain)->report->outcome.is_running;
+        row->is_running |= (*domain)->report->outcome.is_running && !(*domain)->report->outcome.is_detached;
         row->traces += (*domain)->paths.count;
     }
     double gib_hours_per_byte = (double)excess(end_us, start_us) / (double)HOUR_US / (double)GIB;
@@ -95,6 +95,8 @@ static void add_usage(struct job_row *row, const struct job *job)
         add_attempt(row, attempt);
     }
     row->has_usage = row->request_bytes && !row->is_running;
+    FOR_EACH (domain, &job->domains) /* such a trace has only a part of the job's time */
+        row->has_usage &= !domain->report->facts.notes[NOTE_ATTACHED];
     vector_free(&sorted);
 }
 

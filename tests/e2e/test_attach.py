@@ -57,7 +57,9 @@ def has_run_for(trace, seconds):
 
 def test_sigint_gives_the_present_and_leaves_the_job_as_it_was(tmp_path):
     trace = tmp_path / "trace.zst"
-    with job(sys.executable, WATCHED, "plain", limit=2000, env=slurm_job(SLURM_STEP_ID=3)) as pid:
+    with job(
+        sys.executable, WATCHED, "plain", limit=2000, env=slurm_job(SLURM_STEP_ID=3, SLURM_MEM_PER_NODE=2000)
+    ) as pid:
         with attached(pid, trace, env=slurm_job(SLURM_STEP_ID=9, MEMTRACE_SIGNAL="KILL@1%")) as watcher:
             wait_until(lambda: has_run_for(trace, 3))
             assert report_json(trace)["running"] and "TracerPid:\t0" in Path(f"/proc/{pid}/status").read_text()
@@ -72,6 +74,9 @@ def test_sigint_gives_the_present_and_leaves_the_job_as_it_was(tmp_path):
     assert report.peak - report.held("remember") > 38, "what it held before belongs to no line"
     assert "kept by `kept`" in report.findings["steady-growth"]
     assert run(REPORT, "--follow", trace).returncode == 0
+    assert [(row["running"], row["requested_gib_hours"]) for row in report_json("--summary", tmp_path)["jobs"]] == [
+        (False, None)
+    ]
 
 
 @pytest.mark.parametrize("name", NAMES)

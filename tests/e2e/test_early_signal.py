@@ -176,7 +176,7 @@ def test_a_bad_variable_is_a_usage_error_too(tmp_path):
 @pytest.mark.parametrize(
     "text, name, percent, lead_s",
     [
-        ("SIGTERM@92.5%", "SIGTERM", 92.5, None),
+        ("SIGTERM@92.5% \r", "SIGTERM", 92.5, None),
         ("rtmin+2@5m", "SIGRTMIN+2", None, 300),
         ("10@02:00", "SIGUSR1", None, 120),
     ],

@@ -171,18 +171,19 @@ static void write_events(struct json *json, const struct report *report)
         write_event(json, "over the limit", crossing->time_us, false);
     const struct early_signal_record *sent = report->early_signal.sent;
     if (sent)
-        write_event(json, intern_format("%s sent", signal_name(sent->signal)), sent->time_us, false);
+        write_event(json, "signalled", sent->time_us, false);
     json_close(json, ']');
 }
 
 static void write_marks(struct json *json, const struct report *report)
 {
-    job_mark_list marks = marks_to_draw(report, MOST_MARKS);
+    drawn_mark_list marks = marks_to_draw(report, MOST_MARKS);
     json_open(json, "marks", '[');
     FOR_EACH (mark, &marks) {
         json_open(json, NULL, '{');
         json_seconds(json, "time_s", mark->time_us);
         page_text(json, "text", mark->text);
+        json_bool(json, "minor", mark->is_minor);
         json_close(json, '}');
     }
     json_close(json, ']');

@@ -90,12 +90,12 @@ static void draw_row(struct terminal *terminal, const struct chart *chart, uint6
 /* Each is a tick and its text. One that would run into the one before is left out. */
 static void draw_marks(struct terminal *terminal, const struct chart *chart, const struct report *report)
 {
-    job_mark_list marks = marks_to_draw(report, chart->columns);
+    drawn_mark_list marks = marks_to_draw(report, chart->columns);
     if (marks.count)
         terminal_cell(terminal, STYLE_DIM, "marks", AXIS, ALIGN_RIGHT);
     FOR_EACH (mark, &marks) {
         size_t column = AXIS + 2 + min_u64(scale(mark->time_us, chart->columns, chart->end_us), chart->columns - 1);
-        if (column <= terminal->column || mark->time_us > chart->end_us)
+        if (mark->is_minor || column <= terminal->column || mark->time_us > chart->end_us)
             continue;
         terminal_move_to(terminal, column);
         terminal_print(terminal, STYLE_DIM, "%s", chart->glyphs->edge);

@@ -4,8 +4,11 @@
 
 #include "memtrace/scheduler.h"
 
-#define TRY_AGAIN_US (200 * MILLISECOND_US) /* for a command that has no handler yet; each try reads /proc */
+#define TRY_AGAIN_US (200 * MILLISECOND_US)   /* for a command that has no handler yet; each try reads /proc */
+#define FILL_BYTES_PER_US (2 * KIB)           /* one thread that does nothing else */
+#define SHORTEST_POLL_US (5 * MILLISECOND_US) /* such a thread fills 10 MiB in this time */
 
+enum { POLL_COSTS = 50 };           /* so that a job that stays just below the share costs at most 2% of a core */
 enum { DEEPEST_WRAPPING = 16 };     /* more than scripts are nested, and an end to a cycle of reused pids */
 enum { PAST_IMPORTS_PERCENT = 75 }; /* of the limit: a lower rise may be a program loading, with its handler to come */
 
@@ -157,13 +160,28 @@ static void send_what_is_due(struct early_signal *early, const struct processes 
     }
 }
 
-void early_signal_run(struct early_signal *early)
+/* The polls are paced for the limit, and would see a share only some time after it was passed. */
+static uint64_t hasten_poll(const struct early_signal *early, const struct monitor_summary *summary, uint64_t now_us)
+{
+    struct monitor *monitor = early->announcer->monitor;
+    FOR_EACH (wish, &early->wishes) {
+        uint64_t left_bytes =
+            excess(scale(summary->limit_bytes, wish->request.share, WHOLE_SHARE), summary->used_bytes);
+        uint64_t wait_us = max_u64(max_u64(left_bytes / FILL_BYTES_PER_US, SHORTEST_POLL_US),
+                                   POLL_COSTS * monitor->pacing.reading_cost_us);
+        if (left_bytes)
+            monitor->next_poll_us = min_u64(monitor->next_poll_us, now_us + wait_us);
+    }
+    return excess(monitor->next_poll_us, now_us);
+}
+
+uint64_t early_signal_run(struct early_signal *early)
 {
     const struct monitor *monitor = early->announcer->monitor;
     update_wishes(early, monitor->processes);
     struct monitor_summary summary = monitor_summary(monitor);
     if (!early->wishes.count || !summary.limit_bytes || trace_failure(monitor->trace))
-        return;
+        return UINT64_MAX;
     uint64_t now_us = trace_now_us(monitor->trace);
     bool is_rising = forecast_update(&early->forecast, now_us, summary.used_bytes, summary.limit_bytes);
     bool is_any_due = false;
@@ -175,8 +193,9 @@ void early_signal_run(struct early_signal *early)
         wish->has_been_calm |= !is_due;
         wish->is_due = is_due;
     }
-    if (!is_any_due)
-        return;
-    send_what_is_due(early, monitor->processes, &summary);
-    early->next_try_us = now_us + TRY_AGAIN_US;
+    if (is_any_due) {
+        send_what_is_due(early, monitor->processes, &summary);
+        early->next_try_us = now_us + TRY_AGAIN_US;
+    }
+    return hasten_poll(early, &summary, now_us);
 }

@@ -25,5 +25,6 @@ struct early_signal {
 
 struct early_signal early_signal_new(struct announcer *announcer);
 
-/* Call it after each poll. */
-void early_signal_run(struct early_signal *early);
+/* Call it after each poll. It brings the next one forward if a share is near, and returns the time until then, or
+ * UINT64_MAX. */
+uint64_t early_signal_run(struct early_signal *early);

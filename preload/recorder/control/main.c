@@ -210,7 +210,7 @@ static int run(struct recorder *recorder)
         if (trace_failure(&recorder->trace))
             processes_close_rings(&recorder->processes);
         timeout_us = trace_failure(&recorder->trace) ? SLOW_END_CHECK_US : monitor_run(&recorder->monitor);
-        early_signal_run(&recorder->early_signal);
+        timeout_us = min_u64(timeout_us, early_signal_run(&recorder->early_signal));
         announcer_run(&recorder->announcer);
         timeout_us = min_u64(timeout_us, closing_run(&recorder->closing));
         timeout_us = attachment_run(&recorder->attachment, timeout_us);

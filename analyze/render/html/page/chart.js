@@ -187,7 +187,7 @@ class Chart {
     const parts = shown.flatMap((mark) => {
       const x = this.x(mark.time_s);
       const text = mark.text.length > mostLetters ? `${mark.text.slice(0, mostLetters - 1)}…` : mark.text;
-      const fits = x >= freeFrom && x + text.length * letterWidth < this.width;
+      const fits = !mark.minor && x >= freeFrom && x + text.length * letterWidth < this.width;
       if (fits) freeFrom = x + text.length * letterWidth + 12;
       const tick = svg("path", { class: "mark", d: `M${x} ${top - 4}v${fits ? 18 : 4}` });
       return fits ? [tick, svg("text", { x: x + 3, y: top + 13 }, text)] : [tick];
