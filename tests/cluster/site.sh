@@ -1,9 +1,8 @@
 #!/bin/bash
 # Runs in the guest, whose slurm.conf names the task prolog and the epilog of docs/administrators.md. test_site.py has put
 # that page's scripts into this folder, and reads what the jobs leave in it.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC1091
 export MODULEPATH=$PWD/modulefiles PATH=$PWD/programs:$PATH
-# shellcheck disable=SC1091
 . /usr/share/lmod/lmod/init/bash
 pause=/tmp/pause-$$ # a pipe that stays empty: starting sleep is costly here
 mkfifo "$pause"
@@ -55,14 +54,15 @@ more() {
 }
 
 # Kills of a job's last command, as an array for each way of loading the module. They run one at a time, as Slurm gives a
-# job CPUs of its own, and the guest has only two.
+# job CPUs of its own. Lmod takes many seconds here, so it is asked once for what `module load` evaluates.
 kills() {
     patience=$((patience + 60 * $1))
-    local options=(--array="1-$1%1" --mem=96M) load=". /usr/share/lmod/lmod/init/bash; module load memtrace-site"
+    local options=(--array="1-$1%1" --mem=96M)
     local victim="$PWD/programs/hold 200"
-    submit inside "$load"$'\n'"$victim" "${options[@]}"
+    "$LMOD_CMD" bash load memtrace-site >load.sh
+    submit inside ". ./load.sh"$'\n'"$victim" "${options[@]}"
     await have_ended "$1" inside
-    module load memtrace-site
+    . ./load.sh
     submit before "$victim" "${options[@]}"
     await have_ended "$1" before
     submit srun "srun $victim" "${options[@]}"
@@ -70,7 +70,7 @@ kills() {
 }
 
 # Files that a job is the first to read are charged to it and dropped at its limit, and reading is slow here.
-(cd /tmp && module load memtrace-site && memtrace -o warm.zst hold 20 0 && memtrace-report warm.zst) &>/dev/null
+(cd /tmp && memtrace -o warm.zst hold 20 0 && memtrace-report warm.zst) &>/dev/null
 
 mkdir again ~/log
 for part; do ${part//:/ }; done

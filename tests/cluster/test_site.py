@@ -125,10 +125,11 @@ def test_a_requeued_job(site):
 
 @pytest.mark.parametrize("guest", ["v2", "v1", "v2 without ptrace"])
 def test_every_kill_of_a_last_command_leaves_a_verdict(tmp_path, build, guest):
+    """On one CPU, as a job gets by default. Of two, a busy host stops the recorder's while the victim's goes on."""
     set_up_site(tmp_path, build)
     (prolog := tmp_path / "forbid-ptrace").write_text("#!/bin/sh\necho 1 >/proc/sys/kernel/yama/ptrace_scope\n")
     prolog.chmod(0o755)
-    options = ["--cgroup", guest[:2], *(["--conf", f"Prolog={prolog}"] if "without" in guest else [])]
+    options = ["--cpus", 1, "--cgroup", guest[:2], *(["--conf", f"Prolog={prolog}"] if "without" in guest else [])]
     run_guest(tmp_path, options, [f"kills:{KILLS}"], 600 + 120 * KILLS)
     counts = {}
     for kind in "inside", "before", "srun":
