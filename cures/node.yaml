@@ -28,3 +28,17 @@
     Raise --max-old-space-size, and leave room for it in --mem.
   source: node --v8-options
   untested: no job was run into this
+
+- for: [steady-growth, unclear-growth, too-big]
+  frame: '* node::NodeArrayBufferAllocator::*'
+  cure: >
+    These lie outside the JavaScript heap, so --max-old-space-size does not bound them. Keep fewer, and read large files
+    as streams.
+  source: node --v8-options
+
+- for: steady-growth
+  frame: [libnode*, node]
+  fact: mapped
+  cure: >
+    Run it with --heapsnapshot-near-heap-limit=1, and open the snapshot in Chrome's DevTools to see what keeps it.
+  source: node --help

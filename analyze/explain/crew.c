@@ -2,6 +2,8 @@
 
 enum { LIKE_SIZE_PERCENT = 25 }; /* of the largest worker. A smaller process is a helper, such as a resource tracker */
 
+enum { STARTER_STEPS = 3 }; /* from a worker to the process that started it: R does that through two shells */
+
 struct worker {
     uint64_t bytes, coming_bytes;
 };
@@ -43,11 +45,15 @@ typedef VECTOR(struct candidate) candidate_list;
  * tracker, which may have imported as much as they have. */
 static candidate_list find_candidates(const struct report *report)
 {
-    struct table workers = weigh_processes(report), parents = TABLE_OF(bool);
+    struct table workers = weigh_processes(report), parents = TABLE_OF(bool), parent_pids = TABLE_OF(uint64_t);
     candidate_list candidates = {0};
     FOR_EACH (process, &report->facts.processes)
-        if (is_alive_at(process, report->ledger.time_us))
-            table_at(&parents, family_key(process->parent_pid, process));
+        *(uint64_t *)table_at(&parent_pids, (process->pid << 1) | 1) = process->parent_pid;
+    FOR_EACH (process, &report->facts.processes) {
+        const uint64_t *pid = is_alive_at(process, report->ledger.time_us) ? &process->parent_pid : NULL;
+        for (size_t steps = 0; pid && steps < STARTER_STEPS; steps++, pid = table_find(&parent_pids, (*pid << 1) | 1))
+            table_at(&parents, family_key(*pid, process));
+    }
     FOR_EACH (process, &report->facts.processes) {
         const struct worker *worker =
             is_alive_at(process, report->ledger.time_us) ? table_find(&workers, process->pid) : NULL;
@@ -57,6 +63,7 @@ static candidate_list find_candidates(const struct report *report)
     }
     table_free(&workers);
     table_free(&parents);
+    table_free(&parent_pids);
     return candidates;
 }
 

@@ -21,6 +21,8 @@ static const char *remedy_for(const struct report *report, const struct process 
         return intern_format("without that flag in %s", flag->variable);
     uint64_t larger_bytes = advice_larger_heap(heap_bytes);
     uint64_t mem_bytes = report->advice.mem_bytes;
+    if (!mem_bytes && report->peak.bytes + larger_bytes - heap_bytes > heap_visible_limit_bytes(&report->facts))
+        return intern_format("%s%s, with a larger --mem", heap_flag_for(process, larger_bytes), heap_flag_place(flag));
     bool fits = !mem_bytes || advice_with_margin(report->advice.need_bytes) <= heap_visible_limit_bytes(&report->facts);
     return intern_format("%s%s%s", heap_flag_for(process, larger_bytes), heap_flag_place(flag),
                          fits ? "" : intern_format(" and --mem=%s", format_mem_option(mem_bytes).text));

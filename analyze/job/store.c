@@ -108,8 +108,17 @@ static bool has_time(const struct storer *storer)
            (now_ns() < storer->deadline_ns && clock_ns(CLOCK_PROCESS_CPUTIME_ID) < storer->cpu_deadline_ns);
 }
 
-/* Each kind of module is written by itself, so that a slow library does not cost the user's own names. */
-static void store_modules(struct storer *storer, bool wants_own)
+/* Each is written by itself, so that a slow library does not cost the user's own names. */
+enum part { PART_NONE, PART_R_SCRIPT, PART_OWN_MODULES, PART_LIBRARIES };
+
+static enum part part_of(const struct module *module, const struct link *link)
+{
+    if (module)
+        return module_is_foreign(module) ? PART_LIBRARIES : PART_OWN_MODULES;
+    return link->language == FRAME_R && link->position >= R_POSITION_IS_HASHED ? PART_R_SCRIPT : PART_NONE;
+}
+
+static void store_part(struct storer *storer, enum part wanted)
 {
     const struct catalog *catalog = &storer->catalog;
     bool *is_walked = allocate_zeroed(catalog->links.count + 1, sizeof(bool));
@@ -121,9 +130,7 @@ static void store_modules(struct storer *storer, bool wants_own)
             is_walked[id] = true;
             const struct module *module =
                 link->language == FRAME_NATIVE && link->owner ? &catalog->modules.items[link->owner - 1] : NULL;
-            bool is_wanted = module ? module_is_foreign(module) != wants_own
-                                    : link->language == FRAME_R && link->position >= R_POSITION_IS_HASHED;
-            if (!is_wanted || table_find(&storer->seen, link_place_key(link)))
+            if (part_of(module, link) != wanted || table_find(&storer->seen, link_place_key(link)))
                 continue;
             table_at(&storer->seen, link_place_key(link));
             if (module)
@@ -163,9 +170,12 @@ static void store_with_facts(struct storer *storer, struct reader *reader, struc
         uint64_t allowed_ns = is_well ? scale(facts->end.time_us, MICROSECOND_NS, JOB_TIME_PARTS) : QUICK_WALL_NS;
         weigh_stacks(storer, reader);
         storer->cpu_deadline_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID) + max_u64(allowed_ns, LEAST_CPU_NS);
-        store_modules(storer, true);
+        if (storer->catalog.r_script)
+            store_part(storer, PART_R_SCRIPT);
+        if (!storer->result.error)
+            store_part(storer, PART_OWN_MODULES);
         if (!storer->result.error && has_time(storer) && (!storer->is_quick || allowed_ns > LEAST_CPU_NS))
-            store_modules(storer, false);
+            store_part(storer, PART_LIBRARIES);
     }
 }
 

@@ -54,11 +54,13 @@ static const char *pool_of(const struct stack *stack)
     return allocator ? allocator : reserve_of(stack);
 }
 
-/* What a runtime does for itself, with no line of the user's to blame for it. */
+/* What a runtime allocates with no line of the user's to tell by. */
 static const char *upkeep_of(const struct stack *stack)
 {
     if (stack && stack->frames->function && strcmp(stack->frames->function, "jl_compile_method_internal") == 0)
         return "Julia's compiler";
+    if (stack && stack->frames->function && starts_with(stack->frames->function, "node::NodeArrayBufferAllocator::"))
+        return "Node's Buffers and typed arrays";
     for (size_t i = 0; stack && !frame_is_own(stack->lead) && i < stack->count; i++)
         if (stack->frames[i].language == FRAME_R &&
             frame_matches(&stack->frames[i], "package:base @(loadNamespace|library)"))

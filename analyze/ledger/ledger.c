@@ -57,7 +57,7 @@ static void add_unmeasured_part(holder_list *parts, const struct ledger *ledger,
         return;
     uint64_t room_bytes =
         left->room_bytes < UNBOUNDED_ROOM_BYTES ? min_u64(left->room_bytes, left->requested_bytes) : 0;
-    room_bytes = left->subject == SUBJECT_POOL ? 0 : room_bytes;
+    room_bytes = left->subject == SUBJECT_POOL || !holder_will_be_filled(left) ? 0 : room_bytes;
     left->requested_bytes -= room_bytes;
     left->room_bytes -= room_bytes;
     struct holder *part = vector_push(parts, take_part(left, running, left->inferred_bytes));

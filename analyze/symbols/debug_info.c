@@ -90,7 +90,8 @@ static struct location caller_of(Dwarf_Die *unit, Dwarf_Die *inlined)
     size_t count, index = number_of(inlined, DW_AT_call_file);
     const char *file =
         dwarf_getsrcfiles(unit, &files, &count) == 0 && index < count ? dwarf_filesrc(files, index, NULL, NULL) : NULL;
-    return (struct location){NULL, whole_path(unit, file), number_of(inlined, DW_AT_call_line)};
+    uint64_t line = number_of(inlined, DW_AT_call_line);
+    return (struct location){NULL, whole_path(unit, file), line <= INT32_MAX ? line : 0}; /* Julia writes -1 for none */
 }
 
 size_t debug_info_locate(const unit_index *index, uint64_t address, struct location locations[MAX_INLINED])

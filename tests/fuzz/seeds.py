@@ -135,4 +135,12 @@ def runtimes():
     return [counters, (PROGRAMS / "runtimes/stacks.R").read_bytes(), b"x |> f(r'-(a)-', 1e-3) %in% \\(y) `a b`\nf()"]
 
 
-SEEDS = {"python": pythons, "trace": traces, "ring": rings, "cgroup": cgroups, "sbatch": scripts, "text": texts, "runtimes": runtimes}
+SEEDS = {
+    "python": pythons,
+    "trace": traces,
+    "ring": rings,
+    "cgroup": cgroups,
+    "sbatch": scripts,
+    "text": texts,
+    "runtimes": runtimes,
+}

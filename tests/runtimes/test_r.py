@@ -65,6 +65,20 @@ def test_a_script_as_people_save_it(trace, tmp_path, saved):
     assert own_places(job.report) == [f"{script.name}:{line} (top level)" for line in (4, 6)], job.stderr
 
 
+@pytest.mark.parametrize("start", ["R CMD BATCH --no-save job.R", "R --vanilla < job.R"])
+def test_other_ways_to_start_a_script(trace, tmp_path, start):
+    (tmp_path / "job.R").write_text("\nx <- runif(2^22)\nSys.sleep(0.5)\n")
+    assert need_r() and own_places(trace("sh", "-c", start).report) == ["job.R:2 (top level)"]
+
+
+def test_the_session_is_not_one_of_its_clusters_workers(trace, tmp_path):
+    text = (
+        f"kept <- runif(1e7)\n{WORK.replace('2^22', '2^24')}parallel::parLapply(parallel::makeCluster(3), 1:3, work)\n"
+    )
+    findings = script_job(trace, tmp_path, text, flags=["--limit", "450M"]).report.findings
+    assert findings["many-workers"].startswith("3 R processes")
+
+
 WORK = "work <- function(i) {\n  x <- runif(2^22)\n  Sys.sleep(1)\n  sum(x)\n}\n"
 
 

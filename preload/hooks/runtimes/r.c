@@ -4,6 +4,7 @@
  * the user wrote can be made from deep inside a package, as in tryCatch(read.csv(path)). Such a call gets one more
  * frame, an indirect one, for the code that it stands in.
  */
+#include <limits.h>
 #include <pthread.h>
 
 #include "hooks/runtimes/r_hashes.h"
@@ -40,6 +41,17 @@ static void start(char *const arguments[])
     for (; *arguments && !is_same_name(*arguments, "--args"); arguments++)
         if (starts_with(*arguments, SCRIPT_OPTION))
             r.script = *arguments + strlen(SCRIPT_OPTION);
+        else if (is_same_name(*arguments, "-f") && arguments[1])
+            r.script = arguments[1];
+}
+
+/* As in R --vanilla < job.R. */
+static const char *script_on_stdin(void)
+{
+    static SET_ASIDE char path[PATH_MAX];
+    return readlink("/proc/self/fd/0", path, sizeof path - 1) > 0 && (ends_with(path, ".R") || ends_with(path, ".r"))
+               ? path
+               : "";
 }
 
 /* R's first large blocks are its own stacks, so this comes early, and on R's thread. */
@@ -49,6 +61,7 @@ static bool recognise(const struct object *object)
         return false;
     r.deep_copy = code_range_of(object, "Rf_duplicate");
     r.shallow_copy = code_range_of(object, "Rf_shallow_duplicate");
+    r.script = *r.script ? r.script : script_on_stdin();
     r.thread = pthread_self();
     r.readiness = R_STARTING;
     return r.is_loaded = true;
