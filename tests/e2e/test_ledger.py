@@ -1,13 +1,14 @@
 """Every kind of holder, under a real limit of 256 MiB. The rows must explain what the kernel charged."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
 import pytest
 
 from support.paths import MEMTRACE, need_library
-from support.runs import MIB, limited, need_disk, report_json, run
+from support.runs import MIB, limited, need_disk, report_json, report_text, run
 
 CAUSES = {"steady-growth", "many-workers", "copy-on-write", "shared-memory", "allocator-retention", "kernel-memory"}
 
@@ -176,6 +177,13 @@ def test_another_process_in_the_cgroup(jobs, tmp_path):
     report = report_json(path)
     assert report.crossed("build_index") and 0.95 <= report.explained <= 1.05
     assert 60 < report.held("kind=other_processes") < 75 and len(report["processes"]) == 1
+
+
+def test_another_process_is_named_for_the_program_that_it_has_become(jobs, build, tmp_path):
+    other = f"(until test -e go; do sleep 0.05; done; exec {build('hold.c')} 60) &"
+    job = f"{jobs} fits; touch go; until test -e ready; do sleep 0.05; done; {jobs} spike"
+    run(*limited(256), "bash", "-c", f"{other} '{MEMTRACE}' -o trace.zst sh -c '{job}'; kill $!", cwd=tmp_path)
+    assert re.search(r"hold \(another process\) +6\d MiB", report_text(tmp_path / "trace.zst"))
 
 
 def test_without_a_cgroup_limit_shared_pages_count_once(trace, jobs, build):

@@ -66,7 +66,7 @@ static bool measure(struct snapshots *snapshots, struct process *process, uint64
     if (result == SCAN_DONE)
         huge_pages_measure(&snapshots->shared.huge_pages, process, &snapshots->regions);
     if (result == SCAN_REPLACED || untraced_has_changed_program(process)) {
-        process = process_add_untraced(snapshots->processes, process->pid, 0, NULL);
+        process = process_add_untraced(snapshots->processes, process->pid, process->flags & PROCESS_OUTSIDER, NULL);
         result = result == SCAN_DONE ? SCAN_REPLACED : result;
     }
     bool is_there = result == SCAN_DONE || (result != SCAN_GONE && untraced_measure(snapshots->processes, process));

@@ -122,8 +122,10 @@ void untraced_discover(struct untraced *untraced, const struct cgroups *cgroups,
 bool untraced_has_changed_program(struct process *process)
 {
     uint64_t name_hash = hash_text(0, process->stat.name);
-    if ((process->flags & (PROCESS_TRACED | PROCESS_OUTSIDER)) || name_hash == process->kernel_name_hash)
+    if ((process->flags & PROCESS_TRACED) || name_hash == process->kernel_name_hash)
         return false;
+    if (process->flags & PROCESS_OUTSIDER) /* it goes by that name, as a step's task goes by slurmstepd's at first */
+        return *process->stat.name && name_hash != process->command_hash;
     process->kernel_name_hash = name_hash;
     char *command = read_process_command(process->pid, "");
     bool has_changed = *command && hash_text(0, command) != process->command_hash;
