@@ -20,6 +20,7 @@ enum { MOST_SUSPECTS = 8 }; /* workers that are alike take turns at being the la
 /* One of the job's largest processes, of which the kernel takes one. */
 struct suspect {
     pid_t pid;
+    int stat_fd; /* to open a file takes memory, which the victim has yet to give back. -1 if none could be had */
     char name[32];
     uint64_t bytes;
 };
@@ -28,7 +29,7 @@ struct kill_watch {
     struct monitor *monitor;
     struct kill_alarm alarm;
     int wake_fd;
-    bool is_armed, is_batch_job, is_quiet;
+    bool is_armed, may_hold, is_batch_job, is_quiet;
     const char *path;
     uint64_t stream_due_us; /* changes when the job's stderr has been sought again */
 

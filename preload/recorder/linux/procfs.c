@@ -115,13 +115,13 @@ bool for_each_line(int fd, void (*visit)(char *line, void *context), void *conte
     }
 }
 
-static bool read_stat(pid_t pid, const char *file, struct process_stat *stat)
+bool read_stat_descriptor(int fd, struct process_stat *stat)
 {
     enum { PARENT = 4, FLAGS = 9, MINOR_FAULTS, MAJOR_FAULTS = 12, USER_TIME = 14 };
     enum { THREADS = 20, SIZE = 23, RESIDENT, PENDING = 31 };
     enum { FORK_WITHOUT_EXEC = 0x40, TOOK_FATAL_SIGNAL = 0x400 };
     char text[1024];
-    read_process_file(pid, file, text, sizeof text);
+    read_descriptor(fd, text, sizeof text);
     char *name = strchr(text, '('), *at = strrchr(text, ')');
     if (!name || !at || at < name || strlen(at) < 4)
         return false;
@@ -142,6 +142,15 @@ static bool read_stat(pid_t pid, const char *file, struct process_stat *stat)
     stat->has_taken_fatal_signal = fields[FLAGS] & TOOK_FATAL_SIGNAL;
     stat->is_fork_without_exec = fields[FLAGS] & FORK_WITHOUT_EXEC;
     return true;
+}
+
+static bool read_stat(pid_t pid, const char *file, struct process_stat *stat)
+{
+    int fd = open_process_file(pid, file, O_RDONLY);
+    bool is_read = read_stat_descriptor(fd, stat);
+    if (fd >= 0)
+        close(fd);
+    return is_read;
 }
 
 bool read_process_stat(pid_t pid, struct process_stat *stat)

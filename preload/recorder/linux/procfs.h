@@ -44,6 +44,9 @@ struct process_stat {
 
 bool read_process_stat(pid_t pid, struct process_stat *stat);
 
+/* The same from the file, if it is kept open. */
+bool read_stat_descriptor(int fd, struct process_stat *stat);
+
 /* The same with the faults of that thread alone. */
 bool read_thread_stat(pid_t pid, pid_t thread, struct process_stat *stat);
 

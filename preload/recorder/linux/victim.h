@@ -9,10 +9,14 @@
 
 #include <sys/types.h>
 
-#include "memtrace/base.h"
+#include "recorder/linux/procfs.h"
 
-/* Returns the thread that is held; or 0 if the process has ended already, or tracing is forbidden. */
-pid_t victim_hold(pid_t pid);
+/* Ask it ahead of time, and hold nothing if it is false. */
+bool victim_may_be_held(void);
+
+/* Returns the thread that is held; or 0 if the process has ended already, or tracing is forbidden. `first` has just
+ * been read of the process. */
+pid_t victim_hold(pid_t pid, const struct process_stat *first);
 
 /* Whether that thread has ended, so that it holds no memory. */
 bool victim_has_ended(pid_t thread);
