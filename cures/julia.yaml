@@ -9,7 +9,7 @@
 
 - for: many-workers
   program: julia *
-  not-program: '*--heap-size-hint*'
+  not-fact: flag-set
   not-setting: JULIA_HEAP_SIZE_HINT=*
   priority: 1
   cure: >
@@ -19,8 +19,7 @@
 
 - for: too-big
   frame: libjulia*
-  not-fact: one-block
-  not-program: '*--heap-size-hint*'
+  not-fact: [one-block, flag-set]
   not-setting: JULIA_HEAP_SIZE_HINT=*
   priority: -1
   cure: >

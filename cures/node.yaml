@@ -13,8 +13,7 @@
 - for: too-big
   frame: [libnode*, node]
   fact: mapped
-  not-program: '*--max?old?space?size*'
-  not-setting: NODE_OPTIONS=*old?space*
+  not-fact: flag-set
   cure: >
     Node may size its heap from the node's RAM, and then collects garbage too late for the job's limit. Try
     --max-old-space-size={budget_mib}; if it then reports a full heap, the data needs more memory.

@@ -5,7 +5,7 @@
 #include "symbols/stacks.h"
 #include "trace/processes.h"
 
-enum { MOST_QUERY_STACKS = 24, MOST_QUERY_FACTS = 4 };
+enum { MOST_QUERY_STACKS = 24, MOST_QUERY_FACTS = 5 };
 
 /* What a finding has established. A figure that it does not know is 0, and a cure that needs it does not apply. */
 struct cure_query {

@@ -4,6 +4,7 @@
 #include "explain/heap_fit.h"
 #include "explain/verdict.h"
 #include "ledger/holder_traits.h"
+#include "run/heap_flags.h"
 
 enum { NEARLY_ALL_PERCENT = 95 }; /* beyond this, a second figure would only repeat the first */
 
@@ -40,14 +41,21 @@ void finding_add_cured(finding_list *found, struct finding finding, struct cure 
     insert(found, finding);
 }
 
+void query_set_process(struct cure_query *query, const struct process *process)
+{
+    struct heap_flag flag = process ? heap_flag_of(process, 0) : (struct heap_flag){0};
+    query->process = process;
+    query->facts[MOST_QUERY_FACTS - 2] = flag.text && !flag.is_default ? "flag-set" : NULL;
+}
+
 struct cure_query query_about(const struct report *report, enum finding_id mechanism, const struct holder *row)
 {
     const struct ledger *ledger = &report->ledger;
     struct cure_query query = {.mechanism = mechanism,
                                .processes = &report->facts.processes,
-                               .process = row && row->pid ? report_process(report, row->pid) : report->outcome.command,
                                .limit_bytes = report->limit.bytes,
                                .mem_bytes = report->advice.mem_bytes};
+    query_set_process(&query, row && row->pid ? report_process(report, row->pid) : report->outcome.command);
     if (!row)
         return query;
     query.facts[MOST_QUERY_FACTS - 1] = holder_fact(row);
@@ -67,7 +75,7 @@ struct cure_query query_about_process(const struct report *report, enum finding_
                                       const struct process *process)
 {
     struct cure_query query = query_about(report, mechanism, NULL);
-    query.process = process;
+    query_set_process(&query, process);
     query.facts[0] = process->phrase.kind ? process->phrase.name : NULL;
     query.room_bytes = heap_room_bytes(report, process);
     return query;

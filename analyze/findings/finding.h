@@ -47,6 +47,9 @@ struct cure_query query_about(const struct report *report, enum finding_id mecha
 struct cure_query query_about_process(const struct report *report, enum finding_id mechanism,
                                       const struct process *process);
 
+/* Also sets the facts that follow from the process, which may be NULL. */
+void query_set_process(struct cure_query *query, const struct process *process);
+
 void findings_drop(finding_list *findings, enum finding_id id);
 
 /* The first with that id, or NULL. */

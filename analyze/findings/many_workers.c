@@ -29,7 +29,7 @@ static struct cure_query query_for(const struct report *report, const struct cre
 {
     const struct ledger *ledger = &report->ledger;
     struct cure_query query = query_about(report, FINDING_MANY_WORKERS, NULL);
-    query.process = crew->member;
+    query_set_process(&query, crew->member);
     query.held_bytes = crew->bytes;
     query.room_bytes = excess(report->limit.bytes, excess(ledger->bytes, crew->bytes));
     query.workers = crew->count;

@@ -42,6 +42,15 @@ def test_runtime_heap(read, command, remedy):
 
 
 @pytest.mark.parametrize(
+    ("command", "is_advised"),
+    [("julia job.jl", True), ("julia job.jl --heap-size-hint=50M", True), ("julia --heap-size-hint=50M job.jl", False)],
+)
+def test_a_cure_names_the_flag_unless_it_is_in_force(read, command, is_advised):
+    message = read(side_by_side([(command, 199)] * 4)).findings["many-workers"]
+    assert ("--heap-size-hint" in message) == is_advised
+
+
+@pytest.mark.parametrize(
     ("programs", "words"),
     [
         ([("java -Xmx600m -jar a.jar", 398)] * 2, "Try -Xmx238M and lower the others alike, or keep the settings"),
