@@ -63,25 +63,24 @@ static uint32_t gnu_chain(const uint32_t *table, uint32_t index)
     return (gnu_buckets(table) + table[0])[index - table[1]];
 }
 
-const ElfW(Sym) * dynamic_find_version(const struct link_map *map, const char *name, const char *version)
+const ElfW(Sym) * dynamic_find_version(const struct dynamic_tables *tables, const char *name, const char *version)
 {
-    struct dynamic_tables tables = dynamic_tables_of(map);
-    if (!tables.symbols || !tables.names)
+    if (!tables->symbols || !tables->names)
         return NULL;
-    if (!tables.gnu_hash) {
-        for (uint32_t index = 1; tables.classic_hash && index < tables.classic_hash[1]; index++)
-            if (defines(&tables, index, name, version))
-                return &tables.symbols[index];
+    if (!tables->gnu_hash) {
+        for (uint32_t index = 1; tables->classic_hash && index < tables->classic_hash[1]; index++)
+            if (defines(tables, index, name, version))
+                return &tables->symbols[index];
         return NULL;
     }
     uint32_t hash = 5381;
     for (const char *at = name; *at; at++)
         hash = hash * 33 + (unsigned char)*at;
-    for (uint32_t index = tables.gnu_hash[0] ? gnu_buckets(tables.gnu_hash)[hash % tables.gnu_hash[0]] : 0; index;
+    for (uint32_t index = tables->gnu_hash[0] ? gnu_buckets(tables->gnu_hash)[hash % tables->gnu_hash[0]] : 0; index;
          index++) {
-        uint32_t chain = gnu_chain(tables.gnu_hash, index);
-        if ((chain | 1) == (hash | 1) && defines(&tables, index, name, version))
-            return &tables.symbols[index];
+        uint32_t chain = gnu_chain(tables->gnu_hash, index);
+        if ((chain | 1) == (hash | 1) && defines(tables, index, name, version))
+            return &tables->symbols[index];
         if (chain & 1)
             break;
     }
@@ -90,7 +89,8 @@ const ElfW(Sym) * dynamic_find_version(const struct link_map *map, const char *n
 
 const ElfW(Sym) * dynamic_find_symbol(const struct link_map *map, const char *name)
 {
-    return dynamic_find_version(map, name, NULL);
+    struct dynamic_tables tables = dynamic_tables_of(map);
+    return dynamic_find_version(&tables, name, NULL);
 }
 
 /* The symbols that a GNU table finds lie at the end, and the last chain ends with the last of them. */

@@ -32,15 +32,15 @@ static void describe_allocator(void)
     }
 }
 
-#define RESOLVE_AS(field, name) (next.field = (__typeof__(next.field))objects_find_symbol_after_us(name))
-#define RESOLVE(field) RESOLVE_AS(field, #field)
 #define RESOLVE_VERSION(field, name, version)                                                                          \
-    (next.field = (__typeof__(next.field))objects_find_version_after_us(name, version))
+    (next.field = (__typeof__(next.field))objects_find_version(&later, name, version))
+#define RESOLVE(field) RESOLVE_VERSION(field, #field, NULL)
 
 /* Threads that race here store the same values. */
 void next_resolve_slowly(void)
 {
     int saved_errno = errno;
+    struct later_objects later = objects_after_us();
     objects_prepare();
     RESOLVE(malloc);
     RESOLVE(calloc);
@@ -57,7 +57,7 @@ void next_resolve_slowly(void)
     RESOLVE(sbrk);
     RESOLVE(fork);
     RESOLVE_VERSION(fork_without_handlers, "_Fork", VERSION_OF_FORK_WITHOUT_HANDLERS);
-    RESOLVE_AS(exit_now, "_exit");
+    RESOLVE_VERSION(exit_now, "_exit", NULL);
     RESOLVE(wait4);
     RESOLVE(waitpid);
     RESOLVE(waitid);

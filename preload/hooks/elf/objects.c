@@ -2,8 +2,6 @@
 
 #include <sys/auxv.h>
 
-#include "hooks/elf/dynamic.h"
-
 enum { MAX_OBJECTS = 8192 }; /* more than any job loads; it ends a search of a list that changes meanwhile */
 
 extern INTERNAL const ElfW(Ehdr) __ehdr_start; /* NOLINT(bugprone-reserved-identifier): the linker's name */
@@ -176,18 +174,27 @@ uintptr_t object_symbol(const struct object *object, const char *name, size_t *s
     return symbol_address(object->map, name, size);
 }
 
-uintptr_t objects_find_version_after_us(const char *name, const char *version)
+struct later_objects objects_after_us(void)
 {
-    const struct link_map *map = our_map();
-    uintptr_t address = 0;
-    while (!address && map && (map = map->l_next))
-        address = address_of(map, dynamic_find_version(map, name, version));
+    const struct link_map *ours = our_map(), *first = ours ? ours->l_next : NULL;
+    return (struct later_objects){first, first ? dynamic_tables_of(first) : (struct dynamic_tables){0}};
+}
+
+uintptr_t objects_find_version(const struct later_objects *later, const char *name, const char *version)
+{
+    const struct link_map *map = later->first;
+    uintptr_t address = map ? address_of(map, dynamic_find_version(&later->tables, name, version)) : 0;
+    while (!address && map && (map = map->l_next)) {
+        struct dynamic_tables tables = dynamic_tables_of(map);
+        address = address_of(map, dynamic_find_version(&tables, name, version));
+    }
     return address;
 }
 
 uintptr_t objects_find_symbol_after_us(const char *name)
 {
-    return objects_find_version_after_us(name, NULL);
+    struct later_objects later = objects_after_us();
+    return objects_find_version(&later, name, NULL);
 }
 
 uintptr_t object_variable(const struct object *object, const char *name)

@@ -7,7 +7,7 @@
 
 #include <link.h>
 
-#include "hooks/base/hooks.h"
+#include "hooks/elf/dynamic.h"
 
 struct object {
     const struct link_map *map;
@@ -41,9 +41,18 @@ size_t object_build_id(const struct object *object, const unsigned char **id);
 /* The first definition in an object that was loaded after this library, in any scope; or 0. */
 uintptr_t objects_find_symbol_after_us(const char *name);
 
-/* The same for a reference to one version. dlsym cannot stand in for it: before glibc 2.36, RTLD_NEXT gives the oldest
- * version. Nor can dlvsym, which passes over the hooks of other libraries, as those have none. */
-uintptr_t objects_find_version_after_us(const char *name, const char *version);
+/* For many lookups in a row. The first object is the C library in most short commands, and is read once. */
+struct later_objects {
+    const struct link_map *first;
+    struct dynamic_tables tables;
+};
+
+struct later_objects objects_after_us(void);
+
+/* The first definition among them for a reference to one version; NULL stands for the default. dlsym cannot stand in
+ * for it: before glibc 2.36, RTLD_NEXT gives the oldest version. Nor can dlvsym, which passes over the hooks of other
+ * libraries, as those have none. */
+uintptr_t objects_find_version(const struct later_objects *later, const char *name, const char *version);
 
 /* Whether the program, or a library ahead of this one, defines the name and so hides our hook. */
 bool objects_is_defined_before_us(const char *name);
