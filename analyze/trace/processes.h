@@ -25,11 +25,12 @@ struct process {
     uint64_t exit_code, signal;
     enum process_role role;
     bool has_ended, has_status; /* with a status, exit_code and signal are known */
-    bool is_victim;
+    bool is_victim, runs_jvm;
     uint64_t dying_at_kill; /* the number of the kill record at which it was first seen dying, from 1 */
     const char *untraced_reason;
     const char *abandoned_reason; /* why the recorder stopped listening to it */
-    bool has_own_malloc, is_traced_elsewhere, has_own_settings;
+    bool has_own_malloc, is_traced_elsewhere, has_own_settings, is_go;
+    bool is_below_limit; /* its own cgroup does not show the job's limit */
 
     /* Its last refusal for want of memory, if it has not recovered. */
     bool has_refusal;
@@ -43,11 +44,9 @@ struct process {
     struct refusal_record failed_thread, failed_huge_pages;
     uint64_t most_mappings, most_mappings_us; /* at any refusal */
 
-    const char *settings;      /* as trace/settings.h keeps them */
-    struct words_record words; /* `process` is 0 unless its output was read */
-    struct phrase phrase;      /* of those words */
-    bool runs_jvm, is_go;
-    bool is_below_limit;         /* its own cgroup does not show the job's limit */
+    const char *settings;        /* as trace/settings.h keeps them */
+    struct words_record words;   /* `process` is 0 unless its output was read */
+    struct phrase phrase;        /* of those words */
     struct heap_record heap;     /* the JVM's first; `most_bytes` is 0 without one */
     struct openmp_record openmp; /* `process` is 0 unless it started OpenMP workers */
 };

@@ -159,7 +159,8 @@ void range_map_remove(struct range_map *map, uint64_t start, uint64_t end, range
         bool keeps_lower = part.start != node->start, keeps_upper = part.end != node->end;
         if (keeps_lower || keeps_upper) {
             part.block.id = 0;
-            (*descend(map, node->start, 0, 0))->count = 0;
+            descend(map, node->start, 0, 0);
+            node->count = 0;
         }
 
         if (keeps_lower)
