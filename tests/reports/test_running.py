@@ -116,6 +116,16 @@ def test_a_warning_that_needs_too_much_memory_has_the_figures_and_the_line(tmp_p
     assert (result.stdout, result.stderr) == (expected, "")
 
 
+@pytest.mark.parametrize(("size", "words"), [(2, "load holds the most, 200 MiB"), (30, "log is growing, and holds 30")])
+def test_a_warning_blames_no_small_holder(tmp_path, size, words):
+    forge = Forge()
+    for step in 1, 2, 3:
+        forge.snapshot(step, {"load": 200, "log": (size * step / 3, 2 * size, 1)})
+    with forge.save(tmp_path / "small.trace").open("rb") as recorder:
+        fcntl.flock(recorder, fcntl.LOCK_EX)
+        assert words in report_text("--warning", recorder.name)
+
+
 def test_the_binaries_that_a_warning_reads_do_not_count_against_it(trace, build):
     program = build("jobs.c", output="padded")
     with program.open("ab") as file:

@@ -217,16 +217,26 @@ void render_brief(struct terminal *terminal, const struct job *job)
     terminal_end_line(terminal);
 }
 
+/* Between two rounds of a loop, what moved last may be any small row. The largest then says more. */
+static const char *warned_holder(const struct report *report)
+{
+    const struct ledger *ledger = &report->ledger;
+    const struct holder *row = report->growth.rows ? &report->growth.row
+                               : report->next.is_found
+                                   ? holders_find(&ledger->rows, row_key, row_key(&report->next.holder))
+                                   : NULL;
+    if (row && row->resident_bytes >= percent_of(ledger->bytes, NOTABLE_PERCENT))
+        return intern_format(": %s is growing, and holds %s", row_label(row), SIZE(row->resident_bytes));
+    row = ledger->rows.items;
+    return ledger->rows.count ? intern_format(": %s holds the most, %s", row_label(row), SIZE(row->resident_bytes))
+                              : "";
+}
+
 void render_warning(struct terminal *terminal, const struct report *report)
 {
     const struct point *now = &report->usage.last;
-    const struct holder *row = report->growth.rows ? &report->growth.row
-                               : report->next.is_found
-                                   ? holders_find(&report->ledger.rows, row_key, row_key(&report->next.holder))
-                                   : NULL;
     terminal_print(terminal, STYLE_PLAIN, "memtrace: warning: headroom is down to %s of %s, and falling%s. Details: %s",
-                   SIZE(excess(now->limit_bytes, now->used_bytes)), SIZE(now->limit_bytes),
-                   row ? intern_format(": %s is growing, and holds %s", row_label(row), SIZE(row->resident_bytes)) : "",
+                   SIZE(excess(now->limit_bytes, now->used_bytes)), SIZE(now->limit_bytes), warned_holder(report),
                    details_command(report));
     terminal_end_line(terminal);
 }
