@@ -253,11 +253,10 @@ const char *heap_flag_place(const struct heap_flag *flag)
 
 const char *heap_flag_rivals(const struct heap_flag *flag)
 {
-    if (flag->overridden)
-        return intern_format(", which overrides %s", flag->overridden);
-    return flag->stray
-               ? intern_format(" (%s stands among the program's arguments, where it has no effect)", flag->stray)
-               : "";
+    return intern_format(
+        "%s%s", flag->overridden ? intern_format(", which overrides %s", flag->overridden) : "",
+        flag->stray ? intern_format(" (%s stands among the program's arguments, where it has no effect)", flag->stray)
+                    : "");
 }
 
 const char *heap_java_percentage(const struct process *process)

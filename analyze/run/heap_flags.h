@@ -44,7 +44,7 @@ uint64_t heap_most_bytes(const struct process *process, const struct facts *fact
 /* Interned: the flag that sets the heap of this process to that size. */
 const char *heap_flag_for(const struct process *process, uint64_t bytes);
 
-/* Interned, to follow the flag in a sentence: which other it overrides, or which has no effect; or empty. */
+/* Interned, to follow the flag in a sentence: which other it overrides, and which has no effect; or empty. */
 const char *heap_flag_rivals(const struct heap_flag *flag);
 
 /* Interned: where a flag that takes the place of this one goes, as " in NODE_OPTIONS"; empty for the command line. */

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/intern.h"
+#include "memtrace/r_calls.h"
 #include "symbols/frame_rank.h"
 #include "symbols/written_calls.h"
 
@@ -164,8 +165,12 @@ static const char *call_from_python(const struct stack *stack, const struct fram
     return name ? intern_format("%s.%s", package, name) : package;
 }
 
-static const char *call_from_r(const struct frame *callee)
+/* R evaluates its own calls, such as those to its compiler, as if they were written at the top level. */
+static const char *call_from_r(const struct stack *stack, const struct frame *callee)
 {
+    for (; callee->function && strcmp(callee->function, R_TOP_LEVEL) == 0; callee--)
+        if (callee == stack->frames)
+            return NULL;
     const char *package = frame_r_package(callee);
     if (callee->language == FRAME_NATIVE)
         return callee->module && strcmp(base_name(callee->module), "libR.so") == 0 ? "a copy" : callee->function;
@@ -193,7 +198,7 @@ const char *library_call(const struct stack *stack)
     if (frame_is_python(stack->lead))
         return call_from_python(stack, callee);
     if (stack->lead->language == FRAME_R)
-        return call_from_r(callee);
+        return call_from_r(stack, callee);
     if (stack->lead->language == FRAME_JULIA)
         return call_from_julia(stack, callee);
     if (callee->function)

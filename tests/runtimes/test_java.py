@@ -48,6 +48,11 @@ def test_a_flag_after_the_class_is_the_programs(churn):
     assert "derives from the limit (-Xmx8g stands among the program's arguments" in findings["heap-full"]
 
 
+def test_a_flag_after_the_class_beside_one_that_was_overridden(churn):
+    message = churn("-Xmx64m", 150, "-Xmx8g", env={"JAVA_TOOL_OPTIONS": "-Xmx300m"})["heap-full"]
+    assert "overrides -Xmx300m in JAVA_TOOL_OPTIONS (-Xmx8g stands among the program's arguments" in message
+
+
 def test_a_jvm_that_does_not_see_the_limit(churn):
     message = churn("-XX:-UseContainerSupport -XX:InitialRAMPercentage=10", 50)["runtime-heap"]
     assert "a size that it takes from the node's" in message and "Try -Xmx" in message
