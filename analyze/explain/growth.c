@@ -275,6 +275,39 @@ static bool is_cause(const struct growth *growth, const struct growth_search *se
            max_u64(percent_of(search->held_bytes, is_lasting ? LASTING_CAUSE_PERCENT : CAUSE_PERCENT), TRIFLE_BYTES);
 }
 
+/* Under --attach, one leak lies partly under its line and partly in its mapping, as it was caught or not. So where no
+ * row rises evenly, their sum is tried. It has the name of the row that gained most of it, or else of the largest
+ * mapping. */
+static struct growth read_watched_rows_as_one(struct track *track)
+{
+    const struct timeline *timeline = track->search->timeline;
+    const struct moment *moments = timeline->moments.items;
+    for (size_t i = 0; i <= track->last; i++) {
+        track->samples[i] = (struct sample){moments[i].time_us, 0};
+        FOR_EACH (entry, &moments[i].entries)
+            track->samples[i].bytes +=
+                timeline->rows.items[entry->row].subject == SUBJECT_WATCHED ? entry->resident_bytes : 0;
+        track->entries[i] = (struct timeline_entry){.processes = 1, .largest_bytes = track->samples[i].bytes};
+    }
+    track->trend = trend_of(track->samples, track->last + 1);
+    track->row = NULL;
+    FOR_EACH (entry, &moments[track->last].entries) {
+        const struct holder *row = &timeline->rows.items[entry->row];
+        uint64_t gained_bytes =
+            excess(entry->resident_bytes, moment_entry(&moments[track->trend.first], entry->row).resident_bytes);
+        if (row->subject == SUBJECT_WATCHED &&
+            (gained_bytes > percent_of(track->trend.gained_bytes, MOST_PERCENT) || (!track->row && !row->stack)))
+            track->row = row;
+    }
+    struct growth growth = {.reading = track->row ? read_track(track) : GROWTH_NONE};
+    if (growth.reading == GROWTH_NONE)
+        return (struct growth){0};
+    add_row(&growth, track, &(uint64_t){0});
+    growth.gained_bytes = track->trend.gained_bytes;
+    growth.bytes_per_second = track->trend.bytes_per_second;
+    return is_cause(&growth, track->search) ? growth : (struct growth){0};
+}
+
 struct growth growth_find(const struct growth_search *search)
 {
     const struct timeline *timeline = search->timeline;
@@ -303,14 +336,15 @@ struct growth growth_find(const struct growth_search *search)
         if (reading == GROWTH_ENDLESS) /* too little for a leak on its own, it may still be a part of one */
             add_row(&sums[GROWTH_UNCLEAR], &track, &most_bytes[GROWTH_UNCLEAR]);
     }
+    struct growth watched = search->facts->notes[NOTE_ATTACHED] ? read_watched_rows_as_one(&track) : (struct growth){0};
     free(track.entries);
     free(track.samples);
     for (enum growth_reading reading = GROWTH_ENDLESS; reading > GROWTH_NONE; reading--) {
         sums[reading].reading = reading;
         if (is_cause(&sums[reading], search))
-            return sums[reading];
+            return reading >= watched.reading ? sums[reading] : watched;
     }
-    return (struct growth){0};
+    return watched;
 }
 
 uint64_t growth_present_rate(const struct usage_series *usage)

@@ -20,7 +20,8 @@ from support.scheduler import slurm_job
 WATCHED = PROGRAMS / "python/watched.py"
 TELL_PID = ["sh", "-c", 'echo $$; exec "$@"', "sh"]
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-PROCESS_WATCHED_COMMAND, NOTE_ATTACHED, NOTE_GAP = 18, 17, 19
+PROCESS_WATCHED_COMMAND, ROLE_WATCHED = 18, 13
+NOTE_ATTACHED, NOTE_DETACHED, NOTE_GAP = 17, 18, 19
 
 
 @contextlib.contextmanager
@@ -206,3 +207,17 @@ def test_an_end_that_was_not_seen_is_neither_a_success_nor_a_kill(tmp_path):
     report, text = report_json(path), " ".join(report_text(path).split())
     assert (report["outcome"], report["verdict"], report["findings"]) == ("unknown", "ended", [])
     assert text.startswith("ENDED") and "had run for 2 h" in text and "ptrace_scope" in text
+
+
+def test_a_leak_that_was_caught_for_only_a_while_is_still_one_leak(read):
+    forge = Forge(limit=2000).record("note", code=NOTE_ATTACHED, count=10**6)
+    for step in range(1, 41):
+        forge.site("remember", ROLE_WATCHED)
+        forge.sites["mappings"] = 2
+        if step == 1:
+            forge.record("site", id=2, role=ROLE_WATCHED, label="anonymous mappings of python")
+        sizes = {"remember": 5 * min(step, 32), "mappings": 40 + 5 * max(step - 32, 0)}
+        forge.snapshot(step, {name: (size, 0, 0) for name, size in sizes.items()})
+        forge.record("usage", process=1, anonymous_bytes=5 * step * MIB, data_bytes=5 * step * MIB)
+    report = read(forge.record("note", code=NOTE_DETACHED))
+    assert "remember grew by 5 MiB a second" in report.findings["steady-growth"]

@@ -36,6 +36,16 @@ TEST(a_rise_that_was_not_caught_is_of_the_line_with_its_size)
     assert_int_equal(mebibytes_of(&job, LEAK), 2 * ROUNDS);
 }
 
+TEST(a_rise_that_was_caught_in_part_does_not_end_that)
+{
+    struct job job = {0};
+    for (int round = 0; round < ROUNDS; round++) {
+        change(&job, round == 1 ? 1 : 4, round < 2 ? LEAK : UNCAUGHT);
+        change(&job, 0, UNCAUGHT);
+    }
+    assert_int_equal(mebibytes_of(&job, LEAK), 4 * ROUNDS - 3);
+}
+
 TEST(a_temporary_that_outlives_the_leaks_line_takes_its_own_back)
 {
     struct job job = {0};
@@ -78,6 +88,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_rise_that_was_not_caught_is_of_the_line_with_its_size),
+        cmocka_unit_test(a_rise_that_was_caught_in_part_does_not_end_that),
         cmocka_unit_test(a_temporary_that_outlives_the_leaks_line_takes_its_own_back),
         cmocka_unit_test(a_leak_that_hides_in_a_temporarys_rise_gets_no_line),
         cmocka_unit_test(a_list_that_is_emptied_leaves_nothing),

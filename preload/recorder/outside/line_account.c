@@ -28,21 +28,19 @@ static void remove_open(struct line_account *account, size_t index)
     memmove(account->open + index, account->open + index + 1, (--account->open_count - index) * sizeof(struct rise));
 }
 
-static uint32_t line_by_size(const struct line_account *account, uint64_t bytes)
+/* Gives it the line of its size if it has none. A line keeps several sizes, as a rise may be caught only in part. */
+static void match_by_size(struct line_account *account, struct rise *rise)
 {
-    for (const struct rise *known = account->known; known < account->known + KNOWN_RISES; known++)
-        if (is_like(bytes, known->bytes))
-            return known->stack;
-    return 0;
-}
-
-static void remember(struct line_account *account, struct rise rise)
-{
+    struct rise *known = account->known;
     size_t place = 0;
-    while (place + 1 < KNOWN_RISES && account->known[place].stack != rise.stack)
+    while (place + 1 < KNOWN_RISES && !(known[place].stack && is_like(rise->bytes, known[place].bytes)))
         place++;
-    memmove(account->known + 1, account->known, place * sizeof rise);
-    account->known[0] = rise;
+    if (!rise->stack && !(known[place].stack && is_like(rise->bytes, known[place].bytes)))
+        return;
+    struct rise latest = rise->stack ? *rise : known[place];
+    memmove(known + 1, known, place * sizeof *known);
+    known[0] = latest;
+    rise->stack = latest.stack;
 }
 
 /* One block may come as several rises, if its process lost its CPU meanwhile. So between two falls a line has one. */
@@ -52,10 +50,7 @@ static void end_rise(struct line_account *account)
     account->rising = (struct rise){0};
     if (!rise.bytes)
         return;
-    if (rise.stack)
-        remember(account, rise);
-    else
-        rise.stack = line_by_size(account, rise.bytes);
+    match_by_size(account, &rise);
     for (size_t i = excess(account->open_count, account->fresh_count); i < account->open_count; i++) {
         if (account->open[i].stack == rise.stack) {
             account->open[i].whole_bytes = account->open[i].bytes += rise.bytes;

@@ -1,9 +1,9 @@
 /* Which lines the growth of a process belongs to, from the rises and falls of its size alone. Pure arithmetic.
  *
  * A rise is a run of readings that go up. It belongs to the line that was caught running in the middle of it. One that
- * was over too soon for that is taken to be of the line whose last caught rise was as large. A fall undoes the latest
- * rise that could have made what was freed, best one of its own size. The little that it leaves of a rise may have come
- * from the next line, so a temporary's line is never left with that.
+ * was over too soon for that is taken to be of the line that was last caught in a rise as large. A fall undoes the
+ * latest rise that could have made what was freed, best one of its own size. The little that it leaves of a rise may
+ * have come from the next line, so a temporary's line is never left with that.
  */
 #pragma once
 
@@ -24,7 +24,7 @@ struct line_account {
     struct rise open[OPEN_RISES];   /* the latest last */
     size_t open_count, fresh_count; /* the second counts those since the last fall */
     VECTOR(struct rise) settled;    /* the sums of older ones, by line */
-    struct rise known[KNOWN_RISES]; /* the last that was caught of each line, the latest first */
+    struct rise known[KNOWN_RISES]; /* the last that was caught of each size, the latest in use first */
 };
 
 /* Takes in the change between two readings. `stack` is the line that was caught meanwhile, or 0. */
