@@ -56,6 +56,13 @@ static struct table read_family_activity(const struct snapshots *snapshots)
     return activity;
 }
 
+/* It may have filled the limit since it was last read. Its count of faults outlasts its memory. */
+static uint64_t likely_size(const struct process *process)
+{
+    return process->memory.anonymous_bytes + process->memory.shmem_bytes +
+           excess(process->stat.faults, process->measured.faults) * (uint64_t)getpagesize();
+}
+
 /* Returns false if the process has gone. It may be replaced by a new entry. */
 static bool measure(struct snapshots *snapshots, struct process *process, uint64_t activity_hash)
 {
@@ -82,8 +89,7 @@ static bool measure(struct snapshots *snapshots, struct process *process, uint64
     process->measured.activity_hash = is_there ? activity_hash : 0;
     process->measured.own_activity_hash = is_there ? own_activity_hash : 0;
     process->measured.is_unwritten = true;
-    process->measured.faults = process->stat.faults;
-
+    process->measured.faults = is_there ? process->stat.faults : process->measured.faults;
     return is_there;
 }
 
@@ -180,8 +186,8 @@ bool snapshot_take(struct snapshots *snapshots, const struct cgroups *cgroups, c
         uint64_t activity_hash = *(uint64_t *)table_at(&activity, process->family);
         if (!needs_measuring(snapshots, process, activity_hash))
             continue;
-        uint64_t known_bytes = process->memory.anonymous_bytes + process->memory.shmem_bytes;
-        is_whole = measure(snapshots, process, activity_hash) || known_bytes < large_bytes;
+        uint64_t size_bytes = likely_size(process);
+        is_whole = measure(snapshots, process, activity_hash) || size_bytes < large_bytes;
         keep_rings_moving(snapshots);
     }
     table_free(&activity);
