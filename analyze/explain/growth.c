@@ -227,6 +227,16 @@ static enum growth_reading read_rounds(const struct track *track)
                : GROWTH_ENDLESS;
 }
 
+static enum growth_reading read_marked_rounds(const struct track *track)
+{
+    enum content content = content_of(track);
+    if (content == CONTENT_GARBAGE)
+        return GROWTH_NONE;
+    if (rounds_end_in_sight(track->search->marked))
+        return GROWTH_HAS_END;
+    return content == CONTENT_UNKNOWN ? GROWTH_UNCLEAR : GROWTH_ENDLESS;
+}
+
 static enum growth_reading read_track(const struct track *track)
 {
     const struct growth_search *search = track->search;
@@ -241,9 +251,7 @@ static enum growth_reading read_track(const struct track *track)
         return GROWTH_HAS_END;
     if (search->marked &&
         rounds_between(search->marked, track->trend.from_us, track->trend.to_us) >= LEAST_MARKED_ROUNDS)
-        return rounds_end_in_sight(search->marked)                                      ? GROWTH_HAS_END
-               : holder_has_trait(track->row, &search->facts->processes, TRAIT_GARBAGE) ? GROWTH_UNCLEAR
-                                                                                        : GROWTH_ENDLESS;
+        return read_marked_rounds(track);
     struct call call = call_find(search->ledger, search->usage, track->row);
     if (!call.line || call.since_us > track->trend.half_us)
         return read_rounds(track);
