@@ -93,7 +93,8 @@ WORK = "work <- function(i) {\n  x <- runif(2^22)\n  Sys.sleep(1)\n  sum(x)\n}\n
 )
 def test_workers(trace, tmp_path, version, start):
     job = script_job(trace, tmp_path, f"{WORK}{start}\n", version)
-    assert job.status == 0 and job.report.held("job.R:2") == pytest.approx(64, abs=2)
+    vectors = job.report.holders("job.R:2")[0]  # the others are samples of what the first call of runif loads
+    assert job.status == 0 and vectors["resident_bytes"] == pytest.approx(64 << 20, rel=0.01)
     assert {frame["function"] for holder in job.report.holders("job.R:2") for frame in holder["stack"]} >= {"work"}
 
 
