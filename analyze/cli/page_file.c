@@ -22,6 +22,9 @@ const char *page_file_objection(const char *path)
     bool is_trace = ends_with(path, ".zst"), exists = strcmp(path, "-") != 0 && stat(path, &file) == 0;
     if (exists && S_ISDIR(file.st_mode))
         return intern_format("%s is a folder. Name the page first: memtrace-report --html job.html %s", path, path);
+    if (is_trace && !exists)
+        return intern_format("%s is a name for a trace. Name the page first: memtrace-report --html job.html %s", path,
+                             path);
     if (!is_trace && exists && S_ISREG(file.st_mode)) {
         int fd = open(path, O_RDONLY | O_CLOEXEC);
         if (fd < 0)
