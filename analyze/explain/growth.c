@@ -41,6 +41,31 @@ static uint64_t ceiling_until(const struct track *track, uint64_t time_us)
     return bytes;
 }
 
+/* Below an earlier peak, snapshots are few. Where the row made most of a rise between two of them, a reading shows how
+ * far it had come midway. */
+static struct trend follow_row(const struct track *track)
+{
+    const struct usage_series *usage = track->search->usage;
+    VECTOR(struct sample) finer = {0};
+    vector_push(&finer, track->samples[0]);
+    for (const struct sample *from = track->samples, *to = from + 1; to <= track->samples + track->last; from++, to++) {
+        uint64_t middle_us = from->time_us / 2 + to->time_us / 2, gained_bytes = excess(to->bytes, from->bytes);
+        uint64_t base_bytes = usage_at(usage, from->time_us),
+                 rise_bytes = excess(usage_at(usage, to->time_us), base_bytes),
+                 early_bytes = excess(usage_at(usage, middle_us), base_bytes);
+        if (early_bytes && early_bytes < rise_bytes && gained_bytes > percent_of(rise_bytes, MOST_PERCENT))
+            vector_push(&finer, (struct sample){middle_us, from->bytes + scale(gained_bytes, early_bytes, rise_bytes)});
+        vector_push(&finer, *to);
+    }
+    struct trend trend = trend_of(finer.items, finer.count);
+    vector_free(&finer);
+    trend.first = 0;
+    while (trend.gained_bytes && trend.first + 1 < track->last &&
+           track->samples[trend.first + 1].time_us <= trend.from_us)
+        trend.first++;
+    return trend;
+}
+
 /* Snapshots are mostly taken at peaks, so it takes the readings to show that a row was freed in between. */
 static bool is_kept(const struct track *track)
 {
@@ -147,7 +172,8 @@ static struct rounds count_rounds(const struct track *track)
             max_u64(rounds.largest_call_bytes, excess(entry->largest_bytes, call->largest_bytes));
         if (entry->requested_bytes * max_u64(highest->processes, 1) >
             highest->requested_bytes * max_u64(entry->processes, 1)) {
-            rounds.requests++;
+            /* A buffer that doubles makes any number of tiny requests, and chance decides how many are seen. */
+            rounds.requests += entry->largest_bytes >= percent_of(last->largest_bytes, NOTABLE_PERCENT);
             highest = entry;
         }
     }
@@ -297,7 +323,7 @@ static struct growth read_watched_rows_as_one(struct track *track)
                 timeline->rows.items[entry->row].subject == SUBJECT_WATCHED ? entry->resident_bytes : 0;
         track->entries[i] = (struct timeline_entry){.processes = 1, .largest_bytes = track->samples[i].bytes};
     }
-    track->trend = trend_of(track->samples, track->last + 1);
+    track->trend = follow_row(track);
     track->row = NULL;
     FOR_EACH (entry, &moments[track->last].entries) {
         const struct holder *row = &timeline->rows.items[entry->row];
@@ -337,7 +363,7 @@ struct growth growth_find(const struct growth_search *search)
             track.entries[i] = moment_entry(&moments[i], entry->row);
             track.samples[i] = (struct sample){moments[i].time_us, track.entries[i].largest_bytes};
         }
-        track.trend = trend_of(track.samples, count);
+        track.trend = follow_row(&track);
         enum growth_reading reading = read_track(&track);
         if (reading != GROWTH_NONE)
             add_row(&sums[reading], &track, &most_bytes[reading]);

@@ -1,5 +1,6 @@
 """What is steady growth and what is not, on forged traces, so that a near miss is exact."""
 
+import math
 import re
 
 import pytest
@@ -69,6 +70,26 @@ def test_two_holders_that_grow_are_both_named(read):
 @pytest.mark.parametrize(("step_s", "fires"), [(10, True), (0.01, False)], ids=["for minutes", "in a moment"])
 def test_a_buffer_that_doubles(read, step_s, fires):
     forge = over_time(lambda step: {"append": (6.3 * step, 1 << int(6.3 * step).bit_length(), 1)}, step_s=step_s)
+    assert ("steady-growth" in read(forge.kill()).findings) == fires
+
+
+def test_the_tiny_requests_of_a_quickly_growing_buffer_are_no_rounds(read):
+    forge = Forge()
+    for step, mib in enumerate([0.1, 0.2, 0.4, 0.9, 1.5, 3, 7, 13, 18, *range(25, 250, 7)], start=1):
+        forge.snapshot(step / 100, {"append": (mib, 2 ** math.ceil(math.log2(mib)), 1)})
+    assert "steady-growth" not in read(forge.kill()).findings
+
+
+@pytest.mark.parametrize(("is_even", "fires"), [(True, True), (False, False)], ids=["evenly", "in three loads"])
+def test_readings_show_how_a_row_rose_between_few_snapshots(read, is_even, fires):
+    forge = Forge().snapshot(1, {"remember": (1, 1, 1)})
+    for step in range(1, 31):
+        mib = 8 * step if is_even else 80 * ((step + 9) // 10)
+        if step % 10:
+            forge.record("reading", time_us=(1 + step) * 1_000_000, own_bytes=mib * MIB, used_bytes=mib * MIB)
+        else:
+            forge.snapshot(1 + step, {"remember": (mib, mib, mib)})
+    forge.snapshot(31.1, {"remember": (241, 241, 241)})
     assert ("steady-growth" in read(forge.kill()).findings) == fires
 
 
