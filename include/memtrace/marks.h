@@ -50,9 +50,11 @@ static inline uint64_t mark_kind(const char *text)
 /* Allows `burst` at once, and then one in each interval. *paid_ns starts as 0. */
 static inline bool allowance_take(_Atomic uint64_t *paid_ns, uint64_t time_ns, uint64_t interval_ns, uint64_t burst)
 {
-    uint64_t until_ns = max_u64(atomic_load_explicit(paid_ns, memory_order_relaxed), time_ns) + interval_ns;
-    if (until_ns > time_ns + burst * interval_ns)
-        return false;
-    atomic_store_explicit(paid_ns, until_ns, memory_order_relaxed);
-    return true;
+    for (uint64_t paid = atomic_load_explicit(paid_ns, memory_order_relaxed);;) {
+        uint64_t until_ns = max_u64(paid, time_ns) + interval_ns;
+        if (until_ns > time_ns + burst * interval_ns)
+            return false;
+        if (atomic_compare_exchange_weak(paid_ns, &paid, until_ns))
+            return true;
+    }
 }
