@@ -1,6 +1,7 @@
 """On a real Slurm, in the guest of scripts/slurm-vm. scenarios.sh has the jobs; the reports are made on the host.
 
-A guest boots once, for all of its scenarios that the selected tests use. `make test-slurm` adds the slow ones.
+A guest boots once, for all of its scenarios that the selected tests use. Emulation is slow, so `make test`
+boots one, for what no other test can show: cgroup v2, and Slurm's own steps. `make test-slurm` adds the rest.
 """
 
 import os
@@ -133,7 +134,7 @@ def job(request, boot):
     return found
 
 
-@scenario("v2/straw", "v1/straw")
+@scenario("v2/straw", "v1/straw*")
 def test_a_kill_under_srun_is_explained(job, request):
     report = job.report
     assert report["outcome"] == "oom_killed"
@@ -148,7 +149,7 @@ def test_a_kill_under_srun_is_explained(job, request):
     assert re.fullmatch(r"memtrace-\d+\.0\.[ab]\.zst", *job.traces)
 
 
-@scenario("v2/workers", "v2/copy_on_write", "v2/tmpfs", "v2/fragments")
+@scenario("v2/workers", "v2/copy_on_write*", "v2/tmpfs", "v2/fragments*")
 def test_the_ledger_reconciles_on_cgroup_v2(job):
     finding, holder, least = {
         "workers": ("many-workers", "decode_batch", 225),
@@ -172,7 +173,7 @@ def test_each_node_has_one_trace_and_the_verdict_comes_while_ranks_hang(job):
     assert re.search(r"Ranks rank node peak RSS end command 3 b \d+ MiB OOM-killed", job.text)
 
 
-@scenario("v2/mpich", "v2/open_mpi*")
+@scenario("v2/mpich*", "v2/open_mpi*")
 def test_mpi_ranks_find_each_other(job):
     need("mpicc.mpich" if job.folder.name == "mpich" else "mpicc.openmpi")
     assert job.status == "0\n" and "3 ranks, sum 3\n" in job.out
@@ -207,7 +208,7 @@ def test_the_early_signal_and_the_time_limit_reach_the_job(job):
     assert "time limit" in job.report.findings["not-memory"]
 
 
-@scenario("v2/ignored_directive")
+@scenario("v2/ignored_directive*")
 def test_a_directive_with_a_blank_is_quoted_and_corrected(job):
     for message in " ".join(job.err.split("OUT OF MEMORY")[0].split()), job.report.findings["ignored-sbatch"]:
         assert '"# SBATCH --mem=16GB"' in message and '"#SBATCH --mem=16GB"' in message and "=1G" not in message
@@ -215,12 +216,12 @@ def test_a_directive_with_a_blank_is_quoted_and_corrected(job):
     assert "hunter2" not in report_text("--dump", *job.folder.glob("*.zst"))
 
 
-@scenario("v2/gpu_request")
+@scenario("v2/gpu_request*")
 def test_a_request_per_gpu_without_a_unit(job):
     assert "--mem-per-gpu=64G" in job.report.findings["limit-mismatch"]
 
 
-@scenario("v2/brief_spike", "v1/brief_spike*")
+@scenario("v2/brief_spike*", "v1/brief_spike*")
 def test_a_spike_between_polls_and_a_request_that_is_too_large(job):
     findings, slurm_saw_it = job.report.findings, int(job.out) > 200 * MIB
     assert job.report.peak > 200 and "--mem=250M" in findings["over-requested"]
@@ -266,7 +267,7 @@ def test_cache_at_the_limit_is_not_use(job):
     assert job.report["outcome"] == "completed" and job.report.peak < 30 and "cache-not-usage" in job.report.findings
 
 
-@scenario("v2/huge_pages", "v1/huge_pages*")
+@scenario("v2/huge_pages*", "v1/huge_pages*")
 def test_huge_pages_outside_the_limit_are_not_blamed(job):
     assert len(job.traces) == 3
     for report in map(report_json, job.folder.glob("*.zst")):
@@ -275,7 +276,7 @@ def test_huge_pages_outside_the_limit_are_not_blamed(job):
 
 
 @since("linux", 6, 7)
-@scenario("charging/huge_pages")
+@scenario("charging/huge_pages*")
 def test_huge_pages_that_are_charged_are_a_holder(job):
     assert len(job.traces) == 3
     for report in map(report_json, job.folder.glob("*.zst")):
@@ -316,7 +317,7 @@ def test_the_recipes_for_a_job_that_exports_nothing(job):
         assert steps == [pytest.approx(30, abs=1)] * count and Scenario(job.folder / name).err == "", name
 
 
-@scenario("v2/batch_and_step*", "v1/batch_and_step")
+@scenario("v2/batch_and_step*", "v1/batch_and_step*")
 def test_traces_that_share_the_jobs_cgroup_are_merged(job):
     report = job.report
     assert len(job.traces) == 2 and len(report["domains"]) == 1
@@ -348,7 +349,7 @@ def test_oom_kill_step_ends_every_node_and_the_report_names_the_one_that_ran_out
     assert bystander["crossing"] is None and "scheduler-kill" not in bystander.findings
 
 
-@scenario("polling/polling_kill")
+@scenario("polling/polling_kill*")
 def test_slurms_polling_kills_the_step(job):
     assert "exceeded memory limit" in job.err.lower() and len(job.traces) == REPEATS
     for report in (report_json(job.folder / name) for name in job.traces):
@@ -357,7 +358,7 @@ def test_slurms_polling_kills_the_step(job):
         assert report.crossed("fill_block") and report["advice"]["mem_bytes"] > 150 * MIB
 
 
-@scenario("polling/within_request")
+@scenario("polling/within_request*")
 def test_headroom_is_against_the_request_where_no_cgroup_limits(job):
     report = job.report
     assert (report["outcome"], report["limit"]["source"]) == ("completed", "slurm-request")

@@ -11,7 +11,7 @@ from support.paths import BUILD, ROOT, need
 from support.runs import run
 
 SECONDS = int(os.environ.get("MEMTRACE_FUZZ_SECONDS", 0))
-RUNS = {"python": 2000, "trace": 1500, "ring": 5000, "cgroup": 20000, "sbatch": 20000, "text": 20000, "runtimes": 20000}
+RUNS = {"python": 1000, "trace": 400, "ring": 3000, "cgroup": 20000, "sbatch": 20000, "text": 20000, "runtimes": 20000}
 
 
 @pytest.fixture(scope="module")

@@ -21,7 +21,7 @@ def test_node_below_a_limit_on_an_ancestor(trace):
 
 @pytest.mark.parametrize("linking", ["static", "stripped, with cgo"])
 def test_go_is_told_of_the_limit(trace, tmp_path, linking):
-    env = {"CGO_ENABLED": int(linking != "static"), "GOCACHE": tmp_path / "cache"}
+    env = {"CGO_ENABLED": int(linking != "static"), "GOCACHE": tmp_path.parent / "go-cache"}
     flags = [] if linking == "static" else ["-ldflags=-s -w -linkmode=external"]
     result = run(need("go"), "build", *flags, "-o", "garbage", SOURCES / "garbage.go", cwd=tmp_path, env=env)
     assert result.returncode == 0, result.stderr
