@@ -36,10 +36,14 @@ COMPILE = $(CC) $(PROJECT_FLAGS) $(WARNINGS) $(DEPS_CPPFLAGS) $(CPPFLAGS) $(CFLA
 	-MMD -MP
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections,--build-id
 
+# Skylake and Cascade Lake run a jump slowly if it crosses a 32-byte line, which doubles the cost of malloc and free.
+PAD_JUMPS = -Wa,-malign-branch-boundary=32,-malign-branch=jcc+fused+jmp+indirect
+JUMP_FLAGS := $(shell $(CC) $(PAD_JUMPS) -c -x c /dev/null -o /dev/null 2>/dev/null && echo $(PAD_JUMPS))
+
 # The library must load under any C library, so it uses none of glibc's checking functions. Exceptions and thread
 # cancellation unwind through its frames.
 HOOK_FLAGS = -DIN_HOOKS -fPIC -fvisibility=hidden -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free \
-	-U_FORTIFY_SOURCE -Wp,-U_FORTIFY_SOURCE -fno-stack-protector -fasynchronous-unwind-tables -fno-lto
+	-U_FORTIFY_SOURCE -Wp,-U_FORTIFY_SOURCE -fno-stack-protector -fasynchronous-unwind-tables -fno-lto $(JUMP_FLAGS)
 
 sources = $(wildcard $(1)/*.c $(1)/*/*.c $(1)/*/*/*.c)
 objects = $(patsubst %.c,$(BUILD)/$(1)/%.o,$(2))
