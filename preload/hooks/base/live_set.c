@@ -1,5 +1,5 @@
 /* The set is a series of bucket tables, each four times the size of the one before and mapped when first needed.
- * A block goes into the first table whose bucket has a free slot, and never moves; a lookup reads its bucket in each.
+ * A block goes into the newest table whose bucket has a free slot, and never moves; a lookup reads its bucket in each.
  * A slot holds the address, and the size as a small float in its top bits.
  *
  * With each new table, a larger filter is filled from the set while other threads go on. It may then count a block
@@ -33,6 +33,7 @@ static _Atomic(struct live_filter *) newest_filter = &first_filter.filter; /* an
 
 static SET_ASIDE _Atomic uint64_t first_level[FIRST_BUCKETS * BUCKET_SLOTS];
 static _Atomic(void *) levels[LEVELS] = {first_level};
+static _Atomic unsigned level_count = 1; /* all of which are mapped */
 
 void live_filter_pin_all(void)
 {
@@ -77,7 +78,7 @@ static _Atomic uint64_t *bucket_of(_Atomic uint64_t *table, unsigned level, uint
 
 static void fill_filter(struct live_filter *filter)
 {
-    for (unsigned level = 0; level < LEVELS && levels[level]; level++) {
+    for (unsigned level = 0; level < level_count; level++) {
         const _Atomic uint64_t *table = levels[level];
         for (size_t slot = 0; slot < buckets_of(level) * BUCKET_SLOTS; slot++) {
             uint64_t value = table[slot];
@@ -87,18 +88,16 @@ static void fill_filter(struct live_filter *filter)
     }
 }
 
-static RARE_PATH _Atomic uint64_t *add_level(unsigned level)
+static void grow_filter(size_t entries)
 {
-    _Atomic uint64_t *table = map_once(&levels[level], buckets_of(level) * BUCKET_SLOTS * sizeof *table);
     struct live_filter *old = live_filter, *expected = old;
-    size_t entries = buckets_of(level) * FILTER_ENTRIES_PER_BUCKET;
-    if (!table || entries <= old->mask + 1 || old != newest_filter)
-        return table;
+    if (entries <= old->mask + 1 || old != newest_filter)
+        return;
     _Atomic(void *) memory;
     atomic_init(&memory, NULL);
     struct live_filter *filter = map_once(&memory, sizeof *filter + entries);
     if (!filter)
-        return table;
+        return;
     filter->mask = entries - 1;
     if (atomic_compare_exchange_strong(&newest_filter, &expected, filter)) {
         fill_filter(filter);
@@ -106,7 +105,15 @@ static RARE_PATH _Atomic uint64_t *add_level(unsigned level)
     } else {
         syscall(SYS_munmap, filter, sizeof *filter + entries);
     }
-    return table;
+}
+
+static RARE_PATH bool add_level(unsigned level)
+{
+    if (level == LEVELS || !map_once(&levels[level], buckets_of(level) * BUCKET_SLOTS * sizeof(uint64_t)))
+        return false;
+    if (atomic_compare_exchange_strong(&level_count, &(unsigned){level}, level + 1))
+        grow_filter(buckets_of(level) * FILTER_ENTRIES_PER_BUCKET);
+    return true;
 }
 
 static void count_new_block(const void *block)
@@ -122,26 +129,27 @@ static void count_new_block(const void *block)
 bool live_set_add(const void *block, uint64_t size)
 {
     uint64_t key = key_of(block), value = pack_size(size) << ADDRESS_BITS | key;
-    for (unsigned level = 0; level < LEVELS; level++) {
-        _Atomic uint64_t *table = levels[level];
-        if (!table && !(table = add_level(level)))
-            return false;
-        _Atomic uint64_t *bucket = bucket_of(table, level, key);
-        for (unsigned slot = 0; slot < BUCKET_SLOTS; slot++) {
-            uint64_t empty = 0;
-            if (!bucket[slot] && atomic_compare_exchange_strong(&bucket[slot], &empty, value)) {
-                count_new_block(block);
-                return true;
+    unsigned count;
+    do {
+        count = level_count;
+        for (unsigned level = count; level--;) {
+            _Atomic uint64_t *bucket = bucket_of(levels[level], level, key);
+            for (unsigned slot = 0; slot < BUCKET_SLOTS; slot++) {
+                uint64_t empty = 0;
+                if (!bucket[slot] && atomic_compare_exchange_strong(&bucket[slot], &empty, value)) {
+                    count_new_block(block);
+                    return true;
+                }
             }
         }
-    }
+    } while (add_level(count));
     return false;
 }
 
 static inline _Atomic uint64_t *find_slot(const void *block)
 {
     uint64_t key = key_of(block);
-    for (unsigned level = 0; key && level < LEVELS && levels[level]; level++) {
+    for (unsigned level = level_count; key && level--;) {
         _Atomic uint64_t *bucket = bucket_of(levels[level], level, key);
 #pragma GCC unroll 8
         for (unsigned slot = 0; slot < BUCKET_SLOTS; slot++)

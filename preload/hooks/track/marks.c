@@ -7,7 +7,7 @@
 
 enum { BURST = 1000 }; /* of one kind: all the rounds of most jobs, however fast they come */
 
-static _Atomic uint64_t paid_ns[MARK_KINDS];
+static _Atomic uint64_t paid_ns[MARK_KINDS] SET_ASIDE;
 
 /* Returns its length. A longer text is cut between two characters. */
 static size_t copy_mark(char out[MARK_TEXT_BYTES], const char *text, size_t size)

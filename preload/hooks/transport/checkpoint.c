@@ -17,12 +17,12 @@ enum {
     FALL_SHARE = 2,        /* of spike_bytes: a fall that may follow a peak of which a reading saw the other part */
     LEAST_RISE_SHARE = 50, /* of the high-water mark, on top of LEAST_RISE_BYTES: the peak is right to 2% */
     SMALL_RISE_SHARE = 10, /* of that mark: a larger step is measured whatever it costs, as there can be few */
-    SMALL_RISE_TIME_SHARE = 10, /* of the time, for the smaller steps: a huge job's snapshot is slow */
+    SMALL_RISE_TIME_SHARE = 25, /* of the time, for the smaller steps: a huge job's snapshot is slow */
 };
 
 static _Atomic int64_t credit_ns;
 static _Atomic uint64_t credited_at_ns;
-static _Atomic uint64_t recent_waits[RECENT_WAITS];
+static _Atomic uint64_t recent_waits[RECENT_WAITS] SET_ASIDE;
 static _Atomic uint64_t fallen_bytes; /* released, less what has been allocated since; roughly */
 static _Atomic uint64_t measured_high_bytes;
 

@@ -239,7 +239,7 @@ static void take_census(struct keepers *keepers, struct process *process, struct
                             .process_bytes = bytes_of(process)};
     executing_turn_to(executing, process, interpreter, pagemap_fd, now_ns() + LONGEST_NS);
     taking.search = search_run(
-        executing, (struct search_plan){budget.own, census->has_explained ? 0 : budget.library, &census->modules});
+        executing, (struct search_plan){budget.own, census->is_unexplained ? budget.library : 0, &census->modules});
     events_drain(executing->processes, process, false); /* so that the blocks of all that was found are known */
     remote_memory_refresh(&executing->memory);
     taking.weighing =
@@ -247,7 +247,8 @@ static void take_census(struct keepers *keepers, struct process *process, struct
     taking.last_read = executing->memory.reads + budget.weighing;
     census->number++;
     compare_lengths(&taking);
-    census->has_explained = taking.explained_bytes > excess(taking.process_bytes, census->process_bytes) / 2;
+    census->is_unexplained = !taking.search.is_importing &&
+                             taking.explained_bytes <= excess(taking.process_bytes, census->process_bytes) / 2;
     census->time_us = taking.time_us;
     census->process_bytes = taking.process_bytes;
     search_free(&taking.search);

@@ -20,7 +20,7 @@ struct keepers {
         uint32_t process; /* 0 if the place is free */
         uint64_t number, time_us, process_bytes;
         uintptr_t modules;
-        bool has_explained;   /* its gain, so that no more than the user's own variables need be searched */
+        bool is_unexplained;  /* by imports or the user's own variables, so the next searches libraries' too */
         struct table lengths; /* by the containers' addresses */
     } censuses[COUNTED_PROCESSES];
 };

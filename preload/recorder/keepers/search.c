@@ -326,9 +326,11 @@ struct search search_run(struct executing *executing, struct search_plan plan)
     uint64_t first_read = executing->memory.reads;
     struct search search = {objects_new(&executing->reader.python), executing, .places = TABLE_OF(uint32_t),
                             .last_read = first_read + plan.own_reads};
-    for (size_t i = 0; i < min_u64(executing->reader.thread_count, MOST_THREADS); i++)
-        if (!add_frames(&search, &executing->reader.threads[i], i == 0) && i == 0)
+    for (size_t i = 0; i < min_u64(executing->reader.thread_count, MOST_THREADS); i++) {
+        search.is_importing = !add_frames(&search, &executing->reader.threads[i], i == 0) && i == 0;
+        if (search.is_importing)
             return search;
+    }
     struct references found = {allocate_zeroed(MOST_ITEMS, sizeof *found.items), 0, MOST_ITEMS};
     for (; search.level <= LAST_LEVEL; search.level++) {
         if (search.level == LIBRARY_LEVEL) {

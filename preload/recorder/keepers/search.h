@@ -34,6 +34,7 @@ struct search {
     VECTOR(struct found_container) containers; /* that are not empty, the shortest names first */
     uint64_t last_read;                        /* of the budget */
     unsigned level;
+    bool is_importing;
 };
 
 /* The budgets count reads of the process's memory. */
