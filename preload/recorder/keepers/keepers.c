@@ -265,7 +265,13 @@ static uint64_t claim_of(struct keepers *keepers, const struct process *process)
 
 static bool is_due(const struct keepers *keepers, uint64_t now_us, uint64_t used_bytes, uint64_t headroom_bytes)
 {
-    if (headroom_bytes < LEAST_HEADROOM_BYTES || keepers->rested_us > now_us + (uint64_t)BURST_US * TIME_SHARE)
+    if (headroom_bytes < LEAST_HEADROOM_BYTES)
+        return false;
+    /* The last ones before a kill decide. Headroom can halve only a few times, and the other half will last as long. */
+    if (excess(used_bytes, keepers->peak_bytes) >= headroom_bytes &&
+        now_us - keepers->time_us >= LONGEST_NS / MICROSECOND_NS)
+        return true;
+    if (keepers->rested_us > now_us + (uint64_t)BURST_US * TIME_SHARE)
         return false;
     if (now_us - keepers->time_us > now_us / SLOW_TIME_SHARE + SLOW_US)
         return used_bytes - keepers->trough_bytes >= max_u64(used_bytes / SLOW_STEP_SHARE, LEAST_STEP_BYTES);
