@@ -161,6 +161,19 @@ def test_marks_decide_between_leak_and_load(read, text, finding):
     assert finding in report.findings and (report["advice"] is None) == (finding == "steady-growth")
 
 
+@pytest.mark.parametrize(
+    "kept_at, finding",
+    [(lambda n: 15 * n, "steady-growth"), (lambda n: 15, "too-big"), (lambda n: 0, "unclear-growth")],
+)
+def test_under_marks_a_collected_heap_leaks_only_what_survives(read, kept_at, finding):
+    forge = Forge(limit=241)
+    for number in range(1, 13):
+        forge.record("mark", time_us=number * 10_000_000, pid=100, text=f"epoch {number}")
+        forge.record("heap", time_us=number * 10_000_000, process=1, kept_bytes=kept_at(number) << 20)
+        forge.snapshot(number * 10 + 1, {"x_cgo_mmap": (20 * number, 20 * number, number)})
+    assert list(read(forge.kill()).findings) == [finding]
+
+
 def test_an_earlier_commands_mark_does_not_place_a_later_kill(read):
     forge = Forge().record("process", id=2, pid=200, parent=1, flags=1, command="prepare")
     forge.record("mark", pid=200, text="epoch 9").snapshot(1, {"load": 10}).record("end", process=2, kind=1)
