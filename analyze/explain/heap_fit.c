@@ -81,8 +81,10 @@ static struct oversized_heap find_several(const struct report *report)
 /* These size themselves from the node's RAM when they are told nothing and do not see the limit. */
 static struct oversized_heap find_default(const struct report *report)
 {
-    const struct process *process =
-        report->crossing.is_found ? report_process(report, report->crossing.share.pid) : NULL;
+    uint64_t pid = report->crossing.share.pid;
+    if (!pid && report->ledger.shares.count) /* the last straw was the kernel's, or a file's */
+        pid = report->ledger.shares.items->pid;
+    const struct process *process = report->crossing.is_found ? report_process(report, pid) : NULL;
     if (!process || !heap_flag_of(process, 0).follows_node)
         return (struct oversized_heap){0};
     uint64_t known_bytes = heap_most_bytes(process, &report->facts), bytes = known_bytes;

@@ -77,6 +77,18 @@ struct grower last_step_find_crossing(const struct last_step *step, uint64_t ove
     return strongest_of(step, claims_to_excess(step, below, over_bytes));
 }
 
+void last_step_remember(struct last_step *step, const struct ledger *ledger)
+{
+    if (step->count == LAST_STEP_SNAPSHOTS) {
+        ledger_free(step->history);
+        memmove(step->history, step->history + 1, --step->count * sizeof *step->history);
+    }
+    struct ledger *kept = &step->history[step->count++];
+    *kept = (struct ledger){ledger->time_us, ledger->bytes, .unexplained_bytes = ledger->unexplained_bytes,
+                            .drift_bytes = ledger->drift_bytes};
+    vector_append(&kept->shares, &ledger->shares);
+}
+
 void last_step_forget(struct last_step *step)
 {
     while (step->count)

@@ -13,5 +13,8 @@ struct grower last_step_find_crossing(const struct last_step *step, uint64_t ove
 /* The share that would have taken a step of `step_bytes`. The ledger stays as it is. */
 struct grower last_step_find_next(const struct last_step *step, uint64_t step_bytes);
 
+/* Adds a snapshot to the history, in place of the oldest if that is full. */
+void last_step_remember(struct last_step *step, const struct ledger *ledger);
+
 /* Frees the history, and not the ledger. */
 void last_step_forget(struct last_step *step);

@@ -4,6 +4,7 @@
 #include "ledger/callers.h"
 #include "ledger/from_site.h"
 #include "ledger/from_snapshot.h"
+#include "run/stall.h"
 
 enum { DEFAULT_MOMENTS = 200, RISING_MOMENTS = 50, ROWS_FOR_MOMENTS = 4 << 20 };
 enum { SKIMMED_MOMENTS = 24 }; /* enough to see growth that lasts through a run */
@@ -19,6 +20,7 @@ struct walker {
     struct last_step last_steps[STOP_COUNT];
     uint64_t moment_us, moment_bytes, spike_from_us, spike_to_us;
     uint64_t summed_rows;
+    uint64_t stalled_us; /* when a stall began that lasted until the kill; or 0 */
 };
 
 static void note_newest_blocks(const struct replay *replay, struct last_step *step)
@@ -81,9 +83,12 @@ static bool is_moment(struct walker *walker)
     return is_due || is_higher;
 }
 
-static bool leads_up_to(const struct walker *walker, size_t stop)
+/* Hardly anything grows in a stall, so all of one is read as a single stretch, after the moments that led to it. */
+static bool leads_up_to(const struct walker *walker, size_t stop, bool is_at_moment)
 {
     uint64_t snapshots = walker->replay.snapshots, last = walker->marks[stop].snapshots;
+    if (stop == STOP_FINAL && walker->stalled_us && snapshots < last)
+        return is_at_moment && walker->replay.point.time_us <= walker->stalled_us;
     return walker->marks[stop].records && snapshots <= last && snapshots + LAST_STEP_SNAPSHOTS > last;
 }
 
@@ -91,23 +96,16 @@ static void take_snapshot(struct walker *walker)
 {
     bool is_wanted_moment = is_moment(walker), is_wanted = is_wanted_moment;
     for (size_t stop = 0; stop < STOP_COUNT; stop++)
-        is_wanted |= leads_up_to(walker, stop);
+        is_wanted |= leads_up_to(walker, stop, is_wanted_moment);
     if (!is_wanted)
         return;
     struct ledger ledger = ledger_from_snapshot(&walker->replay, false);
     walker->summed_rows += walker->replay.row_count + walker->replay.images.count;
     if (is_wanted_moment)
         timeline_add(&walker->report->timeline, &ledger);
-    for (size_t stop = 0; stop < STOP_COUNT; stop++) {
-        struct last_step *step = &walker->last_steps[stop];
-        if (!leads_up_to(walker, stop))
-            continue;
-        struct ledger *kept = &step->history[step->count++];
-        *kept = (struct ledger){ledger.time_us, ledger.bytes, .unexplained_bytes = ledger.unexplained_bytes,
-                                .drift_bytes = ledger.drift_bytes};
-        FOR_EACH (share, &ledger.shares)
-            vector_push(&kept->shares, *share);
-    }
+    for (size_t stop = 0; stop < STOP_COUNT; stop++)
+        if (leads_up_to(walker, stop, is_wanted_moment))
+            last_step_remember(&walker->last_steps[stop], &ledger);
     ledger_free(&ledger);
 }
 
@@ -205,6 +203,8 @@ static void read_once(struct report *report, struct reader *reader, struct catal
     walker->marks[STOP_PEAK] = report->usage.peak_mark;
     walker->marks[STOP_FINAL] = final_mark(report);
     mark_later_kills(walker);
+    struct stall stall = stall_find(&report->facts, &report->limit, &report->usage);
+    walker->stalled_us = stall.is_lasting && report->outcome.kill ? stall.from_us : 0;
     if (report->usage.is_over_limit && limit_is_unenforced(&report->limit))
         walker->marks[STOP_OVER] = report->usage.over_mark;
     for (size_t stop = 0; stop < STOP_COUNT; stop++) {

@@ -7,7 +7,7 @@
 enum {
     FULL_PERCENT = 90,    /* of the limit: the kernel reclaims in batches */
     STALLED_PERCENT = 50, /* of a span */
-    COSTLY_PERCENT = 25,  /* of the run */
+    COSTLY_PERCENT = 25,  /* of the run; or of a span in which it waited for longer than it ran */
 };
 
 /* Without a count of refaults, faults may be a mapped file's first reading, unless there is no room for cache. */
@@ -43,8 +43,10 @@ struct stall stall_find(const struct facts *facts, const struct limit *limit, co
     FOR_EACH (span, &facts->pressures) {
         uint64_t lost_us =
             span->waiting_us ? min_u64(span->waiting_us, span->span_us) : excess(span->span_us, span->user_us);
-        if (!span->major_faults || lost_us < percent_of(span->span_us, STALLED_PERCENT) ||
-            !(span->waiting_us || was_getting_pages_back(span, limit, usage)) ||
+        bool is_stalled =
+            lost_us >=
+            percent_of(span->span_us, lost_us > span->user_us && span->waiting_us ? COSTLY_PERCENT : STALLED_PERCENT);
+        if (!span->major_faults || !is_stalled || !(span->waiting_us || was_getting_pages_back(span, limit, usage)) ||
             !was_full(span, limit, &usage->points, &first_point))
             continue;
         uint64_t start_us = excess(span->time_us, span->span_us);

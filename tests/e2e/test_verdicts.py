@@ -132,6 +132,8 @@ def pressed(held=250, cache=5, seconds=range(50, 100), **span):
     [
         (pressed(), 45),
         (pressed(waiting_us=800_000, refault_bytes=0), 40),
+        (pressed(waiting_us=400_000), 20),
+        (pressed(waiting_us=400_000, user_us=500_000), None),
         (pressed(counts_refaults=0, refault_bytes=0), 45),
         (pressed(held=50, cache=200, counts_refaults=0, refault_bytes=0), None),
         (pressed(refault_bytes=0), None),
@@ -143,6 +145,8 @@ def pressed(held=250, cache=5, seconds=range(50, 100), **span):
     ids=[
         "faults",
         "pressure",
+        "waits-more-than-it-runs",
+        "runs-more-than-it-waits",
         "old-kernel",
         "old-first-read",
         "first-read",
@@ -161,6 +165,18 @@ def test_stalled(read, forge, lost):
 def test_reading_back_with_room_is_no_stall_though_the_limit_fills_later(read):
     report = read(pressed(held=50).snapshot(101, {"table": 255}).kill())
     assert report["stalled_s"] is None and "stalled" not in report.findings
+
+
+def test_what_grew_into_a_long_stall_crossed_the_limit(read):
+    forge = Forge()
+    for second in range(1, 11):
+        forge.snapshot(second, {"remember": (25 * second, 26 * second, 100 * second), "log": (3, 3, 9)})
+    for second in range(11, 200):
+        span = {"span_us": 10**6, "major_faults": 500, "waiting_us": 900_000}
+        forge.record("pressure", time_us=second * 10**6, **span)
+        forge.snapshot(second, {"remember": (252, 260, 1000), "log": (3 + second / 4000, 3 + second / 4000, 9)})
+    report = read(forge.kill())
+    assert report.crossed("remember") and "stalled" in report.findings
 
 
 def test_a_job_that_stalled_and_still_completed(read):
