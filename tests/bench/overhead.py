@@ -6,6 +6,7 @@ from pathlib import Path
 from bench.measure import (
     CHURN,
     JEMALLOC,
+    JULIA,
     ONE_CPU,
     PYTHON,
     STEADY,
@@ -33,11 +34,17 @@ def overhead(pairs):
         row(name, plain, ratio(traced(command), command, pairs), pinned)
 
 
+def jemallocs_profiler(command, compare, pairs):
+    if command[0] == JULIA:
+        return "Julia aborts under jemalloc"
+    return compare(["env", JEMALLOC, "MALLOC_CONF=prof:true", *command], ["env", JEMALLOC, *command], pairs)
+
+
 def cpu_time(pairs):
     """Of job, launcher, recorder and report together. The first column shows the method's own error."""
     table("Workload", "plain against plain", "CPU time, traced over plain", "jemalloc prof, against jemalloc")
     for name, command in WORKLOADS.items():
-        jemalloc = cpu_ratio(["env", JEMALLOC, "MALLOC_CONF=prof:true", *command], ["env", JEMALLOC, *command], 1)
+        jemalloc = jemallocs_profiler(command, cpu_ratio, 1)
         row(name, cpu_ratio(command, command, 1), cpu_ratio(traced(command), command, pairs), jemalloc)
 
 
@@ -65,7 +72,7 @@ def peers(pairs):
         heaptrack = (
             "does not follow" if command[0] == "sh" else ratio(["heaptrack", "-o", "ht", *command], command, few)
         )
-        jemalloc = ratio(["env", JEMALLOC, "MALLOC_CONF=prof:true", *command], ["env", JEMALLOC, *command], few)
+        jemalloc = jemallocs_profiler(command, ratio, few)
         row(name, ratio(traced(command), command, few), heaptrack, *memray, jemalloc)
 
 
