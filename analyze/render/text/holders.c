@@ -167,6 +167,15 @@ static bool is_users_block(const struct holder *row)
                : frame_is_own(row->stack->lead) || row->stack->lead->rank == FRAME_RANK_PROGRAM;
 }
 
+/* An empty block's row may take its kind from a little that a pool gained under the same line. */
+static bool was_asked_for_by_user(const struct ledger *ledger, const struct holder *row)
+{
+    FOR_EACH (holder, &ledger->holders)
+        if (holder->requested_bytes > percent_of(row->requested_bytes, MOST_PERCENT) && row_key(holder) == row_key(row))
+            return is_users_block(holder);
+    return is_users_block(row);
+}
+
 /* What a profiler that ranks by request would blame. */
 static void print_decoys(struct terminal *terminal, const struct report *report)
 {
@@ -176,7 +185,7 @@ static void print_decoys(struct terminal *terminal, const struct report *report)
     FOR_EACH (row, &report->shown.rows) {
         bool is_untouched = row->resident_bytes <= percent_of(row->requested_bytes, VISIBLE_PERCENT) &&
                             row->resident_bytes < percent_of(report->shown.bytes, NOISE_PERCENT);
-        if (!is_untouched || !is_users_block(row) || !row_asked_for_much(&report->shown, row) ||
+        if (!is_untouched || !row_asked_for_much(&report->shown, row) || !was_asked_for_by_user(&report->shown, row) ||
             row_has_crossed(report, row) || count++ >= MOST_DECOYS)
             continue;
         terminal_paragraph(terminal, STYLE_PLAIN, INDENT,
