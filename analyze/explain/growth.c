@@ -41,20 +41,30 @@ static uint64_t ceiling_until(const struct track *track, uint64_t time_us)
     return bytes;
 }
 
-/* Below an earlier peak, snapshots are few. Where the row made most of a rise between two of them, a reading shows how
- * far it had come midway. */
+/* Where the row made most of a rise between two snapshots, a reading shows how far it had come midway. */
+static bool find_midway(const struct usage_series *usage, const struct sample *from, const struct sample *to,
+                        struct sample *midway)
+{
+    uint64_t middle_us = from->time_us / 2 + to->time_us / 2, gained_bytes = excess(to->bytes, from->bytes);
+    if (!gained_bytes)
+        return false;
+    uint64_t base_bytes = usage_at(usage, from->time_us), rise_bytes = excess(usage_at(usage, to->time_us), base_bytes),
+             early_bytes = excess(usage_at(usage, middle_us), base_bytes);
+    if (!early_bytes || early_bytes >= rise_bytes || gained_bytes <= percent_of(rise_bytes, MOST_PERCENT))
+        return false;
+    *midway = (struct sample){middle_us, from->bytes + scale(gained_bytes, early_bytes, rise_bytes)};
+    return true;
+}
+
+/* Below an earlier peak, snapshots are few, so readings fill in between them. */
 static struct trend follow_row(const struct track *track)
 {
-    const struct usage_series *usage = track->search->usage;
     VECTOR(struct sample) finer = {0};
     vector_push(&finer, track->samples[0]);
     for (const struct sample *from = track->samples, *to = from + 1; to <= track->samples + track->last; from++, to++) {
-        uint64_t middle_us = from->time_us / 2 + to->time_us / 2, gained_bytes = excess(to->bytes, from->bytes);
-        uint64_t base_bytes = usage_at(usage, from->time_us),
-                 rise_bytes = excess(usage_at(usage, to->time_us), base_bytes),
-                 early_bytes = excess(usage_at(usage, middle_us), base_bytes);
-        if (early_bytes && early_bytes < rise_bytes && gained_bytes > percent_of(rise_bytes, MOST_PERCENT))
-            vector_push(&finer, (struct sample){middle_us, from->bytes + scale(gained_bytes, early_bytes, rise_bytes)});
+        struct sample midway;
+        if (find_midway(track->search->usage, from, to, &midway))
+            vector_push(&finer, midway);
         vector_push(&finer, *to);
     }
     struct trend trend = trend_of(finer.items, finer.count);

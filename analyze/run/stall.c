@@ -43,9 +43,8 @@ struct stall stall_find(const struct facts *facts, const struct limit *limit, co
     FOR_EACH (span, &facts->pressures) {
         uint64_t lost_us =
             span->waiting_us ? min_u64(span->waiting_us, span->span_us) : excess(span->span_us, span->user_us);
-        bool is_stalled =
-            lost_us >=
-            percent_of(span->span_us, lost_us > span->user_us && span->waiting_us ? COSTLY_PERCENT : STALLED_PERCENT);
+        bool waited_more_than_ran = span->waiting_us && lost_us > span->user_us;
+        bool is_stalled = lost_us >= percent_of(span->span_us, waited_more_than_ran ? COSTLY_PERCENT : STALLED_PERCENT);
         if (!span->major_faults || !is_stalled || !(span->waiting_us || was_getting_pages_back(span, limit, usage)) ||
             !was_full(span, limit, &usage->points, &first_point))
             continue;

@@ -3,7 +3,7 @@
  *
  * A span of time is stalled if the limit was full, the job was faulting in pages that it had had before, and that took
  * most of the span. The kernel says how long it took where it has memory.pressure. Elsewhere it is the time in which
- * none of the job's own code ran. The kernel's figure leaves out its work on the faults, so less of that is enough. */
+ * none of the job's own code ran. By the kernel's figure, a smaller part is enough if the job ran for less still. */
 #pragma once
 
 #include "run/usage_series.h"
