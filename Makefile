@@ -36,7 +36,7 @@ COMPILE = $(CC) $(PROJECT_FLAGS) $(WARNINGS) $(DEPS_CPPFLAGS) $(CPPFLAGS) $(CFLA
 	-MMD -MP
 LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--gc-sections,--build-id
 
-# Skylake and Cascade Lake run a jump slowly if it crosses a 32-byte line, which doubles the cost of malloc and free.
+# Skylake and Cascade Lake run a jump slowly if it crosses a 32-byte line, which cost a loop of malloc and free 3%.
 PAD_JUMPS = -Wa,-malign-branch-boundary=32,-malign-branch=jcc+fused+jmp+indirect
 JUMP_FLAGS := $(shell $(CC) $(PAD_JUMPS) -c -x c /dev/null -o /dev/null 2>/dev/null && echo $(PAD_JUMPS))
 
