@@ -35,6 +35,20 @@ static void note_missing_binary(struct report *report, const struct catalog *cat
     }
 }
 
+/* Only a cgroup tells whose a file is that no process was seen with. */
+static void note_unowned_files(struct report *report)
+{
+    FOR_EACH (row, &report->ledger.rows) {
+        if (!report->limit.cgroup.cgroup_version && row->subject == SUBJECT_FILE && !row->pid &&
+            row->resident_bytes >= percent_of(report->ledger.bytes, NOTABLE_PERCENT)) {
+            add(report, intern_format("%s counts as this job's because it is yours and appeared while the job ran. "
+                                      "If another job of yours ran on the node, it may be that job's.",
+                                      row->name));
+            return;
+        }
+    }
+}
+
 static void note_capacities(struct report *report)
 {
     static const struct {
@@ -90,6 +104,7 @@ void notes_collect(struct report *report, const struct catalog *catalog)
                           format_size(facts->notes[NOTE_HUGE_PAGES]).text));
     if (facts->notes[NOTE_STACKS_CUT])
         add(report, "The job has more call stacks than the recorder keeps, so later ones lack their inner frames.");
+    note_unowned_files(report);
     note_capacities(report);
     if (facts->notes[NOTE_WRITERS_UNAVAILABLE] && report->crossing.is_found && !report->crossing.is_refusal)
         vector_push(&report->small_notes,

@@ -3,12 +3,11 @@
 import os
 import re
 import sys
-from pathlib import Path
 
 import pytest
 
 from support.paths import MEMTRACE, need_library
-from support.runs import MIB, limited, need_disk, report_json, report_text, run
+from support.runs import MIB, OWN_SHM, limited, need_disk, report_json, report_text, run
 
 CAUSES = {"steady-growth", "many-workers", "copy-on-write", "shared-memory", "allocator-retention", "kernel-memory"}
 
@@ -73,12 +72,9 @@ def test_shared_memory_counts_once(hold, name, label):
 
 
 def test_a_tmpfs_file_that_was_closed(hold):
-    path = Path(f"/dev/shm/memtrace-test-{os.getpid()}")
-    try:
-        report = hold("closed_file", path, causes=["shared-memory"]).report
-    finally:
-        path.unlink(missing_ok=True)
-    assert labelled(report, str(path)) == pytest.approx(150, abs=2)
+    report = hold("closed_file", "/dev/shm/table", causes=["shared-memory"], mount=OWN_SHM).report
+    assert labelled(report, "/dev/shm/table") == pytest.approx(150, abs=2)
+    assert "counts as this job's" not in " ".join(report["notes"])
 
 
 @pytest.fixture

@@ -1,12 +1,10 @@
 """Peaks that are hard to catch or to explain, above all far below a limit, where the recorder looks least often."""
 
-import tempfile
-
 import pytest
 
 from support.forge import Forge
 from support.records import records_of
-from support.runs import MIB, report_json, report_text
+from support.runs import MIB, OWN_SHM, report_json, report_text
 
 ROLE_SAMPLED = 2
 
@@ -37,10 +35,12 @@ def test_released_shared_memory_makes_no_false_peak(trace, build):
 
 
 def test_closed_files_in_memory_count_without_a_cgroup(trace):
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-        script = 'head -c 48M /dev/zero | split -d -b 1M - "$0/part"; sleep 1'
-        report = trace("sh", "-c", script, folder, flags=["--limit", "64M"]).report
+    # Meanwhile as much is freed elsewhere on the node, as if by another job.
+    mounts = f"{OWN_SHM} && mkdir other && mount -t tmpfs none other && head -c 48M /dev/zero > other/old"
+    script = "rm other/old; head -c 48M /dev/zero | split -d -b 1M - /dev/shm/part; sleep 1"
+    report = trace("sh", "-c", script, flags=["--limit", "64M"], mount=mounts).report
     assert report.held("kind=shared_memory") == pytest.approx(48, abs=4)
+    assert "/dev/shm/part* counts as this job's" in " ".join(report["notes"])
 
 
 def test_a_buffer_that_is_enlarged_all_the_time_counts_once(trace, build):

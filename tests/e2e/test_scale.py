@@ -1,20 +1,18 @@
 """Jobs with very many blocks, files or stacks, or a huge mapping."""
 
-import tempfile
-
 import pytest
 
 from support.forge import Forge
 from support.paths import MEMTRACE, need
-from support.runs import MIB, limited, report_json, report_text, run
+from support.runs import MIB, OWN_SHM, limited, report_json, report_text, run
 
 CANNOT_RUN = 77
 
 
 @pytest.fixture
 def scale(trace, build):
-    def run_job(*arguments, limit=256):
-        job = trace(build("scale.c"), *arguments, limit=limit)
+    def run_job(*arguments, limit=256, **options):
+        job = trace(build("scale.c"), *arguments, limit=limit, **options)
         if job.status == CANNOT_RUN:
             pytest.skip("this machine has no room for the job")
         return job
@@ -51,9 +49,8 @@ def test_a_huge_mapping_that_is_written_here_and_there(scale):
 
 
 def test_many_small_files_in_shared_memory(scale):
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-        job = scale("files", folder, limit=400)
-    (files,) = (holder for holder in job.report["peak"]["holders"] if folder in holder["label"])
+    job = scale("files", "/dev/shm", limit=400, mount=OWN_SHM)
+    (files,) = (holder for holder in job.report["peak"]["holders"] if "/dev/shm" in holder["label"])
     assert job.report.crossed("build_index") and files["resident_bytes"] / MIB == pytest.approx(234, abs=5), job.text
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from support.forge import Forge
-from support.paths import MEMTRACE, need
-from support.runs import MIB, limited, need_disk, report_json, run, run_logged
+from support.paths import MEMTRACE
+from support.runs import MIB, after_mounting, limited, need_disk, report_json, run, run_logged
 
 ABSURD_MIB = 1 << 30
 HIDE_CGROUP = "mount -t tmpfs none /sys/fs/cgroup"
@@ -28,10 +28,10 @@ def with_mounts(tmp_path):
     """Runs a job under a real limit of 256 MiB, with a mount that only it sees."""
 
     def run_job(mount, *command):
-        private = [*limited(256), need("unshare"), "-m" if os.geteuid() == 0 else "-rm", "sh", "-c"]
-        if run(*private, mount, cwd=tmp_path).returncode != 0:
-            pytest.skip("this mount needs a namespace, and cgroup v1 for the counter")
-        result = run(*private, f'{mount} && exec "$@"', "sh", MEMTRACE, "-o", "trace", *command, cwd=tmp_path)
+        private = [*limited(256), *after_mounting(mount)]
+        if run(*private, "true", cwd=tmp_path).returncode != 0:
+            pytest.skip("this mount needs cgroup v1 for the counter")
+        result = run(*private, MEMTRACE, "-o", "trace", *command, cwd=tmp_path)
         return report_json(tmp_path / "trace"), result.stderr
 
     return run_job

@@ -5,7 +5,7 @@ import tempfile
 import pytest
 
 from support.cuda import about, assert_counted_once, pinned
-from support.runs import MIB, need_disk
+from support.runs import MIB, OWN_SHM, need_disk
 
 ROUTES = ["static", "shared", "driver", "hip"]
 BACKINGS = ["shared", "populated", "private", "raw-shared", "raw-private", "malloc", "memfd"]
@@ -111,9 +111,8 @@ def test_a_kill_inside_registering(steps):
 
 
 def test_ranks_that_register_one_segment(trace, client):
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-        words = ["start_ranks:3", "map_segment:48", "register_table:48", "build_index:32"]
-        job = trace(client("driver"), *words, limit=192, env={"SEGMENTS": folder})
+    words = ["start_ranks:3", "map_segment:48", "register_table:48", "build_index:32"]
+    job = trace(client("driver"), *words, limit=192, env={"SEGMENTS": "/dev/shm"}, mount=OWN_SHM)
     assert pinned(job.report) == about(48) == pinned(job.report, field="requested_bytes")
     assert_counted_once(job)
 

@@ -9,10 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from support.paths import MEMTRACE, REPORT, WITH_LIMIT
+from support.paths import MEMTRACE, REPORT, WITH_LIMIT, need
 
 MIB = 1 << 20
 FOREIGN = ("SLURM_", "PBS_", "LSB_", "SGE_", "KUBERNETES_", "MEMTRACE_", "LD_PRELOAD")
+# For a job that leaves files there, which a job of another test that has no cgroup would take for its own.
+OWN_SHM = "mount -t tmpfs none /dev/shm"
 
 
 def environment(**extra):
@@ -47,6 +49,14 @@ def limited(mebibytes):
     if not can_make_limits():
         pytest.skip("no memory cgroup can be made here")
     return [WITH_LIMIT, f"{mebibytes}M"]
+
+
+def after_mounting(mount):
+    """The words that run a command with a mount that only it sees, or a skipped test."""
+    private = [need("unshare"), "-m" if os.geteuid() == 0 else "-rm"]
+    if run(*private, "true").returncode != 0:
+        pytest.skip("no mount namespace can be made here")
+    return [*private, "sh", "-c", f'{mount} && exec "$@"', "sh"]
 
 
 def need_disk():
@@ -123,10 +133,11 @@ class Job:
         return report_text(self.trace)
 
 
-def run_traced(path, *command, limit=None, flags=(), **options):
+def run_traced(path, *command, limit=None, flags=(), mount=None, **options):
     """Runs `memtrace FLAGS -o PATH COMMAND` in the trace's folder, under a real limit of `limit` MiB if given."""
     options.setdefault("cwd", path.parent)
-    result = run(*(limited(limit) if limit else []), MEMTRACE, *flags, "-o", path, "--", *command, **options)
+    around = [*(limited(limit) if limit else []), *(after_mounting(mount) if mount else [])]
+    result = run(*around, MEMTRACE, *flags, "-o", path, "--", *command, **options)
     status = result.returncode if result.returncode >= 0 else 128 - result.returncode
     return Job(status, result.stdout, result.stderr, path)
 

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "memtrace/linux.h"
@@ -26,6 +27,12 @@ struct walk {
     char path[PATH_MAX];
 };
 
+static uint64_t used_bytes(const char *point)
+{
+    struct statfs use;
+    return statfs(point, &use) == 0 ? (use.f_blocks - use.f_bfree) * (uint64_t)use.f_bsize : 0;
+}
+
 static void add_mount(char *line, void *context)
 {
     struct tmpfs *tmpfs = context;
@@ -36,7 +43,10 @@ static void add_mount(char *line, void *context)
     FOR_EACH (known, &tmpfs->mounts)
         if (known->device == mount.device && strcmp(known->point, mount.point) == 0)
             return;
-    vector_push(&tmpfs->mounts, (struct memory_mount){copy_text(mount.point), mount.device});
+    struct stat top;
+    bool is_searched = access(mount.point, W_OK) == 0 && stat(mount.point, &top) == 0 && top.st_dev == mount.device;
+    vector_push(&tmpfs->mounts, (struct memory_mount){copy_text(mount.point), mount.device, is_searched,
+                                                      is_searched ? used_bytes(mount.point) : 0});
 }
 
 void tmpfs_start(struct tmpfs *tmpfs)
@@ -67,6 +77,19 @@ bool tmpfs_may_hold(const struct tmpfs *tmpfs, const char *path)
         if (path[0] == '/' && path_below(path, mount->point))
             return true;
     return starts_with(path, "/memfd:") && !starts_with(path, "/memfd:memtrace-");
+}
+
+uint64_t tmpfs_gained_bytes(const struct tmpfs *tmpfs)
+{
+    uint64_t bytes = 0;
+    FOR_EACH (mount, &tmpfs->mounts) {
+        const struct memory_mount *first = tmpfs->mounts.items;
+        while (first < mount && !(first->is_searched && first->device == mount->device))
+            first++;
+        if (mount->is_searched && first == mount) /* bind mounts show the same figure */
+            bytes += excess(used_bytes(mount->point), mount->first_bytes);
+    }
+    return bytes;
 }
 
 bool tmpfs_is_old(const struct tmpfs *tmpfs, const struct stat *file)
@@ -117,7 +140,7 @@ bool tmpfs_for_each_new_file(const struct tmpfs *tmpfs, tmpfs_visitor *visit, vo
     FOR_EACH (mount, &tmpfs->mounts) {
         walk.device = mount->device;
         snprintf(walk.path, sizeof walk.path, "%s", mount->point);
-        if (access(mount->point, W_OK) == 0)
+        if (mount->is_searched)
             walk_folder(tmpfs, &walk, MAX_DEPTH);
     }
     table_free(&walk.series);

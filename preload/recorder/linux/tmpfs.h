@@ -9,6 +9,8 @@
 struct memory_mount {
     char *point;
     dev_t device;
+    bool is_searched;     /* this user can write there, and no other mount covers it */
+    uint64_t first_bytes; /* in use when the job began */
 };
 
 struct tmpfs {
@@ -26,6 +28,9 @@ bool tmpfs_has_device(const struct tmpfs *tmpfs, dev_t device);
 
 /* Whether the path lies on such a file system, by its name alone. */
 bool tmpfs_may_hold(const struct tmpfs *tmpfs, const char *path);
+
+/* By how much the searched file systems have filled since then, whoever wrote to them. */
+uint64_t tmpfs_gained_bytes(const struct tmpfs *tmpfs);
 
 /* Whether the file was last changed before the job began. */
 bool tmpfs_is_old(const struct tmpfs *tmpfs, const struct stat *file);

@@ -124,13 +124,13 @@ void snapshots_start(struct snapshots *snapshots, struct processes *processes)
     snapshots->regions.lacks_exclusive_bit = pagemap_lacks_exclusive_bit();
     shared_memory_start(&snapshots->shared, processes);
     snapshots->job_measured = snapshots->job_written = TABLE_OF(struct holding);
-    snapshots->shmem.node_bytes = snapshots->shmem.first_node_bytes = read_node_memory("Shmem");
+    snapshots->shmem.node_bytes = read_node_memory("Shmem");
 }
 
-/* Without a cgroup's figure: the job can have filled no more than the node has gained, and than it has written. */
-static uint64_t possible_shmem_bytes(struct snapshots *snapshots, uint64_t gained_bytes)
+/* Without a cgroup's figure: the job can have filled no more than the tmpfs have gained, and than it has written. */
+static uint64_t possible_shmem_bytes(struct snapshots *snapshots)
 {
-    uint64_t written_bytes = 0;
+    uint64_t gained_bytes = tmpfs_gained_bytes(&snapshots->shared.tmpfs), written_bytes = 0;
     if (gained_bytes > snapshots->shmem.most_written_bytes + SHMEM_NOISE_BYTES)
         PROCESS_FOR_EACH (process, snapshots->processes)
             written_bytes += process->flags & PROCESS_OUTSIDER ? 0 : read_process_written_bytes(process->pid);
@@ -141,10 +141,9 @@ static uint64_t possible_shmem_bytes(struct snapshots *snapshots, uint64_t gaine
 static void measure_shared_memory(struct snapshots *snapshots, const struct reading_record *cgroup, uint64_t ring_bytes)
 {
     struct shmem_figures *shmem = &snapshots->shmem;
-    uint64_t node_bytes = read_node_memory("Shmem"),
-             gained_bytes = excess(node_bytes, shmem->first_node_bytes + ring_bytes);
+    uint64_t node_bytes = read_node_memory("Shmem");
     uint64_t charged_bytes = cgroup ? excess(cgroup->shmem_bytes, ring_bytes) : UINT64_MAX;
-    uint64_t possible_bytes = cgroup ? 0 : possible_shmem_bytes(snapshots, gained_bytes);
+    uint64_t possible_bytes = cgroup ? 0 : possible_shmem_bytes(snapshots);
     uint64_t job_bytes = shared_memory_end(&snapshots->shared, &snapshots->job_measured, charged_bytes, possible_bytes);
     shmem->is_filling =
         excess(job_bytes, shmem->job_bytes) > SHMEM_NOISE_BYTES + excess(node_bytes, shmem->node_bytes) / 2;

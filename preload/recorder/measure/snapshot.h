@@ -7,7 +7,7 @@
 
 /* The job's shared memory and the node's, at the last snapshot. */
 struct shmem_figures {
-    uint64_t job_bytes, node_bytes, first_node_bytes;
+    uint64_t job_bytes, node_bytes;
     uint64_t most_written_bytes; /* by the job's processes, to files of any kind */
     bool is_filling;             /* the job's part made most of the last rise */
 };
