@@ -1,22 +1,10 @@
 #include "hooks/base/hooks.h"
 
-#define LEAST_LISTED_BYTES                                                                                             \
-    (256 * KIB) /* smaller ones show in no report, and a workspace for each core would fill the list */
+#define LEAST_ANNOUNCED_BYTES (256 * KIB) /* smaller ones show in no report */
 
 THREAD_LOCAL struct thread_state thread;
 
-struct own_mappings own_mappings;
-
-static void list(void *memory, size_t size)
-{
-    size_t index = own_mappings.count;
-    while (index < MOST_OWN_MAPPINGS && !atomic_compare_exchange_weak(&own_mappings.count, &index, index + 1)) {
-    }
-    if (index < MOST_OWN_MAPPINGS) {
-        own_mappings.items[index].size = size;
-        own_mappings.items[index].start = (uintptr_t)memory;
-    }
-}
+void (*announce_own_mapping)(const void *memory, size_t size);
 
 void *map_once(_Atomic(void *) *slot, size_t size)
 {
@@ -29,7 +17,7 @@ void *map_once(_Atomic(void *) *slot, size_t size)
         return *slot;
     if (!atomic_compare_exchange_strong(slot, &other, memory))
         syscall(SYS_munmap, memory, size);
-    else if (size >= LEAST_LISTED_BYTES)
-        list(memory, size);
+    else if (size >= LEAST_ANNOUNCED_BYTES && announce_own_mapping)
+        announce_own_mapping(memory, size);
     return *slot;
 }

@@ -51,16 +51,8 @@ extern INTERNAL THREAD_LOCAL struct thread_state thread;
  * hook does not see this memory. */
 void *map_once(_Atomic(void *) *slot, size_t size);
 
-/* The larger mappings that map_once has made. An entry whose start is 0 is still being filled in. */
-enum { MOST_OWN_MAPPINGS = 32 }; /* the tables and filters of the largest heap */
-
-extern INTERNAL struct own_mappings {
-    _Atomic size_t count;
-    struct {
-        _Atomic uintptr_t start;
-        size_t size;
-    } items[MOST_OWN_MAPPINGS];
-} own_mappings;
+/* Hears of the larger of those mappings before they are filled, so that they count as memtrace's own memory. */
+extern INTERNAL void (*announce_own_mapping)(const void *memory, size_t size);
 
 /* The process's high-water mark, or 0. RUSAGE_THREAD gives it too, without a visit to every thread. */
 static inline uint64_t peak_rss_bytes(__rusage_who_t who)

@@ -136,25 +136,12 @@ static bool skips_repeat(struct call *call, const void *block)
     return repeats->is_unsent = false;
 }
 
-/* So that they count as memtrace's own memory. */
-static void send_own_mappings(void)
-{
-    static _Atomic size_t sent;
-    for (size_t index = sent; UNLIKELY(index < own_mappings.count) && own_mappings.items[index].start; index = sent) {
-        struct block_event event = {0, now_ns(), own_mappings.items[index].start, own_mappings.items[index].size,
-                                    .stack_key = 0};
-        if (atomic_compare_exchange_strong(&sent, &index, index + 1))
-            channel_send(EVENT_MAP, BLOCK_OURS | BLOCK_MAPPING | BLOCK_RESERVED, &event, sizeof event, NULL, 0);
-    }
-}
-
 static void send_heap_block(const struct call *call, const void *block)
 {
     if ((sample_bytes || call->size >= EXACT_BLOCK_BYTES) && !live_set_add(block, call->size)) {
         channel_count_loss();
         return;
     }
-    send_own_mappings();
     size_t usable = next.malloc_usable_size ? next.malloc_usable_size((void *)(uintptr_t)block) : 0;
     /* glibc's usable sizes are 8 short of a multiple of 16, which is its header; other allocators have none. */
     if (!send_block(EVENT_ALLOCATE, call, block,

@@ -91,8 +91,17 @@ int channel_create(uint64_t sample_bytes, bool is_held)
     return fd;
 }
 
+static void send_own_mapping(const void *memory, size_t size)
+{
+    int saved_errno = errno;
+    struct block_event event = {0, now_ns(), (uintptr_t)memory, size, .stack_key = 0};
+    channel_send(EVENT_MAP, BLOCK_OURS | BLOCK_MAPPING | BLOCK_RESERVED, &event, sizeof event, NULL, 0);
+    errno = saved_errno;
+}
+
 void channel_open(pid_t recorder)
 {
+    announce_own_mapping = send_own_mapping;
     recorder_at_start = recorder;
     *is_open = true;
 }
