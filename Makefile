@@ -86,11 +86,15 @@ $(BUILD)/pic/%.o: %.c Makefile | $(BUILD)/dependencies-found
 	@mkdir -p $(@D)
 	$(COMPILE) $(HOOK_FLAGS) -c $< -o $@
 
+# Each segment and each system call adds to the start of every process. gold knows neither option.
+FEW_SEGMENTS = -Wl,-z,noseparate-code,-T,preload/hooks/elf/layout.ld
+LAYOUT_FLAGS = $(shell $(LINK) -shared $(FEW_SEGMENTS) -x c /dev/null -o $@ 2>/dev/null && echo $(FEW_SEGMENTS))
+
 # Binding everything at load keeps the dynamic linker, and its large frames, out of the hooks. An old glibc has
 # pthread_atfork in the static part of libpthread; naming libc first keeps the shared part out of the job.
-$(BUILD)/lib/libmemtrace.so: preload/hooks/elf/versions.map $(HOOK_OBJECTS)
+$(BUILD)/lib/libmemtrace.so: preload/hooks/elf/versions.map preload/hooks/elf/layout.ld $(HOOK_OBJECTS)
 	@mkdir -p $(@D)
-	$(LINK) -shared -Wl,-z,now,-z,defs,-z,nodelete,-z,separate-code,--hash-style=gnu,--sort-section=name \
+	$(LINK) -shared -Wl,-z,now,-z,defs,-z,nodelete,--hash-style=gnu,--sort-section=name $(LAYOUT_FLAGS) \
 		-Wl,--version-script=$< $(HOOK_OBJECTS) -Wl,--no-as-needed -lc -Wl,--as-needed -lpthread -o $@
 
 $(BUILD)/bin/memtrace: $(LAUNCHER_OBJECTS) $(COMMON_OBJECTS)

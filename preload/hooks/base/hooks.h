@@ -21,6 +21,7 @@
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec"))) /* the default model may call malloc */
 /* A large variable that a short command never touches. The linker puts these last, so that the others share a page. */
 #define SET_ASIDE __attribute__((section(".bss.zzz")))
+#define MOSTLY_ASIDE __attribute__((section(".bss.zzy"))) /* only its beginning is touched */
 #define SLOW_PATH __attribute__((noinline))
 #define RARE_PATH __attribute__((noinline, cold))
 

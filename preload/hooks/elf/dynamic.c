@@ -63,7 +63,7 @@ static uint32_t gnu_chain(const uint32_t *table, uint32_t index)
     return (gnu_buckets(table) + table[0])[index - table[1]];
 }
 
-const ElfW(Sym) * dynamic_find_version(const struct dynamic_tables *tables, const char *name, const char *version)
+ElfW(Sym) * dynamic_find_version(const struct dynamic_tables *tables, const char *name, const char *version)
 {
     if (!tables->symbols || !tables->names)
         return NULL;

@@ -20,8 +20,18 @@ bool next_is_allocator_code(const void *address)
     return (uintptr_t)address >= allocator_start && (uintptr_t)address < allocator_end;
 }
 
-static void describe_allocator(void)
+bool next_has_own_allocator(void)
 {
+    return allocator_end != 0;
+}
+
+static void describe_allocator(const struct later_objects *later)
+{
+    /* In most short commands the next object is the C library, and there is no need to look for malloc's. */
+    if (dynamic_find_version(&later->tables, "__libc_start_main", NULL)) {
+        next.malloc_usable_size = (size_t(*)(void *))objects_find_version(later, "malloc_usable_size", NULL);
+        return;
+    }
     struct object allocator;
     if (!object_at((uintptr_t)next.malloc, &allocator))
         return;
@@ -74,7 +84,7 @@ void next_resolve_slowly(void)
     RESOLVE(system);
     RESOLVE(popen);
     RESOLVE(pthread_create);
-    describe_allocator();
+    describe_allocator(&later);
     errno = saved_errno;
     atomic_store_explicit(&next_is_resolved, true, memory_order_release);
 }

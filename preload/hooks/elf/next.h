@@ -57,3 +57,6 @@ int next_dlclose(void *handle);
 
 /* Whether this code belongs to a malloc that is not the C library's. */
 bool next_is_allocator_code(const void *address);
+
+/* Whether there is such a malloc. */
+bool next_has_own_allocator(void);

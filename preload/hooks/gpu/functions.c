@@ -8,11 +8,8 @@ const struct gpu_function *gpu_function_named(const char *name)
 {
     if (LIKELY(!(name[0] == 'c' && name[1] == 'u') && !(name[0] == 'h' && name[1] == 'i')))
         return NULL;
-    size_t last = 0; /* the names begin alike, and each is looked up at every start */
-    while (name[last + 1] && last + 2 < sizeof gpu_functions->name)
-        last++;
     for (size_t i = 0; i < GPU_FUNCTION_COUNT; i++)
-        if (gpu_functions[i].name[last] == name[last] && is_same_name(name, gpu_functions[i].name))
+        if (is_same_name(name, gpu_functions[i].name))
             return &gpu_functions[i];
     return NULL;
 }

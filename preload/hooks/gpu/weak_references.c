@@ -76,28 +76,23 @@ static SLOW_PATH void *export_if_defined(size_t number)
         return export_if_defined(GPU_FUNCTION_##name);                                                                 \
     }
 
-#define RESOLVER_CASE(name, interface, action)                                                                         \
-    case GPU_FUNCTION_##name:                                                                                          \
-        return (uintptr_t)resolve_##name;
+#define MAKE_INDIRECT(name, interface, action) make_indirect(ours, tables, GPU_FUNCTION_##name, resolve_##name);
 
 GPU_FUNCTIONS(DEFINE_RESOLVER)
 
-static uintptr_t resolver_of(const struct gpu_function *function)
+static void make_indirect(const struct object *ours, const struct dynamic_tables *tables, size_t number,
+                          void *(*resolver)(void))
 {
-    switch (function - gpu_functions) {
-        GPU_FUNCTIONS(RESOLVER_CASE)
-    default:
-        return 0;
+    ElfW(Sym) *symbol = dynamic_find_version(tables, gpu_functions[number].name, NULL);
+    if (symbol) {
+        symbol->st_value = (uintptr_t)resolver - ours->bias;
+        symbol->st_info = ELF64_ST_INFO(STB_GLOBAL, STT_GNU_IFUNC);
     }
 }
 
-void gpu_make_export_indirect(ElfW(Sym) * symbol, const char *name)
+void gpu_make_exports_indirect(const struct object *ours, const struct dynamic_tables *tables)
 {
-    const struct gpu_function *function = gpu_function_named(name);
-    if (function) {
-        symbol->st_value += resolver_of(function) - (uintptr_t)gpu_export(function);
-        symbol->st_info = ELF64_ST_INFO(STB_GLOBAL, STT_GNU_IFUNC);
-    }
+    GPU_FUNCTIONS(MAKE_INDIRECT)
 }
 
 void gpu_unbind_weak_references(const struct object *ours)

@@ -6,5 +6,5 @@
 /* Takes back the weak references that the loaded objects have bound to an export with no real definition behind it. */
 void gpu_unbind_weak_references(const struct object *ours);
 
-/* Edits one of our exports, if it is a GPU function's, so that later references are not bound in that way. */
-void gpu_make_export_indirect(ElfW(Sym) * symbol, const char *name);
+/* Edits our exports of GPU functions, so that later references are not bound in that way. */
+void gpu_make_exports_indirect(const struct object *ours, const struct dynamic_tables *tables);

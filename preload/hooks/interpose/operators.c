@@ -87,13 +87,11 @@ OPERATOR(_ZdaPvmSt11align_val_t, delete_body)
 OPERATOR(_ZdlPvSt11align_val_tRKSt9nothrow_t, delete_body)
 OPERATOR(_ZdaPvSt11align_val_tRKSt9nothrow_t, delete_body)
 
-bool operators_are_needed(void)
+void operators_withdraw_unless_needed(const struct dynamic_tables *ours)
 {
-    return next_is_allocator_code((const void *)objects_find_symbol_after_us("_Znwm"));
-}
-
-void operators_withdraw(ElfW(Sym) * symbol, const char *name)
-{
-    if (starts_with(name, "_Zn") || starts_with(name, "_Zd"))
-        *symbol = (ElfW(Sym)){.st_name = symbol->st_name, .st_info = symbol->st_info};
+    if (next_has_own_allocator() && next_is_allocator_code((const void *)objects_find_symbol_after_us("_Znwm")))
+        return;
+    for (uint32_t index = ours->gnu_hash[1], count = dynamic_count_symbols(ours); index < count; index++)
+        if (starts_with(ours->names + ours->symbols[index].st_name, "_Z"))
+            dynamic_withdraw(&ours->symbols[index]);
 }

@@ -1,11 +1,7 @@
 /* C++'s operator new and delete. */
 #pragma once
 
-#include <link.h>
-#include <stdbool.h>
+#include "hooks/elf/dynamic.h"
 
-/* Whether the process's allocator has operators of its own. */
-bool operators_are_needed(void);
-
-/* Takes one of our exports away, if it is an operator. */
-void operators_withdraw(ElfW(Sym) * symbol, const char *name);
+/* Takes our exports of them away, unless the process's allocator has operators of its own. */
+void operators_withdraw_unless_needed(const struct dynamic_tables *ours);

@@ -17,20 +17,18 @@ static void edit_exports(const struct object *ours)
     const ElfW(Phdr) *segment = object_segment_at(ours, PT_LOAD, (uintptr_t)tables.symbols);
     if (!tables.gnu_hash || !segment)
         return;
-    /* Linkers differ in what shares these pages, and in what follows the table. */
+    /* Linkers differ in whether the table can be written, in what shares its pages, and in what follows it. */
     ElfW(Sym) *end = tables.symbols + dynamic_count_symbols(&tables);
     char *start = (char *)tables.symbols - (uintptr_t)tables.symbols % (uintptr_t)getpagesize();
     int protection = PROT_READ | (segment->p_flags & PF_W ? PROT_WRITE : 0) | (segment->p_flags & PF_X ? PROT_EXEC : 0);
-    bool keeps_operators = operators_are_needed();
-    if (mprotect(start, (size_t)((char *)end - start), protection | PROT_WRITE) != 0)
+    bool is_protected = !(protection & PROT_WRITE);
+    if (is_protected && mprotect(start, (size_t)((char *)end - start), protection | PROT_WRITE) != 0)
         return;
-    for (ElfW(Sym) *symbol = tables.symbols + tables.gnu_hash[1]; symbol < end; symbol++) {
-        gpu_make_export_indirect(symbol, tables.names + symbol->st_name);
-        threads_withdraw_if_undefined(symbol, tables.names + symbol->st_name);
-        if (!keeps_operators)
-            operators_withdraw(symbol, tables.names + symbol->st_name);
-    }
-    mprotect(start, (size_t)((char *)end - start), protection);
+    gpu_make_exports_indirect(ours, &tables);
+    threads_withdraw_if_undefined(&tables);
+    operators_withdraw_unless_needed(&tables);
+    if (is_protected)
+        mprotect(start, (size_t)((char *)end - start), protection);
 }
 
 /* glibc calls a constructor as it calls main. Under another C library, the three are whatever was in the registers. */

@@ -6,10 +6,11 @@
 #include "hooks/track/track.h"
 #include "hooks/transport/channel.h"
 
-void threads_withdraw_if_undefined(ElfW(Sym) * symbol, const char *name)
+void threads_withdraw_if_undefined(const struct dynamic_tables *ours)
 {
-    if (!next.pthread_create && strcmp(name, "pthread_create") == 0)
-        *symbol = (ElfW(Sym)){.st_name = symbol->st_name, .st_info = symbol->st_info};
+    ElfW(Sym) *symbol = next.pthread_create ? NULL : dynamic_find_version(ours, "pthread_create", NULL);
+    if (symbol)
+        dynamic_withdraw(symbol);
 }
 
 /* The name of the library that holds this code, or an empty string. */

@@ -3,5 +3,5 @@
 
 #include "hooks/elf/objects.h"
 
-/* Takes back the export, if it is this one and no library defines the function: programs test for it. */
-void threads_withdraw_if_undefined(ElfW(Sym) * symbol, const char *name);
+/* Takes back the export, if no library defines the function: programs test for it. */
+void threads_withdraw_if_undefined(const struct dynamic_tables *ours);

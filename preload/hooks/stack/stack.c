@@ -34,7 +34,7 @@ struct workspace {
 };
 
 static SET_ASIDE struct workspace first_workspace;
-static _Atomic(void *) workspaces[WORKSPACES] = {&first_workspace};
+static SET_ASIDE _Atomic(void *) workspaces[WORKSPACES];
 
 /* Keys that the recorder has. One that was pushed out of here is merely sent again. */
 static SET_ASIDE _Atomic uint64_t sent[SENT_KEYS];
@@ -59,6 +59,8 @@ static inline bool take(struct workspace *workspace)
 /* A thread goes back to the one that it had, which holds its own last stacks. */
 static inline struct workspace *borrow_workspace(void)
 {
+    if (UNLIKELY(!atomic_load_explicit(&workspaces[0], memory_order_relaxed)))
+        workspaces[0] = &first_workspace; /* an initializer would put the array on the pages that every start writes */
     if (thread.keeps_workspace || LIKELY(take(workspaces[thread.workspace])))
         return workspaces[thread.workspace];
     for (unsigned number = 0; number < WORKSPACES; number++) {

@@ -26,7 +26,7 @@ uint64_t sample_bytes;
 static atomic_int state;
 static char recorder_name[SESSION_NAME_SIZE];
 static bool is_unattended;
-static struct hello hello; /* static, as the first hook may run on a small stack */
+static MOSTLY_ASIDE struct hello hello; /* static, as the first hook may run on a small stack */
 static size_t hello_size;
 static char *const *known_arguments;
 
@@ -119,7 +119,7 @@ static void hand_over_ring(int socket, bool awaits_recorder)
     hello.pid = getpid();
     hello.parent_pid = getppid();
     hello.time_ns = now_ns();
-    int ring_fd = channel_create(sample_bytes, is_unattended);
+    int ring_fd = channel_create(hello.pid, sample_bytes, is_unattended);
     checkpoint_start();
     /* Without a ring, the message alone tells the recorder that the process exists. */
     if (send_with_descriptor(socket, (struct iovec){&hello, hello_size}, ring_fd) && ring_fd >= 0)

@@ -64,7 +64,7 @@ static void prepare_flag(void)
     }
 }
 
-int channel_create(uint64_t sample_bytes, bool is_held)
+int channel_create(pid_t pid, uint64_t sample_bytes, bool is_held)
 {
     prepare_flag();
     size_t most_words = choose_capacity(sample_bytes), words = ring ? capacity_words : most_words;
@@ -83,7 +83,7 @@ int channel_create(uint64_t sample_bytes, bool is_held)
     }
     ring = (struct ring *)address;
     capacity_words = words;
-    owner = getpid();
+    owner = pid;
     ring->wake_bytes = ring->urgent_bytes = ring->spike_bytes = UNADOPTED_BYTES;
     ring->is_held = is_held;
     stalled_tail = 0;

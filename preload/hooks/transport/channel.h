@@ -4,7 +4,7 @@
 #include "hooks/base/hooks.h"
 
 /* Makes a ring, in place of the one inherited by fork if there is one. Returns its descriptor, or -1. */
-int channel_create(uint64_t sample_bytes, bool is_held);
+int channel_create(pid_t pid, uint64_t sample_bytes, bool is_held);
 
 /* Starts or stops writing. Once stopped, every other call here does nothing. */
 void channel_open(pid_t recorder);

@@ -14,14 +14,13 @@
 #define ADDED_SIZE sizeof(ADDED "prs")
 
 enum {
-    MAX_ADDED_VARIABLES = 4,       /* those three, and the one that lists them */
-    MAX_ENTRIES = 1024,            /* their copy goes on the caller's stack */
-    MAX_PRELOAD_BYTES = 4096,      /* and so does this */
-    MAX_LIBRARY_PATH_BYTES = 1024, /* leaves most of that to the caller's own list */
-    MAX_SIZE_TEXT_BYTES = 32,      /* any 64-bit number and a unit */
+    MAX_ADDED_VARIABLES = 4,  /* those three, and the one that lists them */
+    MAX_ENTRIES = 1024,       /* their copy goes on the caller's stack */
+    MAX_PRELOAD_BYTES = 4096, /* and so does this */
+    MAX_SIZE_TEXT_BYTES = 32, /* any 64-bit number and a unit */
 };
 
-static char library_path[MAX_LIBRARY_PATH_BYTES]; /* empty if LD_PRELOAD cannot hold it, or nothing is being recorded */
+static const char *library_path; /* NULL if LD_PRELOAD cannot hold it, or nothing is being recorded */
 static char recorder_entry[sizeof ENV_RECORDER + SESSION_NAME_SIZE];
 static char sample_entry[sizeof ENV_SAMPLE + MAX_SIZE_TEXT_BYTES];
 static bool is_automatic;
@@ -66,8 +65,7 @@ static void remember(char *entry, size_t size, const char *name, const char *val
 void environment_remember(const char *recorder_name)
 {
     const char *path = objects_our_path();
-    bool is_usable = path[0] == '/' && !strchr(path, ':') && !strchr(path, ' ');
-    remember(library_path, sizeof library_path, "", is_usable ? path : NULL);
+    library_path = path[0] == '/' && !strchr(path, ':') && !strchr(path, ' ') ? path : NULL;
     remember(recorder_entry, sizeof recorder_entry, ENV_RECORDER "=", recorder_name);
     remember(sample_entry, sizeof sample_entry, ENV_SAMPLE "=", getenv(ENV_SAMPLE));
     is_automatic = environment_flag(ENV_AUTO);
@@ -139,7 +137,7 @@ static struct repair plan_repair(char *const environment[])
     repair.library = find_library(repair.preload);
     bool has_recorder = value_in(environment, ENV_RECORDER "=");
     bool was_unloaded = is_automatic && has_recorder && !value_in(environment, ENV_AUTO "=");
-    if (!library_path[0] || was_unloaded || value_in(environment, ENV_DISABLE "="))
+    if (!library_path || was_unloaded || value_in(environment, ENV_DISABLE "="))
         return repair;
     /* After chroot or a change of user the library may be out of reach, and the dynamic linker would complain. */
     int saved_errno = errno;

@@ -194,6 +194,15 @@ static void turn_one_away(struct clients *clients)
     clients->spare_fd = dup(STDIN_FILENO);
 }
 
+/* Whether a connection has yet to tell of its process, which may be the parent of a later one's. */
+static bool is_any_unheard(const struct clients *clients)
+{
+    FOR_EACH (client, &clients->list)
+        if (!client->command)
+            return true;
+    return false;
+}
+
 static bool accept_one(struct clients *clients)
 {
     struct client client = {.fd = accept4(RECORDER_LISTEN_FD, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK)};
@@ -206,7 +215,7 @@ static bool accept_one(struct clients *clients)
     bool is_ours =
         getsockopt(client.fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid() && peer.pid > 0;
     client.pid = peer.pid;
-    if (clients->list.count)
+    if (is_any_unheard(clients))
         serve_connected(clients, false);
     if (is_ours && serve(clients, &client, false)) {
         client.is_watched =
