@@ -53,9 +53,29 @@ TEST(an_unsent_block_gets_its_size_unless_it_has_been_freed)
     assert_int_equal(live_set_remove(block), MIB);
 }
 
+TEST(a_parked_slot_is_found_by_nobody_and_outlasts_the_filter)
+{
+    const void *block = block_at(THREADS + 2, 1);
+    live_slot *slot = live_set_add(block, LIVE_UNSENT);
+    assert_true(live_slot_park(slot, block));
+    assert_false(live_slot_park(slot, block));
+    assert_true(live_set_add(block, MIB)); /* another thread gets the address meanwhile */
+    assert_int_equal(live_set_remove(block), MIB);
+    assert_int_equal(live_set_remove(block), 0);
+
+    const struct live_filter *filter = live_filter;
+    for (uintptr_t number = 0; live_filter == filter; number++)
+        live_set_add(block_at(THREADS + 3, 2 + number), 1024);
+    live_slot_resume(slot, block);
+    assert_true(live_filter_may_hold(block));
+    assert_int_equal(live_set_remove(block), LIVE_UNSENT);
+    assert_false(live_slot_park(slot, block));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_parked_slot_is_found_by_nobody_and_outlasts_the_filter),
         cmocka_unit_test(the_filter_misses_nothing_while_it_grows_and_seldom_errs_afterwards),
         cmocka_unit_test(an_unsent_block_gets_its_size_unless_it_has_been_freed),
     };

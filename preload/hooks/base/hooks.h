@@ -31,7 +31,9 @@ enum { SMALLEST_PAGE_BYTES = 4096 };
 struct repeats {
     const void *block;
     uint64_t size, stack_key, rounds, timed_ns;
-    bool are_quick, is_unsent;
+    _Atomic uint64_t *slot; /* in the live set, while the block is unsent or parked */
+    enum { REPEAT_SENT, REPEAT_UNSENT, REPEAT_PARKED } state;
+    bool are_quick;
 };
 
 struct thread_state {

@@ -126,7 +126,7 @@ static void count_new_block(const void *block)
         count_in(newest, (uintptr_t)block, 1);
 }
 
-bool live_set_add(const void *block, uint64_t size)
+live_slot *live_set_add(const void *block, uint64_t size)
 {
     uint64_t key = key_of(block), value = pack_size(size) << ADDRESS_BITS | key;
     unsigned count;
@@ -138,15 +138,15 @@ bool live_set_add(const void *block, uint64_t size)
                 uint64_t empty = 0;
                 if (!bucket[slot] && atomic_compare_exchange_strong(&bucket[slot], &empty, value)) {
                     count_new_block(block);
-                    return true;
+                    return &bucket[slot];
                 }
             }
         }
     } while (add_level(count));
-    return false;
+    return NULL;
 }
 
-static inline _Atomic uint64_t *find_slot(const void *block)
+static inline live_slot *find_slot(const void *block)
 {
     uint64_t key = key_of(block);
     for (unsigned level = level_count; key && level--;) {
@@ -161,24 +161,49 @@ static inline _Atomic uint64_t *find_slot(const void *block)
 
 uint64_t live_set_size(const void *block)
 {
-    const _Atomic uint64_t *slot = find_slot(block);
+    const live_slot *slot = find_slot(block);
     return slot ? unpack_size(*slot >> ADDRESS_BITS) : 0;
 }
 
-uint64_t live_set_remove(const void *block)
+static inline uint64_t empty_slot(live_slot *slot, const void *block)
 {
-    _Atomic uint64_t *slot = find_slot(block);
-    if (!slot)
-        return 0;
     struct live_filter *filter = live_filter; /* one that is finished later may not have seen the block */
     uint64_t size = unpack_size(atomic_exchange(slot, 0) >> ADDRESS_BITS);
     count_in(filter, (uintptr_t)block, -1);
     return size;
 }
 
+uint64_t live_set_remove(const void *block)
+{
+    live_slot *slot = find_slot(block);
+    return slot ? empty_slot(slot, block) : 0;
+}
+
+static uint64_t unsent_value(const void *block)
+{
+    return pack_size(LIVE_UNSENT) << ADDRESS_BITS | key_of(block);
+}
+
+/* The bit that is flipped is beyond any address, and beyond those that a growing filter counts the slot by. */
+bool live_slot_park(live_slot *slot, const void *block)
+{
+    uint64_t unsent = unsent_value(block);
+    return atomic_compare_exchange_strong(slot, &unsent, unsent ^ UINT64_C(1) << (ADDRESS_BITS - 1));
+}
+
+void live_slot_resume(live_slot *slot, const void *block)
+{
+    atomic_store_explicit(slot, unsent_value(block), memory_order_release);
+}
+
+void live_slot_give_up(live_slot *slot, const void *block)
+{
+    empty_slot(slot, block);
+}
+
 bool live_set_mark_sent(const void *block, uint64_t size)
 {
-    _Atomic uint64_t *slot = find_slot(block);
-    uint64_t unsent = pack_size(LIVE_UNSENT) << ADDRESS_BITS | key_of(block);
+    live_slot *slot = find_slot(block);
+    uint64_t unsent = unsent_value(block);
     return slot && atomic_compare_exchange_strong(slot, &unsent, pack_size(size) << ADDRESS_BITS | key_of(block));
 }

@@ -9,6 +9,8 @@
 /* As a size, marks a block of which the recorder has not been told. */
 #define LIVE_UNSENT (UINT64_C(31) << 59)
 
+typedef _Atomic uint64_t live_slot;
+
 /* Counts the set's blocks by their addresses. It grows with the set, so that it errs on 2 frees in 100 at most. */
 struct live_filter {
     _Atomic size_t mask;
@@ -32,12 +34,18 @@ static inline bool live_filter_may_hold(const void *block)
 /* Makes the filter say yes to all, for good. */
 void live_filter_pin_all(void);
 
-/* False if there is no memory for it. */
-bool live_set_add(const void *block, uint64_t size);
+/* Returns the block's slot, or NULL if there is no memory for it. */
+live_slot *live_set_add(const void *block, uint64_t size);
 
 /* Both return the block's size, to within 7%; or 0 if it is not in the set. */
 uint64_t live_set_size(const void *block);
 uint64_t live_set_remove(const void *block);
+
+/* For an unsent block that is freed and allocated again in a loop. While it is free, its slot can be parked: no lookup
+ * finds it, and it is the caller's to resume or give up. Parking fails if the slot no longer holds that block. */
+bool live_slot_park(live_slot *slot, const void *block);
+void live_slot_resume(live_slot *slot, const void *block);
+void live_slot_give_up(live_slot *slot, const void *block);
 
 /* Gives a block that is LIVE_UNSENT its size. False if it has been removed. */
 bool live_set_mark_sent(const void *block, uint64_t size);

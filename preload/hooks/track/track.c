@@ -106,7 +106,6 @@ void track_end(struct call *call)
 /* The last of a run of repeats may have stayed. Another thread can free it at any moment. */
 static void send_unsent_block(struct repeats *repeats)
 {
-    repeats->is_unsent = false;
     if (live_set_size(repeats->block) != LIVE_UNSENT)
         return;
     struct call call = {repeats->size, repeats->stack_key, .flags = 0};
@@ -115,25 +114,48 @@ static void send_unsent_block(struct repeats *repeats)
         send_range(EVENT_FREE, BLOCK_RESIZED, repeats->block, call.size);
 }
 
+static SLOW_PATH void end_repeats(struct repeats *repeats)
+{
+    bool is_parked = repeats->state == REPEAT_PARKED;
+    repeats->state = REPEAT_SENT;
+    if (is_parked)
+        live_slot_give_up(repeats->slot, repeats->block);
+    else
+        send_unsent_block(repeats);
+}
+
+static bool keep_unsent(struct repeats *repeats)
+{
+    if (LIKELY(repeats->state == REPEAT_PARKED))
+        live_slot_resume(repeats->slot, repeats->block);
+    else
+        repeats->slot = live_set_add(repeats->block, LIVE_UNSENT);
+    repeats->state = repeats->slot ? REPEAT_UNSENT : REPEAT_SENT;
+    return repeats->slot;
+}
+
 /* A call that gets the address that it got last time has freed that block. Where it does so again and again, too
  * quickly to have used the block, few rounds are sent. Returns true for the others. */
 static bool skips_repeat(struct call *call, const void *block)
 {
     struct repeats *repeats = &thread.repeats;
     if (block != repeats->block || call->size != repeats->size || call->stack_key != repeats->stack_key) {
-        if (repeats->is_unsent)
-            send_unsent_block(repeats);
+        if (repeats->state != REPEAT_SENT)
+            end_repeats(repeats);
         if (call->size >= EXACT_BLOCK_BYTES && call->size < INTENT_BYTES && !call->flags && sample_bytes)
             *repeats = (struct repeats){block, call->size, call->stack_key, .rounds = 0};
         return false;
     }
     if (++repeats->rounds % REPEAT_ROUNDS)
-        return repeats->is_unsent = repeats->are_quick && live_set_add(block, LIVE_UNSENT);
+        return repeats->are_quick && keep_unsent(repeats);
     uint64_t time_ns = now_ns();
     call->flags |= repeats->are_quick ? BLOCK_REPEATED : 0U;
     repeats->are_quick = time_ns - repeats->timed_ns < QUICK_ROUNDS_NS;
     repeats->timed_ns = time_ns;
-    return repeats->is_unsent = false;
+    if (repeats->state == REPEAT_PARKED)
+        live_slot_give_up(repeats->slot, block);
+    repeats->state = REPEAT_SENT;
+    return false;
 }
 
 static void send_heap_block(const struct call *call, const void *block)
@@ -197,12 +219,9 @@ void track_refusal(uint64_t size, int error)
     }
 }
 
-/* Runs inside other hooks too: a free that goes unrecorded would be a false leak. */
-uint64_t track_free(const void *block)
+static SLOW_PATH uint64_t send_free(const void *block)
 {
     uint64_t size = live_set_remove(block);
-    if (size == LIVE_UNSENT && block == thread.repeats.block)
-        thread.repeats.is_unsent = false;
     if (size == LIVE_UNSENT || (!size && (sample_bytes != 0 || !block)))
         return 0;
     struct guard guard = enter();
@@ -211,6 +230,21 @@ uint64_t track_free(const void *block)
     send_range(EVENT_FREE, 0, block, size);
     leave(guard);
     return size ? size : 1;
+}
+
+/* Runs inside other hooks too: a free that goes unrecorded would be a false leak. */
+uint64_t track_free(const void *block)
+{
+    struct repeats *repeats = &thread.repeats;
+    if (block != repeats->block || repeats->state != REPEAT_UNSENT || thread.in_hook)
+        return send_free(block);
+    thread.in_hook = true; /* a signal handler's malloc must not see the slot and the state disagree */
+    atomic_signal_fence(memory_order_seq_cst);
+    bool is_parked = live_slot_park(repeats->slot, block);
+    repeats->state = is_parked ? REPEAT_PARKED : REPEAT_SENT;
+    atomic_signal_fence(memory_order_seq_cst);
+    thread.in_hook = false;
+    return is_parked ? 0 : send_free(block);
 }
 
 struct resizing track_begin_resize(const void *block)
