@@ -2,12 +2,18 @@
  * A block goes into the newest table whose bucket has a free slot, and never moves; a lookup reads its bucket in each.
  * A slot holds the address, and the size as a small float in its top bits.
  *
+ * An entry of the filter that has had just one block holds that block's fingerprint, which spares its neighbours the
+ * lookup. Otherwise it holds a count, above COUNTED.
+ *
  * With each new table, a larger filter is filled from the set while other threads go on. It may then count a block
  * twice, which costs a needless lookup, but never misses one. A thread may still be reading the old filter, which
  * therefore stays. */
 #include "hooks/base/live_set.h"
 
+#define PARKED (UINT64_C(1) << (ADDRESS_BITS - 1)) /* in a slot; no address reaches so high */
+
 enum {
+    COUNTED = 128,
     SATURATED = UINT8_MAX,
     BUCKET_SLOTS = 8,                /* one cache line */
     FIRST_BUCKETS = 64,              /* one page, which is all that a short command needs */
@@ -41,11 +47,26 @@ void live_filter_pin_all(void)
     live_filter = &full_filter.filter;
 }
 
-static void count_in(struct live_filter *filter, uintptr_t address, int step)
+static uint8_t fingerprint_of(uintptr_t address)
+{
+    /* Of the bits that a slot keeps, but for the one that marks it as parked. */
+    return (uint8_t)(1 + (address >> 3 & (PARKED - 1)) % (COUNTED - 1));
+}
+
+static void count_in(struct live_filter *filter, uintptr_t address)
 {
     _Atomic uint8_t *entry = live_filter_entry(filter, address);
-    uint8_t count = atomic_load_explicit(entry, memory_order_relaxed);
-    while (count != SATURATED && !atomic_compare_exchange_weak(entry, &count, (uint8_t)(count + step))) {
+    uint8_t was = atomic_load_explicit(entry, memory_order_relaxed), own = fingerprint_of(address);
+    while (was != SATURATED &&
+           !atomic_compare_exchange_weak(entry, &was, (uint8_t)(!was ? own : max_u64(was, COUNTED + 1) + 1))) {
+    }
+}
+
+static void count_out(struct live_filter *filter, uintptr_t address)
+{
+    _Atomic uint8_t *entry = live_filter_entry(filter, address);
+    uint8_t was = atomic_load_explicit(entry, memory_order_relaxed);
+    while (was != SATURATED && !atomic_compare_exchange_weak(entry, &was, (uint8_t)(was > COUNTED + 1 ? was - 1 : 0))) {
     }
 }
 
@@ -83,7 +104,7 @@ static void fill_filter(struct live_filter *filter)
         for (size_t slot = 0; slot < buckets_of(level) * BUCKET_SLOTS; slot++) {
             uint64_t value = table[slot];
             if (value)
-                count_in(filter, value << (64 - ADDRESS_BITS) >> (64 - ADDRESS_BITS - 3), 1);
+                count_in(filter, value << (64 - ADDRESS_BITS) >> (64 - ADDRESS_BITS - 3));
         }
     }
 }
@@ -121,9 +142,9 @@ static void count_new_block(const void *block)
     if (UNLIKELY(!atomic_load_explicit(&first_filter.filter.mask, memory_order_relaxed)))
         first_filter.filter.mask = FIRST_FILTER_ENTRIES - 1; /* an initializer would put all its zeroes into the file */
     struct live_filter *newest = newest_filter, *current = live_filter;
-    count_in(current, (uintptr_t)block, 1);
+    count_in(current, (uintptr_t)block);
     if (newest != current)
-        count_in(newest, (uintptr_t)block, 1);
+        count_in(newest, (uintptr_t)block);
 }
 
 live_slot *live_set_add(const void *block, uint64_t size)
@@ -169,13 +190,14 @@ static inline uint64_t empty_slot(live_slot *slot, const void *block)
 {
     struct live_filter *filter = live_filter; /* one that is finished later may not have seen the block */
     uint64_t size = unpack_size(atomic_exchange(slot, 0) >> ADDRESS_BITS);
-    count_in(filter, (uintptr_t)block, -1);
+    count_out(filter, (uintptr_t)block);
     return size;
 }
 
 uint64_t live_set_remove(const void *block)
 {
-    live_slot *slot = find_slot(block);
+    uint8_t entry = *live_filter_entry(live_filter, (uintptr_t)block);
+    live_slot *slot = entry > COUNTED || entry == fingerprint_of((uintptr_t)block) ? find_slot(block) : NULL;
     return slot ? empty_slot(slot, block) : 0;
 }
 
@@ -184,11 +206,11 @@ static uint64_t unsent_value(const void *block)
     return pack_size(LIVE_UNSENT) << ADDRESS_BITS | key_of(block);
 }
 
-/* The bit that is flipped is beyond any address, and beyond those that a growing filter counts the slot by. */
+/* A growing filter still counts it. */
 bool live_slot_park(live_slot *slot, const void *block)
 {
     uint64_t unsent = unsent_value(block);
-    return atomic_compare_exchange_strong(slot, &unsent, unsent ^ UINT64_C(1) << (ADDRESS_BITS - 1));
+    return atomic_compare_exchange_strong(slot, &unsent, unsent ^ PARKED);
 }
 
 void live_slot_resume(live_slot *slot, const void *block)
