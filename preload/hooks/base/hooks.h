@@ -43,7 +43,7 @@ struct thread_state {
     uintptr_t readable_start, readable_end; /* the part of this thread's stack that is known to be mapped */
     uint64_t pinning_stack_key;             /* set inside a call that pins memory */
     unsigned workspace;                     /* the one that stack.c last lent it */
-    unsigned samples;
+    unsigned samples_to_check;              /* that it may gain before heap.c looks for a limit again */
     bool keeps_workspace, in_hook;
     struct repeats repeats;
 };

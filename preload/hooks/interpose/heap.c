@@ -9,7 +9,8 @@
 #include "hooks/track/sampler.h"
 #include "hooks/transport/attach.h"
 
-enum { LIMIT_CHECK_SAMPLES = 8 }; /* a program may set a limit on itself at any time */
+/* A program may set a limit on itself at any time, and then reaches it by growing. */
+enum { LIMIT_CHECK_SAMPLES = 8 };
 
 /* Older C libraries declare none of these. */
 EXPORT void *reallocarray(void *block, size_t count, size_t size); /* NOLINT(readability-redundant-declaration) */
@@ -60,7 +61,8 @@ static SLOW_PATH void *malloc_slowly(size_t size)
     next_resolve();
     if (!heap_should_record(size))
         return checked_malloc(size);
-    if (size < EXACT_BLOCK_BYTES && sample_bytes && ++thread.samples % LIMIT_CHECK_SAMPLES == 0) {
+    if (size < EXACT_BLOCK_BYTES && sample_bytes && thread.samples_to_check-- == 0) {
+        thread.samples_to_check = LIMIT_CHECK_SAMPLES;
         void *(*chosen)(size_t) = track_may_be_refused() ? checked_malloc : next.malloc;
         if (chosen != unsampled_malloc)
             unsampled_malloc = chosen;
@@ -77,7 +79,8 @@ EXPORT void *malloc(size_t size)
 
 static SLOW_PATH void free_slowly(void *block)
 {
-    track_free(block);
+    if (track_free(block) && thread.samples_to_check < LIMIT_CHECK_SAMPLES)
+        thread.samples_to_check++;
     next.free(block);
 }
 
