@@ -16,6 +16,7 @@ int clients_start(struct clients *clients, struct trace *trace, struct processes
     clients->monitor = monitor;
     clients->processes = processes;
     clients->trace = trace;
+    clients->user = geteuid();
     clients->ready_fd = epoll_create1(EPOLL_CLOEXEC);
     clients->spare_fd = dup(STDIN_FILENO);
     bool is_ready = clients->spare_fd >= 0 && epoll_ctl(clients->ready_fd, EPOLL_CTL_ADD, RECORDER_LISTEN_FD,
@@ -213,7 +214,7 @@ static bool accept_one(struct clients *clients)
     struct ucred peer = {0};
     socklen_t size = sizeof peer;
     bool is_ours =
-        getsockopt(client.fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid() && peer.pid > 0;
+        getsockopt(client.fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == clients->user && peer.pid > 0;
     client.pid = peer.pid;
     if (is_any_unheard(clients))
         serve_connected(clients, false);

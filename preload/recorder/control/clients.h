@@ -29,6 +29,7 @@ struct clients {
     struct monitor *monitor;
     VECTOR(struct client) list;
     int ready_fd, spare_fd;
+    uid_t user;
     size_t joined_launchers; /* so far */
     bool any_unattended;     /* a process has joined that no launcher and no traced process started */
     struct step_output step_output;

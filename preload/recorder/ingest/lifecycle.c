@@ -1,7 +1,5 @@
 #include "recorder/ingest/lifecycle.h"
 
-#include <unistd.h>
-
 #include "memtrace/text.h"
 #include "recorder/context/settings.h"
 #include "recorder/ingest/events.h"
@@ -118,7 +116,7 @@ struct process *process_add_traced(struct processes *processes, pid_t pid, const
     if (has_ring) {
         process->reader = reader;
         reader.ring->is_held = process->is_unattended;
-        reader.ring->recorder_pid = hello->pid == pid ? getpid() : 0;
+        reader.ring->recorder_pid = hello->pid == pid ? processes->recorder_pid : 0;
     } else {
         process->has_untraced_note = true;
         trace_note(processes->trace, process->id, NOTE_UNTRACED, 0,

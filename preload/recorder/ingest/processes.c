@@ -28,6 +28,7 @@ int processes_start(struct processes *processes, struct sites *sites, struct blo
 {
     processes->trace = records->trace;
     processes->sites = sites;
+    processes->recorder_pid = getpid();
     processes->records = records;
     processes->by_pid = TABLE_OF(struct process *);
     processes->families = TABLE_OF(struct family);

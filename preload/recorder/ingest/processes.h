@@ -123,6 +123,7 @@ struct processes {
     struct table by_pid, families;
     VECTOR(struct pending_fork) pending_forks;
     uint32_t last_id;
+    pid_t recorder_pid;
     pid_t watched_pid; /* of --attach, or 0 */
     uint64_t outputs_aged_us;
     struct phrases phrases;
