@@ -46,6 +46,9 @@ struct thread_state {
     unsigned samples_to_check;              /* that it may gain before heap.c looks for a limit again */
     bool keeps_workspace, in_hook;
     struct repeats repeats;
+    struct {
+        uint64_t stack_key, until_walk;
+    } frames; /* for track_begin_frames */
 };
 
 extern INTERNAL THREAD_LOCAL struct thread_state thread;

@@ -4,6 +4,7 @@
 #include <sys/statfs.h>
 
 #include "hooks/elf/next.h"
+#include "hooks/runtimes/table.h"
 #include "hooks/track/marks.h"
 #include "hooks/track/track.h"
 #include "memtrace/linux.h"
@@ -36,6 +37,14 @@ static SLOW_PATH bool is_of_huge_pages(int flags, int fd)
     return is_huge;
 }
 
+static bool is_for_frames(const void *caller, size_t size, int flags)
+{
+    for (size_t i = 0; i < RUNTIME_COUNT && flags == (MAP_PRIVATE | MAP_ANONYMOUS); i++)
+        if (runtimes[i]->maps_frames && runtimes[i]->maps_frames((uintptr_t)caller, size))
+            return true;
+    return false;
+}
+
 static void *map(void *address, size_t size, int protection, int flags, int fd, off_t offset, const void *caller)
 {
     next_resolve();
@@ -44,8 +53,12 @@ static void *map(void *address, size_t size, int protection, int flags, int fd, 
     unsigned kind = caller_flags(caller) | (protection == PROT_NONE ? BLOCK_RESERVED : 0U) |
                     (flags & MAP_SHARED ? BLOCK_SHARED : 0U) |
                     ((flags & (MAP_ANONYMOUS | MAP_HUGETLB)) == MAP_ANONYMOUS ? 0U : BLOCK_FILE);
-    struct call call = track_begin(size, kind, flags & (MAP_POPULATE | MAP_LOCKED));
+    bool is_routine = is_for_frames(caller, size, flags);
+    struct call call =
+        is_routine ? track_begin_frames(size, kind) : track_begin(size, kind, flags & (MAP_POPULATE | MAP_LOCKED));
     void *result = next.mmap(address, size, protection, flags, fd, offset);
+    if (result == MAP_FAILED && is_routine)
+        call = track_begin(size, kind, false);
     if (result == MAP_FAILED && errno == ENOMEM && is_of_huge_pages(flags, fd))
         call.flags |= BLOCK_HUGE_PAGES;
     return finish(&call, result);

@@ -12,6 +12,7 @@
 #include "memtrace/session.h"
 
 #define WALK_WAIT_NS (100 * MILLISECOND_NS) /* a walk takes microseconds, unless its thread is off the CPU */
+#define FRAME_CHUNK_BYTES (16 * KIB)
 
 enum { KEY_NO_LINE = 0x21 }; /* real keys are hashes */
 
@@ -168,6 +169,12 @@ static size_t spell(const struct interpreted_frame *frame, char *buffer, size_t 
     return size;
 }
 
+/* From 3.11, each time that a call passes the end of one such chunk. */
+static bool maps_frames(uintptr_t caller, size_t size)
+{
+    return size == FRAME_CHUNK_BYTES && interpreter.offered && caller >= interpreter.start && caller < interpreter.end;
+}
+
 /* An exiting interpreter unmaps the frames of daemon threads, which may be walking them. */
 static void before_unmap(void)
 {
@@ -192,6 +199,7 @@ const struct runtime python_runtime = {
     .end_walk = end_walk,
     .evaluates = evaluates,
     .spell = spell,
+    .maps_frames = maps_frames,
     .before_unmap = before_unmap,
     .after_fork = after_fork,
 };

@@ -75,6 +75,9 @@ struct runtime {
     /* For an address that is in no module. */
     struct generated_code (*locate)(uintptr_t address);
 
+    /* Whether this private mapping is room for the interpreter's own frames. */
+    bool (*maps_frames)(uintptr_t caller, size_t size);
+
     void (*before_unmap)(void);
 
     /* In the child, once it has joined the recorder. */

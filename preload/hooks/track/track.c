@@ -93,6 +93,17 @@ struct call track_begin(uint64_t size, unsigned flags, bool fills)
     return (struct call){size, stack_key, flags, .has_intent = has_intent};
 }
 
+struct call track_begin_frames(uint64_t size, unsigned flags)
+{
+    if (thread.frames.until_walk <= size) {
+        thread.frames.stack_key = track_begin(size, flags, false).stack_key;
+        thread.frames.until_walk = sample_bytes;
+    } else {
+        thread.frames.until_walk -= size;
+    }
+    return (struct call){size, thread.frames.stack_key, flags, .has_intent = false};
+}
+
 void track_end(struct call *call)
 {
     if (call->has_intent) {

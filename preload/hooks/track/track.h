@@ -22,6 +22,10 @@ bool track_is_on(void);
  * is announced. */
 struct call track_begin(uint64_t size, unsigned flags, bool fills);
 
+/* The same for an interpreter's room for its frames. That comes and goes with calls, and adds up only in a deep
+ * recursion, so it has its stack sampled: it may be given that of an earlier call. */
+struct call track_begin_frames(uint64_t size, unsigned flags);
+
 /* After the real call has succeeded. `type` is EVENT_ALLOCATE, EVENT_MAP or EVENT_PIN. */
 void track_succeed(struct call *call, enum event_type type, const void *address);
 
