@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "memtrace/containers.h"
@@ -290,4 +291,10 @@ uint64_t read_node_memory(const char *key)
     uint64_t bytes = keyed_number(figures.text, key) * KIB;
     file_text_free(&figures);
     return bytes;
+}
+
+uint64_t read_node_shared_memory(void)
+{
+    struct sysinfo node;
+    return sysinfo(&node) == 0 ? (uint64_t)node.sharedram * node.mem_unit : 0;
 }

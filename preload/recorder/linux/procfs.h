@@ -79,3 +79,6 @@ bool process_handles_signal(pid_t pid, int signal);
 
 /* A line of /proc/meminfo, in bytes. */
 uint64_t read_node_memory(const char *key);
+
+/* Its line Shmem, at a tenth of the cost. */
+uint64_t read_node_shared_memory(void);

@@ -124,7 +124,7 @@ void snapshots_start(struct snapshots *snapshots, struct processes *processes)
     snapshots->regions.lacks_exclusive_bit = pagemap_lacks_exclusive_bit();
     shared_memory_start(&snapshots->shared, processes);
     snapshots->job_measured = snapshots->job_written = TABLE_OF(struct holding);
-    snapshots->shmem.node_bytes = read_node_memory("Shmem");
+    snapshots->shmem.node_bytes = read_node_shared_memory();
 }
 
 /* Without a cgroup's figure: the job can have filled no more than the tmpfs have gained, and than it has written. */
@@ -141,7 +141,7 @@ static uint64_t possible_shmem_bytes(struct snapshots *snapshots)
 static void measure_shared_memory(struct snapshots *snapshots, const struct reading_record *cgroup, uint64_t ring_bytes)
 {
     struct shmem_figures *shmem = &snapshots->shmem;
-    uint64_t node_bytes = read_node_memory("Shmem");
+    uint64_t node_bytes = read_node_shared_memory();
     uint64_t charged_bytes = cgroup ? excess(cgroup->shmem_bytes, ring_bytes) : UINT64_MAX;
     uint64_t possible_bytes = cgroup ? 0 : possible_shmem_bytes(snapshots);
     uint64_t job_bytes = shared_memory_end(&snapshots->shared, &snapshots->job_measured, charged_bytes, possible_bytes);
@@ -154,7 +154,7 @@ static void measure_shared_memory(struct snapshots *snapshots, const struct read
 /* Between snapshots only the node's figure can be read. A fall counts as the job's, so that no false peak arises. */
 static uint64_t estimate_shared_memory(const struct shmem_figures *shmem)
 {
-    uint64_t node_bytes = shmem->job_bytes > SHMEM_NOISE_BYTES ? read_node_memory("Shmem") : shmem->node_bytes;
+    uint64_t node_bytes = shmem->job_bytes > SHMEM_NOISE_BYTES ? read_node_shared_memory() : shmem->node_bytes;
     return excess(shmem->job_bytes, excess(shmem->node_bytes, node_bytes)) +
            (shmem->is_filling ? min_u64(excess(node_bytes, shmem->node_bytes), shmem->job_bytes) : 0);
 }
@@ -315,5 +315,5 @@ uint64_t snapshot_own_doubt_bytes(const struct snapshots *snapshots)
         if (!process->measured.activity_hash)
             faults += excess(stat.resident_pages, process_eldest(snapshots->processes, process)->stat.resident_pages);
     }
-    return faults * (uint64_t)getpagesize() + distance(read_node_memory("Shmem"), snapshots->shmem.node_bytes);
+    return faults * (uint64_t)getpagesize() + distance(read_node_shared_memory(), snapshots->shmem.node_bytes);
 }
