@@ -7,6 +7,7 @@
 #define FASTEST_FILL_BYTES_PER_US (8 * KIB) /* 8 GB/s: several threads, or huge pages */
 #define YOUNG_US (10 * SECOND_US)
 #define SHORTEST_RATE_US (2 * MILLISECOND_US)
+#define SMALL_JOB_BYTES (64 * MIB) /* an interpreter and its libraries, whose every step need not be seen */
 #define RISING_US (50 * MILLISECOND_US)
 #define LONGEST_GAP_US (30 * SECOND_US) /* between snapshots, where readings use up the budgets */
 
@@ -19,8 +20,10 @@ enum {
     CPU_SHARE = 250,        /* one part in this many */
     PEAK_ERROR_SHARE = 100, /* of the use: a peak is to be known this well */
     LEVEL_SHARE = 10,       /* of the use: a slow rise seems to stop at every poll, so a smaller one is worth less */
-    CHANGE_SHARE = 25,      /* of the use: a smaller change below the peak does not show in a chart */
-    MOST_WAKE_TIMES = 256,  /* for a job that writes one page of each MiB that it asks for */
+    LEVEL_COSTS = 20,       /* times a snapshot's cost: a shorter pause is not worth one, as most rises go on */
+    LEISURE = 3, /* a change is held against the headroom where that is more than the use, up to this many times */
+    CHANGE_SHARE = 25,     /* of the use: a smaller change below the peak does not show in a chart */
+    MOST_WAKE_TIMES = 256, /* for a job that writes one page of each MiB that it asks for */
     MOST_CPU_CREDIT_US = 10000,
     MOST_CPU_DEBT_US = 20000,
     TRACE_BYTES_PER_SECOND = 1000, /* before compression */
@@ -102,7 +105,8 @@ static double risk_of(const struct pacing *pacing, const struct gauge *gauge, ui
     if (gauge->is_what_if && gauge->bytes > gauge->limit_bytes && gauge->snapshot_peak_bytes <= gauge->limit_bytes)
         return 1;
     double risk = KILL_RISK * part_of(unseen_bytes, excess(headroom_of(gauge), gauge->doubt_bytes));
-    bool has_levelled = !pacing->is_moving && pacing->now_us - pacing->rising_us >= RISING_US / 2;
+    uint64_t pause_us = max_u64(RISING_US / 2, LEVEL_COSTS * pacing->snapshot_cost_us);
+    bool has_levelled = !pacing->is_moving && pacing->now_us - pacing->rising_us >= pause_us;
     if (is_peak && cause >= POLL_CHECKPOINT)
         return fmax(risk, part_of(unseen_bytes, gauge->bytes / PEAK_ERROR_SHARE));
     return fmax(risk, is_peak && has_levelled ? LEVEL_RISK * part_of(unseen_bytes, gauge->bytes / LEVEL_SHARE) : 0);
@@ -114,8 +118,9 @@ static double worth_of(const struct pacing *pacing, const struct gauge *gauge, u
 {
     if (unseen_bytes <= grain_of(gauge))
         return 0;
+    uint64_t whole_bytes = clamp_u64(headroom_of(gauge), gauge->bytes, LEISURE * gauge->bytes + SMALL_JOB_BYTES);
     return fmin(
-        CHANGE_WORTH * part_of(unseen_bytes, gauge->bytes) + risk_of(pacing, gauge, unseen_bytes, is_peak, cause), 1);
+        CHANGE_WORTH * part_of(unseen_bytes, whole_bytes) + risk_of(pacing, gauge, unseen_bytes, is_peak, cause), 1);
 }
 
 static bool has_rested(const struct pacing *pacing, double worth)

@@ -23,6 +23,7 @@ enum {
     TIME_SHARE = 50,         /* that censuses may take while use rises */
     BURST_US = 10000,        /* and what they may take at once */
     WORTH_RECORD_SHARE = 16, /* of the gain */
+    LEISURE = 3, /* times larger steps and fewer reads, while the job could double and live: there is time for more */
 
     /* A read takes some 3 µs. The longer ago the last census was, the more it may read. */
     LEAST_READS = 1500,
@@ -263,6 +264,11 @@ static uint64_t claim_of(struct keepers *keepers, const struct process *process)
     return census ? gained_bytes : excess(bytes_of(process), process->bytes_at_census) / COUNTED_PROCESSES;
 }
 
+static uint64_t leisure_of(uint64_t used_bytes, uint64_t headroom_bytes)
+{
+    return headroom_bytes > used_bytes ? LEISURE : 1;
+}
+
 static bool is_due(const struct keepers *keepers, uint64_t now_us, uint64_t used_bytes, uint64_t headroom_bytes)
 {
     if (headroom_bytes < LEAST_HEADROOM_BYTES)
@@ -275,8 +281,8 @@ static bool is_due(const struct keepers *keepers, uint64_t now_us, uint64_t used
         return false;
     if (now_us - keepers->time_us > now_us / SLOW_TIME_SHARE + SLOW_US)
         return used_bytes - keepers->trough_bytes >= max_u64(used_bytes / SLOW_STEP_SHARE, LEAST_STEP_BYTES);
-    return excess(used_bytes, keepers->peak_bytes) >=
-           max_u64(min_u64(used_bytes / STEP_SHARE, headroom_bytes), LEAST_STEP_BYTES);
+    uint64_t step_bytes = used_bytes / STEP_SHARE * leisure_of(used_bytes, headroom_bytes);
+    return excess(used_bytes, keepers->peak_bytes) >= max_u64(min_u64(step_bytes, headroom_bytes), LEAST_STEP_BYTES);
 }
 
 /* Readings wait during a census, so it is brief where the job could reach its limit meanwhile. */
@@ -307,7 +313,8 @@ void keepers_run(struct keepers *keepers, uint64_t used_bytes, uint64_t headroom
         process->bytes_at_census = bytes_of(process);
         eldest = process;
     }
-    struct budget budget = budget_of(now_us - keepers->time_us, headroom_bytes, gained_bytes >= LEAST_STEP_BYTES);
+    struct budget budget = budget_of((now_us - keepers->time_us) / leisure_of(used_bytes, headroom_bytes),
+                                     headroom_bytes, gained_bytes >= LEAST_STEP_BYTES);
     if (grower)
         take_census(keepers, grower, budget);
     /* It may keep what its workers have made in shared memory, which is then in no process's figure. */
