@@ -286,11 +286,13 @@ static bool is_due(const struct keepers *keepers, uint64_t now_us, uint64_t used
 }
 
 /* Readings wait during a census, so it is brief where the job could reach its limit meanwhile. */
-static struct budget budget_of(uint64_t since_us, uint64_t headroom_bytes, bool is_new_peak)
+static struct budget budget_of(uint64_t since_us, uint64_t leisure, uint64_t headroom_bytes, bool is_new_peak)
 {
     uint64_t most = clamp_u64(headroom_bytes / FILLED_PER_READ_BYTES, LEAST_READS, MOST_READS);
-    uint64_t earned = min_u64(since_us / MICROSECONDS_PER_READ, most);
-    return (struct budget){max_u64(earned, LEAST_READS), is_new_peak ? earned : 0,
+    uint64_t earned = min_u64(since_us / MICROSECONDS_PER_READ / leisure, most);
+    /* A short search of the libraries seldom gets far, and is worth it only where there may be no other. */
+    bool has_libraries = is_new_peak && (earned >= LEAST_READS || leisure == 1);
+    return (struct budget){max_u64(earned, LEAST_READS), has_libraries ? earned : 0,
                            min_u64(most, (uint64_t)WEIGHED_AT_LENGTH * WEIGHING_READS)};
 }
 
@@ -313,8 +315,8 @@ void keepers_run(struct keepers *keepers, uint64_t used_bytes, uint64_t headroom
         process->bytes_at_census = bytes_of(process);
         eldest = process;
     }
-    struct budget budget = budget_of((now_us - keepers->time_us) / leisure_of(used_bytes, headroom_bytes),
-                                     headroom_bytes, gained_bytes >= LEAST_STEP_BYTES);
+    struct budget budget = budget_of(now_us - keepers->time_us, leisure_of(used_bytes, headroom_bytes), headroom_bytes,
+                                     gained_bytes >= LEAST_STEP_BYTES);
     if (grower)
         take_census(keepers, grower, budget);
     /* It may keep what its workers have made in shared memory, which is then in no process's figure. */
