@@ -86,7 +86,7 @@ static int close_and_fail(int fd, int error)
     return -1;
 }
 
-int session_connect(const char *name)
+static int connect_to(const char *name, struct ucred *peer)
 {
     /* Non-blocking, so that a stopped recorder with a full backlog cannot hold up the job. */
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -96,11 +96,17 @@ int session_connect(const char *name)
     socklen_t length = address_of(name, &address);
     if (connect(fd, (struct sockaddr *)&address, length) != 0)
         return close_and_fail(fd, errno);
-    struct ucred peer;
-    length = sizeof peer;
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) != 0 || peer.uid != geteuid())
+    length = sizeof *peer;
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, peer, &length) != 0 || peer->uid != geteuid())
         return close_and_fail(fd, EPERM);
     return fd;
+}
+
+struct session session_connect(const char *name)
+{
+    struct ucred peer = {0};
+    int fd = connect_to(name, &peer);
+    return (struct session){fd, peer.pid};
 }
 
 bool pid_is_stopped(pid_t pid)
@@ -116,13 +122,6 @@ bool pid_is_stopped(pid_t pid)
     syscall(SYS_close, fd);
     const char *name_end = strrchr(line, ')');
     return name_end && (starts_with(name_end, ") T") || starts_with(name_end, ") t"));
-}
-
-pid_t session_peer(int socket)
-{
-    struct ucred peer = {0};
-    getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    return peer.pid;
 }
 
 static int listen_on(const char *name)
@@ -207,10 +206,10 @@ static void pause_briefly(void)
     nanosleep(&(struct timespec){.tv_nsec = 2 * MILLISECOND_NS}, NULL);
 }
 
-int session_connect_or_start(const char *name, const char *prefix, bool *started)
+static int connect_or_start(const char *name, const char *prefix, bool *started, struct ucred *peer)
 {
     for (int attempt = 0; attempt < START_ATTEMPTS; attempt++) {
-        int fd = session_connect(name);
+        int fd = connect_to(name, peer);
         if (fd < 0 && errno == EAGAIN) { /* more ranks start at once than an old kernel's backlog holds */
             pause_briefly();
             continue;
@@ -236,4 +235,11 @@ int session_connect_or_start(const char *name, const char *prefix, bool *started
         }
     }
     return -1;
+}
+
+struct session session_connect_or_start(const char *name, const char *prefix, bool *started)
+{
+    struct ucred peer = {0};
+    int fd = connect_or_start(name, prefix, started, &peer);
+    return (struct session){fd, peer.pid};
 }

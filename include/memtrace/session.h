@@ -101,14 +101,16 @@ const char *session_inherited_name(void);
 /* The name that all processes of this job step and node derive; outside a scheduler, a new one. */
 void session_choose_name(char name[SESSION_NAME_SIZE]);
 
-/* A connected, close-on-exec socket, or -1 with errno set. A listener of another user is refused with EPERM. */
-int session_connect(const char *name);
+struct session {
+    int socket;     /* connected, and closed on exec; or -1, with errno set */
+    pid_t recorder; /* 0 if it cannot be seen */
+};
+
+/* A listener of another user is refused with EPERM. */
+struct session session_connect(const char *name);
 
 /* Whether a signal or a debugger has stopped the process. */
 bool pid_is_stopped(pid_t pid);
 
-/* The process behind this socket; 0 if it cannot be seen. */
-pid_t session_peer(int socket);
-
 /* As session_connect, but starts the recorder below `prefix` if nobody listens, and then sets *started. */
-int session_connect_or_start(const char *name, const char *prefix, bool *started);
+struct session session_connect_or_start(const char *name, const char *prefix, bool *started);

@@ -170,7 +170,7 @@ static bool join(const char *name, const char *signal_request)
 {
     for (unsigned attempt = 0; attempt < JOIN_ATTEMPTS; attempt++) {
         bool started = false;
-        int socket = session_connect_or_start(name, prefix, &started);
+        int socket = session_connect_or_start(name, prefix, &started).socket;
         if (socket < 0)
             return false;
         /* The job may have its stderr closed. */

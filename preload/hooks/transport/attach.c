@@ -104,17 +104,17 @@ static bool send_with_descriptor(int socket, struct iovec content, int fd)
 }
 
 /* The recorder hangs up once it has the ring, and so does the kernel if the recorder dies first. */
-static void wait_for_hang_up(int socket)
+static void wait_for_hang_up(struct session session)
 {
     uint64_t deadline_ns = now_ns() + START_WAIT_NS;
-    while (poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, START_CHECK_MS) <= 0 && now_ns() < deadline_ns &&
-           !pid_is_stopped(session_peer(socket))) {
+    while (poll(&(struct pollfd){.fd = session.socket, .events = POLLIN}, 1, START_CHECK_MS) <= 0 &&
+           now_ns() < deadline_ns && !pid_is_stopped(session.recorder)) {
     }
 }
 
-static void hand_over_ring(int socket, bool awaits_recorder)
+static void hand_over_ring(struct session session, bool awaits_recorder)
 {
-    if (socket < 0)
+    if (session.socket < 0)
         return;
     hello.pid = getpid();
     hello.parent_pid = getppid();
@@ -122,18 +122,18 @@ static void hand_over_ring(int socket, bool awaits_recorder)
     int ring_fd = channel_create(hello.pid, sample_bytes, is_unattended);
     checkpoint_start();
     /* Without a ring, the message alone tells the recorder that the process exists. */
-    if (send_with_descriptor(socket, (struct iovec){&hello, hello_size}, ring_fd) && ring_fd >= 0)
-        channel_open(session_peer(socket));
+    if (send_with_descriptor(session.socket, (struct iovec){&hello, hello_size}, ring_fd) && ring_fd >= 0)
+        channel_open(session.recorder);
     if (ring_fd >= 0)
         close(ring_fd);
     if (awaits_recorder && channel_is_open()) {
-        wait_for_hang_up(socket);
+        wait_for_hang_up(session);
         checkpoint_wait();
     }
-    close(socket);
+    close(session.socket);
 }
 
-static int connect_to_recorder(bool *started)
+static struct session connect_to_recorder(bool *started)
 {
     const char *inherited = session_inherited_name();
     if (inherited) {
@@ -141,7 +141,7 @@ static int connect_to_recorder(bool *started)
         return session_connect(recorder_name);
     }
     if (environment_flag(ENV_AUTO) && !job_identity().is_batch_job) /* memtrace/auto was loaded on a login node */
-        return -1;
+        return (struct session){.socket = -1};
     is_unattended = true;
     session_choose_name(recorder_name);
     return session_connect_or_start(recorder_name, environment_prefix(), started);
@@ -154,8 +154,8 @@ static void attach(void)
         return;
     sample_bytes = environment_sample_bytes();
     bool started = false;
-    int socket = connect_to_recorder(&started);
-    if (socket < 0)
+    struct session session = connect_to_recorder(&started);
+    if (session.socket < 0)
         return;
     environment_remember(recorder_name);
     if (sample_bytes == 0)
@@ -171,7 +171,7 @@ static void attach(void)
     /* The recorder must be up before the job's first kill, and before the step's end, which kills it. A task may have
      * found the socket of a recorder that another has only just started. */
     bool is_task = is_unattended && environment_number("SLURM_TASK_PID", 0) == (uint64_t)getpid();
-    hand_over_ring(socket, started || is_task);
+    hand_over_ring(session, started || is_task);
 }
 
 bool attach_is_recording(void)
@@ -219,7 +219,7 @@ void attach_offer_memory(void *message, size_t size)
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     int memory_fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/self/mem", O_RDONLY | O_CLOEXEC);
-    int socket = memory_fd < 0 ? -1 : session_connect(recorder_name);
+    int socket = memory_fd < 0 ? -1 : session_connect(recorder_name).socket;
     if (socket >= 0) {
         send_with_descriptor(socket, (struct iovec){message, size}, memory_fd);
         close(socket);
