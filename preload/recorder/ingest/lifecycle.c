@@ -1,5 +1,8 @@
 #include "recorder/ingest/lifecycle.h"
 
+#include <errno.h>
+#include <signal.h>
+
 #include "memtrace/text.h"
 #include "recorder/context/settings.h"
 #include "recorder/ingest/events.h"
@@ -81,13 +84,18 @@ static bool find_fork(struct processes *processes, const struct hello *hello, st
     return process_take_fork(processes, hello->fork_token, fork);
 }
 
+static bool open_ring(struct ring_reader *reader, pid_t pid, int fd)
+{
+    return (kill(pid, 0) != 0 && errno == ESRCH && ring_reader_copy(reader, fd)) || ring_reader_open(reader, fd);
+}
+
 struct process *process_add_traced(struct processes *processes, pid_t pid, const struct hello *hello, size_t size,
                                    int ring_fd)
 {
     size_t text_size = size - offsetof(struct hello, text), folder_size = min_u64(strlen(hello->text) + 1, text_size);
     char *command = quote_arguments(hello->text + folder_size, text_size - folder_size);
     struct ring_reader reader = {0};
-    bool has_ring = hello->ring_version == RING_VERSION && ring_fd >= 0 && ring_reader_open(&reader, ring_fd);
+    bool has_ring = hello->ring_version == RING_VERSION && ring_fd >= 0 && open_ring(&reader, pid, ring_fd);
     struct pending_fork fork = {0};
     bool inherits = hello->fork_token && find_fork(processes, hello, &fork);
     const struct process *parent = process_find(processes, hello->parent_pid);

@@ -1,8 +1,10 @@
 #include "recorder/ingest/ring_reader.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "memtrace/linux.h"
 
@@ -11,6 +13,7 @@
 enum {
     LAST_POSSIBLE_TYPE = 63,  /* leaves room for the events of later hooks */
     MOST_DAMAGED_EVENTS = 64, /* more than one stray write explains */
+    COPIED_WORDS = 256,       /* what a shell's tool writes, and within the ring's first page */
 };
 
 static size_t mapped_bytes(const struct ring_reader *reader)
@@ -34,9 +37,21 @@ bool ring_reader_open(struct ring_reader *reader, int fd)
     return reader->ring;
 }
 
+bool ring_reader_copy(struct ring_reader *reader, int fd)
+{
+    *reader = (struct ring_reader){.capacity_words = COPIED_WORDS, .is_copy = true};
+    size_t size = mapped_bytes(reader);
+    reader->ring = aligned_alloc(_Alignof(struct ring), size);
+    if (reader->ring && (pread(fd, reader->ring, size, 0) != (ssize_t)size || reader->ring->head > COPIED_WORDS))
+        ring_reader_close(reader);
+    return reader->ring;
+}
+
 void ring_reader_close(struct ring_reader *reader)
 {
-    if (reader->ring) {
+    if (reader->is_copy) {
+        free(reader->ring);
+    } else if (reader->ring) {
         reader->ring->state = RING_CLOSED;
         munmap(reader->ring, mapped_bytes(reader));
     }

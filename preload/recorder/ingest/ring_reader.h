@@ -11,6 +11,7 @@ struct ring_reader {
     uint64_t tail, head; /* words read, and words known to be reserved */
     uint64_t damaged_events, refused_events;
     bool is_overwritten; /* the job has written over the ring, so nothing more is read */
+    bool is_copy;
     ino_t inode;
 };
 
@@ -31,6 +32,9 @@ union event {
 
 /* Maps the ring if the file is one, and is sealed so that it cannot shrink under the reader. */
 bool ring_reader_open(struct ring_reader *reader, int fd);
+
+/* For a process that has ended: a copy costs less than a mapping. False if it has written too much for that. */
+bool ring_reader_copy(struct ring_reader *reader, int fd);
 
 /* Tells the process that nobody reads any more, and unmaps the ring. */
 void ring_reader_close(struct ring_reader *reader);
