@@ -72,8 +72,9 @@ def test_the_block_that_is_kept_after_many_repeats_is_recorded(scale):
     assert max(int(words[3].removeprefix("calls=")) for words in totals) == pytest.approx(800_000, rel=0.05)
 
 
-def test_a_small_call_that_fails_under_a_limit_which_the_job_set_late(scale):
-    job = scale("late-rlimit", limit=None)
+@pytest.mark.parametrize("case", ["late-rlimit", "rlimit-by-large-blocks"])
+def test_a_small_call_that_fails_under_a_limit_which_the_job_set_late(scale, case):
+    job = scale(case, limit=None)
     assert job.report["outcome"] == "allocation_failed" and job.report.crossed("add_row"), job.text
 
 

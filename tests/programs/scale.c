@@ -171,6 +171,22 @@ static void late_rlimit(void)
         add_row();
 }
 
+/* Large blocks take it to its limit, while small ones only come and go. Then a small one is refused. */
+static void rlimit_by_large_blocks(void)
+{
+    for (int i = 0; i < 200000; i++)
+        add_row();
+    setrlimit(RLIMIT_DATA, &(struct rlimit){100 * MiB, 100 * MiB});
+    sink = malloc(60 * MiB);
+    for (int i = 0; i < 200000; i++) {
+        add_row();
+        free(sink);
+    }
+    setrlimit(RLIMIT_DATA, &(struct rlimit){60 * MiB, 60 * MiB});
+    for (;;)
+        add_row();
+}
+
 /* Children that only wait, of a parent with many samples. The parent goes on a little, and then takes too much. */
 static void idle(void)
 {
@@ -217,6 +233,7 @@ int main(int count, char **arguments)
                 {"stacks", stacks},
                 {"all-freed", all_freed},
                 {"repeats", repeats},
+                {"rlimit-by-large-blocks", rlimit_by_large_blocks},
                 {"late-rlimit", late_rlimit},
                 {"idle", idle},
                 {"idle-programs", idle_programs}};

@@ -60,6 +60,8 @@ static bool send_block(enum event_type type, const struct call *call, const void
 {
     bool takes_memory = !(call->flags & BLOCK_RESERVED) && (call->flags & (BLOCK_FILE | BLOCK_PINNED)) != BLOCK_FILE;
     uint64_t weight = !takes_memory ? 0 : type == EVENT_ALLOCATE ? weight_of(call->size) : call->size;
+    if (call->size >= EXACT_BLOCK_BYTES)
+        thread.samples_to_check = 0;
     bool is_urgent = weight >= COUNTED_BYTES && checkpoint_is_urgent(weight, call->stack_key);
     struct block_event event = {0,          event_time_ns(call->size), (uintptr_t)address,
                                 call->size, call->stack_key,           footprint};
