@@ -6,12 +6,12 @@
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
 extern INTERNAL const ElfW(Ehdr) __ehdr_start;
-extern INTERNAL const char __etext[];
+extern INTERNAL const char _etext[];
 /* NOLINTEND(bugprone-reserved-identifier) */
 
 bool lookup_is_our_code(const void *address)
 {
-    return (uintptr_t)address >= (uintptr_t)&__ehdr_start && (uintptr_t)address < (uintptr_t)__etext;
+    return (uintptr_t)address >= (uintptr_t)&__ehdr_start && (uintptr_t)address < (uintptr_t)_etext;
 }
 
 void *lookup_from_here(void *handle, const char *name)
