@@ -1,10 +1,10 @@
 """Whether memtrace's time and memory grow faster than the job."""
 
-from bench.measure import CPU_TIME, PYTHON, SOURCES, STEADY, output_of, row, seconds_and_peak, table, traced
+from bench.measure import PYTHON, SOURCES, STEADY, cpu_ratio, row, seconds_and_peak, table, traced
 from support.paths import BUILD, REPORT, WITH_LIMIT
 from support.runs import report_json
 
-# Each runs at this size and at ten times as much, which has to fit into 16 GiB.
+# Each runs at this size and at ten times as much, which takes up to 10 GiB, plain and traced at the same time.
 JOBS = {
     "blocks of 1 MiB": (60_000, lambda size: [BUILD / "bench/many_blocks", size]),
     "GiB in blocks of 100 kB": (20, lambda size: [BUILD / "bench/large_heap", size, 4 * size]),
@@ -15,12 +15,11 @@ JOBS = {
 
 
 def scale(_pairs):
-    table("Job", "CPU time, plain", "added", "memtrace's memory", "the report")
+    table("Job", "CPU time, traced over plain", "memtrace's memory", "the report")
     for name, (least, command_of) in JOBS.items():
         for size in least, 10 * least:
-            limited = [CPU_TIME, WITH_LIMIT, "16G"]
-            plain_s = float(output_of(limited + command_of(size)).split()[-1])
-            added_s = float(output_of(limited + traced(command_of(size))).split()[-1]) - plain_s
+            limit = [WITH_LIMIT, "16G"]
+            cost = cpu_ratio(limit + traced(command_of(size)), limit + command_of(size), 3 if size == least else 1)
             own_mib = report_json("trace.zst").held("kind=memtrace")
             report = "{:.1f} s, {:.0f} MiB".format(*seconds_and_peak([REPORT, "trace.zst"]))
-            row(f"{size:,} {name}", f"{plain_s:.1f} s", f"{added_s:.1f} s", f"{own_mib:.0f} MiB", report)
+            row(f"{size:,} {name}", cost, f"{own_mib:.0f} MiB", report)

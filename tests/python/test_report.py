@@ -91,6 +91,19 @@ def test_the_users_line_leads_from_above_a_deep_library_recursion(trace, script)
     assert "copy.deepcopy" in dict(rows(trace(sys.executable, path)))[6]
 
 
+def test_the_frames_of_a_deep_recursion_count_for_its_line(trace, script):
+    path = script("""
+        import sys, time
+        sys.setrecursionlimit(10**6)
+        def descend(depth, a=0, b=0, c=0, d=0, e=0, f=0, g=0, h=0):
+            return descend(depth - 1) + 1 if depth else time.sleep(0.3) or 0
+        descend(250_000)
+    """)
+    report = trace(need_python("3.15"), path).report
+    chunks = [one for one in report.holders("job.py:4") if one["kind"] == "mmap"]
+    assert sum(one["resident_bytes"] for one in chunks) > 0.6 * report["peak"]["bytes"]
+
+
 def test_holders_that_differ_below_the_users_line_are_one_row(trace, script):
     path = script("""
         import numpy as np
