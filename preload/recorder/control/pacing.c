@@ -21,9 +21,9 @@ enum {
     PEAK_ERROR_SHARE = 100, /* of the use: a peak is to be known this well */
     LEVEL_SHARE = 10,       /* of the use: a slow rise seems to stop at every poll, so a smaller one is worth less */
     LEVEL_COSTS = 20,       /* times a snapshot's cost: a shorter pause is not worth one, as most rises go on */
-    LEISURE = 3, /* a change is held against the headroom where that is more than the use, up to this many times */
-    CHANGE_SHARE = 25,     /* of the use: a smaller change below the peak does not show in a chart */
-    MOST_WAKE_TIMES = 256, /* for a job that writes one page of each MiB that it asks for */
+    STRIDE_SHARE = 6,       /* of the use, or of the headroom if that is less */
+    CHANGE_SHARE = 25,      /* of the use: a smaller change below the peak does not show in a chart */
+    MOST_WAKE_TIMES = 256,  /* for a job that writes one page of each MiB that it asks for */
     MOST_CPU_CREDIT_US = 10000,
     MOST_CPU_DEBT_US = 20000,
     TRACE_BYTES_PER_SECOND = 1000, /* before compression */
@@ -118,9 +118,10 @@ static double worth_of(const struct pacing *pacing, const struct gauge *gauge, u
 {
     if (unseen_bytes <= grain_of(gauge))
         return 0;
-    uint64_t whole_bytes = clamp_u64(headroom_of(gauge), gauge->bytes, LEISURE * gauge->bytes + SMALL_JOB_BYTES);
-    return fmin(
-        CHANGE_WORTH * part_of(unseen_bytes, whole_bytes) + risk_of(pacing, gauge, unseen_bytes, is_peak, cause), 1);
+    /* Far from a limit, a rise is followed in strides, since a short step of it can be inferred well. */
+    uint64_t stride_bytes = min_u64(max_u64(gauge->bytes, SMALL_JOB_BYTES), headroom_of(gauge)) / STRIDE_SHARE;
+    double change = part_of(unseen_bytes, gauge->bytes) * (is_peak ? part_of(unseen_bytes, stride_bytes) : 1);
+    return fmin(CHANGE_WORTH * change + risk_of(pacing, gauge, unseen_bytes, is_peak, cause), 1);
 }
 
 static bool has_rested(const struct pacing *pacing, double worth)
