@@ -121,6 +121,8 @@ struct options options_parse(int count, char **arguments)
             refuse("unknown option ", arguments[at], ". See memtrace --help.");
         }
     }
+    if (options.attached_pid && options.sample)
+        refuse("--sample does not go with --attach", "", ", which sees no allocations.");
     check_sizes(&options);
     if (options.attached_pid) /* a signal for a job that did not ask for one takes the option itself */
         unsetenv(ENV_SIGNAL);

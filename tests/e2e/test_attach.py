@@ -190,6 +190,7 @@ def test_what_cannot_be_attached_to(tmp_path):
             ([2**22 + 1], 1, "there is no process 4194305"),
             *(([text], 2, "is not one process id") for text in ("", "0", "-1", "python", "12 13", "9" * 30)),
             ([os.getpid(), "ls"], 2, "no command"),
+            ([os.getpid(), "--sample", "0"], 2, "sees no allocations"),
         ]
         for words, status, cause in cases:
             result = run(MEMTRACE, "--attach", *words, cwd=tmp_path)
