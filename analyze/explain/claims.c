@@ -237,7 +237,7 @@ static uint64_t put_newborn_first(struct weighing *weighing)
 }
 
 /* `rise_bytes` is the whole job's: a rise that has since been freed speaks against whatever did not grow in it.
- * So does the stretch's length, from 0 to 1. */
+ * So does the stretch's length, from 0 to 1, as far as there was room to grow. */
 static void weigh_stretch(struct weighing *weighing, uint64_t rise_bytes, double length)
 {
     double gained_bytes = 0, able_bytes = 0, requests = 0;
@@ -288,7 +288,9 @@ claim_list claims_to_step(const struct last_step *step, uint64_t step_bytes)
         if (i + 1 == step->count)
             take_out_drift(&weighing, &history[i]);
         const struct ledger *end = i < step->count ? &history[i] : &step->ledger;
-        uint64_t span_us = excess(end->time_us, i ? history[i - 1].time_us : 0);
+        uint64_t from_us = i ? history[i - 1].time_us : 0;
+        bool had_room = !step->full.snapshots || from_us < step->full.time_us;
+        uint64_t span_us = had_room ? excess(end->time_us, from_us) : 0;
         weigh_stretch(&weighing, i && i < step->count ? excess(end->bytes, history[i - 1].bytes) : 0,
                       part_of(span_us, span_us + step->ledger.time_us / LONG_STRETCH_SHARE));
     }

@@ -21,6 +21,7 @@ struct latest_block {
 struct last_step {
     struct ledger history[LAST_STEP_SNAPSHOTS]; /* the last snapshots, oldest first */
     size_t count;
+    struct mark full;           /* before a kill, as in struct kill */
     struct ledger ledger;       /* at the moment itself */
     struct table newest_blocks; /* then: a struct block_record for each share_key */
     struct table latest_by_pid; /* and a struct latest_block, of 1 MiB or more, for each pid's hash */

@@ -23,13 +23,13 @@ struct walker {
     uint64_t stalled_us; /* when a stall began that lasted until the kill; or 0 */
 };
 
-static void note_newest_blocks(const struct replay *replay, struct last_step *step)
+static void note_newest_blocks(const struct replay *replay, struct last_step *step, uint64_t until_us)
 {
     TABLE_FOR_EACH (struct live_block, block, &replay->blocks) {
         const struct image *image = replay_image(replay, block->record.process);
         struct holder share = image ? share_of_site(replay->catalog, block->record.site, image->pid)
                                     : (struct holder){.is_sampled = true};
-        if (share.is_sampled)
+        if (share.is_sampled || block->record.time_us > until_us)
             continue;
         struct block_record *known = table_at(&step->newest_blocks, share_key(&share));
         if (block->record.time_us >= known->time_us)
@@ -43,9 +43,11 @@ static void note_newest_blocks(const struct replay *replay, struct last_step *st
 static void arrive(struct walker *walker, enum stop stop)
 {
     struct ledger *ledger = &walker->last_steps[stop].ledger;
-    *ledger = ledger_from_snapshot(&walker->replay, true);
+    bool is_kill = stop >= STOP_FINAL && walker->report->outcome.kill;
+    uint64_t until_us = is_kill ? walker->marks[stop].time_us : UINT64_MAX;
+    *ledger = ledger_with_changes(&walker->replay, until_us);
     ledger->time_us = walker->marks[stop].time_us;
-    note_newest_blocks(&walker->replay, &walker->last_steps[stop]);
+    note_newest_blocks(&walker->replay, &walker->last_steps[stop], until_us);
     walker->last_steps[stop].writers = writers_of(&walker->replay);
     if (stop == STOP_FINAL)
         TABLE_FOR_EACH (struct image, image, &walker->replay.images)
@@ -83,13 +85,16 @@ static bool is_moment(struct walker *walker)
     return is_due || is_higher;
 }
 
-/* Hardly anything grows in a stall, so all of one is read as a single stretch, after the moments that led to it. */
+/* Hardly anything grows in a stall, or while a full job waits for the kernel to reclaim. So all of either is read as a
+ * single stretch, after the snapshots that led to it. */
 static bool leads_up_to(const struct walker *walker, size_t stop, bool is_at_moment)
 {
     uint64_t snapshots = walker->replay.snapshots, last = walker->marks[stop].snapshots;
     if (stop == STOP_FINAL && walker->stalled_us && snapshots < last)
         return is_at_moment && walker->replay.point.time_us <= walker->stalled_us;
-    return walker->marks[stop].records && snapshots <= last && snapshots + LAST_STEP_SNAPSHOTS > last;
+    uint64_t full = walker->last_steps[stop].full.snapshots, until = full ? full : last;
+    return walker->marks[stop].records &&
+           (snapshots == last || (snapshots <= until && snapshots + LAST_STEP_SNAPSHOTS > until));
 }
 
 static void take_snapshot(struct walker *walker)
@@ -99,7 +104,7 @@ static void take_snapshot(struct walker *walker)
         is_wanted |= leads_up_to(walker, stop, is_wanted_moment);
     if (!is_wanted)
         return;
-    struct ledger ledger = ledger_from_snapshot(&walker->replay, false);
+    struct ledger ledger = ledger_from_snapshot(&walker->replay);
     walker->summed_rows += walker->replay.row_count + walker->replay.images.count;
     if (is_wanted_moment)
         timeline_add(&walker->report->timeline, &ledger);
@@ -136,21 +141,21 @@ static void walk(struct walker *walker, struct reader *reader)
     }
 }
 
-static struct mark final_mark(const struct report *report)
+static void mark_kill(struct walker *walker, size_t stop, const struct kill *kill)
 {
-    if (report->outcome.kill)
-        return report->outcome.kill->mark;
-    return report->outcome.refused ? report->outcome.refused->refusal_mark : report->facts.end;
+    walker->marks[stop] = kill->mark;
+    walker->last_steps[stop].full = kill->full;
 }
 
-static void mark_later_kills(struct walker *walker)
+static void mark_kills(struct walker *walker)
 {
     const struct report *report = walker->report;
+    mark_kill(walker, STOP_FINAL, report->outcome.kill);
     size_t stop = STOP_LATER_KILLS;
     FOR_EACH (kill, &report->facts.kills)
         if (report_kill_is_at_limit(report) && kill > report->outcome.kill && kill->record.limit_hit &&
             stop < STOP_COUNT)
-            walker->marks[stop++] = kill->mark;
+            mark_kill(walker, stop++, kill);
 }
 
 static void choose_crossing_and_focus(struct walker *walker)
@@ -201,8 +206,10 @@ static void read_once(struct report *report, struct reader *reader, struct catal
     walker->replay = replay_new(catalog, &report->limit);
     walker->replay.splits = &report->splits;
     walker->marks[STOP_PEAK] = report->usage.peak_mark;
-    walker->marks[STOP_FINAL] = final_mark(report);
-    mark_later_kills(walker);
+    if (report->outcome.kill)
+        mark_kills(walker);
+    else
+        walker->marks[STOP_FINAL] = report->outcome.refused ? report->outcome.refused->refusal_mark : report->facts.end;
     struct stall stall = stall_find(&report->facts, &report->limit, &report->usage);
     walker->stalled_us = stall.is_lasting && report->outcome.kill ? stall.from_us : 0;
     if (report->usage.is_over_limit && limit_is_unenforced(&report->limit))
@@ -258,7 +265,7 @@ struct ledger moment_read(const struct report *report, struct reader *reader, st
     reader_rewind(reader);
     for (const struct record *record; reader_count(reader) < mark.records && (record = reader_next(reader));)
         replay_take(&replay, record);
-    struct ledger ledger = ledger_from_snapshot(&replay, false);
+    struct ledger ledger = ledger_from_snapshot(&replay);
     replay_free(&replay);
     return ledger;
 }

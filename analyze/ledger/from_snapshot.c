@@ -263,11 +263,11 @@ static struct change net_change(struct change change)
     return change;
 }
 
-static void apply_changes(struct ledger *ledger, const struct replay *replay)
+static void apply_changes(struct ledger *ledger, const struct replay *replay, uint64_t until_us)
 {
-    struct table releases = TABLE_OF(struct change);
+    struct table changes = replay_changes_until(replay, until_us), releases = TABLE_OF(struct change);
     size_t measured_count = ledger->shares.count;
-    TABLE_FOR_EACH (struct change, gross, &replay->changes) {
+    TABLE_FOR_EACH (struct change, gross, &changes) {
         struct change change = net_change(*gross);
         const struct image *image = replay_image(replay, change.image);
         if (!image || !is_counted(replay, image))
@@ -289,10 +289,11 @@ static void apply_changes(struct ledger *ledger, const struct replay *replay)
             table_remove(&releases, change);
         }
     }
+    table_free(&changes);
     table_free(&releases);
 }
 
-struct ledger ledger_from_snapshot(const struct replay *replay, bool with_changes)
+static struct ledger unsettled_ledger(const struct replay *replay, bool with_lines)
 {
     const struct point *point = &replay->point;
     struct ledger ledger = {point->time_us,
@@ -306,7 +307,7 @@ struct ledger ledger_from_snapshot(const struct replay *replay, bool with_change
     TABLE_FOR_EACH (struct image, image, &replay->images) {
         if (is_counted(replay, image)) {
             add_views(&views, &ledger, replay, image);
-            add_activity(&ledger, replay, image, with_changes);
+            add_activity(&ledger, replay, image, with_lines);
             page_table_bytes += image->usage.page_table_bytes;
         }
     }
@@ -321,8 +322,20 @@ struct ledger ledger_from_snapshot(const struct replay *replay, bool with_change
         add_kernel(&ledger.shares, replay, page_table_bytes);
     driver_pages_fit(&ledger);
     discount_lazily_freed(&ledger);
-    if (with_changes)
-        apply_changes(&ledger, replay);
+    return ledger;
+}
+
+struct ledger ledger_from_snapshot(const struct replay *replay)
+{
+    struct ledger ledger = unsettled_ledger(replay, false);
+    ledger_settle(&ledger);
+    return ledger;
+}
+
+struct ledger ledger_with_changes(const struct replay *replay, uint64_t until_us)
+{
+    struct ledger ledger = unsettled_ledger(replay, true);
+    apply_changes(&ledger, replay, until_us);
     ledger_settle(&ledger);
     return ledger;
 }

@@ -4,6 +4,8 @@
 #include "ledger/ledger.h"
 #include "ledger/replay.h"
 
-/* The ledger at the last snapshot, less the processes that have ended since. With `with_changes`, blocks that came or
- * went since are taken in too; a new one has nothing resident yet. The ledger is settled. */
-struct ledger ledger_from_snapshot(const struct replay *replay, bool with_changes);
+/* The ledger at the last snapshot, less the processes that have ended since. It is settled. */
+struct ledger ledger_from_snapshot(const struct replay *replay);
+
+/* The same with the blocks that went since, and those that came until `until_us`. These have nothing resident yet. */
+struct ledger ledger_with_changes(const struct replay *replay, uint64_t until_us);

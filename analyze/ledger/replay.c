@@ -224,12 +224,27 @@ static void take_holding(struct replay *replay, const struct record *record)
     replay->row_count += image->holdings.count;
 }
 
-static struct change *change_of(struct replay *replay, const struct block_record *block)
+static struct change *change_of(struct table *changes, const struct block_record *block)
 {
-    struct change *change = table_at(&replay->changes, hash_pair(block->process, block->site) | 1);
+    struct change *change = table_at(changes, hash_pair(block->process, block->site) | 1);
     change->image = block->process;
     change->site = block->site;
     return change;
+}
+
+struct table replay_changes_until(const struct replay *replay, uint64_t time_us)
+{
+    struct table changes = TABLE_OF(struct change);
+    TABLE_FOR_EACH (struct change, change, &replay->changes)
+        *(struct change *)table_at(&changes, table_key(change)) = *change;
+    TABLE_FOR_EACH (struct live_block, block, &replay->blocks) {
+        if (block->snapshots == replay->snapshots && block->record.time_us > time_us) {
+            struct change *change = change_of(&changes, &block->record);
+            change->added_bytes -= block->record.size;
+            change->added_blocks--;
+        }
+    }
+    return changes;
 }
 
 /* A process's blocks go with it, and get no release. */
@@ -257,7 +272,7 @@ static void add_block(struct replay *replay, const struct record *record)
     block.site = counts_as ? counts_as : block.site;
     *(struct live_block *)table_at(&replay->blocks, block.id) = (struct live_block){block, replay->snapshots};
     replay->newest_block = block.id;
-    struct change *change = change_of(replay, &block);
+    struct change *change = change_of(&replay->changes, &block);
     change->added_bytes += block.size;
     change->added_blocks++;
     change->is_resized = block.is_resized;
@@ -270,7 +285,7 @@ static void release_block(struct replay *replay, const struct record *record)
     struct live_block *block = table_find(&replay->blocks, release.id);
     if (!block)
         return;
-    struct change *change = change_of(replay, &block->record);
+    struct change *change = change_of(&replay->changes, &block->record);
     if (block->snapshots == replay->snapshots) {
         change->added_bytes -= block->record.size;
         change->added_blocks--;
@@ -290,7 +305,7 @@ static void keep_unmeasured_block(struct replay *replay)
     if (!image || table_find(&image->holdings, holding_key(block->record.site, image->id)))
         return;
     block->snapshots = replay->snapshots;
-    struct change *change = change_of(replay, &block->record);
+    struct change *change = change_of(&replay->changes, &block->record);
     change->added_bytes = block->record.size;
     change->added_blocks = 1;
 }

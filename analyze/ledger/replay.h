@@ -69,6 +69,9 @@ bool replay_take(struct replay *replay, const struct record *record);
  * block, give the main_key of its stack: a look at the thread that allocated it cannot know better than that stack. */
 struct running_line replay_running_line(const struct replay *replay, const struct image *image, uint64_t main_key);
 
+/* A copy of `changes`, without the blocks that were asked for after this time. The caller frees it. */
+struct table replay_changes_until(const struct replay *replay, uint64_t time_us);
+
 /* NULL if none are known. */
 const struct portions *replay_portions(const struct image *image, const struct holding_record *holding);
 

@@ -108,9 +108,11 @@ static void find_kills(struct facts *facts, struct outcome *outcome)
     FOR_EACH (kill, &facts->kills) {
         struct process *victim = NULL;
         bool any = false;
+        uint64_t reaped_us = UINT64_MAX;
         for (uint64_t n = 0;
              n < kill->record.kills && searches++ < most_searches && (victim = find_victim(facts, kill)); n++) {
             any = victim->is_victim = true;
+            reaped_us = victim->waited_us ? min_u64(reaped_us, victim->waited_us) : reaped_us;
             outcome->victim_count += process_is_of_job(victim);
             if (!process_is_of_job(victim) && !outcome->outside_victim)
                 outcome->outside_victim = victim;
@@ -119,6 +121,8 @@ static void find_kills(struct facts *facts, struct outcome *outcome)
                 outcome->victim = victim;
             }
         }
+        /* The recorder may itself be held up at the limit, while the victim's parent goes on to its next command. */
+        kill->mark.time_us = min_u64(kill->mark.time_us, max_u64(reaped_us, kill->reading.time_us));
         if (!any && !nameless && searches++ < most_searches && has_cgroup_to_itself(facts, kill))
             nameless = kill;
     }

@@ -9,6 +9,7 @@
 #define MOST_KEPT_BYTES (128 * MIB)
 #define LONGEST_WAIT_US (500 * MILLISECOND_US) /* of a process, for the snapshot after its refusal */
 #define HANDLING_US SECOND_US                  /* how long the handling of an error goes on allocating */
+#define CHARGE_BATCH_BYTES (256 * KIB)         /* the kernel's count moves by this much */
 
 enum { STILL_HELD_PERCENT = 90 }; /* with less of its memory left, a refused process has begun to clear up */
 
@@ -26,7 +27,7 @@ struct gatherer {
     struct facts *facts;
     struct catalog *catalog;
     struct process_table processes;
-    struct mark here;
+    struct mark here, full;
     struct limit_record cgroup;
     struct reading_record reading;
     uint64_t least_headroom_bytes;
@@ -67,6 +68,11 @@ static void take_reading(struct gatherer *gatherer, const struct record *record)
 static void take_snapshot(struct gatherer *gatherer)
 {
     gatherer->here.snapshots++;
+    uint64_t limit_bytes = gatherer->cgroup.limit_bytes;
+    if (!limit_bytes || excess(limit_bytes, gatherer->reading.used_bytes) >= CHARGE_BATCH_BYTES)
+        gatherer->full = (struct mark){0};
+    else if (!gatherer->full.snapshots)
+        gatherer->full = (struct mark){gatherer->reading.time_us, gatherer->here.records, gatherer->here.snapshots};
     struct process *process = process_table_find(&gatherer->processes, gatherer->refusing_image);
     bool is_prompt = process && gatherer->here.time_us - process->refusal_mark.time_us < LONGEST_WAIT_US;
     if (is_prompt && !process->has_ended &&
@@ -149,6 +155,7 @@ static void suspect_kill(struct gatherer *gatherer, const struct note_record *no
                                   .mark = gatherer->here,
                                   .cgroup = gatherer->cgroup,
                                   .reading = gatherer->reading,
+                                  .full = gatherer->full,
                                   .suspect = note->process});
 }
 
@@ -222,7 +229,7 @@ static void take_note(struct gatherer *gatherer, const struct record *record)
 
 static void take_kill(struct gatherer *gatherer, const struct record *record)
 {
-    struct kill kill = {.cgroup = gatherer->cgroup, .reading = gatherer->reading};
+    struct kill kill = {.cgroup = gatherer->cgroup, .reading = gatherer->reading, .full = gatherer->full};
     record_unpack(record, &kill.record);
     pass_time(gatherer, kill.record.time_us);
     kill.mark = gatherer->here;

@@ -16,6 +16,7 @@ struct kill {
     struct mark mark;
     struct limit_record cgroup;    /* the one in force */
     struct reading_record reading; /* the last before it */
+    struct mark full;              /* the snapshot since which the job had no room left; or zeroes */
     uint64_t suspect;              /* where kills are not counted, the image that ended at the limit; else 0 */
 };
 

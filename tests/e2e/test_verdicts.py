@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.forge import Forge
+from support.forge import NOTE_DYING, Forge
 from support.paths import MEMTRACE
 from support.runs import MIB, after_mounting, limited, need_disk, report_json, run, run_logged
 
@@ -177,6 +177,31 @@ def test_what_grew_into_a_long_stall_crossed_the_limit(read):
         forge.snapshot(second, {"remember": (252, 260, 1000), "log": (3 + second / 4000, 3 + second / 4000, 9)})
     report = read(forge.kill())
     assert report.crossed("remember") and "stalled" in report.findings
+
+
+@pytest.mark.parametrize("waits", [1, 3, 30])
+def test_what_filled_the_limit_crossed_it_however_long_the_kill_took(read, waits):
+    forge = Forge()
+    for step in range(1, 11):
+        forge.snapshot(step / 100, {"table": 6, "remember": (25 * step, 25 * step, 100 * step)})
+    for wait in range(1, waits + 1):
+        forge.snapshot(0.1 + wait / 20, {"table": 6, "remember": (250, 250, 1000)})
+    forge.time_us += 250_000
+    report = read(forge.kill())
+    assert report.crossed("remember") and not report["crossing"]["inferred"]
+
+
+@pytest.mark.parametrize(("waited", "culprit"), [(1.1, "report"), (1.3, "next_table")])
+def test_what_began_after_the_victim_was_reaped_did_not_kill_it(read, waited, culprit):
+    forge = Forge().snapshot(0.9, {"table": 225}).snapshot(1, {"table": 225, "report": (5, 40, 1)})
+    forge.record("process", id=2, pid=101, time_us=1_200_000, flags=1, command="python next.py")
+    forge.record("block", id=1, process=2, time_us=1_200_000, site=forge.site("next_table"), size=100 * MIB)
+    forge.time_us = 1_300_000
+    forge.record("note", process=1, code=NOTE_DYING)
+    forge.record("status", process=1, signal=9, waited_us=int(waited * 1e6))
+    report = read(forge.record("kill", kills=1, limit_hit=1).record("end", process=1, kind=2))
+    assert report.crossed(culprit)
+    assert bool(report.holders("next_table")) == (culprit == "next_table")
 
 
 def test_a_job_that_stalled_and_still_completed(read):

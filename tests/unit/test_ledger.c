@@ -42,7 +42,7 @@ static struct ledger ledger_of(const struct row *rows, size_t count, uint64_t us
     if (late_mib)
         take(&replay, RECORD_BLOCK,
              &(struct block_record){.id = 1, .process = PARENT, .site = BLOCKS, .size = late_mib * MIB});
-    struct ledger ledger = ledger_from_snapshot(&replay, true);
+    struct ledger ledger = ledger_with_changes(&replay, UINT64_MAX);
     replay_free(&replay);
     catalog_free(&catalog);
     return ledger;
