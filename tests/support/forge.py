@@ -70,7 +70,7 @@ class Forge:
         self, limit=256, command="python job.py", job=None, host="node1", start=1_800_000_000, user="", **cgroup
     ):
         self.data = bytearray(b"MEMTRACE\1")
-        self.time_us = 0
+        self.time_us = self.latest_us = 0
         self.sites = {}
         self.record(
             "header", start_unix_us=int(start * 1e6), sample_bytes=512 << 10, page_bytes=4096,
@@ -86,7 +86,7 @@ class Forge:
     def record(self, name, /, **values):
         numbers, strings = (part.split() for part in FIELDS[name].split("|"))
         assert set(values) <= {*numbers, *strings}, values
-        values.setdefault("time_us", self.time_us)
+        self.latest_us = max(self.latest_us, values.setdefault("time_us", self.time_us))
         self.data += encode(
             list(FIELDS).index(name) + 1,
             [values.get(field, 0) for field in numbers],
@@ -127,7 +127,7 @@ class Forge:
         return self.record("end", process=1, kind=2 if signal else 1, exit_code=code)
 
     def kill(self, limit_hit=1, kernel_limit_hit=0):
-        self.time_us += 1000
+        self.time_us = max(self.time_us, self.latest_us) + 1000
         self.record("note", process=1, code=NOTE_DYING)
         return self.record("kill", kills=1, limit_hit=limit_hit, kernel_limit_hit=kernel_limit_hit).exit(signal=9)
 

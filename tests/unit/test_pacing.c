@@ -84,6 +84,8 @@ TEST(a_request_that_may_be_the_last_is_owed_one_snapshot_beyond_the_budgets)
     pacing_finish_poll(&pacing, 60 * MILLISECOND_US, true, POLL_URGENT);
     pacing_observe(&pacing, 2 * SECOND_US, (uint64_t[GAUGE_COUNT]){800 * MIB});
     assert_false(pacing_wants_snapshot(&pacing, POLL_URGENT));
+    pacing_note_kill(&pacing);
+    assert_true(pacing_wants_snapshot(&pacing, POLL_URGENT));
 }
 
 int main(void)

@@ -66,6 +66,7 @@ void monitor_check_kills(struct monitor *monitor)
         return;
     kill.time_us = monitor->kill_us = trace_now_us(monitor->trace);
     monitor->kills += kill.kills;
+    pacing_note_kill(&monitor->pacing);
     if (monitor->on_kill)
         monitor->on_kill(monitor->on_kill_context);
     PROCESS_FOR_EACH (process, monitor->processes) {

@@ -176,6 +176,11 @@ void pacing_note_snapshot(struct pacing *pacing)
     }
 }
 
+void pacing_note_kill(struct pacing *pacing)
+{
+    pacing->cpu_credit_us = MOST_CPU_CREDIT_US;
+}
+
 bool pacing_is_above_snapshots(const struct pacing *pacing)
 {
     bool is_above = false;

@@ -51,6 +51,9 @@ void pacing_observe(struct pacing *pacing, uint64_t now_us, const uint64_t bytes
 bool pacing_wants_snapshot(const struct pacing *pacing, enum poll_cause cause);
 void pacing_note_snapshot(struct pacing *pacing);
 
+/* The way up to a kill uses up the budget of time, and what the job runs next may be killed too. This renews it. */
+void pacing_note_kill(struct pacing *pacing);
+
 /* Whether a peak of the last second is well above every snapshot, and whether the last reading set a peak. */
 bool pacing_is_above_snapshots(const struct pacing *pacing);
 bool pacing_is_at_new_peak(const struct pacing *pacing);
