@@ -186,17 +186,18 @@ const struct holder *growth_beside_crossing(const struct report *report)
     return is_beside || is_only_lead ? row : NULL;
 }
 
-const struct thread *crossing_bystander(const struct report *report)
+const struct thread *bystander_of(const struct report *report)
 {
     const struct crossing *crossing = &report->crossing;
-    const struct frame *line = holder_python_line(&crossing->holder);
+    const struct holder *growing = growth_beside_crossing(report), *holder = growing ? growing : &crossing->holder;
+    const struct stack *writer = growing ? report->growth_written_by : crossing->written_by;
+    const struct frame *line = holder_python_line(holder);
     const struct thread *best = NULL;
-    if (!crossing->is_found || crossing->is_refusal || other_writer(&crossing->holder, crossing->written_by) ||
-        written_in_source(&crossing->holder, crossing->written_by).stack || growth_beside_crossing(report) ||
-        (!line && crossing->holder.stack && frame_is_own(crossing->holder.stack->lead)))
+    if (!crossing->is_found || crossing->is_refusal || other_writer(holder, writer) ||
+        written_in_source(holder, writer).stack || (!line && holder->stack && frame_is_own(holder->stack->lead)))
         return NULL;
     FOR_EACH (thread, &report->executing) {
-        if (thread->pid != crossing->share.pid || !frame_is_own(thread->stack->lead))
+        if (thread->pid != (growing ? growing->pid : crossing->share.pid) || !frame_is_own(thread->stack->lead))
             continue;
         if (line && thread_frame_at(thread, line))
             return NULL;

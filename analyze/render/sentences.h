@@ -26,9 +26,9 @@ const struct frame *other_writer(const struct holder *holder, const struct stack
 /* The row that was growing, where another one crossed the limit and so was only the last straw; else NULL. */
 const struct holder *growth_beside_crossing(const struct report *report);
 
-/* Where neither is known: a thread of the crossing's process which was last seen in other code of the user's; or NULL.
- */
-const struct thread *crossing_bystander(const struct report *report);
+/* For that row, or else for the crossing, where nothing shows what filled it: a thread of its process which was last
+ * seen in other code of the user's; or NULL. */
+const struct thread *bystander_of(const struct report *report);
 
 /* "Who held the memory", and when. */
 const char *holders_heading(const struct report *report);

@@ -6,11 +6,13 @@ import textwrap
 
 import pytest
 
+from support.forge import Forge
 from support.paths import MEMTRACE
 from support.runs import MIB, limited, report_json, report_text, run
 from support.writers import need_sampling
 
 PYTHON = "/usr/bin/python3"
+THREAD_SLEEPING = 3
 
 
 @pytest.fixture
@@ -62,6 +64,17 @@ def test_a_line_that_only_sleeps_is_not_blamed(script):
     """)
     assert job.report.crossed("decode") and job.report.held("job.py:3") == 0, job.text
     assert "last seen asleep in" in job.text and "decode grew" in job.report.findings["steady-growth"]
+
+
+def test_what_grew_beside_the_crossing_is_shown_with_the_line_that_ran_meanwhile(tmp_path):
+    forge = Forge()
+    forge.site("receive", file="/usr/lib/python3.11/multiprocessing/connection.py")
+    for step in range(1, 41):
+        forge.record("executing", process=1, thread=100, stack=forge.site("consume"), state=THREAD_SLEEPING)
+        forge.snapshot(step, {"receive": (6.2 * step, 6.2 * step, 100 * step)})
+    forge.record("block", id=1, time_us=41_000_000, process=1, site=forge.site("straw"), size=10 * MIB)
+    text = " ".join(report_text(forge.kill().save(tmp_path / "trace")).split())
+    assert re.search(r"crossed the limit \S+ straw .* kept growing \S+ receive .* asleep in \S+ consume", text), text
 
 
 def test_a_loop_that_fills_a_pool_is_steady_growth(script):

@@ -87,7 +87,11 @@ static void print_crossing(struct terminal *terminal, const struct report *repor
     terminal_paragraph(terminal, STYLE_PLAIN, INDENT,
                        call ? intern_format("In %s. %s", call, crossing_sentence(report)) : crossing_sentence(report));
     print_writer(terminal, holder, report->crossing.written_by, full_stacks);
-    const struct thread *bystander = crossing_bystander(report);
+}
+
+static void print_bystander(struct terminal *terminal, const struct report *report, bool full_stacks)
+{
+    const struct thread *bystander = bystander_of(report);
     if (bystander) {
         terminal_paragraph(terminal, STYLE_PLAIN, INDENT,
                            bystander->activity == THREAD_SLEEPING ? "Your code was last seen asleep in"
@@ -145,6 +149,7 @@ void render_text(struct terminal *terminal, const struct job *job, struct text_o
     print_findings(terminal, findings, "Read this first", FINDING_RANK_VERDICT, FINDING_RANK_SETUP);
     print_crossing(terminal, report, options.full_stacks);
     print_growth(terminal, report, options.full_stacks);
+    print_bystander(terminal, report, options.full_stacks);
     terminal_end_line(terminal);
     render_holders(terminal, report, options.top, options.full_stacks);
     print_findings(terminal, findings, "What to do", FINDING_RANK_CAUSE, FINDING_RANK_CAUSE);
