@@ -236,6 +236,16 @@ static uint64_t put_newborn_first(struct weighing *weighing)
     return earlier_bytes;
 }
 
+/* Whether it asks as it grows, and so needs no room: block after block, or for one block that was enlarged until the
+ * job was full. */
+static bool goes_on(const struct weighing *weighing, size_t index)
+{
+    const struct holder *share = &weighing->shares->items[index];
+    const struct block_record *block = table_find(&weighing->step->newest_blocks, share_key(share));
+    return weighing->states[index].asked_bytes &&
+           (share->blocks >= RUN_OF_BLOCKS || (block && block->is_resized && weighing->step->full.snapshots));
+}
+
 /* `rise_bytes` is the whole job's: a rise that has since been freed speaks against whatever did not grow in it.
  * So does the stretch's length, from 0 to 1, as far as there was room to grow. */
 static void weigh_stretch(struct weighing *weighing, uint64_t rise_bytes, double length)
@@ -249,10 +259,8 @@ static void weigh_stretch(struct weighing *weighing, uint64_t rise_bytes, double
     gained_bytes = fmax(gained_bytes, (double)excess(rise_bytes, earlier_bytes));
     for (size_t i = 0; i < weighing->shares->count; i++) {
         const struct holder *share = &weighing->shares->items[i];
-        const struct state *state = &weighing->states[i];
-        bool goes_on = state->asked_bytes && share->blocks >= RUN_OF_BLOCKS;
-        double bytes =
-            telling_bytes(share, state->gained_bytes) * (goes_on ? 1 : room_for_step(share, weighing->step_bytes));
+        double bytes = telling_bytes(share, weighing->states[i].gained_bytes) *
+                       (goes_on(weighing, i) ? 1 : room_for_step(share, weighing->step_bytes));
         add_sign(weighing, i, bytes / (gained_bytes + NOISE_BYTES), true);
         able_bytes += bytes;
     }

@@ -191,6 +191,19 @@ def test_what_filled_the_limit_crossed_it_however_long_the_kill_took(read, waits
     assert report.crossed("remember") and not report["crossing"]["inferred"]
 
 
+@pytest.mark.parametrize(("last_mib", "has_crossed"), [(250, True), (200, False)])
+def test_a_block_that_was_enlarged_until_the_job_was_full_needs_no_room(read, last_mib, has_crossed):
+    forge = Forge()
+    for step in range(1, 11):
+        size = step * last_mib // 10
+        if step > 1:
+            forge.record("release", id=step - 1)
+        forge.record("block", id=step, process=1, site=forge.site("append"), size=size * MIB, is_resized=int(step > 1))
+        forge.snapshot(step / 100, {"table": 6, "append": size})
+    report = read(forge.kill())
+    assert (bool(report.crossed("append")) and not report["crossing"]["inferred"]) == has_crossed
+
+
 @pytest.mark.parametrize(("waited", "culprit"), [(1.1, "report"), (1.3, "next_table")])
 def test_what_began_after_the_victim_was_reaped_did_not_kill_it(read, waited, culprit):
     forge = Forge().snapshot(0.9, {"table": 225}).snapshot(1, {"table": 225, "report": (5, 40, 1)})
