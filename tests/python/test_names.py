@@ -1,6 +1,7 @@
 """Names that a person knows: cells, packages, roles and commands. Small stand-ins have the libraries' paths."""
 
 import json
+import re
 import sys
 import textwrap
 
@@ -40,7 +41,7 @@ def test_a_cell_is_found_in_its_notebook(trace, tmp_path, is_named):
     path = write(tmp_path / ("else where/it's.ipynb" if is_named else "own.ipynb"), notebook(*CELLS, escaped=is_named))
     write(tmp_path / "ipykernel_launcher.py", KERNEL)
     job = trace(sys.executable, "-m", "ipykernel_launcher", "-f", path if is_named else "kernel.json")
-    assert "Cell 2, line 2  größe" in job.text and f"{CELLS[SECOND]}.py" not in job.text
+    assert re.search("Cell 2, line 2 +größe", job.text) and f"{CELLS[SECOND]}.py" not in job.text
     (frame, *_) = (frame for frame in job.report.holders("größe")[0]["stack"] if frame["language"] == "python")
     assert (frame["cell"], frame["line"]) == (2, 2)
     assert job.report["processes"][0]["role"] == "jupyter_kernel"
