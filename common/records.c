@@ -35,7 +35,7 @@ static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
     [RECORD_HOLDING] = {"holding",
                         "process site origin private_bytes shared_bytes requested_bytes blocks orphaned_bytes",
                         NUMBERS_ONLY(holding_record)},
-    [RECORD_SNAPSHOT] = {"snapshot", "time_us", NUMBERS_ONLY(snapshot_record)},
+    [RECORD_SNAPSHOT] = {"snapshot", "time_us user_us", NUMBERS_ONLY(snapshot_record)},
     [RECORD_BLOCK] = {"block", "id time_us process site size is_resized", NUMBERS_ONLY(block_record)},
     [RECORD_RELEASE] = {"release", "id time_us", NUMBERS_ONLY(release_record)},
     [RECORD_CALLS] = {"calls", "process time_us", 2, 0},

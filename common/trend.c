@@ -1,5 +1,7 @@
 #include "memtrace/trend.h"
 
+#define LEAST_USER_US (100 * MILLISECOND_US) /* the kernel counts it in ticks of 10 ms */
+
 enum {
     PARTS = 3,
     LEAST_PART_SHARE = 6, /* each gains one part in this many: half of what an even rise gives it */
@@ -18,20 +20,30 @@ static uint64_t reached_us(const struct sample *samples, size_t count, uint64_t 
     return samples[i].time_us;
 }
 
-/* The ceiling's gain if it is even, and else 0. */
-static uint64_t even_gain(const struct sample *samples, size_t count)
+enum clock { CLOCK_WALL, CLOCK_USER };
+
+static uint64_t time_on(enum clock clock, const struct sample *sample)
 {
-    uint64_t span_us = samples[count - 1].time_us - samples->time_us, ceiling = samples->bytes, least = UINT64_MAX;
+    return clock == CLOCK_USER ? sample->user_us : sample->time_us;
+}
+
+/* The ceiling's gain if it is even, and else 0. */
+static uint64_t even_gain(const struct sample *samples, size_t count, enum clock clock)
+{
+    uint64_t span_us = time_on(clock, &samples[count - 1]) - time_on(clock, samples);
+    if (clock == CLOCK_USER && span_us < LEAST_USER_US)
+        return 0;
+    uint64_t ceiling = samples->bytes, least = UINT64_MAX;
     uint64_t before = ceiling;
     size_t i = 0;
     for (uint64_t part = 1; part <= PARTS; part++) {
-        uint64_t end_us = samples->time_us + scale(span_us, part, PARTS);
-        for (; i < count && samples[i].time_us <= end_us; i++)
+        uint64_t end_us = time_on(clock, samples) + scale(span_us, part, PARTS);
+        for (; i < count && time_on(clock, &samples[i]) <= end_us; i++)
             ceiling = max_u64(ceiling, samples[i].bytes);
         uint64_t level = ceiling;
         if (i && i < count) /* between two samples, a rise is taken to be even */
-            level += scale(excess(samples[i].bytes, ceiling), end_us - samples[i - 1].time_us,
-                           samples[i].time_us - samples[i - 1].time_us);
+            level += scale(excess(samples[i].bytes, ceiling), end_us - time_on(clock, &samples[i - 1]),
+                           time_on(clock, &samples[i]) - time_on(clock, &samples[i - 1]));
         least = min_u64(least, level - before);
         before = level;
     }
@@ -57,7 +69,8 @@ struct trend trend_of(const struct sample *samples, size_t count)
     for (size_t first = 0; first + LEAST_STEPS < count; first += count / MOST_STARTS + 1) {
         if (first && samples[first].bytes < samples[first - 1].bytes) /* from a trough, a cycle would count as gain */
             continue;
-        uint64_t gained_bytes = even_gain(samples + first, count - first);
+        uint64_t gained_bytes = even_gain(samples + first, count - first, CLOCK_WALL);
+        gained_bytes = gained_bytes ? gained_bytes : even_gain(samples + first, count - first, CLOCK_USER);
         /* A later start that loses next to nothing leaves out the time before the rise. */
         if (gained_bytes && gained_bytes >= best.gained_bytes - best.gained_bytes / LEVELS / LEVELS &&
             goes_on(samples + first, count - first, gained_bytes))

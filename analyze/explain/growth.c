@@ -52,7 +52,8 @@ static bool find_midway(const struct usage_series *usage, const struct sample *f
              early_bytes = excess(usage_at(usage, middle_us), base_bytes);
     if (!early_bytes || early_bytes >= rise_bytes || gained_bytes <= percent_of(rise_bytes, MOST_PERCENT))
         return false;
-    *midway = (struct sample){middle_us, from->bytes + scale(gained_bytes, early_bytes, rise_bytes)};
+    *midway = (struct sample){middle_us, from->bytes + scale(gained_bytes, early_bytes, rise_bytes),
+                              from->user_us + (to->user_us - from->user_us) / 2};
     return true;
 }
 
@@ -327,7 +328,7 @@ static struct growth read_watched_rows_as_one(struct track *track)
     const struct timeline *timeline = track->search->timeline;
     const struct moment *moments = timeline->moments.items;
     for (size_t i = 0; i <= track->last; i++) {
-        track->samples[i] = (struct sample){moments[i].time_us, 0};
+        track->samples[i] = (struct sample){moments[i].time_us, 0, moments[i].user_us};
         FOR_EACH (entry, &moments[i].entries)
             track->samples[i].bytes +=
                 timeline->rows.items[entry->row].subject == SUBJECT_WATCHED ? entry->resident_bytes : 0;
@@ -371,7 +372,7 @@ struct growth growth_find(const struct growth_search *search)
         track.row = &timeline->rows.items[entry->row];
         for (size_t i = 0; i < count; i++) {
             track.entries[i] = moment_entry(&moments[i], entry->row);
-            track.samples[i] = (struct sample){moments[i].time_us, track.entries[i].largest_bytes};
+            track.samples[i] = (struct sample){moments[i].time_us, track.entries[i].largest_bytes, moments[i].user_us};
         }
         track.trend = follow_row(&track);
         enum growth_reading reading = read_track(&track);
@@ -395,7 +396,7 @@ uint64_t growth_present_rate(const struct usage_series *usage)
 {
     struct sample *samples = allocate_zeroed(usage->points.count + 1, sizeof *samples);
     FOR_EACH (point, &usage->points)
-        samples[point - usage->points.items] = (struct sample){point->time_us, point->used_bytes};
+        samples[point - usage->points.items] = (struct sample){point->time_us, .bytes = point->used_bytes};
     struct trend trend = trend_of(samples, usage->points.count);
     free(samples);
     return trend.gained_bytes > percent_of(usage->last.used_bytes, NOISE_PERCENT) + MIB ? trend.bytes_per_second : 0;

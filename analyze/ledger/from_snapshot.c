@@ -298,6 +298,7 @@ static struct ledger unsettled_ledger(const struct replay *replay, bool with_lin
     const struct point *point = &replay->point;
     struct ledger ledger = {point->time_us,
                             point->used_bytes,
+                            .user_us = replay->user_us,
                             .drift_bytes = replay->drift_bytes,
                             .cache_bytes = point->cache_bytes,
                             .swap_bytes = point->swap_bytes,

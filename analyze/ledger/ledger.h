@@ -25,6 +25,7 @@ struct ledger {
     holder_list holders; /* one for each kind and stack, with those that lack a line under the one that was running */
     holder_list rows;    /* holders that differ only below or above their lead frame are one row */
     int64_t unexplained_bytes;
+    uint64_t user_us;                      /* CPU time of the job's own code so far */
     uint64_t drift_bytes;                  /* how much use rose while the holders were being measured */
     uint64_t cache_bytes, swap_bytes;      /* beside `bytes`, not part of them */
     VECTOR(struct share_portion) portions; /* oldest first */

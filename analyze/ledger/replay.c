@@ -310,8 +310,11 @@ static void keep_unmeasured_block(struct replay *replay)
     change->added_blocks = 1;
 }
 
-static void take_snapshot(struct replay *replay)
+static void take_snapshot(struct replay *replay, const struct record *record)
 {
+    struct snapshot_record snapshot;
+    record_unpack(record, &snapshot);
+    replay->user_us = max_u64(replay->user_us, snapshot.user_us);
     replay->snapshots++;
     replay->drift_bytes = replay->recent_bytes[0] ? excess(replay->recent_bytes[1], replay->recent_bytes[0]) : 0;
     replay->recent_bytes[0] = replay->recent_bytes[1] = 0;
@@ -358,7 +361,7 @@ bool replay_take(struct replay *replay, const struct record *record)
         release_block(replay, record);
         break;
     case RECORD_SNAPSHOT:
-        take_snapshot(replay);
+        take_snapshot(replay, record);
         break;
     default:
         break;

@@ -53,7 +53,7 @@ struct replay {
     uint64_t recent_bytes[2];
 
     /* At the last snapshot. */
-    uint64_t drift_bytes;
+    uint64_t drift_bytes, user_us;
     struct point point;
     struct reading_record reading;
     bool is_of_cgroup;

@@ -31,7 +31,7 @@ static uint64_t call_since_us(const struct ledger *ledger, const struct holder *
 
 void timeline_add(struct timeline *timeline, const struct ledger *ledger)
 {
-    struct moment moment = {ledger->time_us, ledger->bytes, ledger->cache_bytes, .threads = 0};
+    struct moment moment = {ledger->time_us, ledger->bytes, ledger->cache_bytes, ledger->user_us, .threads = 0};
     FOR_EACH (row, &ledger->rows) {
         moment.threads += row->kind == KIND_THREAD_STACKS ? row->blocks : 0;
         bool is_shared = row->kind == KIND_SHARED_MEMORY;

@@ -14,6 +14,7 @@ struct timeline_entry {
 
 struct moment {
     uint64_t time_us, used_bytes, cache_bytes;
+    uint64_t user_us;                      /* as in the ledger */
     uint64_t threads;                      /* in the whole job */
     const struct stack *running;           /* the thread with the most telling line; NULL if none was seen */
     VECTOR(struct timeline_entry) entries; /* largest first */

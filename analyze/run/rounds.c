@@ -173,7 +173,7 @@ static void measure_gain(struct rounds_seen *rounds, const struct usage_series *
         const struct round *round = &rounds->list.items[i];
         while (next < usage->points.count && points[next].time_us <= round->time_us)
             next++;
-        samples[i] = (struct sample){round[1].number, next ? points[next - 1].used_bytes : 0};
+        samples[i] = (struct sample){round[1].number, .bytes = next ? points[next - 1].used_bytes : 0};
         for (; next < usage->points.count && points[next].time_us <= round[1].time_us; next++)
             samples[i].bytes = max_u64(samples[i].bytes, points[next].used_bytes);
     }

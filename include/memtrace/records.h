@@ -179,6 +179,7 @@ struct holding_record {
 
 struct snapshot_record {
     uint64_t time_us;
+    uint64_t user_us; /* CPU time of the job's own code so far */
 };
 
 struct block_record {

@@ -7,6 +7,9 @@
  *   - went up in several steps; and
  *   - has not stood still at the end for longer than it did on the way.
  *
+ * The thirds may be those of the job's own CPU time. A busy node, slow page faults or reclaim at the limit bend an even
+ * rise on the wall clock, and leave it even on that one.
+ *
  * No time is fixed here, so a block an hour for a week is the same as a block a second for three minutes.
  */
 #pragma once
@@ -15,6 +18,7 @@
 
 struct sample {
     uint64_t time_us, bytes;
+    uint64_t user_us; /* how long the job's own code had run by then; 0 where that is not known */
 };
 
 /* All zeroes where the series is not rising. */

@@ -150,6 +150,17 @@ def test_a_stall_at_the_limit_is_no_end_of_growth(read, stall_s, fires):
     assert ("steady-growth" in read(forge).findings) == fires
 
 
+@pytest.mark.parametrize(("late_user_s", "fires"), [(0.02, True), (0.5, False)])
+def test_a_rise_that_slows_is_even_if_the_job_ran_no_more_for_each_step(read, late_user_s, fires):
+    """The last rounds take far longer, which they spend waiting, or else working."""
+    forge = Forge()
+    for step in range(1, 17):
+        early, late = min(step, 13), max(step - 13, 0)
+        sizes = {"remember": (15.8 * step, 15.8 * step, step)}
+        forge.snapshot(0.02 * early + 0.5 * late, sizes, user=0.02 * early + late_user_s * late)
+    assert ("steady-growth" in read(forge.kill()).findings) == fires
+
+
 def leaking(evidence=lambda forge, step: forge, steps=40, step_s=10, role=None, **options):
     """A row that takes the job to its limit in many blocks, with other records before each snapshot."""
     forge = Forge(**options)

@@ -17,7 +17,7 @@ FIELDS = {
     "usage": "process anonymous_bytes shmem_bytes page_table_bytes address_bytes data_bytes peak_rss_bytes"
     " released_bytes cpus |",
     "holding": "process site origin private_bytes shared_bytes requested_bytes blocks orphaned_bytes |",
-    "snapshot": "time_us |",
+    "snapshot": "time_us user_us |",
     "block": "id time_us process site size is_resized |",
     "release": "id time_us |",
     "calls": "process time_us |",
@@ -102,7 +102,7 @@ class Forge:
             self.record("site", id=number, role=role, stack=number)
         return self.sites[function]
 
-    def snapshot(self, time, holders, extra=0, **reading):
+    def snapshot(self, time, holders, extra=0, user=0, **reading):
         """`holders` maps a function to its MiB, or to (resident, requested, blocks). `extra` is used by no holder."""
         self.time_us = int(time * 1e6)
         total = 0
@@ -115,7 +115,8 @@ class Forge:
             )  # fmt: skip
         self.record("usage", process=1, anonymous_bytes=total, peak_rss_bytes=total)
         used = total + int(extra * MIB) if self.has_cgroup else 0
-        return self.record("reading", own_bytes=total, used_bytes=used, **reading).record("snapshot")
+        self.record("reading", own_bytes=total, used_bytes=used, **reading)
+        return self.record("snapshot", user_us=int(user * 1e6))
 
     def executing(self, function, unchanged=0):
         """The main thread is now running that function's line."""

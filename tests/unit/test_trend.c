@@ -9,7 +9,7 @@ static struct trend trend_over(const uint64_t mib[MOST_SAMPLES], uint64_t step_u
     struct sample samples[MOST_SAMPLES];
     size_t count = 0;
     for (; count < MOST_SAMPLES && (mib[count] || !count); count++)
-        samples[count] = (struct sample){count * step_us, mib[count] * MIB};
+        samples[count] = (struct sample){count * step_us, .bytes = mib[count] * MIB};
     return trend_of(samples, count);
 }
 

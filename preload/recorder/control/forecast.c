@@ -55,7 +55,7 @@ bool forecast_update(struct forecast *forecast, uint64_t now_us, uint64_t used_b
 
     struct sample samples[FORECAST_STRETCHES];
     for (size_t i = 0; i < forecast->count; i++)
-        samples[i] = (struct sample){forecast->stretches[i].end_us, forecast->stretches[i].most_bytes};
+        samples[i] = (struct sample){forecast->stretches[i].end_us, .bytes = forecast->stretches[i].most_bytes};
     forecast->left_us = UINT64_MAX;
     for (size_t view = FEWEST_STRETCHES; view <= FORECAST_STRETCHES; view *= 2) {
         size_t count = min_u64(view, forecast->count);

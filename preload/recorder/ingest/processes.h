@@ -30,7 +30,7 @@ struct measurement {
     struct table holdings;  /* of struct holding */
     uint64_t activity_hash; /* of its family then; 0 before the first snapshot */
     uint64_t own_activity_hash;
-    uint64_t shared_bytes, orphaned_bytes, unclaimed_bytes, faults;
+    uint64_t shared_bytes, orphaned_bytes, unclaimed_bytes, faults, user_ticks;
     bool is_unwritten, has_shared_mappings;
     bool lacks_memory_files; /* when its open files were last listed */
 };

@@ -27,6 +27,13 @@ static void read_stat(const struct processes *processes, struct process *process
         process->stat.is_exiting = true;
 }
 
+static void count_user_time(struct snapshots *snapshots, struct process *process)
+{
+    uint64_t ticks = excess(process->stat.user_ticks, process->measured.user_ticks);
+    process->measured.user_ticks += ticks;
+    snapshots->user_ticks += process->flags & PROCESS_OUTSIDER ? 0 : ticks;
+}
+
 static uint64_t activity_of(const struct process *process)
 {
     const struct process_stat *stat = &process->stat;
@@ -46,11 +53,12 @@ static bool needs_measuring(const struct snapshots *snapshots, const struct proc
 }
 
 /* A process need not be measured again if neither it nor a relative has touched a page or made a call. */
-static struct table read_family_activity(const struct snapshots *snapshots)
+static struct table read_family_activity(struct snapshots *snapshots)
 {
     struct table activity = TABLE_OF(uint64_t);
     PROCESS_FOR_EACH (process, snapshots->processes) {
         read_stat(snapshots->processes, process);
+        count_user_time(snapshots, process);
         *(uint64_t *)table_at(&activity, process->family) += activity_of(process);
     }
     return activity;
@@ -257,7 +265,8 @@ void snapshot_write(struct snapshots *snapshots, const struct reading_record *re
             write_process(snapshots->trace, process);
     write_changes(snapshots->trace, 0, &snapshots->job_measured, &snapshots->job_written);
     trace_write(snapshots->trace, RECORD_READING, reading);
-    trace_write(snapshots->trace, RECORD_SNAPSHOT, &(struct snapshot_record){reading->time_us});
+    uint64_t user_us = scale(snapshots->user_ticks, SECOND_US, (uint64_t)sysconf(_SC_CLK_TCK));
+    trace_write(snapshots->trace, RECORD_SNAPSHOT, &(struct snapshot_record){reading->time_us, user_us});
     /* Blocks that came during the scans are in no holding, and a reader takes only those after a snapshot as new. */
     snapshot_write_late_blocks(snapshots, false);
     snapshots->written_us = snapshots->taken_us;

@@ -17,6 +17,7 @@ struct snapshots {
     struct processes *processes;
     uint64_t taken_us, written_us; /* when the last one began, and the last that was written */
     uint64_t drained_us, count;
+    uint64_t user_ticks;                    /* of all processes so far */
     struct table job_measured, job_written; /* the holdings that belong to no one process */
     struct shmem_figures shmem;
     struct untraced untraced;
