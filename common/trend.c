@@ -63,6 +63,24 @@ static bool goes_on(const struct sample *samples, size_t count, uint64_t gained_
     return steps >= LEAST_STEPS && samples[count - 1].time_us - step_us <= PAUSE_TIMES * longest_us;
 }
 
+static struct trend described(const struct sample *samples, size_t count, size_t first, uint64_t gained_bytes)
+{
+    if (!gained_bytes)
+        return (struct trend){0};
+    uint64_t from_us = samples[first].time_us, to_us = samples[count - 1].time_us;
+    return (struct trend){first, from_us,      reached_us(samples + first, count - first, gained_bytes / 2),
+                          to_us, gained_bytes, scale(gained_bytes, SECOND_US, to_us - from_us)};
+}
+
+struct trend trend_since(const struct sample *samples, size_t count, uint64_t from_us)
+{
+    size_t first = 0;
+    while (first + 1 < count && samples[first].time_us < from_us)
+        first++;
+    uint64_t gained_bytes = excess(samples[count - 1].bytes, samples[first].bytes);
+    return described(samples, count, first, goes_on(samples + first, count - first, gained_bytes) ? gained_bytes : 0);
+}
+
 struct trend trend_of(const struct sample *samples, size_t count)
 {
     struct trend best = {0};
@@ -76,11 +94,5 @@ struct trend trend_of(const struct sample *samples, size_t count)
             goes_on(samples + first, count - first, gained_bytes))
             best = (struct trend){.first = first, .gained_bytes = max_u64(best.gained_bytes, gained_bytes)};
     }
-    if (!best.gained_bytes)
-        return best;
-    best.from_us = samples[best.first].time_us;
-    best.half_us = reached_us(samples + best.first, count - best.first, best.gained_bytes / 2);
-    best.to_us = samples[count - 1].time_us;
-    best.bytes_per_second = scale(best.gained_bytes, SECOND_US, best.to_us - best.from_us);
-    return best;
+    return described(samples, count, best.first, best.gained_bytes);
 }

@@ -57,6 +57,17 @@ static bool find_midway(const struct usage_series *usage, const struct sample *f
     return true;
 }
 
+/* A collector that runs short of room takes ever more of the job's time, so the rise of a heap flattens before the
+ * kill. It has not ended while more survives each collection. */
+static struct trend follow_collections(const struct track *track, const struct sample *samples, size_t count)
+{
+    const struct growth_search *search = track->search;
+    if (!search->was_stopped || !track->row || !holder_has_trait(track->row, &search->facts->processes, TRAIT_GARBAGE))
+        return (struct trend){0};
+    struct survivors_rise rise = survivors_last_rise(search->facts, track->row->pid, search->ledger->time_us);
+    return rise.collections >= LEAST_ROUNDS ? trend_since(samples, count, rise.from_us) : (struct trend){0};
+}
+
 /* Below an earlier peak, snapshots are few, so readings fill in between them. */
 static struct trend follow_row(const struct track *track)
 {
@@ -69,6 +80,8 @@ static struct trend follow_row(const struct track *track)
         vector_push(&finer, *to);
     }
     struct trend trend = trend_of(finer.items, finer.count);
+    struct trend collected = follow_collections(track, finer.items, finer.count);
+    trend = collected.gained_bytes > trend.gained_bytes ? collected : trend;
     vector_free(&finer);
     trend.first = 0;
     while (trend.gained_bytes && trend.first + 1 < track->last &&
@@ -334,8 +347,8 @@ static struct growth read_watched_rows_as_one(struct track *track)
                 timeline->rows.items[entry->row].subject == SUBJECT_WATCHED ? entry->resident_bytes : 0;
         track->entries[i] = (struct timeline_entry){.processes = 1, .largest_bytes = track->samples[i].bytes};
     }
-    track->trend = follow_row(track);
     track->row = NULL;
+    track->trend = follow_row(track);
     FOR_EACH (entry, &moments[track->last].entries) {
         const struct holder *row = &timeline->rows.items[entry->row];
         uint64_t gained_bytes =

@@ -30,3 +30,6 @@ struct trend {
 
 /* The samples are in the order of time. */
 struct trend trend_of(const struct sample *samples, size_t count);
+
+/* Where something else shows that the series has risen since then, its pace need not be even. `count` is not 0. */
+struct trend trend_since(const struct sample *samples, size_t count, uint64_t from_us);

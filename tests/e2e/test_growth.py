@@ -236,13 +236,13 @@ def test_a_job_that_completed_with_room_is_not_told_of_a_kill(read, step_s, fire
     assert (report["advice"]["basis"], report["advice"]["mem_bytes"]) == ("measured", 300 * MIB)
 
 
-def collected_heap(kept_at):
-    """A JVM's heap grows evenly to the limit. `kept_at` gives what survives a collection at that step, or None."""
+def collected_heap(kept_at, size_at=lambda step: 6.3 * step):
+    """A JVM's heap grows to the limit. `kept_at` gives what survives a collection at that step, or None."""
     forge = Forge(command="java -Xmx150m Job")
     forge.record("module", id=1, path="/usr/lib/jvm/libjvm.so").record("frame", id=1, owner=1, position=1)
     forge.record("site", id=1, role=ROLE_MAPPING, stack=1).sites["heap"] = 1
     for step in range(1, 41):
-        forge.snapshot(10 * step, {"heap": (6.3 * step, 1000, 1)})
+        forge.snapshot(10 * step, {"heap": (size_at(step), 1000, 1)})
         if kept_at(step):
             forge.record("heap", process=1, kept_bytes=int(kept_at(step) * MIB))
     return forge.kill()
@@ -259,6 +259,19 @@ def collected_heap(kept_at):
 )
 def test_a_collected_heap_is_judged_by_what_survives(read, kept_at, finding):
     assert [name for name in read(collected_heap(kept_at)).findings if "growth" in name] == [finding] * bool(finding)
+
+
+@pytest.mark.parametrize(
+    ("late_gain", "late_kept", "fires"),
+    [(0.6, 0.5, True), (0.6, 0, False), (0.01, 0.01, False)],
+    ids=["more survives each time", "no more survives", "a load and then a trickle"],
+)
+def test_a_heap_whose_rise_flattens_as_it_fills(read, late_gain, late_kept, fires):
+    def size_at(step, late=late_gain):
+        return (252 - 30 * late_gain) * min(step, 10) / 10 + late * max(step - 10, 0)
+
+    report = read(collected_heap(lambda step: 0.9 * size_at(step, late_kept), size_at))
+    assert ("steady-growth" in report.findings) == fires
 
 
 @pytest.mark.parametrize(("calls", "fires"), [(20, True), (2, False)])

@@ -46,6 +46,20 @@ def test_a_small_view_that_keeps_a_large_block(script, kept, fires):
     assert ("is a view" in job.report.findings["steady-growth"]) == fires, job.text
 
 
+def test_a_leak_that_is_made_to_wait_is_still_a_leak(script):
+    job = script("""
+        import os, time
+        kept = []
+        for step in range(1000):
+            kept.append(bytes([step % 256]) * (10 << 20))
+            until = os.times().user + 0.04
+            while os.times().user < until:
+                sum(range(10_000))
+            time.sleep(0.6 if step > 11 else 0)
+    """)
+    assert "steady-growth" in job.report.findings, job.text
+
+
 @pytest.mark.parametrize(("bound", "fires"), [("", True), ("maxsize=500", False)], ids=["no bound", "a bound"])
 def test_a_queue_without_back_pressure(script, bound, fires):
     job = script(f"""
