@@ -250,7 +250,7 @@ static enum content content_of(const struct track *track)
         return CONTENT_GARBAGE;
     first = first ? first : survivors_after(facts, pid, trend->from_us);
     middle = first && (!middle || middle <= first) ? survivors_after(facts, pid, first->time_us) : middle;
-    return middle && last && middle->kept_bytes >= first->kept_bytes + least_bytes &&
+    return first && middle && last && middle->kept_bytes >= first->kept_bytes + least_bytes &&
                    last->kept_bytes >= middle->kept_bytes + least_bytes
                ? CONTENT_DATA
                : CONTENT_UNKNOWN;
