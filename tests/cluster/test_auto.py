@@ -23,6 +23,7 @@ SHAPES = {
 }
 TASK, LOADING, TRACED = SHAPES
 YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
+TOLD = re.compile("OUT OF MEMORY|memtrace: out of memory")  # the verdict, or the line where the victim ended too soon
 KILLS = int(os.environ.get("MEMTRACE_KILLS", 1))
 
 
@@ -82,7 +83,7 @@ def test_a_recorder_that_is_slow_to_start_misses_nothing(step, jobs, tmp_path, k
     result = step(LOADING, f"LD_PRELOAD={library} {jobs} {kind}", 256, MEMTRACE_KEEP=keep)
     held = [report_json(path).held("load_table") for path in traces(tmp_path)]
     assert held == [pytest.approx(100, abs=2)] * (keep == "all")
-    assert result.stderr.count("OUT OF MEMORY") == (kind == "spike")
+    assert bool(TOLD.search(result.stderr)) == (kind == "spike")
 
 
 @pytest.mark.parametrize(("first", "then"), [("exit", ":"), ("echo $$ >pid", "kill -STOP $(<pid)")])
@@ -94,7 +95,7 @@ def test_a_recorder_that_is_dead_or_stopped_is_not_waited_for(step, tmp_path, fi
 
 def test_the_verdict_goes_where_stderr_led_when_the_last_command_began(step, jobs):
     """While a TaskProlog runs, the task's stderr is out of sight too."""
-    assert "OUT OF MEMORY" in step(LOADING, f"{{ /bin/true; }} 2>/dev/null; exec {jobs} spike", 256).stderr
+    assert TOLD.search(step(LOADING, f"{{ /bin/true; }} 2>/dev/null; exec {jobs} spike", 256).stderr)
 
 
 def test_a_later_kill_gets_a_line(step, jobs):

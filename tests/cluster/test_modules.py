@@ -10,6 +10,9 @@ from support.paths import LIBRARY, PREFIX, ROOT, need_lmod, need_tool
 from support.runs import limited, run
 from support.scheduler import finished_report, slurm_job
 
+# Where the victim ends before it can be held, a single line comes first.
+AWAIT_VERDICT = "for i in {1..600}; do grep -q '^ *Details' log && break; sleep 0.1; done"
+
 
 @pytest.fixture(params=["lmod", "environment-modules"])
 def script(request, tmp_path):
@@ -46,8 +49,7 @@ def test_auto_traces_all_later_commands_into_the_submit_folder(script, jobs, tmp
 
 
 def test_auto_prints_one_verdict_and_obeys_memtrace_output(script, jobs, tmp_path):
-    wait = "for i in {1..600}; do grep -q Details log && break; sleep 0.1; done"
-    text = f"exec 2>>log; module load memtrace/auto; {jobs} spike 2>/dev/null; {wait}"
+    text = f"exec 2>>log; module load memtrace/auto; {jobs} spike 2>/dev/null; {AWAIT_VERDICT}"
     script(text, slurm_job(MEMTRACE_OUTPUT=f"{tmp_path}/traces/"), limit=256)
     log = (tmp_path / "log").read_text()
     assert log.count("OUT OF MEMORY") == 1 and "build_index" in log
@@ -105,8 +107,7 @@ def test_a_bare_preload(jobs, tmp_path):
 
 
 def test_a_bare_preload_tells_of_the_kill_on_the_stderr_that_the_victim_had(jobs, tmp_path):
-    wait = "for i in {1..600}; do grep -q Details log && break; sleep 0.1; done"
-    run(*limited(256), "bash", "-c", f"LD_PRELOAD='{LIBRARY}' {jobs} spike 2>>log; {wait}", cwd=tmp_path)
+    run(*limited(256), "bash", "-c", f"LD_PRELOAD='{LIBRARY}' {jobs} spike 2>>log; {AWAIT_VERDICT}", cwd=tmp_path)
     assert "OUT OF MEMORY" in (tmp_path / "log").read_text() and finished_report(tmp_path).crossed("build_index")
 
 
