@@ -40,3 +40,10 @@
   cure: >
     This makes a sparse matrix dense. Keep it sparse: products, \ and the factorisations all take a SparseMatrixCSC.
   source: Julia's manual, on sparse arrays
+
+- for: too-big
+  frame: SparseArrays/*higherorderfns.jl _diffshape_broadcast
+  cure: >
+    A broadcast of a sparse matrix with a vector can make room for every cell. To scale its rows or columns, multiply
+    with Diagonal(v), which keeps it sparse.
+  source: https://github.com/JuliaLang/julia/issues/29436

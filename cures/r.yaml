@@ -15,6 +15,15 @@
   source: help(makeCluster)
 
 - for: [steady-growth, unclear-growth]
+  frame: ['package:base merge*', 'package:data.table merge*', 'package:dplyr *_join*']
+  line: [Reduce(, reduce(]
+  priority: 1
+  cure: >
+    Each join copies all that was joined so far, and a full join adds a cell for every key that a table lacks. Stack the
+    tables in long form, with a column that names each. If you need them wide, make that once, with Matrix::sparseMatrix.
+  source: R, help(merge)
+
+- for: [steady-growth, unclear-growth]
   frame: ['package:base @(rbind|cbind|append)*', 'package:dplyr bind_rows']
   cure: >
     Each rbind, cbind or append copies all that was collected so far. Put the pieces in a list and bind them once, with
@@ -61,6 +70,13 @@
   cure: >
     dist() keeps a distance for every pair of rows, 4 x n x n bytes in all. Work on a sample, or use a method that needs
     no distance matrix, such as kmeans or cluster::clara.
+  source: help(dist)
+
+- for: [too-big]
+  frame: package:stats as.matrix.dist
+  cure: >
+    as.matrix makes a full square of the distances, which is twice their size, and more while it is built. hclust and
+    cluster::pam take the dist object as it is.
   source: help(dist)
 
 - for: own-limit

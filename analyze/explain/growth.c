@@ -314,6 +314,7 @@ static void add_row(struct growth *growth, const struct track *track, uint64_t *
     uint64_t gained_bytes =
         min_u64(trend->gained_bytes * max_u64(track->entries[track->last].processes, 1), track->row->resident_bytes);
     growth->rows++;
+    growth->has_threads |= track->row->kind == KIND_THREAD_STACKS;
     growth->gained_bytes += gained_bytes;
     growth->bytes_per_second += scale(gained_bytes, SECOND_US, trend->to_us - trend->from_us);
     growth->other_row = gained_bytes > *most_bytes ? growth->row : *track->row;

@@ -25,6 +25,7 @@ enum growth_reading { GROWTH_NONE, GROWTH_HAS_END, GROWTH_ONE_CALL, GROWTH_UNCLE
 
 struct growth {
     enum growth_reading reading;
+    bool has_threads;  /* their stacks are one of the rows */
     struct holder row; /* the one that gained most, and its times */
     uint64_t from_us, to_us;
     struct holder other_row; /* where there are two */

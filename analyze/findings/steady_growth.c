@@ -45,7 +45,9 @@ static struct cure cure_for(const struct report *report, enum finding_id id)
     const struct holder *row = &report->growth.row;
     struct cure_query query = query_about(report, id, row);
     query.facts[0] = keeps_several_kinds(report) ? "several-allocations" : "one-allocation";
-    query.facts[1] = row->kind == KIND_SHARED_MEMORY ? "shared-memory" : NULL;
+    /* The kernel keeps more for an idle thread than its stack takes. */
+    bool is_of_threads = report->growth.has_threads && (row->kind == KIND_THREAD_STACKS || row->kind == KIND_KERNEL);
+    query.facts[1] = row->kind == KIND_SHARED_MEMORY ? "shared-memory" : is_of_threads ? "threads" : NULL;
     /* What was being done with the memory of a thread that has no line. */
     FOR_EACH (thread, &report->executing)
         if (thread->pid == row->pid && frame_is_own(thread->stack->lead) && row->stack &&

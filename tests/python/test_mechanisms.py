@@ -46,6 +46,20 @@ def test_a_small_view_that_keeps_a_large_block(script, kept, fires):
     assert ("is a view" in job.report.findings["steady-growth"]) == fires, job.text
 
 
+@pytest.mark.parametrize(("target", "fires"), [("never.wait", True), ("keep", False)], ids=["they wait", "they end"])
+def test_threads_that_pile_up(script, target, fires):
+    job = script(f"""
+        import threading, time
+        never, kept = threading.Event(), []
+        def keep():
+            kept.append(b"x" * len(kept) + b"x" * 50_000)
+        while True:
+            threading.Thread(target={target}, daemon=True).start()
+            time.sleep(0.001)
+    """)
+    assert ("threads that never end" in " ".join(job.report.findings.values())) == fires, job.text
+
+
 def test_a_leak_that_is_made_to_wait_is_still_a_leak(script):
     job = script("""
         import os, time

@@ -51,6 +51,7 @@ def test_what_survives_collections_is_a_leak(trace, tmp_path, version):
     assert message.startswith("job.jl:3 run grew") and "This is not garbage" in message
 
 
-def test_a_sparse_matrix_that_is_made_dense(trace):
-    job = trace(*need_julia(), "-e", "using SparseArrays; Matrix(sprand(20000, 20000, 1e-5))", limit=700)
-    assert "Keep it sparse" in job.report.findings["too-big"]
+@pytest.mark.parametrize(("step", "words"), [("Matrix(m)", "Keep it sparse"), ("m .* fill(Inf, 20000)", "Diagonal(v)")])
+def test_a_sparse_matrix_that_is_made_dense(trace, step, words):
+    job = trace(*need_julia(), "-e", f"using SparseArrays; m = sprand(20000, 20000, 1e-5); {step}", limit=700)
+    assert words in job.report.findings["too-big"]

@@ -131,11 +131,12 @@ def test_an_unknown_layout_falls_back_to_native_stacks(trace, build, layout):
         ("x <- NULL\nrepeat x <- rbind(x, matrix(runif(2e5), ncol = 10))", "steady-growth", "do.call(rbind"),
         ("x <- runif(2e7)\nf <- function(v) { v[1] <- 0; v }\ny <- f(x)", "too-big", "R copies a whole object"),
         ("d <- dist(matrix(runif(2e4)))", "too-big", "dist() keeps"),
+        ("m <- as.matrix(dist(matrix(runif(5500))))", "too-big", "take the dist object"),
         ("a <- data.frame(k = rep(1:4, 4000))\nb <- merge(a, a, by = 'k')", "multiplied-input", "A join gives"),
         ("x <- strsplit(rep(strrep('ab ', 500), 1e5), ' ', fixed = TRUE)", "too-big", "One call of strsplit"),
         (f"{WORK}x <- parallel::mclapply(1:8, work, mc.cores = 8)", "many-workers", "mc.cores = "),
     ],
-    ids=["rbind", "copy on modify", "dense", "join", "one call", "mc.cores"],
+    ids=["rbind", "copy on modify", "dense", "square", "join", "one call", "mc.cores"],
 )
 def test_cures(trace, tmp_path, text, finding, words):
     findings = script_job(trace, tmp_path, text + "\n", limit=300).report.findings
