@@ -146,6 +146,9 @@ static bool serve(struct clients *clients, struct client *client, bool with_ends
             return true;
         int fd;
         ssize_t size = receive(client->fd, packet, &fd);
+        /* The kernel looks for a message and then for a hang-up, and reports the end if both came in between. */
+        if (size == 0)
+            size = receive(client->fd, packet, &fd);
         if (size <= 0)
             return size < 0 && errno == EAGAIN;
         bool is_last = packet->type == MESSAGE_HELLO || packet->type == MESSAGE_PYTHON;
