@@ -83,7 +83,7 @@ def test_a_recorder_that_is_slow_to_start_misses_nothing(step, jobs, tmp_path, k
     result = step(LOADING, f"LD_PRELOAD={library} {jobs} {kind}", 256, MEMTRACE_KEEP=keep)
     held = [report_json(path).held("load_table") for path in traces(tmp_path)]
     assert held == [pytest.approx(100, abs=2)] * (keep == "all")
-    assert bool(TOLD.search(result.stderr)) == (kind == "spike")
+    assert bool(TOLD.search(result.stderr)) == (kind == "spike") and result.stderr.count("OUT OF MEMORY") <= 1
 
 
 @pytest.mark.parametrize(("first", "then"), [("exit", ":"), ("echo $$ >pid", "kill -STOP $(<pid)")])
