@@ -62,10 +62,12 @@ static bool find_midway(const struct usage_series *usage, const struct sample *f
 static struct trend follow_collections(const struct track *track, const struct sample *samples, size_t count)
 {
     const struct growth_search *search = track->search;
-    if (!search->was_stopped || !track->row || !holder_has_trait(track->row, &search->facts->processes, TRAIT_GARBAGE))
+    if (!search->was_stopped || !track->row)
         return (struct trend){0};
     struct survivors_rise rise = survivors_last_rise(search->facts, track->row->pid, search->ledger->time_us);
-    return rise.collections >= LEAST_ROUNDS ? trend_since(samples, count, rise.from_us) : (struct trend){0};
+    if (rise.collections < LEAST_ROUNDS || !holder_has_trait(track->row, &search->facts->processes, TRAIT_GARBAGE))
+        return (struct trend){0};
+    return trend_since(samples, count, rise.from_us);
 }
 
 /* Below an earlier peak, snapshots are few, so readings fill in between them. */

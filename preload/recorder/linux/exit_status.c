@@ -39,7 +39,6 @@ uint64_t read_process_age_us(pid_t pid)
 {
     char stat[1024];
     read_process_file(pid, "stat", stat, sizeof stat);
-    uint64_t started_us =
-        scale(strtoull(field_in(stat, START_FIELD), NULL, 10), SECOND_US, (uint64_t)sysconf(_SC_CLK_TCK));
+    uint64_t started_us = ticks_to_us(strtoull(field_in(stat, START_FIELD), NULL, 10));
     return max_u64(started_us ? excess(clock_ns(CLOCK_BOOTTIME) / MICROSECOND_NS, started_us) : 0, 1);
 }

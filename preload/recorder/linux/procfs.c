@@ -145,6 +145,11 @@ bool read_stat_descriptor(int fd, struct process_stat *stat)
     return true;
 }
 
+uint64_t ticks_to_us(uint64_t ticks)
+{
+    return scale(ticks, SECOND_US, (uint64_t)sysconf(_SC_CLK_TCK));
+}
+
 static bool read_stat(pid_t pid, const char *file, struct process_stat *stat)
 {
     int fd = open_process_file(pid, file, O_RDONLY);

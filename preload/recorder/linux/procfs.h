@@ -42,6 +42,9 @@ struct process_stat {
     bool is_fork_without_exec;
 };
 
+/* The times in that file are in ticks. */
+uint64_t ticks_to_us(uint64_t ticks);
+
 bool read_process_stat(pid_t pid, struct process_stat *stat);
 
 /* The same from the file, if it is kept open. */

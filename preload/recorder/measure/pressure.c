@@ -1,7 +1,5 @@
 #include "recorder/measure/pressure.h"
 
-#include <unistd.h>
-
 #define LONGEST_SPAN_US (30 * SECOND_US) /* so that a week at the limit takes 20,000 records */
 
 enum {
@@ -21,7 +19,7 @@ static uint64_t read_user_us(struct processes *processes)
         ticks += excess(stat.user_ticks, process->user_ticks);
         process->user_ticks = stat.user_ticks;
     }
-    return scale(ticks, SECOND_US, (uint64_t)sysconf(_SC_CLK_TCK));
+    return ticks_to_us(ticks);
 }
 
 void pressure_look(struct pressure *pressure, const struct cgroups *cgroups, struct processes *processes)

@@ -265,7 +265,7 @@ void snapshot_write(struct snapshots *snapshots, const struct reading_record *re
             write_process(snapshots->trace, process);
     write_changes(snapshots->trace, 0, &snapshots->job_measured, &snapshots->job_written);
     trace_write(snapshots->trace, RECORD_READING, reading);
-    uint64_t user_us = scale(snapshots->user_ticks, SECOND_US, (uint64_t)sysconf(_SC_CLK_TCK));
+    uint64_t user_us = ticks_to_us(snapshots->user_ticks);
     trace_write(snapshots->trace, RECORD_SNAPSHOT, &(struct snapshot_record){reading->time_us, user_us});
     /* Blocks that came during the scans are in no holding, and a reader takes only those after a snapshot as new. */
     snapshot_write_late_blocks(snapshots, false);
