@@ -30,7 +30,7 @@ static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
                         STRINGS_FROM(process_record, command)},
     [RECORD_USAGE] = {"usage",
                       "process anonymous_bytes shmem_bytes page_table_bytes address_bytes data_bytes peak_rss_bytes "
-                      "released_bytes cpus",
+                      "released_bytes cpus sample_bytes",
                       NUMBERS_ONLY(usage_record)},
     [RECORD_HOLDING] = {"holding",
                         "process site origin private_bytes shared_bytes requested_bytes blocks orphaned_bytes",

@@ -25,11 +25,21 @@ bool environment_flag(const char *name)
     return value && *value && strcmp(value, "0") != 0;
 }
 
-uint64_t environment_sample_bytes(void)
+static uint64_t sample_bytes_or(uint64_t default_bytes)
 {
     const char *text = getenv(ENV_SAMPLE);
     uint64_t bytes;
-    return text && parse_size(text, 1, &bytes) ? min_u64(bytes, GIB) : DEFAULT_SAMPLE_BYTES;
+    return text && parse_size(text, 1, &bytes) ? min_u64(bytes, GIB) : default_bytes;
+}
+
+uint64_t environment_sample_bytes(void)
+{
+    return sample_bytes_or(DEFAULT_SAMPLE_BYTES);
+}
+
+uint64_t environment_widest_sample_bytes(void)
+{
+    return sample_bytes_or(WIDEST_SAMPLE_BYTES);
 }
 
 static void put_hex(char *out, uint64_t value)

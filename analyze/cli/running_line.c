@@ -52,7 +52,7 @@ static void take_thread(struct search *search, const struct executing_record *th
     bool is_same_thread = thread->process == latest->process && thread->thread == latest->thread;
     bool is_better =
         !latest->stack || thread->time_us > latest->time_us + SAME_LOOK_US || thread->state < latest->state;
-    if (is_same_thread || (is_better && line_of(search, thread->stack)))
+    if ((is_same_thread && thread->stack) || (is_better && line_of(search, thread->stack)))
         search->latest = line_of(search, thread->stack) ? *thread : (struct executing_record){0};
 }
 

@@ -53,3 +53,20 @@ struct call call_find(const struct ledger *ledger, const struct usage_series *us
             call = call_in(thread, ledger, usage, row);
     return call;
 }
+
+static bool is_in_function(const struct stack *stack, const struct frame *line)
+{
+    for (const struct frame *frame = stack->frames; frame < stack->frames + stack->count; frame++)
+        if (frame->file == line->file && frame->function == line->function)
+            return true;
+    return false;
+}
+
+size_t call_count_threads(const struct ledger *ledger, const struct holder *row)
+{
+    const struct frame *line = holder_python_line(row);
+    size_t count = 0;
+    FOR_EACH (thread, &ledger->threads)
+        count += line && line->function && thread->pid == row->pid && is_in_function(thread->stack, line);
+    return count;
+}

@@ -15,3 +15,6 @@ struct call {
 };
 
 struct call call_find(const struct ledger *ledger, const struct usage_series *usage, const struct holder *row);
+
+/* How many threads of the row's process were in the function of its line. */
+size_t call_count_threads(const struct ledger *ledger, const struct holder *row);

@@ -2,10 +2,10 @@
 
 #include <math.h>
 
-#define NOISE_BYTES (256 * KIB)        /* a rise of this size is half a sign */
-#define SAMPLING_NOISE_BYTES (2 * MIB) /* a few samples come and go by chance, whatever is growing */
-#define LEAST_STEP_BYTES (4 * MIB)     /* a request must be this large to be a whole sign */
-#define ROUNDING_BYTES (16 * KIB)      /* a block with no more room is full */
+#include "ledger/wavering.h"
+
+#define LEAST_STEP_BYTES (4 * MIB) /* a request must be this large to be a whole sign */
+#define ROUNDING_BYTES (16 * KIB)  /* a block with no more room is full */
 #define PAGE_BYTES (4 * KIB)
 
 /* Weights. */
@@ -34,7 +34,10 @@ struct weighing {
     struct state *states;
     claim_list claims;
     uint64_t step_bytes;
-    double weight; /* that is left */
+    struct wavering wavering;
+    uint64_t used_bytes;     /* by the job, at the start of the stretch that is being read */
+    uint64_t wavering_bytes; /* the most that a wavering share can have gained in it */
+    double weight;           /* that is left */
 };
 
 static double part_of(uint64_t part, uint64_t whole)
@@ -80,6 +83,8 @@ static struct weighing weighing_new(const struct last_step *step, uint64_t step_
                                 allocate_zeroed(shares->count, sizeof *weighing.states),
                                 {allocate_zeroed(shares->count, sizeof(struct claim)), shares->count, shares->count},
                                 step_bytes,
+                                wavering_find(step->history, step->count, shares),
+                                step->ledger.bytes + step_bytes,
                                 .weight = 1};
     FOR_EACH (share, shares)
         weighing.states[share - shares->items] =
@@ -87,10 +92,19 @@ static struct weighing weighing_new(const struct last_step *step, uint64_t step_
     return weighing;
 }
 
+static claim_list weighing_finish(struct weighing *weighing)
+{
+    free(weighing->states);
+    free(weighing->wavering.wavers);
+    return weighing->claims;
+}
+
 /* Goes back to the start of a stretch: a snapshot, or with NULL the start of the trace. */
 static void go_back(struct weighing *weighing, const struct ledger *earlier)
 {
     struct table before = TABLE_OF(const struct holder *);
+    uint64_t freed_bytes = 0, taken_bytes = 0, start_bytes = earlier ? earlier->bytes : 0;
+    bool shows_leak = false;
     if (earlier)
         FOR_EACH (share, &earlier->shares)
             *(const struct holder **)table_at(&before, share_key(share)) = share;
@@ -103,6 +117,7 @@ static void go_back(struct weighing *weighing, const struct ledger *earlier)
         bool is_new =
             earlier && block && !block->is_resized && block->time_us > earlier->time_us && share->requested_bytes;
         uint64_t kept_bytes = is_new ? excess(share->requested_bytes, block->size) : UINT64_MAX;
+        uint64_t fallen_bytes = excess(old->raw_bytes, state->raw_bytes);
         state->gained_bytes = excess(state->raw_bytes, min_u64(old->raw_bytes, kept_bytes));
         state->asked_bytes = excess(state->requested_bytes, min_u64(old->requested_bytes, kept_bytes));
         state->raw_bytes -= state->gained_bytes;
@@ -115,8 +130,16 @@ static void go_back(struct weighing *weighing, const struct ledger *earlier)
                 weighing->claims.items[i].is_run && !share->is_sampled && weighing->weight < 2 * PASSED_ON;
         }
         state->has_sign |= state->gained_bytes || state->asked_bytes;
+        if (!weighing->wavering.wavers[i] && !is_difference(share)) {
+            freed_bytes += fallen_bytes;
+            taken_bytes += max_u64(state->gained_bytes, share->is_sampled ? state->asked_bytes : 0);
+            shows_leak |= share->is_sampled && state->asked_bytes;
+        }
     }
     table_free(&before);
+    uint64_t left_bytes = excess(weighing->used_bytes + freed_bytes, start_bytes + taken_bytes);
+    weighing->wavering_bytes = wavering_most_bytes(&weighing->wavering, left_bytes, shows_leak);
+    weighing->used_bytes = start_bytes;
 }
 
 static void pass_on(struct weighing *weighing, double clearness)
@@ -133,11 +156,13 @@ static void add_sign(struct weighing *weighing, size_t index, double part, bool 
     claim->seen_weight += is_seen ? weighing->weight * part : 0;
 }
 
-static double telling_bytes(const struct holder *share, uint64_t bytes)
+static double telling_bytes(const struct weighing *weighing, size_t index, uint64_t bytes)
 {
-    return (double)bytes * (is_difference(share) ? OF_DIFFERENCE
-                            : share->is_sampled  ? part_of(bytes, bytes + SAMPLING_NOISE_BYTES)
-                                                 : 1);
+    const struct holder *share = &weighing->shares->items[index];
+    double telling = (double)bytes * (is_difference(share) ? OF_DIFFERENCE
+                                      : share->is_sampled  ? part_of(bytes, bytes + SAMPLING_NOISE_BYTES)
+                                                           : 1);
+    return weighing->wavering.wavers[index] ? fmin(telling, (double)weighing->wavering_bytes) : telling;
 }
 
 /* One fault may be a huge page, so even a few outweigh stale signs. Those in a new block are not sampled. */
@@ -204,7 +229,8 @@ static double request_sign(const struct weighing *weighing, size_t index)
     uint64_t bytes = open_request(weighing, index);
     if (!bytes)
         return 0;
-    return part_of(at_most(telling_bytes(share, bytes), bytes), max_u64(weighing->step_bytes, LEAST_STEP_BYTES)) *
+    return part_of(at_most(telling_bytes(weighing, index, bytes), bytes),
+                   max_u64(weighing->step_bytes, LEAST_STEP_BYTES)) *
            (holder_will_be_filled(share) ? 1 : OF_RESERVE) * (is_superseded(weighing->step, share) ? OF_RESERVE : 1);
 }
 
@@ -253,13 +279,13 @@ static void weigh_stretch(struct weighing *weighing, uint64_t rise_bytes, double
     double gained_bytes = 0, able_bytes = 0, requests = 0;
     uint64_t earlier_bytes = put_newborn_first(weighing);
     for (size_t i = 0; i < weighing->shares->count; i++) {
-        gained_bytes += telling_bytes(&weighing->shares->items[i], weighing->states[i].gained_bytes);
+        gained_bytes += telling_bytes(weighing, i, weighing->states[i].gained_bytes);
         requests += request_sign(weighing, i);
     }
     gained_bytes = fmax(gained_bytes, (double)excess(rise_bytes, earlier_bytes));
     for (size_t i = 0; i < weighing->shares->count; i++) {
         const struct holder *share = &weighing->shares->items[i];
-        double bytes = telling_bytes(share, weighing->states[i].gained_bytes) *
+        double bytes = telling_bytes(weighing, i, weighing->states[i].gained_bytes) *
                        (goes_on(weighing, i) ? 1 : room_for_step(share, weighing->step_bytes));
         add_sign(weighing, i, bytes / (gained_bytes + NOISE_BYTES), true);
         able_bytes += bytes;
@@ -283,6 +309,19 @@ static void weigh_room(struct weighing *weighing)
     }
 }
 
+static void weigh_readings(struct weighing *weighing, uint64_t step_bytes)
+{
+    const struct last_step *step = weighing->step;
+    FOR_EACH (claim, &weighing->claims) {
+        bool is_kernels = weighing->shares->items[claim - weighing->claims.items].kind == KIND_KERNEL;
+        uint64_t others_bytes =
+            is_kernels ? excess(step->read_bytes, step->read_kernel_bytes) : step->read_kernel_bytes;
+        double left = 1 - (1 - PASSED_ON) * part_of(others_bytes, max_u64(step_bytes, step->read_bytes) + NOISE_BYTES);
+        claim->weight *= left;
+        claim->seen_weight *= left;
+    }
+}
+
 claim_list claims_to_step(const struct last_step *step, uint64_t step_bytes)
 {
     struct weighing weighing = weighing_new(step, step_bytes);
@@ -303,8 +342,8 @@ claim_list claims_to_step(const struct last_step *step, uint64_t step_bytes)
                       part_of(span_us, span_us + step->ledger.time_us / LONG_STRETCH_SHARE));
     }
     weigh_room(&weighing);
-    free(weighing.states);
-    return weighing.claims;
+    weigh_readings(&weighing, step_bytes);
+    return weighing_finish(&weighing);
 }
 
 /* A block that is still filling grew last, and so did a run of blocks whose process has made no other since. */
@@ -323,7 +362,7 @@ claim_list claims_to_excess(const struct last_step *step, size_t below, uint64_t
         go_back(&weighing, start ? &step->history[start - 1] : NULL);
         double all_bytes = 0, last_bytes = 0;
         for (size_t i = 0; i < weighing.shares->count; i++) {
-            double bytes = telling_bytes(&weighing.shares->items[i], weighing.states[i].gained_bytes);
+            double bytes = telling_bytes(&weighing, i, weighing.states[i].gained_bytes);
             all_bytes += bytes;
             last_bytes += grew_last(&weighing, i) ? bytes : 0;
         }
@@ -331,13 +370,11 @@ claim_list claims_to_excess(const struct last_step *step, size_t below, uint64_t
         double whole_bytes = (was_last ? last_bytes : all_bytes) + NOISE_BYTES;
         for (size_t i = 0; i < weighing.shares->count; i++)
             if (!was_last || grew_last(&weighing, i))
-                add_sign(&weighing, i,
-                         telling_bytes(&weighing.shares->items[i], weighing.states[i].gained_bytes) / whole_bytes,
+                add_sign(&weighing, i, telling_bytes(&weighing, i, weighing.states[i].gained_bytes) / whole_bytes,
                          true);
         pass_on(&weighing, 1 - NOISE_BYTES / whole_bytes);
     }
-    free(weighing.states);
-    return weighing.claims;
+    return weighing_finish(&weighing);
 }
 
 struct sum {

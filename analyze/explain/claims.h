@@ -3,7 +3,8 @@
  * The trace has three kinds of sign that a share is growing: page faults in it, a new request, and a rise between two
  * snapshots. They are read from the newest to the oldest. Each stretch of time has a weight, which it divides among the
  * shares that show signs in it, and the clearer those signs are, the less weight is left for earlier times. A sign
- * counts only as far as the share had room for the step. Room alone is the weakest claim of all.
+ * counts only as far as the share had room for the step. Room alone is the weakest claim of all. Readings say how much
+ * of the step was the kernel's own memory, and no claim counts for the part that is known to be on the other side.
  *
  * So a claim near 1 rests on the latest signs and has no rival, and a small one says that the trace does not know.
  */
@@ -26,6 +27,7 @@ struct last_step {
     struct table newest_blocks; /* then: a struct block_record for each share_key */
     struct table latest_by_pid; /* and a struct latest_block, of 1 MiB or more, for each pid's hash */
     writer_list writers;
+    uint64_t read_bytes, read_kernel_bytes; /* how far readings rose after the last snapshot, and the kernel's part */
 };
 
 /* One for each share of the ledger, in its order. */

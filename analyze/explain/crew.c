@@ -31,7 +31,7 @@ static bool is_alive_at(const struct process *process, uint64_t time_us)
 
 static uint64_t family_key(uint64_t pid, const struct process *process)
 {
-    return hash_pair(pid, (uintptr_t)process_program(process)) | 1;
+    return hash_text(hash_add(0, pid), process_program(process)) | 1;
 }
 
 struct candidate {

@@ -12,7 +12,7 @@ static struct crossing crossing_of(const struct last_step *step, struct grower g
     struct holder next = ledger_next_of(ledger, share);
     const struct holder *holder = holders_find(&ledger->holders, holder_key, holder_key(&next));
     const struct block_record *block = table_find(&step->newest_blocks, grower.key);
-    const struct stack *writer = writer_of(&step->writers, share);
+    const struct stack *writer = writer_of(&step->writers, share, 0);
     const struct holder *rival = grower.rival_key ? holders_find(&ledger->shares, share_key, grower.rival_key) : NULL;
     uint64_t open_bytes = grower.certainty == CERTAINTY_GUESS ? 0 : holder ? holder->room_bytes : next.room_bytes;
     if (grower.is_run) /* its earlier blocks are as full as they will be */

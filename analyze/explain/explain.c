@@ -111,7 +111,7 @@ struct report *report_read(const char *path, const struct question *question, co
         report->rounds = find_rounds(report);
         report->growth = find_growth(report);
         report->keepers = keepers_find(&report->facts, &report->growth);
-        report->growth_written_by = writer_of(&report->writers, &report->growth.row);
+        report->growth_written_by = writer_of(&report->writers, &report->growth.row, report->growth.from_us);
         notes_collect(report, &catalog);
         attached_add_notes(report);
         report->is_set_too_high = oversized_heap_find(report).process;

@@ -180,11 +180,24 @@ struct rounds {
     uint64_t blocks, requests;          /* new blocks in each process, and how often its request rose */
 };
 
+/* Those that a row's new blocks may be the buffers of. A thread may take its own at any time, but the first thread
+ * makes them as it starts the others. So a pool that only the first round of its loop has started does not count. */
+static uint64_t count_new_threads(const struct track *track)
+{
+    const struct moment *moments = track->search->timeline->moments.items, *since = &moments[track->trend.first],
+                        *last = &moments[track->last];
+    if (!stack_is_of_first_thread(track->row->stack))
+        return excess(last->threads, since->threads);
+    while (since + 1 < last && since[1].time_us < track->trend.half_us)
+        since++;
+    return min_u64(2 * excess(last->threads, since->threads),
+                   excess(last->threads, moments[track->trend.first].threads));
+}
+
 static struct rounds count_rounds(const struct track *track)
 {
     const struct timeline_entry *first = &track->entries[track->trend.first], *last = &track->entries[track->last],
                                 *call = first, *highest = first;
-    const struct moment *moments = track->search->timeline->moments.items;
     struct rounds rounds = {0};
     for (const struct timeline_entry *entry = first + 1; entry <= last; entry++) {
         if (!entry->call_us || entry->call_us != call->call_us) {
@@ -204,7 +217,7 @@ static struct rounds count_rounds(const struct track *track)
         }
     }
     uint64_t new_blocks = excess(last->blocks, first->blocks);
-    if (new_blocks / THREAD_BLOCKS > excess(moments[track->last].threads, moments[track->trend.first].threads))
+    if (new_blocks / THREAD_BLOCKS > count_new_threads(track))
         rounds.blocks = new_blocks / max_u64(last->processes, 1);
     else if (new_blocks >= THREAD_BLOCKS)
         rounds.requests = 0;
@@ -422,6 +435,6 @@ const char *growth_label(const struct growth *growth)
 {
     const char *label = row_label(&growth->row);
     if (growth->rows == 2)
-        return intern_format("%s with %s", label, row_label(&growth->other_row));
-    return growth->rows > 2 ? intern_format("%s with %zu other holders", label, growth->rows - 1) : label;
+        return intern_format("%s, along with %s,", label, row_label(&growth->other_row));
+    return growth->rows > 2 ? intern_format("%s, along with %zu other holders,", label, growth->rows - 1) : label;
 }

@@ -22,7 +22,7 @@ struct account {
 
 static uint64_t name_key(const struct keeper_record *record)
 {
-    return hash_pair(record->id, hash_pair((uintptr_t)record->name, (uintptr_t)record->function)) | 1;
+    return hash_text(hash_text(hash_add(0, record->id), record->name), record->function) | 1;
 }
 
 static void enter(struct account *account, const struct keeper_record *record, const struct growth *growth,

@@ -40,6 +40,15 @@ static void note_newest_blocks(const struct replay *replay, struct last_step *st
     }
 }
 
+static void note_readings(const struct replay *replay, struct last_step *step)
+{
+    const struct reading_record *before = &replay->reading, *latest = &replay->meter.reading;
+    if (!replay->is_of_cgroup || !replay->meter.is_of_cgroup)
+        return;
+    step->read_bytes = excess(latest->used_bytes, before->used_bytes);
+    step->read_kernel_bytes = min_u64(excess(latest->kernel_bytes, before->kernel_bytes), step->read_bytes);
+}
+
 static void arrive(struct walker *walker, enum stop stop)
 {
     struct ledger *ledger = &walker->last_steps[stop].ledger;
@@ -48,11 +57,14 @@ static void arrive(struct walker *walker, enum stop stop)
     *ledger = ledger_with_changes(&walker->replay, until_us);
     ledger->time_us = walker->marks[stop].time_us;
     note_newest_blocks(&walker->replay, &walker->last_steps[stop], until_us);
-    walker->last_steps[stop].writers = writers_of(&walker->replay);
-    if (stop == STOP_FINAL)
+    note_readings(&walker->replay, &walker->last_steps[stop]);
+    walker->last_steps[stop].writers = writers_of(&walker->replay, SNAPSHOTS_OF_A_STEP);
+    if (stop == STOP_FINAL) {
+        walker->report->writers = writers_of(&walker->replay, UINT64_MAX);
         TABLE_FOR_EACH (struct image, image, &walker->replay.images)
             walker->report->last_rss_bytes +=
                 image->flags & PROCESS_OUTSIDER ? 0 : image->usage.anonymous_bytes + image->usage.shmem_bytes;
+    }
 }
 
 /* Each moment tallies every row, so a trace with very many rows gets fewer moments. */
@@ -228,7 +240,6 @@ static void read_once(struct report *report, struct reader *reader, struct catal
                                      : report->focus == FOCUS_PEAK ? &report->peak
                                                                    : &walker->last_steps[STOP_FINAL].ledger;
     vector_append(&report->executing, &last_seen->threads);
-    vector_append(&report->writers, &walker->last_steps[STOP_FINAL].writers);
     report->spike_us = excess(walker->spike_to_us, walker->spike_from_us);
 
     for (size_t stop = 0; stop < STOP_COUNT; stop++) {

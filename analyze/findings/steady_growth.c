@@ -20,7 +20,7 @@ static const char *outlook(const struct report *report)
                "more memory only buys time.";
     if (report->outcome.kind == OUTCOME_COMPLETED && !report_has_hit_limit(report))
         return "A longer run needs more memory.";
-    if (report_has_hit_limit(report) || used_bytes >= limit_bytes)
+    if (report_has_hit_limit(report) || report->verdict == VERDICT_STALLED || used_bytes >= limit_bytes)
         return intern_format("If that has no end, more memory only delays the kill: twice the limit buys %s.",
                              DURATION(scale(limit_bytes, SECOND_US, rate)));
     return intern_format("At that rate it %s the %s limit in %s.",

@@ -42,6 +42,13 @@ static uint64_t input_bytes(const struct report *report, const struct holder *st
     return bytes;
 }
 
+/* How many threads may each have a part of the row; 0 unless they are several. */
+static size_t threads_at_once(const struct report *report, const struct holder *row)
+{
+    size_t threads = row->blocks > 1 && row->processes == 1 ? call_count_threads(&report->ledger, row) : 0;
+    return threads > 1 ? threads : 0;
+}
+
 static const char *diagnosis_of(const struct report *report, const struct holder *row, const struct call *call)
 {
     const struct crossing *crossing = &report->crossing;
@@ -54,6 +61,10 @@ static const char *diagnosis_of(const struct report *report, const struct holder
         row->room_bytes >= percent_of(row->requested_bytes, NOTABLE_PERCENT))
         return intern_format("%s asked for %s at once, and %s of it had been written.", row_label(row),
                              SIZE(row->requested_bytes), SIZE(row->resident_bytes));
+    size_t threads = threads_at_once(report, row);
+    if (threads)
+        return intern_format("%s held %s, and %zu threads were seen in that function at once.", row_label(row),
+                             describe_share(report, row->resident_bytes), threads);
     if (call->line) {
         const char *name = call->is_step ? NULL : holder_call(row);
         return intern_format("One call%s%s at %s held %s, and was still running.", name ? " of " : "", name ? name : "",
@@ -104,7 +115,9 @@ void find_too_big(const struct report *report, finding_list *found)
         return;
     }
     query.mechanism = FINDING_TOO_BIG;
-    query.facts[0] = row->blocks <= 1 && holder_will_be_filled(row) ? "one-block" : NULL;
+    query.facts[0] = row->blocks <= 1 && holder_will_be_filled(row) ? "one-block"
+                     : threads_at_once(report, row)                 ? "threads"
+                                                                    : NULL;
     /* A loop that keeps a part of each record of its input has an end, and yet the cure of a leak. */
     query.is_also_growth = report->advice.evidence == EVIDENCE_INPUT && !call.line;
     /* The finding on a stall has already said to ask for more. */

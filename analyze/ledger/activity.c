@@ -32,9 +32,29 @@ static unsigned claim_of(const struct thread *thread, struct line line)
     return (unsigned)line.rank << 2 | (unsigned)(thread->activity == THREAD_RUNNING) << 1 | is_main;
 }
 
-void activity_take_thread(struct activity *activity, struct catalog *catalog, const struct executing_record *record,
-                          uint64_t pid, uint64_t snapshots)
+/* What rose between two looks goes to the later one. */
+static void take_line(struct activity *activity, struct running_line running, struct occasion occasion)
 {
+    bool is_same_look = activity->running.time_us == running.time_us;
+    if (activity->running.snapshots != running.snapshots || !activity->running.stack_id) {
+        activity->stretches.count = 0;
+        activity->began_bytes = occasion.snapshot_bytes;
+    } else if (!is_same_look && activity->running.line.key != running.line.key) {
+        if (activity->seen_bytes > activity->began_bytes && activity->stretches.count < MOST_STRETCHES)
+            vector_push(&activity->stretches,
+                        (struct stretch){activity->running, activity->seen_bytes - activity->began_bytes});
+        activity->began_bytes = activity->seen_bytes;
+    }
+    activity->seen_bytes = occasion.used_bytes;
+    activity->running = running;
+}
+
+void activity_take_thread(struct activity *activity, struct catalog *catalog, const struct executing_record *record,
+                          uint64_t pid, struct occasion occasion)
+{
+    if (!record->stack)
+        FOR_EACH (thread, &activity->threads)
+            thread->listed_us = thread->id == record->thread ? record->time_us : thread->listed_us;
     if (!record->stack || record->stack > catalog->links.count)
         return;
     struct thread *thread = thread_for(activity, record->thread);
@@ -42,7 +62,7 @@ void activity_take_thread(struct activity *activity, struct catalog *catalog, co
         thread->since_us[depth] = record->time_us;
     thread->pid = pid;
     thread->id = record->thread;
-    thread->time_us = activity->look_us = record->time_us;
+    thread->time_us = thread->listed_us = activity->look_us = record->time_us;
     /* A sleeper that has just woken is ready to run, and still in the same place. */
     if (thread->activity != THREAD_SLEEPING || thread->stack_id != record->stack)
         thread->activity = record->state <= THREAD_SLEEPING ? (enum thread_activity)record->state : THREAD_UNKNOWN;
@@ -51,7 +71,8 @@ void activity_take_thread(struct activity *activity, struct catalog *catalog, co
     struct line line = stack_line(catalog, record->stack);
     unsigned claim = claim_of(thread, line);
     if (claim > (activity->running.time_us == record->time_us ? activity->running.claim : 0))
-        activity->running = (struct running_line){line, record->stack, record->time_us, snapshots, claim};
+        take_line(activity, (struct running_line){line, record->stack, record->time_us, occasion.snapshots, claim},
+                  occasion);
 }
 
 void activity_take_input(struct activity *activity, const struct input_record *record, uint64_t pid)
@@ -76,6 +97,7 @@ void activity_take_input(struct activity *activity, const struct input_record *r
 void activity_free(struct activity *activity)
 {
     vector_free(&activity->threads);
+    vector_free(&activity->stretches);
     vector_free(&activity->inputs);
 }
 

@@ -3,11 +3,13 @@
 
 #include "symbols/stacks.h"
 
-enum { TIMED_FRAMES = 96 }; /* of a thread, from the outermost. The user's own are seldom deeper */
+enum { MOST_STRETCHES = 16 }; /* a snapshot comes after fewer looks, unless the job goes round a loop */
+enum { TIMED_FRAMES = 96 };   /* of a thread, from the outermost. The user's own are seldom deeper */
 
 struct thread {
     uint64_t pid, id;
-    uint64_t time_us; /* of the last look */
+    uint64_t time_us;   /* of the last look that read it */
+    uint64_t listed_us; /* and of the last that found it there */
     enum thread_activity activity;
     uint64_t stack_id;
     const struct stack *stack;       /* NULL until a ledger is made */
@@ -35,15 +37,29 @@ struct running_line {
     unsigned claim;              /* among the threads of that look */
 };
 
+/* How much the job's use rose while one line was running. */
+struct stretch {
+    struct running_line running;
+    uint64_t risen_bytes;
+};
+
 struct activity {
     thread_list threads;
-    uint64_t look_us; /* threads that were last seen earlier have ended, or could not be read */
+    uint64_t look_us; /* threads that were last listed earlier have ended, or could not be read */
     struct running_line running;
+    VECTOR(struct stretch) stretches; /* since the last snapshot, of lines before `running` */
+    uint64_t began_bytes, seen_bytes; /* the job's use as that line began, and at the last look */
     input_list inputs;
 };
 
+/* Where the job stands at a look. */
+struct occasion {
+    uint64_t snapshots, snapshot_bytes; /* how many came before it, and the use at the last */
+    uint64_t used_bytes;
+};
+
 void activity_take_thread(struct activity *activity, struct catalog *catalog, const struct executing_record *record,
-                          uint64_t pid, uint64_t snapshots);
+                          uint64_t pid, struct occasion occasion);
 void activity_take_input(struct activity *activity, const struct input_record *record, uint64_t pid);
 void activity_free(struct activity *activity);
 

@@ -21,11 +21,27 @@ struct fit {
     struct heap private_heap, shared_heap;
     struct heap_split private_split, shared_split;
     uint64_t family, orphaned_bytes;
+    struct holding_record unseen; /* the mappings that no hook saw, less what is the heap's */
 };
+
+static void move_unseen_to_heap(struct fit *fit)
+{
+    const struct holding_record *unseen = &fit->unseen;
+    uint64_t private_bytes = heap_part_of_unseen(&fit->private_heap, unseen->private_bytes),
+             shared_bytes = heap_part_of_unseen(&fit->shared_heap, unseen->shared_bytes),
+             orphaned_bytes = scale(unseen->orphaned_bytes, shared_bytes, unseen->shared_bytes);
+    fit->private_heap.measured_bytes += private_bytes;
+    fit->shared_heap.measured_bytes += shared_bytes;
+    fit->orphaned_bytes += orphaned_bytes;
+    fit->unseen.private_bytes -= private_bytes;
+    fit->unseen.shared_bytes -= shared_bytes;
+    fit->unseen.orphaned_bytes -= orphaned_bytes;
+}
 
 static struct fit fit_samples(const struct replay *replay, const struct image *image)
 {
-    struct heap pool = {.sample_gap_bytes = image->sample_bytes, .has_unseen_blocks = image->has_unseen_blocks};
+    struct heap pool = {.sample_gap_bytes = max_u64(image->sample_bytes, image->usage.sample_bytes),
+                        .has_unseen_blocks = image->has_unseen_blocks};
     struct fit fit = {.private_heap = pool, .shared_heap = pool};
     fit.private_heap.released_bytes = image->usage.released_bytes;
     TABLE_FOR_EACH (struct holding_record, row, &image->holdings) {
@@ -38,8 +54,11 @@ static struct fit fit_samples(const struct replay *replay, const struct image *i
         } else if (role == ROLE_SAMPLED) {
             fit.private_heap.sampled_bytes += row->private_bytes;
             fit.shared_heap.sampled_bytes += row->shared_bytes;
+        } else if (role == ROLE_UNSEEN_MAPPING) {
+            fit.unseen = *row;
         }
     }
+    move_unseen_to_heap(&fit);
     fit.private_split = heap_split(&fit.private_heap);
     fit.shared_split = heap_split(&fit.shared_heap);
     return fit;
@@ -93,7 +112,7 @@ static void add_activity(struct ledger *ledger, const struct replay *replay, con
 {
     FOR_EACH (thread, &image->activity.threads) {
         const struct stack *stack =
-            thread->time_us == image->activity.look_us ? stack_resolve(replay->catalog, thread->stack_id) : NULL;
+            thread->listed_us >= image->activity.look_us ? stack_resolve(replay->catalog, thread->stack_id) : NULL;
         if (stack)
             vector_push(&ledger->threads, *thread)->stack = stack;
     }
@@ -110,7 +129,9 @@ static void add_activity(struct ledger *ledger, const struct replay *replay, con
 static void add_views(view_list *views, struct ledger *ledger, const struct replay *replay, const struct image *image)
 {
     struct fit fit = fit_samples(replay, image);
-    TABLE_FOR_EACH (struct holding_record, row, &image->holdings) {
+    TABLE_FOR_EACH (struct holding_record, held, &image->holdings) {
+        bool is_unseen = held->site == fit.unseen.site && held->origin == fit.unseen.origin;
+        const struct holding_record *row = is_unseen ? &fit.unseen : held;
         enum site_role role = catalog_site(replay->catalog, row->site)->role;
         if (role == ROLE_POOL || (role == ROLE_MEMTRACE && !image->id && !replay->is_of_cgroup))
             continue;
@@ -139,7 +160,7 @@ static void add_views(view_list *views, struct ledger *ledger, const struct repl
         driver_pages_mark(&view.share, catalog_site(replay->catalog, row->site), row);
         if (role == ROLE_PROCESS)
             view.share.name = name_of_process(image, view.share.name);
-        add_portions(ledger, replay, &view.share, replay_portions(image, row));
+        add_portions(ledger, replay, &view.share, replay_portions(image, held));
         vector_push(views, view);
     }
     if (fit.family)
@@ -299,7 +320,7 @@ static struct ledger unsettled_ledger(const struct replay *replay, bool with_lin
     struct ledger ledger = {point->time_us,
                             point->used_bytes,
                             .user_us = replay->user_us,
-                            .drift_bytes = replay->drift_bytes,
+                            .drift_bytes = replay->meter.drift_bytes,
                             .cache_bytes = point->cache_bytes,
                             .swap_bytes = point->swap_bytes,
                             .splits = replay->splits};

@@ -2,6 +2,9 @@
  *
  * The heap's size is measured, and the blocks are estimated from samples. A difference that sampling cannot explain is
  * free memory. A smaller one is sampling error, and the estimates are fitted to the measurement.
+ *
+ * glibc maps a block of 128 KiB or more by itself. Unless one lies beside a sample, nothing shows it to be the heap's,
+ * except that the samples then stand for more than the heap holds.
  */
 #pragma once
 
@@ -20,5 +23,8 @@ struct heap_split {
     uint64_t unsampled_bytes; /* too few samples to say whose */
     uint64_t free_bytes;
 };
+
+/* How much of the mappings that no hook saw is the heap's too. */
+uint64_t heap_part_of_unseen(const struct heap *heap, uint64_t unseen_bytes);
 
 struct heap_split heap_split(const struct heap *heap);

@@ -22,7 +22,7 @@ const char *kind_name(enum kind kind)
 
 uint64_t holder_key(const struct holder *holder)
 {
-    return hash_add(hash_pair(holder->kind, (uintptr_t)holder->stack), (uintptr_t)holder->name) | 1;
+    return hash_text(hash_pair(holder->kind, holder->stack ? holder->stack->key : 0), holder->name) | 1;
 }
 
 uint64_t share_key(const struct holder *share)
@@ -33,7 +33,7 @@ uint64_t share_key(const struct holder *share)
 /* To the user, a line's memory is one thing whether it came from malloc or from mmap. */
 uint64_t row_key(const struct holder *holder)
 {
-    uint64_t subject = holder->name || !holder->stack ? (uintptr_t)holder->name : frame_key(holder->stack->lead);
+    uint64_t subject = holder->name || !holder->stack ? hash_text(0, holder->name) : frame_key(holder->stack->lead);
     uint64_t key = hash_pair(holder->kind <= KIND_BRK ? KIND_HEAP : holder->kind, subject);
     return (holder->caller ? hash_add(key, frame_key(holder->caller)) : key) | 1;
 }
@@ -48,15 +48,21 @@ static int largest_first(const void *a, const void *b)
 
 struct group {
     size_t index_plus_one;
-    uint64_t sampled_bytes;
+    uint64_t sampled_bytes, sampled_blocks;
 };
+
+/* What only grew while a line ran must not make two of the one block that the line asked for. */
+static uint64_t blocks_for(const struct holder *sum, const struct holder *share)
+{
+    return share->during && !sum->during ? 0 : share->blocks;
+}
 
 static void add_to(struct holder *sum, const struct holder *share)
 {
     sum->resident_bytes += share->resident_bytes;
     sum->inferred_bytes += share->inferred_bytes;
     sum->requested_bytes += share->requested_bytes;
-    sum->blocks += share->blocks;
+    sum->blocks += blocks_for(sum, share);
     sum->room_bytes = min_u64(sum->room_bytes + share->room_bytes, UNBOUNDED_ROOM_BYTES);
     sum->raw_bytes += share->raw_bytes;
     const struct stack *first = sum->during ? sum->during : sum->stack,
@@ -85,6 +91,16 @@ static void count_processes(holder_list *sums, const struct table *parts)
             part->bytes >= percent_of(sums->items[part->index].largest_bytes, LIKE_PART_PERCENT);
 }
 
+/* Nor must the small objects that come with a large block make thousands of it. */
+static void leave_out_trifles(holder_list *sums, const struct table *groups)
+{
+    TABLE_FOR_EACH (struct group, group, groups) {
+        struct holder *sum = &sums->items[group->index_plus_one - 1];
+        if (group->sampled_bytes < percent_of(sum->resident_bytes, NOTABLE_PERCENT))
+            sum->blocks -= group->sampled_blocks;
+    }
+}
+
 holder_list holders_group(const holder_list *shares, uint64_t (*key_of)(const struct holder *))
 {
     holder_list sums = {0};
@@ -103,13 +119,16 @@ holder_list holders_group(const holder_list *shares, uint64_t (*key_of)(const st
         struct holder *sum = &sums.items[group->index_plus_one - 1];
         add_to(sum, share);
         group->sampled_bytes += share->is_sampled ? share->resident_bytes : 0;
+        group->sampled_blocks += share->is_sampled ? blocks_for(sum, share) : 0;
         sum->is_sampled = sum->resident_bytes ? group->sampled_bytes > percent_of(sum->resident_bytes, MOST_PERCENT)
                                               : share->is_sampled;
         struct part *part = table_at(&parts, hash_pair(key, share->pid) | 1);
         *part = (struct part){group->index_plus_one - 1, share->pid, part->bytes + share->resident_bytes};
     }
-    if (sums.count)
+    if (sums.count) {
         count_processes(&sums, &parts);
+        leave_out_trifles(&sums, &groups);
+    }
     table_free(&groups);
     table_free(&parts);
     vector_sort(&sums, largest_first);

@@ -106,7 +106,9 @@ static void take_executing(struct replay *replay, const struct record *record)
     if (!image || replay->thread_count >= MAX_THREADS)
         return;
     replay->thread_count -= image->activity.threads.count;
-    activity_take_thread(&image->activity, replay->catalog, &executing, image->pid, replay->snapshots);
+    activity_take_thread(
+        &image->activity, replay->catalog, &executing, image->pid,
+        (struct occasion){replay->snapshots, replay->point.used_bytes, replay->meter.point.used_bytes});
     replay->thread_count += image->activity.threads.count;
 }
 
@@ -127,18 +129,44 @@ static void take_input(struct replay *replay, const struct record *record)
 }
 
 /* A line that the last look no longer saw may have gone on growing until that look. */
-struct running_line replay_running_line(const struct replay *replay, const struct image *image, uint64_t main_key)
+static const struct activity *answering_activity(const struct replay *replay, const struct image *image,
+                                                 uint64_t main_key)
 {
-    struct running_line best = {0};
+    static const struct activity none;
+    const struct activity *best = &none;
     for (size_t i = 0; i < MAX_ANCESTORS && image && (i || image->activity.threads.count); i++) {
         const struct running_line *running = &image->activity.running;
         bool is_current = running->time_us == image->activity.look_us || running->snapshots + 1 >= replay->snapshots;
         bool is_same_thread = !i && main_key && running->line.main_key == main_key;
-        if (is_current && !is_same_thread && running->line.rank > best.line.rank)
-            best = *running;
+        if (is_current && !is_same_thread && running->line.rank > best->running.line.rank)
+            best = &image->activity;
         image = image->parent ? replay_image(replay, image->parent) : NULL;
     }
     return best;
+}
+
+struct running_line replay_running_line(const struct replay *replay, const struct image *image, uint64_t main_key)
+{
+    return answering_activity(replay, image, main_key)->running;
+}
+
+/* A holding cannot have gained more under the latest line than the whole job did. The rest is the earlier lines', by
+ * the same rule. */
+static void give_to_earlier_lines(const struct replay *replay, const struct activity *activity,
+                                  struct portions *portions, uint64_t bytes)
+{
+    if (activity->running.snapshots != replay->snapshots)
+        return;
+    uint64_t latest_bytes = excess(replay->meter.point.used_bytes, activity->began_bytes);
+    uint64_t rest_bytes = excess(bytes, portions->bytes + latest_bytes), given_bytes[MOST_STRETCHES];
+    const struct stretch *stretches = activity->stretches.items;
+    for (size_t i = activity->stretches.count; i--; rest_bytes -= given_bytes[i])
+        given_bytes[i] = stretches[i].running.line.rank < activity->running.line.rank
+                             ? 0
+                             : min_u64(rest_bytes, stretches[i].risen_bytes);
+    for (size_t i = 0; i < activity->stretches.count; i++)
+        portions_update(portions, (struct portion){stretches[i].running.line.key, stretches[i].running.stack_id,
+                                                   portions->bytes + given_bytes[i]});
 }
 
 const struct portions *replay_portions(const struct image *image, const struct holding_record *holding)
@@ -151,18 +179,21 @@ static void apportion(const struct replay *replay, struct image *image, const st
 {
     const struct site *site = catalog_site(replay->catalog, now->site);
     bool is_block = site->role == ROLE_BLOCK && site->stack && site->stack <= replay->catalog->links.count;
-    struct running_line running =
-        replay_running_line(replay, image, is_block ? stack_line(replay->catalog, site->stack).main_key : 0);
+    const struct activity *activity =
+        answering_activity(replay, image, is_block ? stack_line(replay->catalog, site->stack).main_key : 0);
+    struct running_line running = activity->running;
     uint64_t key = holding_key(now->site, now->origin), bytes = now->private_bytes + now->shared_bytes;
     struct portions *portions = table_find(&image->portions, key);
     if (!portions && running.stack_id) {
         portions = table_at(&image->portions, key);
         portions->bytes = before->private_bytes + before->shared_bytes;
     }
-    if (portions && bytes)
+    if (portions && bytes) {
+        give_to_earlier_lines(replay, activity, portions, bytes);
         portions_update(portions, (struct portion){running.line.key, running.stack_id, bytes});
-    else if (portions)
+    } else if (portions) {
         table_remove(&image->portions, portions);
+    }
 }
 
 static bool is_empty(const struct holding_record *holding)
@@ -316,8 +347,6 @@ static void take_snapshot(struct replay *replay, const struct record *record)
     record_unpack(record, &snapshot);
     replay->user_us = max_u64(replay->user_us, snapshot.user_us);
     replay->snapshots++;
-    replay->drift_bytes = replay->recent_bytes[0] ? excess(replay->recent_bytes[1], replay->recent_bytes[0]) : 0;
-    replay->recent_bytes[0] = replay->recent_bytes[1] = 0;
     replay->point = replay->meter.point;
     replay->reading = replay->meter.reading;
     replay->is_of_cgroup = replay->meter.is_of_cgroup;
@@ -366,9 +395,5 @@ bool replay_take(struct replay *replay, const struct record *record)
     default:
         break;
     }
-    if (!meter_take(&replay->meter, record))
-        return false;
-    replay->recent_bytes[0] = replay->recent_bytes[1];
-    replay->recent_bytes[1] = replay->meter.point.used_bytes;
-    return true;
+    return meter_take(&replay->meter, record);
 }

@@ -49,11 +49,8 @@ struct replay {
     uint64_t writer_count, minor_count;
     const struct table *splits; /* for the ledgers: see callers.h */
 
-    /* The two latest points since the last snapshot: a snapshot lies between its own and the one before. */
-    uint64_t recent_bytes[2];
-
     /* At the last snapshot. */
-    uint64_t drift_bytes, user_us;
+    uint64_t user_us;
     struct point point;
     struct reading_record reading;
     bool is_of_cgroup;

@@ -2,18 +2,16 @@
 
 #include "ledger/from_site.h"
 
-/* Samples come about as often as snapshots while memory grows, so older ones are of an earlier step. */
-enum { RECENT_SNAPSHOTS = 3 };
 enum { LEADING_PERCENT = 25 }; /* one loop faults in a few lines; with less, many wrote */
 
-writer_list writers_of(const struct replay *replay)
+writer_list writers_of(const struct replay *replay, uint64_t snapshots)
 {
     writer_list writers = {0};
     for (size_t i = 0; i < min_u64(replay->writer_count, RECENT_WRITERS); i++) {
         const struct writer_record *record = &replay->writers[i].record;
         const struct image *image = replay_image(replay, record->process);
         if (!image || !catalog_site(replay->catalog, record->site) || record->stack > replay->catalog->links.count ||
-            replay->writers[i].snapshots + RECENT_SNAPSHOTS < replay->snapshots)
+            replay->snapshots - replay->writers[i].snapshots > snapshots)
             continue;
         struct holder share = share_of_site(replay->catalog, record->site, image->pid);
         struct writer writer = {share_key(&share), min_u64(record->faults, UINT32_MAX), record->time_us,
@@ -24,17 +22,18 @@ writer_list writers_of(const struct replay *replay)
     return writers;
 }
 
-const struct stack *writer_of(const writer_list *writers, const struct holder *share)
+const struct stack *writer_of(const writer_list *writers, const struct holder *share, uint64_t since_us)
 {
     const struct writer *best = NULL;
     uint64_t key = share_key(share), all_faults = 0, best_faults = 0;
     FOR_EACH (writer, writers) {
         uint64_t faults = 0;
-        if (writer->share_key != key)
+        if (writer->share_key != key || writer->time_us < since_us)
             continue;
         all_faults += writer->faults;
         FOR_EACH (other, writers)
-            faults += other->share_key == key && frame_key(other->stack->lead) == frame_key(writer->stack->lead)
+            faults += other->share_key == key && other->time_us >= since_us &&
+                              frame_key(other->stack->lead) == frame_key(writer->stack->lead)
                           ? other->faults
                           : 0;
         if (faults > best_faults || (best && faults == best_faults && writer->faults > best->faults)) {

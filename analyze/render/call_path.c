@@ -45,7 +45,7 @@ void call_path_of(const struct holder *holder, call_path *path)
 
 uint64_t step_key(const struct step *step)
 {
-    return hash_pair((uintptr_t)step->name, step->frame ? frame_key(step->frame) : 0) | 1;
+    return hash_text(step->frame ? frame_key(step->frame) : 0, step->name) | 1;
 }
 
 const struct ledger *asked_ledger(const struct report *report)

@@ -103,7 +103,10 @@ static const char *kill_sentence(const struct report *report)
         sentence = intern_format("%s, and so %s %zu more", sentence, outcome->victim_count > 2 ? "were" : "was",
                                  outcome->victim_count - 1);
     if (kill->suspect)
-        sentence = intern_format("%s. This kernel does not count OOM kills, so none is confirmed", sentence);
+        sentence = intern_format("%s. %s, so none is confirmed", sentence,
+                                 report->facts.notes[NOTE_KILLS_UNCOUNTED]
+                                     ? "This kernel does not count OOM kills"
+                                     : "Its cgroup was removed before the count of OOM kills could be read");
     bool is_hidden = outcome->command && !outcome->first_failure;
     FOR_EACH (process, &report->facts.processes) /* other ranks may still run, and the victim's status be unknown */
         is_hidden &= !(process->flags & PROCESS_COMMAND) || (process->has_ended && !process->is_victim);

@@ -59,7 +59,7 @@ static bool take_address_space(struct meter *meter, const struct record *record)
     return true;
 }
 
-bool meter_take(struct meter *meter, const struct record *record)
+static bool take_point(struct meter *meter, const struct record *record)
 {
     if (record->type == RECORD_LIMIT)
         take_limit(meter, record);
@@ -70,4 +70,18 @@ bool meter_take(struct meter *meter, const struct record *record)
     else if (meter->limit->image && (record->type == RECORD_USAGE || record->type == RECORD_REFUSAL))
         return take_address_space(meter, record);
     return record->type == RECORD_READING;
+}
+
+bool meter_take(struct meter *meter, const struct record *record)
+{
+    uint64_t *recent = meter->recent_bytes;
+    if (record->type == RECORD_SNAPSHOT) {
+        meter->drift_bytes = recent[0] ? excess(recent[1], recent[0]) : 0;
+        recent[0] = recent[1] = 0;
+    }
+    if (!take_point(meter, record))
+        return false;
+    recent[0] = recent[1];
+    recent[1] = meter->point.used_bytes;
+    return true;
 }

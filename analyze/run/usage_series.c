@@ -10,6 +10,7 @@ struct follower {
     struct usage_series usage;
     struct mark here;
     uint64_t stretch_us, asked_us, best_snapshot_bytes;
+    uint64_t best_seen_bytes;
     struct mark best_snapshot;
     bool has_points, has_stretch, has_snapshot_over, is_after_peak;
     bool has_new_block, peak_has_new_block; /* since the snapshot before */
@@ -76,12 +77,16 @@ static void take_point(struct follower *follower, struct point point)
     follower->has_points = true;
 }
 
-static void take_snapshot(struct follower *follower)
+static void take_snapshot(struct follower *follower, uint64_t drift_bytes)
 {
     struct usage_series *usage = &follower->usage;
     follower->here.snapshots++;
     follower->has_new_block = false;
-    if (usage->last.used_bytes >= follower->best_snapshot_bytes) {
+    /* Of two that are as good, the better is the one during which use held still. */
+    uint64_t seen_bytes =
+        usage->last.used_bytes - min_u64(drift_bytes, percent_of(usage->last.used_bytes, AS_GOOD_PERCENT));
+    if (seen_bytes >= follower->best_seen_bytes) {
+        follower->best_seen_bytes = seen_bytes;
         follower->best_snapshot_bytes = usage->last.used_bytes;
         follower->best_snapshot = follower->here;
     }
@@ -137,7 +142,7 @@ struct usage_series usage_series_read(struct reader *reader, const struct usage_
             first_throttle_events = min_u64(first_throttle_events, meter.reading.throttle_events);
             follower.usage.throttle_events = meter.reading.throttle_events - first_throttle_events;
         } else if (record->type == RECORD_SNAPSHOT) {
-            take_snapshot(&follower);
+            take_snapshot(&follower, meter.drift_bytes);
         }
         follow_late_blocks(&follower, record);
         if (plan->kill && follower.here.records == plan->kill->mark.records)

@@ -40,9 +40,10 @@ bool frame_is_own(const struct frame *frame)
 uint64_t frame_key(const struct frame *frame)
 {
     uint64_t place =
-        frame->line ? hash_pair((uintptr_t)(frame->source.path ? frame->source.path : frame->file), frame->line)
-                    : hash_pair((uintptr_t)frame->module, frame->function ? (uintptr_t)frame->file : frame->offset);
-    return hash_add(place + frame->is_passing, (uintptr_t)frame->function);
+        frame->line
+            ? hash_text(hash_add(0, frame->line), frame->source.path ? frame->source.path : frame->file)
+            : hash_text(frame->function ? hash_text(1, frame->file) : hash_add(1, frame->offset), frame->module);
+    return hash_text(place + frame->is_passing, frame->function);
 }
 
 static const char *file_name(const struct frame *frame)

@@ -79,5 +79,6 @@ struct item_write item_write_for(const struct frame *line)
     if (found.line == line->line)
         return (struct item_write){0};
     const struct frame *frame = intern_copy(&found, sizeof found);
-    return (struct item_write){name, intern_copy(&(struct stack){frame, 1, frame, false}, sizeof(struct stack))};
+    return (struct item_write){
+        name, intern_copy(&(struct stack){frame, 1, frame, false, frame_key(frame)}, sizeof(struct stack))};
 }

@@ -122,7 +122,7 @@ static const struct stack *intern_stack(const frame_list *list, bool is_cut)
     size_t count = list->count;
     struct frame *frames = intern_copy(list->items, count * sizeof *frames);
     const struct frame *lead = rank_frames(frames, count);
-    return *known = intern_copy(&(struct stack){frames, count, lead, is_cut}, sizeof(struct stack));
+    return *known = intern_copy(&(struct stack){frames, count, lead, is_cut, key}, sizeof(struct stack));
 }
 
 /* Stacks are kept written out, and so can take far more room than in the trace. Once they have taken much, later ones
@@ -184,7 +184,7 @@ struct line stack_line(struct catalog *catalog, uint64_t id)
             vector_push(&list, stack_interpreted_frame(catalog, &catalog->links.items[next - 1]));
     if (list.items) {
         const struct frame *lead = rank_frames(list.items, list.count);
-        *line = (struct line){lead > list.items ? (uintptr_t)lead[-1].function : 0, lead->rank,
+        *line = (struct line){lead > list.items ? hash_text(0, lead[-1].function) : 0, lead->rank,
                               lead->rank > list.items->rank, .main_key = 0};
         const struct frame *root = &list.items[list.count - 1];
         line->main_key = root->function && strcmp(root->function, "<module>") == 0 ? frame_key(root) : 0;
@@ -214,6 +214,14 @@ const struct frame *stack_find(const struct stack *stack, uint64_t key)
         if (frame_key(&stack->frames[i]) == key)
             return &stack->frames[i];
     return NULL;
+}
+
+bool stack_is_of_first_thread(const struct stack *stack)
+{
+    for (size_t i = stack ? stack->count : 0; i--;)
+        if (stack->frames[i].function && starts_with(stack->frames[i].function, "__libc_start_main"))
+            return true;
+    return false;
 }
 
 void stacks_release(void)

@@ -9,6 +9,7 @@ struct stack {
     size_t count;
     const struct frame *lead; /* the innermost of the highest rank */
     bool is_cut;              /* outer frames are missing */
+    uint64_t key;             /* of its content: with addresses as keys, ties would fall differently in each run */
 };
 
 /* Of the frames at one address, the highest. */
@@ -35,5 +36,8 @@ const struct stack *stack_join(const struct stack *inner, size_t count, const st
 
 /* The innermost frame with that frame_key, or NULL. The stack may be NULL. */
 const struct frame *stack_find(const struct stack *stack, uint64_t key);
+
+/* Whether it is seen to begin where the C library starts the program. The stack may be NULL. */
+bool stack_is_of_first_thread(const struct stack *stack);
 
 void stacks_release(void);

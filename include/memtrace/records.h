@@ -169,6 +169,7 @@ struct usage_record {
     uint64_t process, anonymous_bytes, shmem_bytes, page_table_bytes, address_bytes, data_bytes, peak_rss_bytes;
     uint64_t released_bytes; /* how far its small blocks have fallen from their most */
     uint64_t cpus;
+    uint64_t sample_bytes; /* if its samples are further apart than its process record says */
 };
 
 struct holding_record {

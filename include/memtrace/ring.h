@@ -13,14 +13,15 @@
 
 #include "memtrace/marks.h"
 
-#define RING_VERSION 4
+#define RING_VERSION 5
 #define RING_FILE_NAME "memtrace-ring"
 
 #define LONGEST_HOLD_NS (20 * SECOND_NS)  /* for the verdict on a long trace; within Slurm's 30 s before SIGKILL */
 #define UNSEEN_PEAK_SPIKE_BYTES (2 * MIB) /* spike_bytes while use is above every snapshot */
 #define DEFAULT_SAMPLE_BYTES (512 * KIB)  /* a holder of 50 MiB in small blocks is known to 10% */
-#define FREQUENT_SAMPLE_BYTES (16 * KIB)  /* with a smaller gap, it pays to spend memory on speed */
-#define EXACT_BLOCK_BYTES MIB             /* blocks from this size on are always recorded */
+#define WIDEST_SAMPLE_BYTES (8 * MIB)    /* each of glibc's heaps of 64 MiB must have a sample, to be known as a heap */
+#define FREQUENT_SAMPLE_BYTES (16 * KIB) /* with a smaller gap, it pays to spend memory on speed */
+#define EXACT_BLOCK_BYTES MIB            /* blocks from this size on are always recorded */
 
 enum {
     MAX_STACK_FRAMES = 192,    /* a framework's deepest stacks, down to the user's code */
@@ -53,6 +54,7 @@ struct ring {
     _Atomic uint64_t wake_bytes;       /* growth that is worth a reading */
     _Atomic uint64_t urgent_bytes;     /* growth that must reach the file before the call returns */
     _Atomic uint64_t spike_bytes;      /* a block this large may have set a peak that no reading saw */
+    _Atomic uint32_t sample_bytes;     /* a gap that is narrow enough for this heap, unless the user has chosen one */
     _Atomic uint32_t kept_frames;      /* of each kind, in the stack of a small block; 0 for all */
     _Atomic uint32_t is_commit_strict; /* vm.overcommit_memory is 2, so any call may be refused */
 
@@ -104,8 +106,8 @@ enum event_type {
     EVENT_PIN,          /* block_event: pinned memory, which takes precedence over blocks and mappings */
     EVENT_UNPIN,        /* range_event, without a size */
     EVENT_RESTORE,      /* range_event: the call that released this address failed, so the block stays */
-    EVENT_REMAP,        /* range_event, without a size: mremap is about to be given this address */
-    EVENT_INTENT,      /* block_event, whose address names the thread: a call that may fill a block before it returns */
+    EVENT_REMAP,  /* range_event: mremap is about to get this address. With BLOCK_RESIZED, by realloc to this size */
+    EVENT_INTENT, /* block_event, whose address names the thread: a call that may fill a block before it returns */
     EVENT_INTENT_END,  /* range_event, with that address */
     EVENT_REFUSAL,     /* refusal_event */
     EVENT_MODULE,      /* definition_event, then the path and the build id in hex */
@@ -146,10 +148,18 @@ struct range_event {
     uint64_t head, time_ns, address, size;
 };
 
+union block_detail {
+    uint64_t old_address; /* after mremap */
+    struct {
+        uint32_t footprint; /* the size with the allocator's rounding and header */
+        uint32_t gap_bytes; /* the mean gap with which it was drawn */
+    } sample;
+};
+
 struct block_event {
     uint64_t head, time_ns, address, size;
     uint64_t stack_key;
-    uint64_t footprint; /* the size with the allocator's rounding and header; after mremap, the old address */
+    union block_detail detail;
 };
 
 struct refusal_event {

@@ -92,8 +92,9 @@ struct message {
 /* True if the variable is set to something other than nothing or 0. */
 bool environment_flag(const char *name);
 
-/* The mean gap between samples that the environment asks for. */
+/* The mean gap between samples that the environment asks for. If it asks for none, the gap may widen. */
 uint64_t environment_sample_bytes(void);
+uint64_t environment_widest_sample_bytes(void);
 
 /* The recorder's name that this process has inherited, or NULL if there is none or it belongs to another job step. */
 const char *session_inherited_name(void);

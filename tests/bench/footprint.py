@@ -36,14 +36,16 @@ def cpu_share(duration_s):
 
 def recorder(_pairs):
     table("Steady job", "recorder's share of a core", "memtrace's memory, all processes")
-    for name, processes, each_mib, limit_mib in (
-        ("100 MiB", 1, 100, 1024),
-        ("at 95% of its limit", 1, 970, 1024),
-        ("16 GiB resident", 1, 16384, 20480),
-        ("64 processes", 64, 20, 2048),
-        ("2,000 processes", 2000, 1, 4096),
+    busy, asleep = [WATCH_S + 10], [0, "sleep", WATCH_S + 10]
+    for name, processes, each_mib, limit_mib, then in (
+        ("100 MiB", 1, 100, 1024, busy),
+        ("at 95% of its limit", 1, 970, 1024, busy),
+        ("16 GiB resident", 1, 16384, 20480, busy),
+        ("64 processes", 64, 20, 2048, busy),
+        ("2,000 idle processes", 1000, 1, 4096, asleep),
+        ("2,000 processes", 2000, 1, 4096, busy),
     ):
-        command = [WITH_LIMIT, f"{limit_mib}M", *traced([STEADY, processes, each_mib, WATCH_S + 10])]
+        command = [WITH_LIMIT, f"{limit_mib}M", *traced([STEADY, processes, each_mib, *then])]
         with start(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as job:
             job.stderr.readline()
             time.sleep(5)

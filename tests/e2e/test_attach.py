@@ -14,6 +14,7 @@ from support.forge import Forge
 from support.live import read_line, started, state_of, wait_for_trace, wait_until
 from support.paths import MEMTRACE, PREFIX, PROGRAMS, REPORT, need
 from support.pythons import NAMES, need_python
+from support.recorder import find_recorder
 from support.runs import MIB, limited, report_json, report_text, run
 from support.scheduler import slurm_job
 
@@ -110,6 +111,23 @@ def test_workers_are_followed_and_their_shared_pages_count_once(tmp_path):
     assert [process["parent_pid"] for process in report["processes"]] == [None, pid, pid]
     assert report.explained == pytest.approx(1, abs=0.05) and report.held("kind=thread_stacks") < 12
     assert report.held("remember") > 10
+
+
+def test_a_kill_whose_cgroup_is_removed_before_its_count_is_read(tmp_path):
+    trace = tmp_path / "trace.zst"
+    script = "import os; print(os.getpid(), flush=True); a = b'x' * (132 << 20); input(); b = b'y' * (100 << 20)"
+    command = [*limited(150), sys.executable, "-c", script]
+    with started(*command) as process, attached(int(read_line(process.stdout)), trace) as watcher:
+        wait_until(lambda: has_run_for(trace, 0) and report_json(trace).peak > 135)
+        recorder = int(find_recorder(trace).name)
+        os.kill(recorder, signal.SIGSTOP)
+        try:
+            process.communicate(b"\n", timeout=120)
+        finally:
+            os.kill(recorder, signal.SIGCONT)
+        text = finish(watcher)
+    report = report_json(trace)
+    assert report["verdict"] == "probably_killed" and report["crossing"] and "cgroup was removed" in text, text
 
 
 def test_native_growth_has_its_writer(tmp_path, build):

@@ -5,10 +5,10 @@ The traces are written by hand, so that a near miss is exact. The real jobs are 
 
 import pytest
 
-from support.forge import Forge
+from support.forge import ROLE_POOL, Forge
 from support.runs import MIB
 
-ROLE_POOL, ROLE_SHARED = 3, 7
+ROLE_SHARED = 7
 TRACED_FORK = 9
 NOTE_EVENTS_LOST, NOTE_UNTRACED = 1, 3
 

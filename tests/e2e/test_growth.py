@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from support.forge import Forge
+from support.forge import ROLE_MAPPING, Forge
 from support.runs import MIB, report_text
 
-ROLE_MAPPING, ROLE_UNSEEN_MAPPING, ROLE_PROCESS = 4, 10, 11
+ROLE_STACKS, ROLE_UNSEEN_MAPPING, ROLE_PROCESS = 9, 10, 11
 
 
 def over_time(sizes_at, steps=40, step_s=10, **options):
@@ -31,7 +31,7 @@ def test_steady_growth_under_a_cycle(read):
 
 def test_steady_growth_over_several_lines(read):
     report = read(over_time(lambda step: {f"keep_{n}": (step, step, 50 * step) for n in range(6)}).kill())
-    assert "with 5 other holders grew by 36 MiB a minute" in report.findings["steady-growth"]
+    assert "along with 5 other holders, grew by 36 MiB a minute" in report.findings["steady-growth"]
     assert report["advice"] is None
 
 
@@ -64,12 +64,32 @@ def test_a_small_leak_that_lasts_the_whole_run_is_what_used_up_the_headroom(read
 
 def test_two_holders_that_grow_are_both_named(read):
     forge = over_time(lambda step: {"keep": (3 * step,) * 2 + (50 * step,), "save": (3.2 * step,) * 2 + (1,)})
-    assert re.match(r"\S+ save with \S+ keep grew", read(forge.kill()).findings["steady-growth"])
+    assert re.match(r"\S+ save, along with \S+ keep, grew", read(forge.kill()).findings["steady-growth"])
 
 
 @pytest.mark.parametrize(("step_s", "fires"), [(10, True), (0.01, False)], ids=["for minutes", "in a moment"])
 def test_a_buffer_that_doubles(read, step_s, fires):
     forge = over_time(lambda step: {"append": (6.3 * step, 1 << int(6.3 * step).bit_length(), 1)}, step_s=step_s)
+    assert ("steady-growth" in read(forge.kill()).findings) == fires
+
+
+@pytest.mark.parametrize(
+    ("root", "threads_at", "fires"),
+    [
+        pytest.param("__libc_start_main", lambda step: 64 if step > 1 else 1, True, id="a loop that starts a pool"),
+        pytest.param("__libc_start_main", lambda step: step, False, id="a buffer for each thread that it starts"),
+        pytest.param("start_thread", lambda step: 64 if step > 1 else 1, False, id="threads that take theirs late"),
+    ],
+)
+def test_few_blocks_among_many_threads(read, root, threads_at, fires):
+    forge = Forge()
+    caller = forge.site(root, file="/usr/lib/python3/threading.py")
+    forge.record("code", id=2, process=1, function="keep", file="/work/job.py")
+    forge.record("frame", id=2, caller=caller, language=1, owner=2, position=7)
+    forge.record("site", id=2, role=1, stack=2).record("site", id=3, role=ROLE_STACKS)
+    forge.sites |= {"keep": 2, "stacks": 3}
+    for step in range(1, 41):
+        forge.snapshot(10 * step, {"keep": (6.2 * step, 6.2 * step, step), "stacks": (2, 0, threads_at(step))})
     assert ("steady-growth" in read(forge.kill()).findings) == fires
 
 
@@ -171,6 +191,42 @@ def leaking(evidence=lambda forge, step: forge, steps=40, step_s=10, role=None, 
         forge.time_us = int(step * step_s * 1e6)
         evidence(forge, step).snapshot(step * step_s, {"remember": (size, 0, 0) if role else (size, size, 100 * step)})
     return forge
+
+
+@pytest.mark.parametrize(("written_at", "writer"), [(30, "fill"), (3, None)], ids=["in the rise", "before it"])
+def test_the_writer_of_a_growing_block_may_be_from_any_part_of_the_rise(read, written_at, writer):
+    forge = Forge()
+    for step in range(1, 41):
+        forge.snapshot(10 * step, {"grid": (12 + 8 * max(step - 10, 0), 1000, 1)})
+        if step == written_at:
+            forge.record("writer", process=1, thread=100, stack=forge.site("fill"), site=forge.site("grid"), faults=50)
+    written_by = read(forge.kill())["growth"]["written_by"]
+    assert (written_by and written_by[0]["function"]) == writer
+
+
+def with_a_site_that_has_no_line(forge):
+    forge.sites["no line"] = 1
+    return forge.record("code", id=1).record("frame", id=1).record("site", id=1, role=ROLE_MAPPING)
+
+
+def test_what_grew_while_a_line_ran_is_no_further_block_of_that_line(tmp_path):
+    forge = with_a_site_that_has_no_line(Forge(limit=0))
+    forge.executing("grid").snapshot(1, {"no line": 4, "grid": (246, 1000, 1)})
+    text = report_text(forge.exit().save(tmp_path / "trace"))
+    assert re.search(r"grid +250 MiB", text) and "2 blocks" not in text, text
+
+
+@pytest.mark.parametrize(
+    ("other_mib", "parsed_mib"), [(0, 60), (60, 0)], ids=["it all went there", "some went elsewhere"]
+)
+def test_a_rise_between_two_snapshots_is_divided_among_the_lines_that_ran(read, other_mib, parsed_mib):
+    forge = with_a_site_that_has_no_line(Forge())
+    forge.snapshot(1, {"no line": 1})
+    for time_s, line, mib in (2, "parse", 31), (3, "parse", 61), (4, "sort", 81), (5, "sort", 101):
+        forge.time_us = time_s * 1_000_000
+        forge.record("reading", own_bytes=mib * MIB, used_bytes=mib * MIB).executing(line)
+    report = read(forge.snapshot(5, {"no line": 101 - other_mib, "table": other_mib}).exit())
+    assert (report.held("parse"), report.held("sort")) == (parsed_mib, 40)
 
 
 def reading(share_at_end, first_step=1):

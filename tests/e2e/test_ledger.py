@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from support.paths import MEMTRACE, need_library
+from support.records import records_of
 from support.runs import MIB, OWN_SHM, limited, need_disk, report_json, report_text, run
 
 CAUSES = {"steady-growth", "many-workers", "copy-on-write", "shared-memory", "allocator-retention", "kernel-memory"}
@@ -55,6 +56,10 @@ def test_free_memory_in_thread_arenas(hold):
     assert "MALLOC_ARENA_MAX" in report.findings["allocator-retention"]
 
 
+def test_free_memory_in_arenas_that_advice_has_cut_up(hold):
+    assert hold("advised_arenas", causes=["allocator-retention"]).report.held("kind=allocator_free") > 145
+
+
 @pytest.mark.parametrize("library", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4"])
 def test_free_memory_in_another_allocator(trace, jobs, library):
     job = trace(jobs, "fragments", limit=256, env={"LD_PRELOAD": need_library(library)})
@@ -98,6 +103,14 @@ def test_pages_given_back_by_madvise(hold, how):
     assert report.held("map_region") == pytest.approx(50, abs=8) and report.asked("map_region") == 200
 
 
+def test_a_block_that_was_full_is_measured_again_when_pages_have_gone(hold):
+    job = hold("given_back_in_pieces")
+    assert job.report.held("map_region") == pytest.approx(12, abs=1)
+    holdings = [record for record in records_of(job.trace) if record.type == "holding" and record.blocks == 24]
+    sizes = [holding.private_bytes // MIB for holding in holdings]
+    assert len(sizes[sizes.index(48) :]) <= 3, "one snapshot may fall between the calls, but no more"
+
+
 @pytest.mark.parametrize("name", ["populate", "huge_pages"])
 def test_a_mapping_that_fills_at_once(hold, name):
     report = hold(name, crossing="map_region").report
@@ -108,6 +121,12 @@ def test_a_mapping_that_fills_at_once(hold, name):
 def test_page_tables(hold):
     report = hold("page_tables", crossing="kind=kernel", causes=["kernel-memory"]).report
     assert report.held("kind=kernel") > 240 and "page tables" in report.findings["kernel-memory"]
+
+
+def test_a_block_that_realloc_has_just_moved_keeps_its_holder(trace, build):
+    library = build("hazards/stuck_realloc.c", "-shared", "-fPIC", output="stuck_realloc.so")
+    job = trace(build("holders.c"), "regrown", limit=256, env={"LD_PRELOAD": library})
+    assert job.status == 0 and job.report.held("enlarge") > 0.9 * job.report.peak > 36, job.text
 
 
 def test_one_block_that_is_reallocated_without_end(hold):

@@ -2,11 +2,9 @@
 
 import pytest
 
-from support.forge import Forge
+from support.forge import ROLE_SAMPLED, Forge
 from support.records import records_of
 from support.runs import MIB, OWN_SHM, report_json, report_text
-
-ROLE_SAMPLED = 2
 
 
 @pytest.fixture(params=[None, 4096], ids=["no limit", "a far limit"])

@@ -1,10 +1,14 @@
 """Jobs with very many blocks, files or stacks, or a huge mapping."""
 
+import os
+import subprocess
+
 import pytest
 
-from support.forge import Forge
+from support.forge import ROLE_POOL, ROLE_SAMPLED, Forge
 from support.paths import MEMTRACE, need
-from support.runs import MIB, OWN_SHM, limited, report_json, report_text, run
+from support.records import records_of
+from support.runs import MIB, OWN_SHM, limited, need_disk, report_json, report_text, run
 
 CANNOT_RUN = 77
 
@@ -54,6 +58,43 @@ def test_many_small_files_in_shared_memory(scale):
     assert job.report.crossed("build_index") and files["resident_bytes"] / MIB == pytest.approx(234, abs=5), job.text
 
 
+def test_more_shared_mappings_than_are_told_apart(scale):
+    job = scale("shards", limit=300)
+    shards = job.report["peak"]["holders"][0]
+    assert job.report.held("open_shard") == pytest.approx(117, abs=3) and shards["blocks"] == 30_000, job.text
+    assert not job.report["notes"]
+
+
+def test_small_blocks_that_lie_apart_are_the_heaps(scale):
+    """It got all its 150 MiB in 150 runs of 150. Where the samples fall short, their error is about 8 MiB."""
+    job = scale("apart")
+    assert job.report.held("make_state") > 110 and job.report.held("kind=mmap") < 40, job.text
+
+
+@pytest.mark.parametrize(
+    ("limit", "flags", "widens"), [(8000, [], True), (1000, [], False), (8000, ["--sample", "512K"], False)]
+)
+def test_a_large_heap_is_sampled_less_closely_if_the_limit_is_far_and_no_gap_was_chosen(scale, limit, flags, widens):
+    """The sampling error is 1.2% for the larger site, and 2.2% for the smaller."""
+    if os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") < limit * MIB:
+        pytest.skip("this machine has less memory than the limit")
+    job = scale("large-heap", limit=limit, flags=flags)
+    asked = [job.report.asked(site) * MIB for site in ("add_reads", "add_genes")]
+    assert asked == pytest.approx([6e9, 2e9], rel=0.1), job.text
+    assert any(record.sample_bytes for record in records_of(job.trace) if record.type == "usage") == widens
+
+
+@pytest.mark.parametrize(("gap_mib", "is_free"), [(0, True), (8, False)])
+def test_what_wider_samples_miss_by_chance_is_not_called_free(read, gap_mib, is_free):
+    forge = Forge(limit=100_000)
+    forge.record("site", id=2, role=ROLE_SAMPLED, stack=forge.site("parse")).record("site", id=3, role=ROLE_POOL)
+    forge.record("holding", process=1, site=2, origin=1, private_bytes=39_000 * MIB, blocks=1 << 30)
+    forge.record("holding", process=1, site=3, origin=1, private_bytes=40_000 * MIB)
+    forge.record("usage", process=1, anonymous_bytes=40_000 * MIB, sample_bytes=gap_mib * MIB)
+    report = read(forge.record("reading", own_bytes=40_000 * MIB, used_bytes=40_000 * MIB).record("snapshot").exit())
+    assert report.held("kind=allocator_free") == (1000 if is_free else 0)
+
+
 def test_stacks_that_hold_nothing_leave_room_for_those_that_do(scale):
     job = scale("stacks")
     assert job.report.crossed("build_index") and job.report.held("remember_rows") > 75, job.text
@@ -85,6 +126,19 @@ def test_the_page_tables_of_many_children_are_called_so(scale):
     assert job.report.crossed("build_index") and job.report.held("kind=memtrace") < 8
 
 
+def test_children_share_the_recorders_list_of_their_parents_blocks(scale):
+    """A list for each would take 15 MiB."""
+    job = scale("idle-with-tiles", 40, limit=500)
+    assert job.report.crossed("build_index") and job.report.held("kind=memtrace") < 8, job.text
+
+
+def test_page_tables_are_not_taken_for_the_names_that_a_neighbour_looks_up(scale, build):
+    need_disk()
+    with subprocess.Popen([build("holders.c"), "walk_names"]):
+        job = scale("idle", 20, limit=450)
+    assert job.report.held("kind=kernel") > 150 and job.report.explained > 0.95, job.text
+
+
 def test_more_processes_than_the_recorder_may_have_descriptors(tmp_path, build):
     path = tmp_path / "trace.zst"
     job = [MEMTRACE, "-o", path, build("scale.c"), "idle-programs", 150]
@@ -108,6 +162,47 @@ def test_minor_stacks_are_summed_by_their_line(read):
     assert report["peak"]["unexplained_bytes"] == 0 and "only their main frames" in " ".join(report["notes"])
 
 
+@pytest.mark.parametrize(("small_mib", "blocks"), [(2, 1), (40, 30_001)])
+def test_small_objects_that_come_with_a_large_block_do_not_multiply_it(read, small_mib, blocks):
+    forge = Forge()
+    forge.record("site", id=2, role=ROLE_SAMPLED, stack=forge.site("join")).sites["views"] = 2
+    forge.record("site", id=3, role=ROLE_POOL).sites["heap"] = 3
+    forge.record("holding", process=1, site=2, origin=1, private_bytes=small_mib * MIB, blocks=30_000)
+    report = read(forge.snapshot(1, {"join": 200, "heap": (small_mib, 0, 0)}).exit())
+    assert report["peak"]["holders"][0]["blocks"] == blocks
+
+
+@pytest.mark.parametrize(("kernels_part", "crossing"), [(0, "enlarge"), (1, "kind=kernel")])
+def test_readings_after_the_last_snapshot_say_whether_the_kernel_took_the_step(read, kernels_part, crossing):
+    forge = Forge()
+    for step, size in enumerate(range(232, 256, 4)):
+        forge.snapshot(1 + step / 100, {"enlarge": size}, extra=1, kernel_bytes=MIB)
+    forge.record("block", id=1, time_us=forge.time_us + 1000, process=1, site=1, size=256 * MIB, is_resized=1)
+    forge.snapshot(1.06, {"enlarge": (252, 256, 1)}, extra=2, kernel_bytes=2 * MIB)
+    forge.record("reading", time_us=1_061_000, used_bytes=256 * MIB, kernel_bytes=(2 + 2 * kernels_part) * MIB)
+    assert read(forge.kill()).crossed(crossing)
+
+
+@pytest.mark.parametrize(
+    ("queue", "log", "crossing"),
+    [
+        ([95, 84, 103, 90, 81, 96], [150, 154, 157, 159, 160, 160], "log"),
+        ([84, 88, 86, 92, 90, 96], [160] * 6, "queue"),
+    ],
+    ids=["a window beside a leak", "a queue that grows"],
+)
+def test_small_blocks_that_come_and_go_gain_only_what_the_others_leave(read, queue, log, crossing):
+    forge = Forge()
+    forge.site("queue", ROLE_SAMPLED), forge.site("log", ROLE_SAMPLED), forge.site("heap", ROLE_POOL)
+    for step, heap in enumerate([244, 248, 251, 253, 254, 255]):
+        for site, size in enumerate([queue[step] * MIB, log[step] * MIB], 1):
+            forge.record(
+                "holding", process=1, site=site, origin=1, private_bytes=size, requested_bytes=size, blocks=9000
+            )
+        forge.snapshot(1 + step / 100, {"heap": (heap, 0, 0)})
+    assert read(forge.kill()).crossed(crossing)
+
+
 @pytest.mark.parametrize(("top", "verdict"), [(245, "probably_killed"), (200, "incomplete")])
 def test_a_trace_that_stops_in_a_cycle(read, top, verdict):
     forge = Forge()
@@ -120,3 +215,10 @@ def test_a_trace_that_stops_in_a_cycle(read, top, verdict):
     report = read(forge.record("reading", own_bytes=101 * MIB, used_bytes=101 * MIB))
     assert report["verdict"] == verdict
     assert report["crossing"] is None if verdict == "incomplete" else report["crossing"]["guess"]
+
+
+def test_of_two_snapshots_at_the_peak_the_one_that_use_did_not_outrun_counts(read):
+    forge = Forge().record("reading", time_us=500_000, own_bytes=150 * MIB, used_bytes=150 * MIB)
+    forge.snapshot(1, {"table": (150, 400, 1)}, extra=50.5).snapshot(2, {"table": (150, 400, 1), "index": 50})
+    report = read(forge.exit())
+    assert (report.held("table"), report.held("index")) == pytest.approx((150, 50), abs=1)

@@ -66,7 +66,8 @@ def test_a_kernel_that_does_not_say_which_pages_are_shared(before_linux_4_2, job
     assert least < report.held(holder) < 256 and ("copy-on-write" in report.findings) == (name == "copy-on-write")
 
 
-def test_on_such_a_kernel_pages_that_were_only_read_are_nobodys(before_linux_4_2, jobs, tmp_path):
-    run(*limited(256), *before_linux_4_2, "-o", tmp_path / "trace.zst", jobs, "zero-pages")
+@pytest.mark.parametrize("setting", [(), ("SLOW_SMAPS=1",)])
+def test_on_such_a_kernel_pages_that_were_only_read_are_nobodys(before_linux_4_2, jobs, tmp_path, setting):
+    run("env", *setting, *limited(256), *before_linux_4_2, "-o", tmp_path / "trace.zst", jobs, "zero-pages")
     report = report_json(tmp_path / "trace.zst")
     assert report.held("make_grid") < 2 and report.held("load_table") == pytest.approx(50, abs=2)

@@ -179,6 +179,17 @@ def test_what_grew_into_a_long_stall_crossed_the_limit(read):
     assert report.crossed("remember") and "stalled" in report.findings
 
 
+def test_a_job_that_was_stopped_in_a_stall_had_reached_its_limit(read):
+    forge = Forge()
+    for second in range(1, 51):
+        forge.snapshot(second, {"remember": (5.1 * second, 5.1 * second, 100 * second)})
+    for second in range(51, 80):
+        forge.record("pressure", time_us=second * 10**6, span_us=10**6, major_faults=500, waiting_us=900_000)
+        forge.snapshot(second, {"remember": (255, 255, 5000)})
+    report = read(forge.exit(signal=15))
+    assert report["verdict"] == "stalled" and "twice the limit buys" in report.findings["steady-growth"]
+
+
 @pytest.mark.parametrize("waits", [1, 3, 30])
 def test_what_filled_the_limit_crossed_it_however_long_the_kill_took(read, waits):
     forge = Forge()

@@ -10,7 +10,7 @@ from support.paths import MEMTRACE, need
 from support.recorder import find_recorder, wait_until
 from support.records import records_of
 from support.runs import environment, limited, report_json, run
-from support.writers import need_sampling, reasons, written
+from support.writers import IN_REACH, need_sampling, reasons, written
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def program(build):
 
 
 def test_threads_that_exist_and_threads_that_start_later_are_unwound(trace, program):
-    job = trace(program, "threads", 2)
+    job = trace(program, "threads", 2, flags=IN_REACH)
     writers = [writer for writer in written(job.trace, program) if writer.site == "make_grid"]
     assert {tuple(writer.stack) for writer in writers} == {
         ("fill", "fill_up_to", "early_thread"),
@@ -41,13 +41,21 @@ def test_an_ordinary_user_sees_the_last_writer_before_a_kill(tmp_path, program):
     assert (last.site, last.stack[:3]) == ("make_grid", ["fill", "fill_up_to", "main"])
 
 
+def test_far_from_any_limit_only_a_large_job_is_sampled(trace, program):
+    far = ["--limit", "64G"]
+    assert list(written(trace(program, "static", flags=far).trace, program))
+    assert not list(written(trace(program, "steady", flags=far).trace, program))
+
+
 def test_a_static_variable_has_its_writer(trace, program):
-    assert {(one.site, one.stack[0]) for one in written(trace(program, "static").trace, program)} == {("table", "fill")}
+    assert {(one.site, one.stack[0]) for one in written(trace(program, "static", flags=IN_REACH).trace, program)} == {
+        ("table", "fill")
+    }
 
 
 def test_a_system_call_that_fills_a_block_is_its_writer(trace, build, program):
     need_sampling(build, "kernel")
-    writers = written(trace(program, "read").trace, program)
+    writers = written(trace(program, "read", flags=IN_REACH).trace, program)
     assert {writer.stack[0] for writer in writers if writer.site == "make_grid"} == {"load"}
 
 

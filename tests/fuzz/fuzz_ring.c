@@ -85,7 +85,7 @@ static void step(struct process *process)
     } else if (action < 240) {
         events_drain(&processes, process, action < 205);
     } else if (action < 245) {
-        space_write_new_blocks(&process->space, 0, true);
+        space_write_new_blocks(&process->space, 0, &TABLE_OF(struct holding));
         sites_write_totals(&sites);
     } else if (action < 250) {
         struct space copy = space_copy(&process->space);

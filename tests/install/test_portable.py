@@ -12,7 +12,7 @@ import pytest
 from support.installs import assert_works, make, unpack
 from support.paths import BUILD, OLD_FLAGS, OLD_LOADER, PROGRAMS, SYSROOT, need, need_old_glibc, need_tool
 from support.runs import Report, run
-from support.writers import need_sampling, written
+from support.writers import IN_REACH, need_sampling, written
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the binary tarball is for x86-64")
 
@@ -69,7 +69,7 @@ def test_it_finds_writers_with_its_own_libunwind(tree, build, tmp_path):
     need_sampling(build)
     for name in "libunwind.so.8", "libunwind-x86_64.so.8":
         (tmp_path / name).write_text("another module's library")
-    command = tree / "bin/memtrace", "-o", tmp_path / "trace.zst", build("writers.c"), "threads", 2
+    command = tree / "bin/memtrace", "-o", tmp_path / "trace.zst", *IN_REACH, build("writers.c"), "threads", 2
     assert run(*command, env={"LD_LIBRARY_PATH": tmp_path}).returncode == 0
     assert any(writer.stack[0] == "fill" for writer in written(tmp_path / "trace.zst", build("writers.c")))
 

@@ -1,5 +1,6 @@
 /* Jobs that hold memory in every way but a plain malloc: `holders NAME`. tests/e2e/test_ledger.py has the answers. */
 #include <fcntl.h>
+#include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -148,6 +149,24 @@ static void thread_arenas(void)
     overflow();
 }
 
+/* Advice on a block cuts its arena into several regions, as NumPy's does. */
+static void *advise_in_arena(void *unused)
+{
+    char *block = fill(malloc(30 * MIB), 30 * MIB);
+    madvise(block + PAGE - (size_t)block % PAGE, 29 * MIB, MADV_DONTDUMP);
+    free(block);
+    pause();
+    return unused;
+}
+
+static void advised_arenas(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 32 * MIB);
+    mallopt(M_TRIM_THRESHOLD, 64 * MIB);
+    start_threads(5, advise_in_arena, 100);
+    overflow();
+}
+
 static void sysv(void)
 {
     int id = shmget(IPC_PRIVATE, 150 * MIB, 0600);
@@ -219,6 +238,21 @@ static void given_back(void)
     char *region = fill(map_region(200 * MIB, MAP_PRIVATE, -1), 200 * MIB);
     rest();
     madvise(region, 150 * MIB, strcmp(argument, "lazily") == 0 ? MADV_FREE : MADV_DONTNEED);
+    overflow();
+}
+
+/* Each piece has been found full, and then only the process's size shows that it is not. */
+static void given_back_in_pieces(void)
+{
+    enum { PIECES = 24 };
+    char *pieces[PIECES];
+    for (size_t i = 0; i < PIECES; i++)
+        pieces[i] = fill(map_region(2 * MIB, MAP_PRIVATE, -1), 2 * MIB);
+    rest();
+    load_table(150 * MIB);
+    rest();
+    for (size_t i = 0; i < PIECES; i++)
+        madvise(pieces[i], 3 * MIB / 2, MADV_DONTNEED);
     overflow();
 }
 
@@ -351,11 +385,32 @@ int main(int count, char **arguments)
         const char *name;
         void (*run)(void);
     } jobs[] = {
-        JOB(static_array), JOB(thread_stacks), JOB(starting_threads), JOB(thread_arenas),  JOB(sysv),
-        JOB(memfd),        JOB(closed_file),   JOB(shared_anonymous), JOB(mapped_file),    JOB(written_file),
-        JOB(given_back),   JOB(populate),      JOB(huge_pages),       JOB(page_tables),    JOB(regrown),
-        JOB(small_blocks), JOB(small_straw),   JOB(bystander_dies),   JOB(brief_children), JOB(parent_rewrites),
-        JOB(cycles),       JOB(recovers),      JOB(too_large),        JOB(walk_names),
+        JOB(static_array),
+        JOB(thread_stacks),
+        JOB(starting_threads),
+        JOB(thread_arenas),
+        JOB(advised_arenas),
+        JOB(sysv),
+        JOB(memfd),
+        JOB(closed_file),
+        JOB(shared_anonymous),
+        JOB(mapped_file),
+        JOB(written_file),
+        JOB(given_back),
+        JOB(given_back_in_pieces),
+        JOB(populate),
+        JOB(huge_pages),
+        JOB(page_tables),
+        JOB(regrown),
+        JOB(small_blocks),
+        JOB(small_straw),
+        JOB(bystander_dies),
+        JOB(brief_children),
+        JOB(parent_rewrites),
+        JOB(cycles),
+        JOB(recovers),
+        JOB(too_large),
+        JOB(walk_names),
     };
     argument = count > 2 ? arguments[2] : "";
     for (size_t i = 0; count > 1 && i < sizeof jobs / sizeof *jobs; i++) {

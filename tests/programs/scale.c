@@ -48,6 +48,27 @@ static void endless_tiles(void)
     load_tiles(SIZE_MAX);
 }
 
+SITE void add_reads(void)
+{
+    for (int i = 0; i < 3; i++)
+        sink = malloc(100000);
+}
+
+SITE void add_genes(void)
+{
+    sink = malloc(100000);
+}
+
+/* Asks for 8 GB, in which malloc writes 330 MB. */
+static void large_heap(void)
+{
+    for (int i = 0; i < 20000; i++) {
+        add_reads();
+        add_genes();
+    }
+    usleep(300000);
+}
+
 SITE void make_frames(char **frames, size_t count)
 {
     while (count--)
@@ -91,6 +112,35 @@ static void files(void)
             exit(77);
     }
     build_index(300 * MiB);
+}
+
+SITE void open_shard(void)
+{
+    if ((sink = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)) == MAP_FAILED)
+        exit(77);
+    touch(sink, PAGE);
+}
+
+static void shards(void)
+{
+    for (int i = 0; i < 30000; i++)
+        open_shard();
+    sleep(1);
+}
+
+SITE void make_state(void)
+{
+    touch(sink = malloc(MiB / 4), MiB / 4);
+    sink = NULL;
+}
+
+/* glibc maps each block by itself, and the reserves between them keep the kernel from joining them. */
+static void apart(void)
+{
+    for (int i = 0; i < 600; i++) {
+        make_state();
+        sink = mmap(NULL, MiB / 4 + PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    }
 }
 
 /* Each path through the tree is a stack of its own. */
@@ -187,11 +237,9 @@ static void rlimit_by_large_blocks(void)
         add_row();
 }
 
-/* Children that only wait, of a parent with many samples. The parent goes on a little, and then takes too much. */
-static void idle(void)
+/* Children that only wait. Their parent goes on a little, and then takes too much. */
+static void fork_and_overflow(void)
 {
-    for (int i = 0; i < 40000; i++)
-        sink = malloc(100000);
     for (int left = atoi(argument); left > 0; left--) {
         if (fork() == 0) {
             prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -203,6 +251,19 @@ static void idle(void)
         usleep(50000);
     }
     build_index(4096 * MiB);
+}
+
+static void idle(void)
+{
+    for (int i = 0; i < 40000; i++)
+        sink = malloc(100000);
+    fork_and_overflow();
+}
+
+static void idle_with_tiles(void)
+{
+    load_tiles(4000);
+    fork_and_overflow();
 }
 
 static void idle_programs(void)
@@ -226,16 +287,20 @@ int main(int count, char **arguments)
         const char *name;
         void (*run)(void);
     } jobs[] = {{"tiles", tiles},
+                {"large-heap", large_heap},
                 {"endless-tiles", endless_tiles},
                 {"half-filled", half_filled},
                 {"sparse", sparse},
                 {"files", files},
+                {"shards", shards},
+                {"apart", apart},
                 {"stacks", stacks},
                 {"all-freed", all_freed},
                 {"repeats", repeats},
                 {"rlimit-by-large-blocks", rlimit_by_large_blocks},
                 {"late-rlimit", late_rlimit},
                 {"idle", idle},
+                {"idle-with-tiles", idle_with_tiles},
                 {"idle-programs", idle_programs}};
     argument = arguments[count - 1];
     for (size_t i = 0; count > 1 && i < sizeof jobs / sizeof *jobs; i++) {

@@ -60,6 +60,24 @@ def test_threads_that_pile_up(script, target, fires):
     assert ("threads that never end" in " ".join(job.report.findings.values())) == fires, job.text
 
 
+@pytest.mark.parametrize(("workers", "mib"), [(12, 40), (1, 400)], ids=["side by side", "alone"])
+def test_a_pool_whose_threads_each_take_a_buffer(script, workers, mib):
+    job = script(f"""
+        import threading, time
+        from concurrent.futures import ThreadPoolExecutor
+        all_are_there = threading.Barrier({workers})
+        def load(number):
+            all_are_there.wait()
+            time.sleep(0.3 + number / 20)
+            buffer = b"x" * ({mib} << 20)
+            time.sleep(5)
+        with ThreadPoolExecutor({workers}) as pool:
+            list(pool.map(load, range({workers})))
+    """)
+    finding = job.report.findings["too-big"]
+    assert ("threads were seen in that function" in finding) == ("max_workers" in finding) == (workers > 1), job.text
+
+
 def test_a_leak_that_is_made_to_wait_is_still_a_leak(script):
     job = script("""
         import os, time

@@ -151,6 +151,13 @@ def test_the_results_of_a_pool_are_called_so(trace, script, pool):
     assert "results from a pool" in trace(sys.executable, script(code)).text
 
 
+def test_one_trace_always_gives_the_same_report(trace, script):
+    """Each run of the report has other addresses, and forked workers have many holders of equal size."""
+    code = "import json, multiprocessing as mp, time\nkept = [bytes([1]) * 2**21 for _ in range(20)]\n"
+    job = trace(sys.executable, script(code + "mp.get_context('fork').Pool(4).map(time.sleep, [0.5] * 4)\n"))
+    assert len({report_text("--json", job.trace) for _ in range(8)}) == 1
+
+
 def test_library_calls(trace, script):
     assert_calls(trace, script, sys.executable, NUMPY_PREAMBLE, NUMPY_CALLS)
 

@@ -50,6 +50,17 @@ def test_every_way_of_calling(every_way):
     assert python_frames(found["undecodable"][1])[1][1].endswith(".py")
 
 
+def test_lines_under_the_same_native_frames_are_told_apart(trace, python):
+    """They come after so many other calls that the hooks recognise a native stack, and do not walk it again."""
+    lines = ["from mmap import mmap; kept = []", "for _ in range(2000): mmap(-1, 1 << 20, 2)", "for _ in range(8):"]
+    private_and_filled = 0x8002
+    lines += [f"    kept.append(mmap(-1, {mib} << 20, {private_and_filled}))" for mib in range(2, 8)]
+    held = trace(python, "-c", "\n".join(lines)).report["peak"]["holders"]
+    large = [holder for holder in held if holder["blocks"] == 8 and holder["requested_bytes"] >= 16 << 20]
+    by_line = {python_frames(holder["stack"])[0][2]: holder["requested_bytes"] >> 20 for holder in large}
+    assert [by_line.get(line) for line in range(4, 10)] == [8 * mib for mib in range(2, 8)]
+
+
 def test_native_frames_stand_in_call_order(every_way, python):
     found = blocks(every_way)
     order = ["hold", "inner", "<lambda>", "<lambda>", "relay_inner", "outer", "relay_outer", "<module>"]

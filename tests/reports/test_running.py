@@ -116,6 +116,16 @@ def test_a_warning_that_needs_too_much_memory_has_the_figures_and_the_line(tmp_p
     assert (result.stdout, result.stderr) == (expected, "")
 
 
+@pytest.mark.parametrize(("is_listed", "threads"), [(True, {100, 101}), (False, {100})], ids=["no time", "it ended"])
+def test_a_thread_that_the_last_look_did_not_read(read, is_listed, threads):
+    forge = Forge().snapshot(1, {"load": 200}).executing("wait")
+    forge.record("executing", process=1, thread=101, stack=forge.site("load"), state=1)
+    forge.snapshot(2, {"load": 250}).executing("wait")
+    if is_listed:
+        forge.record("executing", process=1, thread=101)
+    assert {thread["thread"] for thread in read(forge.snapshot(3, {"load": 255}).kill())["executing"]} == threads
+
+
 @pytest.mark.parametrize(("size", "words"), [(2, "load holds the most, 200 MiB"), (30, "log is growing, and holds 30")])
 def test_a_warning_blames_no_small_holder(tmp_path, size, words):
     forge = Forge()

@@ -94,7 +94,8 @@ WORK = "work <- function(i) {\n  x <- runif(2^22)\n  Sys.sleep(1)\n  sum(x)\n}\n
 def test_workers(trace, tmp_path, version, start):
     job = script_job(trace, tmp_path, f"{WORK}{start}\n", version)
     vectors = job.report.holders("job.R:2")[0]  # the others are samples of what the first call of runif loads
-    assert job.status == 0 and vectors["resident_bytes"] == pytest.approx(64 << 20, rel=0.01)
+    # Far from a limit, a last rise of about 2 MiB gets no snapshot of its own. Under load, one run had 62.1 MiB.
+    assert job.status == 0 and 61 << 20 <= vectors["resident_bytes"] <= 1.01 * (64 << 20)
     assert {frame["function"] for holder in job.report.holders("job.R:2") for frame in holder["stack"]} >= {"work"}
 
 

@@ -15,7 +15,7 @@ FIELDS = {
     "site": "id role stack | label symbol",
     "process": "id time_us pid parent replaces flags rank_plus_one sample_bytes | command folder",
     "usage": "process anonymous_bytes shmem_bytes page_table_bytes address_bytes data_bytes peak_rss_bytes"
-    " released_bytes cpus |",
+    " released_bytes cpus sample_bytes |",
     "holding": "process site origin private_bytes shared_bytes requested_bytes blocks orphaned_bytes |",
     "snapshot": "time_us user_us |",
     "block": "id time_us process site size is_resized |",
@@ -46,7 +46,7 @@ FIELDS = {
 }
 MIB = 1 << 20
 TRACED_COMMAND = 3
-ROLE_BLOCK = 1
+ROLE_BLOCK, ROLE_SAMPLED, ROLE_POOL, ROLE_MAPPING = 1, 2, 3, 4
 NOTE_DYING = 7
 
 

@@ -10,7 +10,7 @@ FRAME_PYTHON = 1
 
 
 def executing(trace):
-    """Each `executing` record, with its `pid`, and its `frames` as (function, file name, line), the outermost first."""
+    """Each thread that was read, with its `pid`, and its `frames` as (function, file name, line), outermost first."""
     codes, stacks, pids, found = {}, {0: ()}, {}, []
     for record in records_of(trace):
         if record.type == "code":
@@ -19,6 +19,6 @@ def executing(trace):
             stacks[record.id] = (*stacks.get(record.caller, ()), (*codes[record.owner], record.position))
         elif record.type == "process":
             pids[record.id] = record.pid
-        elif record.type == "executing":
+        elif record.type == "executing" and record.stack:
             found.append(SimpleNamespace(**vars(record), pid=pids[record.process], frames=stacks[record.stack]))
     return found

@@ -11,6 +11,7 @@ from support.runs import run
 
 NATIVE, PYTHON, CUT = range(3)
 NOTE_WRITERS_UNAVAILABLE = 11
+IN_REACH = ["--limit", "1G"]  # with no limit in reach, sampling starts later
 
 
 def need_sampling(build, *arguments):

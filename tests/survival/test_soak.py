@@ -8,13 +8,13 @@ import time
 from collections import Counter
 from statistics import median
 
+from support.forge import ROLE_BLOCK, ROLE_MAPPING
 from support.paths import MEMTRACE
 from support.recorder import find_recorder, status_bytes, wait_until
 from support.records import records_of
 from support.runs import MIB, environment, report_json
 
 SECONDS = int(os.environ.get("MEMTRACE_SOAK_SECONDS", 4))
-ROLE_BLOCK, ROLE_MAPPING = 1, 4
 END_EXITED = 1
 TRACED, FORKED = 1, 8
 LOSS_NOTES = (1, 2)

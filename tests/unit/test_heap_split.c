@@ -35,6 +35,15 @@ TEST(with_unseen_blocks_nothing_is_called_free)
     assert_split((struct heap){200 * MIB, 20 * MIB, GAP, 50 * MIB, true}, 20, 180, 0);
 }
 
+TEST(unseen_mappings_are_the_heaps_as_far_as_the_samples_lack_room)
+{
+    struct heap heap = {200 * MIB, 400 * MIB, GAP, 0, false};
+    assert_int_equal(heap_part_of_unseen(&heap, 210 * MIB), 210 * MIB);
+    assert_int_equal(heap_part_of_unseen(&heap, 900 * MIB), 200 * MIB);
+    heap.sampled_bytes = 215 * MIB;
+    assert_int_equal(heap_part_of_unseen(&heap, 900 * MIB), 0);
+}
+
 TEST(the_parts_always_add_up)
 {
     for (unsigned round = 0; round < 100000; round++) {
@@ -52,6 +61,7 @@ int main(void)
         cmocka_unit_test(a_gap_that_sampling_cannot_explain_is_free_memory),
         cmocka_unit_test(a_few_samples_are_not_stretched),
         cmocka_unit_test(with_unseen_blocks_nothing_is_called_free),
+        cmocka_unit_test(unseen_mappings_are_the_heaps_as_far_as_the_samples_lack_room),
         cmocka_unit_test(the_parts_always_add_up),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

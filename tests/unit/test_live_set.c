@@ -42,6 +42,35 @@ TEST(the_filter_misses_nothing_while_it_grows_and_seldom_errs_afterwards)
     assert_in_range(errors, 0, BLOCKS_EACH / 2 * 2 / 100);
 }
 
+TEST(neighbours_that_come_and_go_leave_nothing_beside_a_block_that_stays)
+{
+    enum { NEIGHBOURS = 7, STEP = 16 };
+    const char *stays = block_at(THREADS + 4, 0);
+    while (*live_filter_entry(live_filter, (uintptr_t)stays))
+        stays += KIB;
+    live_set_add(stays, STEP);
+    for (size_t i = 1; i <= NEIGHBOURS; i++) {
+        live_set_add(stays + i * STEP, STEP);
+        assert_true(live_filter_may_hold(stays) && live_filter_may_hold(stays + i * STEP));
+        assert_int_equal(live_set_remove(stays + i * STEP), STEP);
+        assert_false(live_filter_may_hold(stays + i * STEP));
+    }
+    assert_int_equal(live_set_remove(stays), STEP);
+    assert_false(live_filter_may_hold(stays));
+}
+
+TEST(an_entry_with_more_blocks_than_it_can_count_misses_none)
+{
+    enum { BLOCKS = 32, STEP = 16 };
+    const char *first = block_at(THREADS + 5, 0);
+    for (size_t i = 0; i < BLOCKS; i++)
+        live_set_add(first + i * STEP, STEP);
+    for (size_t i = 0; i < BLOCKS; i++) {
+        assert_true(live_filter_may_hold(first + i * STEP));
+        assert_int_equal(live_set_remove(first + i * STEP), STEP);
+    }
+}
+
 TEST(an_unsent_block_gets_its_size_unless_it_has_been_freed)
 {
     const void *block = block_at(THREADS + 1, 1);
@@ -77,6 +106,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_parked_slot_is_found_by_nobody_and_outlasts_the_filter),
         cmocka_unit_test(the_filter_misses_nothing_while_it_grows_and_seldom_errs_afterwards),
+        cmocka_unit_test(neighbours_that_come_and_go_leave_nothing_beside_a_block_that_stays),
+        cmocka_unit_test(an_entry_with_more_blocks_than_it_can_count_misses_none),
         cmocka_unit_test(an_unsent_block_gets_its_size_unless_it_has_been_freed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -59,17 +59,35 @@ TEST(a_map_agrees_with_an_array_and_reports_each_id_once)
         assert_same(&map, &model);
     }
 
-    struct range_map copy = range_map_copy(&map);
-    assert_same(&copy, &model);
-    RANGE_MAP_FOR_EACH (range, &copy)
-        assert_int_equal(range->block.id, 0);
-    range_map_free(&copy);
-
     range_map_remove(&map, 0, UINT64_MAX, take_out, &model);
     assert_null(map.root);
     assert_int_equal(bytes_of(&model, 0), ADDRESSES);
     for (uint32_t block = 1; block <= STEPS; block++)
         assert_int_equal(model.ids_seen[block], was_added[block]);
+}
+
+TEST(copies_of_a_map_change_apart)
+{
+    enum { MAPS = 4 };
+    static struct model models[MAPS];
+    struct range_map maps[MAPS] = {0};
+    for (uint32_t block = 1; block <= STEPS / MAPS; block++) {
+        size_t one = random_below(MAPS), other = (one + 1 + random_below(MAPS - 1)) % MAPS;
+        if (random_below(20) == 0) {
+            range_map_free(&maps[one]);
+            maps[one] = range_map_copy(&maps[other]);
+            models[one] = models[other];
+        }
+        uint64_t start = random_below(ADDRESSES), end = min_u64(start + 1 + random_below(12), ADDRESSES);
+        range_map_remove(&maps[one], start, end, take_out, &models[one]);
+        range_map_insert(&maps[one], &(struct range){start, end, .block.site = block});
+        for (uint64_t address = start; address < end; address++)
+            models[one].owners[address] = block;
+        for (size_t i = 0; i < MAPS; i++)
+            assert_same(&maps[i], &models[i]);
+    }
+    for (size_t i = 0; i < MAPS; i++)
+        range_map_free(&maps[i]);
 }
 
 static void count_visit(struct range *range, void *context)
@@ -168,6 +186,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_map_agrees_with_an_array_and_reports_each_id_once),
+        cmocka_unit_test(copies_of_a_map_change_apart),
         cmocka_unit_test(a_visit_finds_just_the_new_ranges_in_its_span),
         cmocka_unit_test(runs_stand_for_most_of_the_like_ranges_as_the_map_changes),
         cmocka_unit_test(ranges_added_in_order_make_a_shallow_tree),

@@ -76,6 +76,21 @@ TEST(a_release_that_fails_is_taken_back)
     assert_int_equal(role_at(space, LAYER_BLOCKS, ADDRESS + 7 * MIB), ROLE_BLOCK);
 }
 
+TEST(a_small_block_that_a_driver_pins_is_not_written_as_a_sample_too)
+{
+    struct space *space = &new_process()->space;
+    uint64_t before = records.count;
+    apply(space, EVENT_INTENT, BLOCK_PINNED, THREAD, 128 * KIB);
+    apply(space, EVENT_ALLOCATE, BLOCK_URGENT, ADDRESS, 128 * KIB);
+    assert_int_equal(records.count, before);
+    apply(space, EVENT_INTENT_END, 0, THREAD, 0);
+    apply(space, EVENT_PIN, 0, ADDRESS, 128 * KIB);
+    apply(space, EVENT_ALLOCATE, 0, 2 * ADDRESS, 128 * KIB);
+    space_write_new_blocks(space, 0, &TABLE_OF(struct holding));
+    assert_int_equal(records.count, before + 2);
+    assert_int_equal(samples_find(&space->samples, ADDRESS)->block.id, 0);
+}
+
 TEST(of_what_a_pinning_call_maps_only_its_block_stays_pinned)
 {
     struct space *space = &new_process()->space;
@@ -107,12 +122,33 @@ TEST(a_block_is_written_once_and_only_by_who_allocated_it)
     struct space child = space_copy(space);
     child.process = space->process + 1;
     uint64_t before = records.count;
-    space_write_new_blocks(&child, 0, true);
+    space_write_new_blocks(&child, 0, &TABLE_OF(struct holding));
     assert_int_equal(records.count, before);
-    space_write_new_blocks(space, 0, true);
-    space_write_new_blocks(space, 0, true);
+    space_write_new_blocks(space, 0, &TABLE_OF(struct holding));
+    space_write_new_blocks(space, 0, &TABLE_OF(struct holding));
     assert_int_equal(records.count, before + 1);
     space_free(&child);
+}
+
+TEST(samples_that_took_the_place_of_measured_ones_are_not_written)
+{
+    struct space *space = &new_process()->space;
+    for (uint64_t i = 0; i < 10; i++)
+        apply(space, EVENT_ALLOCATE, 0, ADDRESS + i * KIB, KIB);
+    struct table holdings = TABLE_OF(struct holding);
+    const struct block *block = &samples_find(&space->samples, ADDRESS)->block;
+    struct holding *holding = table_at(&holdings, holding_key(block->site, block->origin));
+    holding->requested_bytes = space->sampled_bytes;
+    usleep(10);
+    uint64_t snapshot_us = trace_now_us(&trace), before = records.count;
+    for (uint64_t i = 0; i < 6; i++)
+        apply(space, EVENT_FREE, 0, ADDRESS + i * KIB, 0);
+    for (uint64_t i = 0; i < 8; i++)
+        apply(space, EVENT_ALLOCATE, 0, ADDRESS + MIB + i * KIB, KIB);
+    space_write_new_blocks(space, snapshot_us, &holdings);
+    space_write_new_blocks(space, snapshot_us, &holdings);
+    assert_int_equal(records.count, before + 2);
+    table_free(&holdings);
 }
 
 TEST(a_page_goes_to_the_block_and_not_to_the_mapping_around_it)
@@ -143,9 +179,11 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_release_that_fails_is_taken_back),
+        cmocka_unit_test(a_small_block_that_a_driver_pins_is_not_written_as_a_sample_too),
         cmocka_unit_test(of_what_a_pinning_call_maps_only_its_block_stays_pinned),
         cmocka_unit_test(a_call_of_the_drivers_own_does_not_end_the_outer_one),
         cmocka_unit_test(a_block_is_written_once_and_only_by_who_allocated_it),
+        cmocka_unit_test(samples_that_took_the_place_of_measured_ones_are_not_written),
         cmocka_unit_test(a_page_goes_to_the_block_and_not_to_the_mapping_around_it),
         cmocka_unit_test(a_handle_counts_until_it_is_released),
     };

@@ -22,6 +22,7 @@
 /* A large variable that a short command never touches. The linker puts these last, so that the others share a page. */
 #define SET_ASIDE __attribute__((section(".bss.zzz")))
 #define MOSTLY_ASIDE __attribute__((section(".bss.zzy"))) /* only its beginning is touched */
+#define FAST_PATH __attribute__((aligned(64)))            /* so that it lies in one cache line */
 #define SLOW_PATH __attribute__((noinline))
 #define RARE_PATH __attribute__((noinline, cold))
 
@@ -40,10 +41,11 @@ struct thread_state {
     size_t until_slow_path; /* bytes that may be allocated on the fast path; below EXACT_BLOCK_BYTES */
     uint64_t beyond;        /* what lies between there and the next sample */
     uint64_t random;
-    uintptr_t readable_start, readable_end; /* the part of this thread's stack that is known to be mapped */
-    uint64_t pinning_stack_key;             /* set inside a call that pins memory */
-    unsigned workspace;                     /* the one that stack.c last lent it */
-    unsigned samples_to_check;              /* that it may gain before heap.c looks for a limit again */
+    uint32_t next_gap_bytes, last_gap_bytes; /* the means with which that sample was drawn, and the one before */
+    uintptr_t readable_start, readable_end;  /* the part of this thread's stack that is known to be mapped */
+    uint64_t pinning_stack_key;              /* set inside a call that pins memory */
+    unsigned workspace;                      /* the one that stack.c last lent it */
+    unsigned samples_to_check;               /* that it may gain before heap.c looks for a limit again */
     bool keeps_workspace, in_hook;
     struct repeats repeats;
     struct {

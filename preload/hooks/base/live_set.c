@@ -2,8 +2,8 @@
  * A block goes into the newest table whose bucket has a free slot, and never moves; a lookup reads its bucket in each.
  * A slot holds the address, and the size as a small float in its top bits.
  *
- * An entry of the filter that has had just one block holds that block's fingerprint, which spares its neighbours the
- * lookup. Otherwise it holds a count, above COUNTED.
+ * From the top down, an entry of the filter has the count of its blocks, the XOR of their tags, and a bit for each. So
+ * where one block is left, its tag is known again: that clears the others' bits, and spares most frees the lookup.
  *
  * With each new table, a larger filter is filled from the set while other threads go on. It may then count a block
  * twice, which costs a needless lookup, but never misses one. A thread may still be reading the old filter, which
@@ -13,25 +13,26 @@
 #define PARKED (UINT64_C(1) << (ADDRESS_BITS - 1)) /* in a slot; no address reaches so high */
 
 enum {
-    COUNTED = 128,
-    SATURATED = UINT8_MAX,
-    BUCKET_SLOTS = 8,                /* one cache line */
-    FIRST_BUCKETS = 64,              /* one page, which is all that a short command needs */
-    LEVELS = 12,                     /* room for two billion blocks */
-    MANTISSA_BITS = 4,               /* with six of exponent, what the address leaves */
-    ADDRESS_BITS = 54,               /* of 57, for blocks are aligned to 8 bytes */
-    FILTER_ENTRIES_PER_BUCKET = 256, /* of the newest table, which is far from full */
-    FIRST_FILTER_ENTRIES = 1 << 17,
+    TAG_BITS = 5,
+    TAGS = 1 << TAG_BITS,
+    SATURATED = UINT16_MAX >> LIVE_FILTER_BITS >> TAG_BITS, /* a count that stays for good */
+    BUCKET_SLOTS = 8,                                       /* one cache line */
+    FIRST_BUCKETS = 64,                                     /* one page, which is all that a short command needs */
+    LEVELS = 12,                                            /* room for two billion blocks */
+    MANTISSA_BITS = 4,                                      /* with six of exponent, what the address leaves */
+    ADDRESS_BITS = 54,                                      /* of 57, for blocks are aligned to 8 bytes */
+    FILTER_ENTRIES_PER_BUCKET = 64,                         /* of the newest table, which is far from full */
+    FIRST_FILTER_ENTRIES = 1 << 16,
 };
 
 static union {
     struct live_filter filter;
-    char bytes[sizeof(struct live_filter) + FIRST_FILTER_ENTRIES];
+    char bytes[sizeof(struct live_filter) + FIRST_FILTER_ENTRIES * sizeof(uint16_t)];
 } first_filter SET_ASIDE;
 
 static union {
     struct live_filter filter;
-    char bytes[sizeof(struct live_filter) + 1];
+    char bytes[sizeof(struct live_filter) + sizeof(uint16_t)];
 } full_filter;
 
 _Atomic(struct live_filter *) live_filter = &first_filter.filter;
@@ -43,30 +44,51 @@ static _Atomic unsigned level_count = 1; /* all of which are mapped */
 
 void live_filter_pin_all(void)
 {
-    full_filter.filter.entries[0] = SATURATED;
+    full_filter.filter.entries[0] = UINT16_MAX;
     live_filter = &full_filter.filter;
 }
 
-static uint8_t fingerprint_of(uintptr_t address)
+/* The number of its bit, and a hash of what a slot keeps of the address, but for the mark of being parked. */
+static unsigned tag_of(uintptr_t address)
 {
-    /* Of the bits that a slot keeps, but for the one that marks it as parked. */
-    return (uint8_t)(1 + (address >> 3 & (PARKED - 1)) % (COUNTED - 1));
+    unsigned hash = (unsigned)hash_add(0, address >> 3 & (PARKED - 1));
+    return (hash * LIVE_FILTER_BITS + live_filter_bit(address)) % TAGS;
+}
+
+static unsigned count_of(unsigned entry)
+{
+    return entry >> LIVE_FILTER_BITS >> TAG_BITS;
+}
+
+static unsigned tags_of(unsigned entry)
+{
+    return (entry >> LIVE_FILTER_BITS) % TAGS;
+}
+
+/* With one block more or less. */
+static uint16_t changed_entry(unsigned entry, unsigned tag, bool adds)
+{
+    unsigned count = adds ? count_of(entry) + 1 : count_of(entry) - 1, tags = tags_of(entry) ^ tag;
+    unsigned bits = count == 1 ? 1U << tags % LIVE_FILTER_BITS : (uint8_t)entry | 1U << tag % LIVE_FILTER_BITS;
+    return count_of(entry) == SATURATED ? UINT16_MAX
+           : count                      ? (uint16_t)((count << TAG_BITS | tags) << LIVE_FILTER_BITS | bits)
+                                        : 0;
 }
 
 static void count_in(struct live_filter *filter, uintptr_t address)
 {
-    _Atomic uint8_t *entry = live_filter_entry(filter, address);
-    uint8_t was = atomic_load_explicit(entry, memory_order_relaxed), own = fingerprint_of(address);
-    while (was != SATURATED &&
-           !atomic_compare_exchange_weak(entry, &was, (uint8_t)(!was ? own : max_u64(was, COUNTED + 1) + 1))) {
+    _Atomic uint16_t *entry = live_filter_entry(filter, address);
+    uint16_t was = 0; /* to read it first would take a second page fault */
+    for (unsigned tag = tag_of(address); !atomic_compare_exchange_weak(entry, &was, changed_entry(was, tag, true));) {
     }
 }
 
 static void count_out(struct live_filter *filter, uintptr_t address)
 {
-    _Atomic uint8_t *entry = live_filter_entry(filter, address);
-    uint8_t was = atomic_load_explicit(entry, memory_order_relaxed);
-    while (was != SATURATED && !atomic_compare_exchange_weak(entry, &was, (uint8_t)(was > COUNTED + 1 ? was - 1 : 0))) {
+    _Atomic uint16_t *entry = live_filter_entry(filter, address);
+    uint16_t was = atomic_load_explicit(entry, memory_order_relaxed);
+    for (unsigned tag = tag_of(address);
+         was && !atomic_compare_exchange_weak(entry, &was, changed_entry(was, tag, false));) {
     }
 }
 
@@ -109,23 +131,27 @@ static void fill_filter(struct live_filter *filter)
     }
 }
 
-static void grow_filter(size_t entries)
+/* False if it is large enough, or another thread is at it and will make up for tables that came meanwhile. */
+static bool grow_filter(void)
 {
+    size_t entries = buckets_of(level_count - 1) * FILTER_ENTRIES_PER_BUCKET;
     struct live_filter *old = live_filter, *expected = old;
     if (entries <= old->mask + 1 || old != newest_filter)
-        return;
+        return false;
+    size_t size = sizeof *old + entries * sizeof *old->entries;
     _Atomic(void *) memory;
     atomic_init(&memory, NULL);
-    struct live_filter *filter = map_once(&memory, sizeof *filter + entries);
+    struct live_filter *filter = map_once(&memory, size);
     if (!filter)
-        return;
+        return false;
     filter->mask = entries - 1;
     if (atomic_compare_exchange_strong(&newest_filter, &expected, filter)) {
         fill_filter(filter);
         live_filter = filter;
     } else {
-        syscall(SYS_munmap, filter, sizeof *filter + entries);
+        syscall(SYS_munmap, filter, size);
     }
+    return true;
 }
 
 static RARE_PATH bool add_level(unsigned level)
@@ -133,7 +159,8 @@ static RARE_PATH bool add_level(unsigned level)
     if (level == LEVELS || !map_once(&levels[level], buckets_of(level) * BUCKET_SLOTS * sizeof(uint64_t)))
         return false;
     if (atomic_compare_exchange_strong(&level_count, &(unsigned){level}, level + 1))
-        grow_filter(buckets_of(level) * FILTER_ENTRIES_PER_BUCKET);
+        while (grow_filter()) {
+        }
     return true;
 }
 
@@ -157,7 +184,9 @@ live_slot *live_set_add(const void *block, uint64_t size)
             _Atomic uint64_t *bucket = bucket_of(levels[level], level, key);
             for (unsigned slot = 0; slot < BUCKET_SLOTS; slot++) {
                 uint64_t empty = 0;
-                if (!bucket[slot] && atomic_compare_exchange_strong(&bucket[slot], &empty, value)) {
+                bool may_be_untouched = slot == 0 && level == count - 1; /* to read it would take a second fault */
+                if ((may_be_untouched || !bucket[slot]) &&
+                    atomic_compare_exchange_strong(&bucket[slot], &empty, value)) {
                     count_new_block(block);
                     return &bucket[slot];
                 }
@@ -196,8 +225,9 @@ static inline uint64_t empty_slot(live_slot *slot, const void *block)
 
 uint64_t live_set_remove(const void *block)
 {
-    uint8_t entry = *live_filter_entry(live_filter, (uintptr_t)block);
-    live_slot *slot = entry > COUNTED || entry == fingerprint_of((uintptr_t)block) ? find_slot(block) : NULL;
+    unsigned entry = *live_filter_entry(live_filter, (uintptr_t)block);
+    bool may_hold = count_of(entry) > 1 || (entry && tags_of(entry) == tag_of((uintptr_t)block));
+    live_slot *slot = may_hold ? find_slot(block) : NULL;
     return slot ? empty_slot(slot, block) : 0;
 }
 

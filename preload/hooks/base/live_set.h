@@ -11,24 +11,33 @@
 
 typedef _Atomic uint64_t live_slot;
 
-/* Counts the set's blocks by their addresses. It grows with the set, so that it errs on 2 frees in 100 at most. */
+enum { LIVE_FILTER_BITS = 8 };
+
+/* Knows the set's blocks by their addresses. It grows with the set, so that it errs on about 1 free in 100. */
 struct live_filter {
     _Atomic size_t mask;
-    _Atomic uint8_t entries[];
+    _Atomic uint16_t entries[];
 };
 
 extern INTERNAL _Atomic(struct live_filter *) live_filter;
 
-/* An entry covers 256 bytes, so that the filter adds next to nothing to the cache lines that a busy heap needs. */
-static inline _Atomic uint8_t *live_filter_entry(struct live_filter *filter, uintptr_t address)
+/* An entry covers 512 bytes, so that the filter adds next to nothing to the cache lines that a busy heap needs. */
+static inline _Atomic uint16_t *live_filter_entry(struct live_filter *filter, uintptr_t address)
 {
-    return &filter->entries[(address >> 8) & atomic_load_explicit(&filter->mask, memory_order_relaxed)];
+    return &filter->entries[(address >> 9) & atomic_load_explicit(&filter->mask, memory_order_relaxed)];
+}
+
+/* Which of an entry's low bits stands for this address. */
+static inline unsigned live_filter_bit(uintptr_t address)
+{
+    return (address >> 4) % LIVE_FILTER_BITS;
 }
 
 static inline bool live_filter_may_hold(const void *block)
 {
     struct live_filter *filter = atomic_load_explicit(&live_filter, memory_order_acquire);
-    return atomic_load_explicit(live_filter_entry(filter, (uintptr_t)block), memory_order_relaxed) != 0;
+    unsigned entry = atomic_load_explicit(live_filter_entry(filter, (uintptr_t)block), memory_order_relaxed);
+    return entry >> live_filter_bit((uintptr_t)block) & 1;
 }
 
 /* Makes the filter say yes to all, for good. */

@@ -29,7 +29,7 @@ static struct call begin_allocation(uint64_t size, unsigned flags)
 {
     bool is_managed = flags & PIN_MANAGED;
     struct call record = track_begin(size, flags | BLOCK_PINNED | (is_managed ? BLOCK_RESERVED : 0U), true);
-    struct block_event event = {0, now_ns(), (uintptr_t)&thread, size, record.stack_key, size};
+    struct block_event event = {0, now_ns(), (uintptr_t)&thread, size, .stack_key = record.stack_key};
     record.has_intent = record.has_intent || channel_send(EVENT_INTENT, record.flags, &event, sizeof event, NULL, 0);
     return record;
 }

@@ -52,7 +52,7 @@ int gpu_map_handle(struct gpu_call *call)
     if (!error) {
         handle->references++;
         gpu_remember(&view);
-        struct block_event event = {0, view.born_ns, view.id, view.size, view.stack_key, view.size};
+        struct block_event event = {0, view.born_ns, view.id, view.size, .stack_key = view.stack_key};
         channel_send(EVENT_PIN, BLOCK_PINNED | PIN_VIEW, &event, sizeof event, NULL, 0);
     }
     return error;

@@ -20,7 +20,7 @@ EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size);
 bool heap_should_record(size_t size)
 {
     if (track_is_on())
-        return sampler_takes(size, sample_bytes);
+        return size >= EXACT_BLOCK_BYTES || sampler_takes(size, track_sample_bytes());
     if (attach_has_given_up())
         sampler_rest();
     return false;
@@ -71,7 +71,7 @@ static SLOW_PATH void *malloc_slowly(size_t size)
     return heap_finish(&call, next.malloc(size));
 }
 
-EXPORT void *malloc(size_t size)
+EXPORT FAST_PATH void *malloc(size_t size)
 {
     return LIKELY(sampler_skips(size)) ? atomic_load_explicit(&unsampled_malloc, memory_order_relaxed)(size)
                                        : malloc_slowly(size);
@@ -79,12 +79,12 @@ EXPORT void *malloc(size_t size)
 
 static SLOW_PATH void free_slowly(void *block)
 {
-    if (track_free(block) && thread.samples_to_check < LIMIT_CHECK_SAMPLES)
+    if (track_free(block, 0) && thread.samples_to_check < LIMIT_CHECK_SAMPLES)
         thread.samples_to_check++;
     next.free(block);
 }
 
-EXPORT void free(void *block)
+EXPORT FAST_PATH void free(void *block)
 {
     if (UNLIKELY(live_filter_may_hold(block)))
         free_slowly(block);
@@ -138,7 +138,7 @@ static bool will_be_remapped(const void *old, size_t size)
 static void *remap(void *old, size_t size)
 {
     struct call call = track_begin(size, BLOCK_RESIZED, false);
-    struct resizing resizing = track_begin_resize(old);
+    struct resizing resizing = track_begin_resize(old, size);
     void *block = next.realloc(old, size);
     track_end_resize(resizing, block);
     return heap_finish(&call, block);
@@ -150,7 +150,7 @@ static SLOW_PATH void *realloc_slowly(void *old, size_t size, bool was_skipped)
     bool recorded = !was_skipped && heap_should_record(size);
     if (recorded && will_be_remapped(old, size))
         return remap(old, size);
-    uint64_t old_size = track_free(old);
+    uint64_t old_size = track_free(old, size);
     struct call call = recorded ? track_begin(size, 0, old != NULL) : (struct call){0};
     void *block = next.realloc(old, size);
     if (!block && old && !size) /* that was a free */

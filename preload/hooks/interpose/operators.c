@@ -62,7 +62,7 @@ static inline void *delete_body(operator_function *function, const struct operat
                                 uintptr_t second, uintptr_t third)
 {
     if (hook->bypasses_malloc && live_filter_may_hold((const void *)block))
-        track_free((const void *)block);
+        track_free((const void *)block, 0);
     return function(block, second, third);
 }
 

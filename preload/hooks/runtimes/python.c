@@ -197,6 +197,7 @@ const struct runtime python_runtime = {
     .forget = forget,
     .walk = walk_thread,
     .end_walk = end_walk,
+    .walks_alone = true,
     .evaluates = evaluates,
     .spell = spell,
     .maps_frames = maps_frames,

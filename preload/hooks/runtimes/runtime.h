@@ -62,6 +62,9 @@ struct runtime {
     void (*walk)(struct runtime_walk *walk);
     void (*end_walk)(const struct runtime_walk *walk);
 
+    /* Under native frames in which a walk has found something before, it needs to be given none of them. */
+    bool walks_alone;
+
     /* Called for each native frame of the interpreter, from the inside out, with `evaluations` starting at 0. Gives the
      * highest `run` whose frames this native frame or one inside it evaluates. */
     uintptr_t (*evaluates)(uintptr_t address, uintptr_t frame_end, uintptr_t *evaluations);

@@ -16,6 +16,7 @@ enum {
     FULL_DEPTH = 1 << 16,     /* beyond any recursion that works, and it ends a walk that goes in circles */
     WORKSPACES = 256,         /* threads in a walk at once: one for each core of a large node */
     KEPT_WORKSPACES = 16,     /* a thread that ends never gives back one that it keeps */
+    UNCACHED_WALKS = 1000,    /* these take as long as touching the cache's pages, which most processes never do */
     SENT_KEYS = 1 << 13,      /* 64 KiB, for the stacks and functions that a job keeps coming back to */
 };
 
@@ -24,6 +25,7 @@ struct workspace {
     _Alignas(64) atomic_bool is_taken;
     bool is_cut;
     size_t native_count, frame_count;
+    uint64_t walk_count;
     const struct native_frame *first_kept;
     struct runtime_walk walks[RUNTIME_COUNT];
     struct stack_frame frames[MAX_STACK_FRAMES];
@@ -226,6 +228,39 @@ static bool walk_runtimes(struct workspace *work, unsigned present, size_t depth
     return has_frames;
 }
 
+/* Never 0. */
+static uint64_t hash_interpreted(const struct runtime_walk *walk)
+{
+    uint64_t hash = walk->is_cut;
+    for (const struct interpreted_frame *frame = walk->frames; frame < walk->frames + walk->count; frame++)
+        hash = hash_add(hash, frame->key + frame->line + (frame->run << 20));
+    return hash | 1;
+}
+
+/* The same native frames may run other interpreted code. Gives the index of the one runtime that is `present`, if that
+ * can say what it runs without them; or RUNTIME_COUNT. */
+static size_t lone_runtime(unsigned present)
+{
+    for (size_t runtime = 0; runtime < RUNTIME_COUNT; runtime++)
+        if (present == 1U << runtime && runtimes[runtime]->walks_alone)
+            return runtime;
+    return RUNTIME_COUNT;
+}
+
+/* `cached` is the first entry with these native frames. */
+static SLOW_PATH uint64_t find_interpreted(struct workspace *work, const struct cached_walk *cached, size_t depth)
+{
+    size_t runtime = lone_runtime(modules_runtimes);
+    if (runtime == RUNTIME_COUNT || !cached->interpreted_hash)
+        return 0;
+    struct runtime_walk walk = {depth, .frames = work->interpreted[runtime]};
+    runtimes[runtime]->walk(&walk);
+    runtimes[runtime]->end_walk(&walk);
+    for (uint64_t hash = hash_interpreted(&walk); cached && cached->interpreted_hash != hash;)
+        cached = walk_cache_find(&work->cache, cached->origin, cached->unloads, cached);
+    return cached ? cached->stack_key : 0;
+}
+
 static SLOW_PATH uint64_t walk(struct workspace *work, size_t depth, uint64_t size, struct cached_walk *cached)
 {
     unwind_prefetch(work->native, work->native_count);
@@ -252,26 +287,35 @@ static SLOW_PATH uint64_t walk(struct workspace *work, size_t depth, uint64_t si
     for (size_t runtime = 0; runtime < RUNTIME_COUNT; runtime++)
         if ((present & 1U << runtime) && runtimes[runtime]->end_walk)
             runtimes[runtime]->end_walk(&work->walks[runtime]);
-    if (cached && !present)
+    size_t lone = lone_runtime(present);
+    if (cached && (!present || (lone < RUNTIME_COUNT && work->walks[lone].count))) {
+        cached->interpreted_hash = present ? hash_interpreted(&work->walks[lone]) : 0;
         cached->stack_key = key;
+    }
+    work->walk_count++;
     return key;
 }
 
-/* The same native frames may run other interpreted code, so the cache serves only a process without an interpreter. */
+static bool is_worth_caching(const struct workspace *work, uint64_t size)
+{
+    return (work->walk_count >= UNCACHED_WALKS || !sample_bytes) && work->native_count <= CACHED_WALK_WORDS &&
+           size < WHOLE_STACK_BYTES && (!modules_runtimes || lone_runtime(modules_runtimes) < RUNTIME_COUNT);
+}
+
 static uint64_t capture(size_t depth, uint64_t size)
 {
     struct workspace *work = borrow_workspace();
     if (!work)
         return 0;
     uintptr_t origin = (uintptr_t)__builtin_frame_address(0);
-    bool is_frequent = sample_bytes < FREQUENT_SAMPLE_BYTES || size == thread.repeats.size;
-    uint32_t unloads = is_frequent && !modules_runtimes ? unwind_unloads() : 0;
-    uint64_t key = unloads ? walk_cache_find(&work->cache, origin, unloads) : 0;
+    uint32_t unloads = is_worth_caching(work, size) ? unwind_unloads() : 0;
+    const struct cached_walk *cached = unloads ? walk_cache_find(&work->cache, origin, unloads, NULL) : NULL;
+    uint64_t key = !cached ? 0 : modules_runtimes ? find_interpreted(work, cached, depth) : cached->stack_key;
     if (!key)
         key = walk(work, depth, size, unloads ? walk_cache_start(&work->cache, origin, unloads) : NULL);
     /* Taking it anew would be a tenth of each call's cost. */
-    thread.keeps_workspace =
-        (sample_bytes == 0 || (is_frequent && thread.repeats.are_quick)) && thread.workspace < KEPT_WORKSPACES;
+    thread.keeps_workspace = (sample_bytes == 0 || (size == thread.repeats.size && thread.repeats.are_quick)) &&
+                             thread.workspace < KEPT_WORKSPACES;
     if (!thread.keeps_workspace)
         atomic_store_explicit(&work->is_taken, false, memory_order_release);
     return key;

@@ -15,13 +15,14 @@ __attribute__((no_sanitize_address)) static bool is_intact(const struct cached_w
     return true;
 }
 
-uint64_t walk_cache_find(const struct walk_cache *cache, uintptr_t origin, uint32_t unloads)
+const struct cached_walk *walk_cache_find(const struct walk_cache *cache, uintptr_t origin, uint32_t unloads,
+                                          const struct cached_walk *previous)
 {
     const struct cached_walk *set = cache->sets[set_of(origin)];
-    for (const struct cached_walk *cached = set; cached < set + WALK_CACHE_WAYS; cached++)
+    for (const struct cached_walk *cached = previous ? previous + 1 : set; cached < set + WALK_CACHE_WAYS; cached++)
         if (cached->origin == origin && cached->unloads == unloads && cached->stack_key && is_intact(cached))
-            return cached->stack_key;
-    return 0;
+            return cached;
+    return NULL;
 }
 
 struct cached_walk *walk_cache_start(struct walk_cache *cache, uintptr_t origin, uint32_t unloads)

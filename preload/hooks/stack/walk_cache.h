@@ -1,5 +1,5 @@
 /* A walk of the stack is a function of where it starts and of a few words that it reads. The cache keeps those, and so
- * recognises the same stack again in a fraction of a walk's time. That pays where nearly every call is recorded. */
+ * recognises the same stack again in a fraction of a walk's time. That pays where many calls are recorded. */
 #pragma once
 
 #include "hooks/base/hooks.h"
@@ -13,6 +13,7 @@ enum {
 struct cached_walk {
     uintptr_t origin; /* the frame of the function that had the stack walked; 0 if the entry is of no use */
     uint64_t stack_key;
+    uint64_t interpreted_hash; /* of what an interpreter was running in those frames; 0 in a process without one */
     uint32_t unloads, count, last_offset;
     uint32_t offsets[CACHED_WALK_WORDS]; /* from the origin */
     uintptr_t words[CACHED_WALK_WORDS];
@@ -24,9 +25,10 @@ struct walk_cache {
     unsigned started;
 };
 
-/* The key of the calling thread's stack, if a cached walk leads from this frame to its end; or 0. `unloads` counts the
- * occasions on which other code may have come to lie at a return address. */
-uint64_t walk_cache_find(const struct walk_cache *cache, uintptr_t origin, uint32_t unloads);
+/* The first cached walk, or the next after `previous`, that leads from this frame to the end of the calling thread's
+ * stack; or NULL. `unloads` counts the occasions on which other code may have come to lie at a return address. */
+const struct cached_walk *walk_cache_find(const struct walk_cache *cache, uintptr_t origin, uint32_t unloads,
+                                          const struct cached_walk *previous);
 
 /* An empty entry, in place of an old one. It is not recognised until it has been given a key. */
 struct cached_walk *walk_cache_start(struct walk_cache *cache, uintptr_t origin, uint32_t unloads);

@@ -19,6 +19,8 @@ static uint64_t negative_log(uint32_t uniform)
 
 static uint64_t draw_gap(uint64_t mean_gap)
 {
+    thread.last_gap_bytes = thread.next_gap_bytes;
+    thread.next_gap_bytes = (uint32_t)mean_gap;
     thread.random += UINT64_C(0x9e3779b97f4a7c15);
     uint32_t uniform = (uint32_t)hash_pair(thread.random, 0) | 1;
     return (mean_gap * negative_log(uniform) >> FRACTION_BITS) + 1;
@@ -26,7 +28,7 @@ static uint64_t draw_gap(uint64_t mean_gap)
 
 bool sampler_takes(size_t size, uint64_t mean_gap)
 {
-    if (size >= EXACT_BLOCK_BYTES || mean_gap == 0)
+    if (mean_gap == 0)
         return true;
     uint64_t left = thread.until_slow_path + thread.beyond;
     if (!thread.random) {

@@ -1,5 +1,6 @@
 /* Sampling by bytes. Gaps between samples are exponential with mean R, so a block of size Z is sampled with
- * probability 1 - e^(-Z/R), whatever came before it. The recorder weighs it by the inverse. */
+ * probability 1 - e^(-Z/R), whatever came before it. The recorder weighs it by the inverse. R may change
+ * at any time, so each sample is sent with the R of the gap that it ended. */
 #pragma once
 
 #include "hooks/base/hooks.h"
@@ -13,7 +14,7 @@ static inline bool sampler_skips(size_t size)
     return true;
 }
 
-/* After sampler_skips said no: whether to record this block. */
+/* After sampler_skips said no: whether to record this block, which is below EXACT_BLOCK_BYTES. */
 bool sampler_takes(size_t size, uint64_t mean_gap);
 
 /* For a process that is not being recorded. */

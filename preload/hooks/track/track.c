@@ -17,6 +17,8 @@
     (REPEAT_ROUNDS * (10 * MICROSECOND_NS)) /* too short for each to write much of a large block                       \
                                              */
 
+#define NO_DETAIL ((union block_detail){0})
+
 /* Signal handlers and the hooks' own calls must not start a second record inside the first. */
 struct guard {
     int saved_errno;
@@ -44,10 +46,16 @@ static uint64_t event_time_ns(uint64_t size)
     return clock_ns(sample_bytes == 0 && size < EXACT_BLOCK_BYTES ? CLOCK_MONOTONIC_COARSE : CLOCK_MONOTONIC);
 }
 
+uint64_t track_sample_bytes(void)
+{
+    const struct ring *ring = channel_ring();
+    return clamp_u64(ring ? ring->sample_bytes : 0, sample_bytes, widest_sample_bytes);
+}
+
 /* The bytes that a recorded heap block stands for, roughly. */
 static uint64_t weight_of(uint64_t size)
 {
-    return size < EXACT_BLOCK_BYTES ? max_u64(size, sample_bytes) : size;
+    return size < EXACT_BLOCK_BYTES ? max_u64(size, track_sample_bytes()) : size;
 }
 
 static void send_range(enum event_type type, unsigned flags, const void *address, uint64_t size)
@@ -56,15 +64,14 @@ static void send_range(enum event_type type, unsigned flags, const void *address
     channel_send(type, flags, &event, sizeof event, NULL, 0);
 }
 
-static bool send_block(enum event_type type, const struct call *call, const void *address, uint64_t footprint)
+static bool send_block(enum event_type type, const struct call *call, const void *address, union block_detail detail)
 {
     bool takes_memory = !(call->flags & BLOCK_RESERVED) && (call->flags & (BLOCK_FILE | BLOCK_PINNED)) != BLOCK_FILE;
     uint64_t weight = !takes_memory ? 0 : type == EVENT_ALLOCATE ? weight_of(call->size) : call->size;
     if (call->size >= EXACT_BLOCK_BYTES)
         thread.samples_to_check = 0;
     bool is_urgent = weight >= COUNTED_BYTES && checkpoint_is_urgent(weight, call->stack_key);
-    struct block_event event = {0,          event_time_ns(call->size), (uintptr_t)address,
-                                call->size, call->stack_key,           footprint};
+    struct block_event event = {0, event_time_ns(call->size), (uintptr_t)address, call->size, call->stack_key, detail};
     if (!channel_send(type, call->flags | (is_urgent ? BLOCK_URGENT : 0), &event, sizeof event, NULL, 0))
         return false;
     if (is_urgent)
@@ -90,7 +97,7 @@ struct call track_begin(uint64_t size, unsigned flags, bool fills)
             (flags & BLOCK_MAPPING) && size < SHALLOW_MAPPING_BYTES ? stack_capture_shallow() : stack_capture(size);
     bool has_intent =
         fills && size >= INTENT_BYTES &&
-        send_block(EVENT_INTENT, &(struct call){size, stack_key, flags, .has_intent = false}, &thread, size);
+        send_block(EVENT_INTENT, &(struct call){size, stack_key, flags, .has_intent = false}, &thread, NO_DETAIL);
     leave(guard);
     return (struct call){size, stack_key, flags, .has_intent = has_intent};
 }
@@ -122,7 +129,7 @@ static void send_unsent_block(struct repeats *repeats)
     if (live_set_size(repeats->block) != LIVE_UNSENT)
         return;
     struct call call = {repeats->size, repeats->stack_key, .flags = 0};
-    bool is_sent = send_block(EVENT_ALLOCATE, &call, repeats->block, call.size);
+    bool is_sent = send_block(EVENT_ALLOCATE, &call, repeats->block, NO_DETAIL);
     if (is_sent && !live_set_mark_sent(repeats->block, call.size))
         send_range(EVENT_FREE, BLOCK_RESIZED, repeats->block, call.size);
 }
@@ -179,8 +186,9 @@ static void send_heap_block(const struct call *call, const void *block)
     }
     size_t usable = next.malloc_usable_size ? next.malloc_usable_size((void *)(uintptr_t)block) : 0;
     /* glibc's usable sizes are 8 short of a multiple of 16, which is its header; other allocators have none. */
+    uint64_t footprint = usable % 16 == 8 && usable > 8 ? usable + 8 : max_u64(usable, call->size);
     if (!send_block(EVENT_ALLOCATE, call, block,
-                    usable % 16 == 8 && usable > 8 ? usable + 8 : max_u64(usable, call->size)))
+                    (union block_detail){.sample = {(uint32_t)footprint, thread.last_gap_bytes}}))
         live_set_remove(block);
 }
 
@@ -190,7 +198,7 @@ void track_succeed(struct call *call, enum event_type type, const void *address)
         track_end(call);
     struct guard guard = enter();
     if (type != EVENT_ALLOCATE)
-        send_block(type, call, address, (uintptr_t)call->old_address);
+        send_block(type, call, address, (union block_detail){(uintptr_t)call->old_address});
     else if (!skips_repeat(call, address))
         send_heap_block(call, address);
     leave(guard);
@@ -232,39 +240,41 @@ void track_refusal(uint64_t size, int error)
     }
 }
 
-static SLOW_PATH uint64_t send_free(const void *block)
+static SLOW_PATH uint64_t send_free(const void *block, uint64_t new_size)
 {
     uint64_t size = live_set_remove(block);
     if (size == LIVE_UNSENT || (!size && (sample_bytes != 0 || !block)))
         return 0;
     struct guard guard = enter();
-    if (weight_of(size) >= COUNTED_BYTES)
-        checkpoint_before_release(weight_of(size));
+    uint64_t weight = weight_of(size);
+    if (weight >= COUNTED_BYTES)
+        checkpoint_before_resize(weight, new_size);
     send_range(EVENT_FREE, 0, block, size);
     leave(guard);
     return size ? size : 1;
 }
 
 /* Runs inside other hooks too: a free that goes unrecorded would be a false leak. */
-uint64_t track_free(const void *block)
+uint64_t track_free(const void *block, uint64_t new_size)
 {
     struct repeats *repeats = &thread.repeats;
     if (block != repeats->block || repeats->state != REPEAT_UNSENT || thread.in_hook)
-        return send_free(block);
+        return send_free(block, new_size);
     thread.in_hook = true; /* a signal handler's malloc must not see the slot and the state disagree */
     atomic_signal_fence(memory_order_seq_cst);
     bool is_parked = live_slot_park(repeats->slot, block);
     repeats->state = is_parked ? REPEAT_PARKED : REPEAT_SENT;
     atomic_signal_fence(memory_order_seq_cst);
     thread.in_hook = false;
-    return is_parked ? 0 : send_free(block);
+    return is_parked ? 0 : send_free(block, new_size);
 }
 
-struct resizing track_begin_resize(const void *block)
+struct resizing track_begin_resize(const void *block, uint64_t new_size)
 {
     struct guard guard = enter();
     uint64_t size = live_set_remove(block);
-    checkpoint_before_release(size);
+    checkpoint_before_resize(size, new_size);
+    send_range(EVENT_REMAP, BLOCK_RESIZED, block, new_size);
     leave(guard);
     return (struct resizing){block, size, now_ns()};
 }

@@ -18,6 +18,9 @@ struct call {
 /* Whether a hook may record now: the process is attached, and this is not a call from within a hook. */
 bool track_is_on(void);
 
+/* The mean gap between samples from now on; 0 if every call is recorded. */
+uint64_t track_sample_bytes(void);
+
 /* Before the real call: captures the stack. A call that `fills` the block before it returns can be killed inside, so it
  * is announced. */
 struct call track_begin(uint64_t size, unsigned flags, bool fills);
@@ -41,8 +44,9 @@ bool track_may_be_refused(void);
 /* For a call that failed on the fast path. */
 SLOW_PATH void track_refusal(uint64_t size, int error);
 
-/* Before a heap block is released. Returns its rough size if it had been recorded, else 0. */
-uint64_t track_free(const void *block);
+/* Before a heap block is released. `new_size` is what realloc is to give for it, or 0. Returns its rough size if it had
+ * been recorded, else 0. */
+uint64_t track_free(const void *block, uint64_t new_size);
 
 struct resizing {
     const void *block;
@@ -51,7 +55,7 @@ struct resizing {
 
 /* Around a call that resizes a large heap block, in place of track_free. The free is sent afterwards, with the earlier
  * time, and so leaves alone a block that another thread has had at that address since. `result` is the call's. */
-struct resizing track_begin_resize(const void *block);
+struct resizing track_begin_resize(const void *block, uint64_t new_size);
 void track_end_resize(struct resizing resizing, const void *result);
 
 /* Before a range is released. `type` is EVENT_UNMAP or EVENT_UNPIN. */

@@ -21,7 +21,7 @@
 
 enum attach_state { UNTRIED, ATTACHING, SETTLED };
 
-uint64_t sample_bytes;
+uint64_t sample_bytes, widest_sample_bytes;
 
 static atomic_int state;
 static char recorder_name[SESSION_NAME_SIZE];
@@ -153,6 +153,7 @@ static void attach(void)
     if (environment_flag(ENV_DISABLE) || getauxval(AT_SECURE))
         return;
     sample_bytes = environment_sample_bytes();
+    widest_sample_bytes = environment_widest_sample_bytes();
     bool started = false;
     struct session session = connect_to_recorder(&started);
     if (session.socket < 0)

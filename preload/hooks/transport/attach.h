@@ -3,7 +3,8 @@
 
 #include "hooks/base/hooks.h"
 
-extern INTERNAL uint64_t sample_bytes;
+/* The bounds of the mean gap between samples. They are the same if the user has chosen one. */
+extern INTERNAL uint64_t sample_bytes, widest_sample_bytes;
 
 /* Saves asking the kernel for them, which is a noticeable part of a short command's life. */
 void attach_note_arguments(char *const arguments[]);

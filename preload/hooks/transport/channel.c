@@ -21,7 +21,7 @@
 /* A share is one part in this many. */
 enum {
     NAP_SHARE = 4,     /* of the time waited so far, which is the most that a wait overshoots by */
-    WAKE_SHARE = 4,    /* of the ring: the rest takes what comes while the recorder wakes */
+    WAKE_SHARE = 2,    /* of the ring: the rest takes what comes while the recorder wakes */
     ENDINGS_SHARE = 8, /* of the ring, kept for what ends things: a lost free would be a false leak */
     SMALLEST_RING_WORDS = 2 * MAX_EVENT_WORDS, /* the largest event fits beside that share */
 };

@@ -116,6 +116,15 @@ void checkpoint_before_release(uint64_t size)
     ring->grown_bytes -= (int64_t)size;
 }
 
+void checkpoint_before_resize(uint64_t size, uint64_t new_size)
+{
+    struct ring *ring = channel_ring();
+    if (new_size < size)
+        checkpoint_before_release(size);
+    else if (ring)
+        ring->grown_bytes -= (int64_t)size;
+}
+
 void checkpoint_before_discard(uint64_t size)
 {
     struct ring *ring = channel_ring();

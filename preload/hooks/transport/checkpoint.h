@@ -22,6 +22,9 @@ void checkpoint_count_growth(uint64_t size);
 /* Call before memory is released: it counts the bytes, and lets the recorder first measure what may be a peak. */
 void checkpoint_before_release(uint64_t size);
 
+/* The same for a block that another of `new_size` replaces. One that grows cannot be the way down from a peak. */
+void checkpoint_before_resize(uint64_t size, uint64_t new_size);
+
 /* Call before pages are given back that stay mapped. */
 void checkpoint_before_discard(uint64_t size);
 

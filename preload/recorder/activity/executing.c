@@ -217,12 +217,16 @@ void executing_look(struct executing *executing, const struct process *process, 
     uint64_t time_us = trace_now_us(trace);
     executing_turn_to(executing, process, interpreter, pagemap_fd, deadline_ns);
     look_at_threads(executing, process, interpreter);
+    bool was_cut_short = now_ns() >= deadline_ns;
     close(pagemap_fd);
 
     for (size_t i = 0; i < reader->thread_count; i++) {
         struct seen_thread *seen = table_find(&interpreter->threads, key_of(&reader->threads[i]));
         if (seen && seen->is_new_record)
             write_thread(trace, interpreter, seen, time_us);
+        else if (seen && seen->record.stack && was_cut_short)
+            trace_write(trace, RECORD_EXECUTING,
+                        &(struct executing_record){time_us, process->id, .thread = seen->record.thread});
         if (seen)
             seen->misses = 0;
     }

@@ -132,7 +132,7 @@ static void serve_hello(struct clients *clients, const struct client *client, un
     struct process *process = process_add_traced(clients->processes, client->pid, &packet->hello, size, ring_fd);
     clients->any_unattended |= (packet->hello.flags & HELLO_UNATTENDED) != 0;
     if (process->reader.ring)
-        monitor_set_thresholds(clients->monitor, process->reader.ring);
+        monitor_set_thresholds(clients->monitor, process);
 }
 
 /* Returns false once the connection has done its work. A launcher's last message waits until `with_ends`. */
@@ -140,10 +140,12 @@ static bool serve(struct clients *clients, struct client *client, bool with_ends
 {
     union packet *packet = &clients->received;
     for (;;) {
-        if (client->is_launcher && !with_ends &&
-            recv(client->fd, &packet->type, sizeof packet->type, MSG_PEEK | MSG_DONTWAIT) > 0 &&
-            packet->type == MESSAGE_ENDED)
-            return true;
+        if (client->is_launcher && !(with_ends && client->is_end_due)) {
+            ssize_t size = recv(client->fd, &packet->type, sizeof packet->type, MSG_PEEK | MSG_DONTWAIT);
+            client->is_end_seen = size > 0 && packet->type == MESSAGE_ENDED;
+            if (client->is_end_seen || (size < 0 && errno == EAGAIN))
+                return true;
+        }
         int fd;
         ssize_t size = receive(client->fd, packet, &fd);
         /* The kernel looks for a message and then for a hang-up, and reports the end if both came in between. */
@@ -231,11 +233,20 @@ static bool accept_one(struct clients *clients)
     return true;
 }
 
+/* A command's processes have all spoken before it ends, so its end is taken in the round after the one that saw it. */
 void clients_serve(struct clients *clients)
 {
+    bool has_ends = false;
+    FOR_EACH (client, &clients->list) {
+        client->is_end_due = client->is_end_seen;
+        client->is_end_seen = false;
+        has_ends |= client->is_end_due;
+    }
     for (unsigned count = 0; count < MOST_AT_ONCE && accept_one(clients); count++) {
     }
-    serve_connected(clients, true);
+    serve_connected(clients, false);
+    if (has_ends)
+        serve_connected(clients, true);
 }
 
 size_t clients_count_launchers(const struct clients *clients)

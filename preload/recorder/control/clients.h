@@ -9,9 +9,10 @@ struct client {
     int fd;
     pid_t pid;
     bool is_launcher, has_ended, has_failed, is_watched;
-    bool wants_to_leave;    /* under --attach */
-    uint64_t end_position;  /* of the trace, which must be written before it is released */
-    struct outputs outputs; /* as they were before its command started */
+    bool is_end_seen, is_end_due; /* its last message waits; and has, since before this round */
+    bool wants_to_leave;          /* under --attach */
+    uint64_t end_position;        /* of the trace, which must be written before it is released */
+    struct outputs outputs;       /* as they were before its command started */
     pid_t command;
     char signal_request[64];
 };

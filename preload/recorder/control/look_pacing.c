@@ -90,5 +90,6 @@ void look_pacing_note(struct look_pacing *looks, const struct pacing *pacing, en
     looks->looked_at_all_us = scope == LOOK_AT_ALL ? pacing->now_us : looks->looked_at_all_us;
     looks->cost_us = cost_us;
     if (scope == LOOK_AT_GROWING && looks->is_lower_rise)
-        looks->lower_paid_us = max_u64(looks->lower_paid_us, pacing->now_us) + cost_us * LOWER_TIME_SHARE;
+        looks->lower_paid_us =
+            max_u64(looks->lower_paid_us, pacing->now_us) + pacing_at_leisure(pacing, cost_us * LOWER_TIME_SHARE);
 }

@@ -94,7 +94,8 @@ void monitor_add_launcher(struct monitor *monitor, pid_t pid)
 void monitor_check_sudden_end(struct monitor *monitor)
 {
     monitor_check_kills(monitor);
-    bool is_suspect = !cgroup_counts_kills(&monitor->cgroups) && cgroup_was_just_full(&monitor->cgroups);
+    bool is_suspect =
+        !monitor->kills && !cgroup_counts_kills(&monitor->cgroups) && cgroup_was_just_full(&monitor->cgroups);
     if (is_suspect || pacing_is_above_snapshots(&monitor->pacing)) {
         snapshot_write_late_blocks(&monitor->snapshots, true);
         writers_write_last(&monitor->writers);
@@ -123,6 +124,7 @@ static bool take_reading(struct monitor *monitor, struct reading_record *reading
     struct pacing *pacing = &monitor->pacing;
     *reading = (struct reading_record){0};
     monitor->cgroups.pinned_cache_bytes = snapshot_pinned_file_bytes(&monitor->snapshots);
+    monitor->cgroups.own_kernel_bytes = processes_kernel_bytes(monitor->processes);
     enum cgroup_result result = cgroup_read(&monitor->cgroups, reading);
     if (result != CGROUP_NO_LIMIT)
         write_limit_if_changed(monitor);
@@ -172,6 +174,7 @@ static void take_snapshot(struct monitor *monitor, const struct reading_record *
     struct reading_record after;
     bool was_moving = monitor->pacing.is_moving;
     uint64_t kills_before = monitor->kills;
+    pacing_begin_snapshot(&monitor->pacing);
     if (!snapshot_take(&monitor->snapshots, &monitor->cgroups, before->used_bytes ? before : NULL)) {
         monitor_check_kills(monitor);
         return;
@@ -215,10 +218,13 @@ static void look_at_new_processes(struct monitor *monitor)
             cgroup_follow(&monitor->cgroups, process->pid);
         process->is_cgroup_known = true;
         untraced_write_note(monitor->trace, process);
+        monitor->pacing.has_silent_process |= process->memory.may_have_huge_pages;
         if (process->is_described || process->memory.anonymous_bytes < NOTABLE_PROCESS_BYTES)
             continue;
         process->is_described = true;
-        if (elf_is_go_program(process->pid))
+        bool is_go = elf_is_go_program(process->pid);
+        monitor->pacing.has_silent_process |= is_go || !(process->flags & PROCESS_TRACED);
+        if (is_go)
             trace_note(monitor->trace, process->id, NOTE_GO, 0, NULL);
         if (cgroup_is_below_limit(&monitor->cgroups, process->pid))
             trace_note(monitor->trace, process->id, NOTE_BELOW_LIMIT, 0, NULL);
@@ -249,8 +255,11 @@ static void do_chores(struct monitor *monitor, uint64_t now_us)
     flush(monitor);
 }
 
-void monitor_set_thresholds(const struct monitor *monitor, struct ring *ring)
+void monitor_set_thresholds(const struct monitor *monitor, const struct process *process)
 {
+    struct ring *ring = process->reader.ring;
+    uint64_t gap_bytes = space_wanted_gap_bytes(&process->space, monitor->thresholds.headroom_bytes);
+    atomic_store_explicit(&ring->sample_bytes, (uint32_t)gap_bytes, memory_order_relaxed);
     atomic_store_explicit(&ring->heartbeat_ns, monitor->heartbeat_ns, memory_order_relaxed);
     atomic_store_explicit(&ring->wake_bytes, monitor->thresholds.wake_bytes, memory_order_relaxed);
     atomic_store_explicit(&ring->urgent_bytes, monitor->thresholds.urgent_bytes, memory_order_relaxed);
@@ -265,7 +274,7 @@ static void publish_thresholds(struct monitor *monitor)
     monitor->heartbeat_ns = now_ns();
     PROCESS_FOR_EACH (process, monitor->processes) {
         if (process->reader.ring) {
-            monitor_set_thresholds(monitor, process->reader.ring);
+            monitor_set_thresholds(monitor, process);
             atomic_store_explicit(&process->reader.ring->grown_bytes, 0, memory_order_relaxed);
         }
     }
@@ -279,6 +288,8 @@ static void poll_job(struct monitor *monitor, enum poll_cause cause)
     struct reading_record reading;
     uint64_t previous_bytes = pacing->gauges[GAUGE_CGROUP].bytes, started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     uint64_t previous_own_bytes = pacing->gauges[GAUGE_OWN].bytes;
+    if (pacing_take_search(pacing))
+        untraced_discover(&monitor->snapshots.untraced, &monitor->cgroups, false);
     bool is_steady = take_reading(monitor, &reading, false),
          wants_snapshot = is_steady && pacing_wants_snapshot(pacing, cause);
     bool wants_reading = is_steady && (cause == POLL_URGENT || pacing_wants_reading_written(pacing));
@@ -384,8 +395,13 @@ static void follow_writers(struct monitor *monitor)
 static void look_for_keepers(struct monitor *monitor)
 {
     struct monitor_summary summary = monitor_summary(monitor);
-    keepers_run(&monitor->keepers, summary.used_bytes,
-                summary.is_enforced ? excess(summary.limit_bytes, summary.used_bytes) : UINT64_MAX);
+    keepers_run(&monitor->keepers,
+                &(struct keepers_cue){.used_bytes = summary.used_bytes,
+                                      .headroom_bytes = summary.is_enforced
+                                                            ? excess(summary.limit_bytes, summary.used_bytes)
+                                                            : UINT64_MAX,
+                                      .yardstick_bytes = pacing_yardstick_bytes(&monitor->pacing, summary.used_bytes),
+                                      .leisure = monitor->pacing.leisure});
 }
 
 uint64_t monitor_run(struct monitor *monitor)

@@ -52,7 +52,7 @@ void monitor_start(struct monitor *monitor, struct processes *processes, uint64_
 uint64_t monitor_run(struct monitor *monitor);
 
 /* Gives a new ring the present thresholds. */
-void monitor_set_thresholds(const struct monitor *monitor, struct ring *ring);
+void monitor_set_thresholds(const struct monitor *monitor, const struct process *process);
 
 /* Reads the kernel's kill counters. Call it before the end of a process that may be a victim is written. */
 void monitor_check_kills(struct monitor *monitor);

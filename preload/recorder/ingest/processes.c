@@ -10,6 +10,7 @@
 
 #define FORK_PATIENCE_US (10 * SECOND_US)         /* a child that has not said hello by then never will */
 #define DAEMON_PATIENCE_US (FORK_PATIENCE_US / 4) /* for such a child, the recorder outlasts the job */
+#define KERNEL_STACK_BYTES (16 * KIB)             /* of each thread, at the least */
 
 /* A shell's tools stay below both. Many of them fail by design, and a program that fails may run some to clear up. */
 #define HELPER_BYTES (8 * MIB)
@@ -75,8 +76,19 @@ const struct process *process_eldest(const struct processes *processes, const st
 
 bool process_read_stat(const struct processes *processes, struct process *process, struct process_stat *stat)
 {
-    return processes->by_pid.count > FEW_PROCESSES ? idle_read_stat(&process->idle, process->visible_thread, stat)
-                                                   : read_process_stat(process->visible_thread, stat);
+    if (processes->by_pid.count > FEW_PROCESSES)
+        return idle_read_stat(&process->idle, process->visible_thread, stat);
+    bool is_read = read_stat_descriptor(kept_file_open(&process->stat_file, process->visible_thread, "stat"), stat);
+    kept_file_rest(&process->stat_file, is_read);
+    return is_read;
+}
+
+bool process_read_memory(struct process *process, struct process_memory *memory)
+{
+    pid_t thread = process->visible_thread;
+    bool is_read = read_status_descriptor(kept_file_open(&process->status_file, thread, "status"), thread, memory);
+    kept_file_rest(&process->status_file, is_read);
+    return is_read;
 }
 
 bool process_reading_holds(const struct processes *processes, struct process *process, enum idle_reading reading)
@@ -95,10 +107,19 @@ bool processes_any_alive(const struct processes *processes)
     return false;
 }
 
+uint64_t processes_kernel_bytes(const struct processes *processes)
+{
+    uint64_t bytes = 0;
+    PROCESS_FOR_EACH (process, processes)
+        if (!process->stat.is_exiting)
+            bytes += process->memory.page_table_bytes + process->stat.threads * KERNEL_STACK_BYTES;
+    return bytes;
+}
+
 bool process_refresh_memory(struct process *process)
 {
     struct process_memory memory;
-    if (!read_process_memory(process->visible_thread, &memory))
+    if (!process_read_memory(process, &memory))
         return false;
     process_update_memory(process, &memory);
     return true;
@@ -151,10 +172,14 @@ void process_delete(struct processes *processes, struct process *process)
         epoll_ctl(processes->ends_fd, EPOLL_CTL_DEL, process->pid_fd, NULL);
         close(process->pid_fd);
     }
+    kept_file_close(&process->stat_file);
+    kept_file_close(&process->status_file);
     ring_reader_close(&process->reader);
     space_free(&process->space);
     outputs_free(&process->outputs);
     table_free(&process->measured.holdings);
+    table_free(&process->measured.shared_views);
+    vector_free(&process->measured.memory_files);
     table_free(&process->written.holdings);
     table_free(&process->grown_by_line);
     free(process->runtime);

@@ -2,42 +2,38 @@
 #pragma once
 
 #include "recorder/context/outputs.h"
+#include "recorder/ingest/holding.h"
 #include "recorder/ingest/runtime_state.h"
 #include "recorder/ingest/space.h"
 #include "recorder/linux/idle.h"
+#include "recorder/linux/kept_file.h"
 #include "recorder/linux/pagemap.h"
 #include "recorder/linux/procfs.h"
 
-/* One row of a snapshot. */
-struct holding {
-    uint64_t private_bytes, shared_bytes, requested_bytes, blocks, orphaned_bytes;
+/* What the last search for files in memory had to explain, and until when its result holds if that stays the same. */
+struct file_search {
+    uint64_t sought_bytes, stale_ns;
 };
 
-static inline uint64_t holding_key(uint32_t site, uint32_t origin)
-{
-    return (uint64_t)site << 32 | origin;
-}
-
-static inline void holding_add_resident(struct holding *holding, struct residency found)
-{
-    holding->private_bytes += found.private_bytes;
-    holding->shared_bytes += found.shared_bytes;
-    holding->orphaned_bytes += found.orphaned_bytes;
-}
-
-/* What the last snapshot found. */
+/* What was found by the last snapshot that measured the process. */
 struct measurement {
-    struct table holdings;  /* of struct holding */
-    uint64_t activity_hash; /* of its family then; 0 before the first snapshot */
-    uint64_t own_activity_hash;
+    struct table holdings;        /* of struct holding */
+    struct table shared_views;    /* see shared_objects.h */
+    uint64_t snapshot;            /* its number */
+    uint64_t activity_hash;       /* 0 before the first snapshot */
+    uint64_t sharing_hash;        /* of its family then */
+    uint64_t active_shared_bytes; /* when it last was not idle */
     uint64_t shared_bytes, orphaned_bytes, unclaimed_bytes, faults, user_ticks;
-    bool is_unwritten, has_shared_mappings;
-    bool lacks_memory_files; /* when its open files were last listed */
+    bool is_unwritten, has_huge_pages;
+    VECTOR(unsigned) memory_files; /* its descriptors that were of files in memory, at the last search */
+    struct file_search file_search;
 };
 
 /* What one scan of a process has learned for the next. */
 struct scan_hints {
     unsigned detail;
+    unsigned distrust; /* for so many scans, blocks that were full are measured again */
+    unsigned scans;
     bool has_zero_pages;
 };
 
@@ -90,6 +86,7 @@ struct process {
     /* From the kernel. */
     struct process_stat stat;
     struct process_memory memory;
+    struct kept_file stat_file, status_file;
     struct idle idle;
     struct measurement measured;
     struct scan_hints hints;
@@ -188,11 +185,17 @@ const struct process *process_eldest(const struct processes *processes, const st
 /* Whether any process of the job, outsiders apart, is alive. */
 bool processes_any_alive(const struct processes *processes);
 
+/* The page tables and kernel stacks of all, as they were last read. */
+uint64_t processes_kernel_bytes(const struct processes *processes);
+
 /* read_process_stat. Among very many processes, one that has not run is not read again. */
 bool process_read_stat(const struct processes *processes, struct process *process, struct process_stat *stat);
 
 /* The same rule for another reading: false if it must be made again. */
 bool process_reading_holds(const struct processes *processes, struct process *process, enum idle_reading reading);
+
+/* read_process_memory, through a file that may stay open. */
+bool process_read_memory(struct process *process, struct process_memory *memory);
 
 void process_update_memory(struct process *process, const struct process_memory *memory);
 

@@ -87,6 +87,29 @@ void range_map_visit(const struct range_map *map, const struct range_query *quer
     visit_tree(map->root, query);
 }
 
+static void add_link(struct range *node)
+{
+    if (node)
+        node->links++;
+}
+
+/* Before a range, or anything below it, is changed. Gives the range, or a copy in its place if another map has it too.
+ */
+static struct range *own(struct range *node)
+{
+    if (node->links > 1) {
+        struct range *copy = allocate_zeroed(1, sizeof *copy);
+        *copy = *node;
+        copy->links = 1;
+        node->links--;
+        add_link(copy->left);
+        add_link(copy->right);
+        node = copy;
+    }
+    node->count = 0;
+    return node;
+}
+
 /* The link that points to the range with this start, or to where a range with this priority belongs. What lies on the
  * way there is about to change. */
 static struct range **descend(struct range_map *map, uint64_t start, uint32_t priority, uint64_t born_us)
@@ -94,8 +117,8 @@ static struct range **descend(struct range_map *map, uint64_t start, uint32_t pr
     struct range **link = &map->root;
     for (; *link && (*link)->start != start && (*link)->priority >= priority;
          link = start < (*link)->start ? &(*link)->left : &(*link)->right) {
+        *link = own(*link);
         (*link)->newest_us = max_u64((*link)->newest_us, born_us);
-        (*link)->count = 0;
     }
     return link;
 }
@@ -105,12 +128,13 @@ struct range *range_map_insert(struct range_map *map, const struct range *range)
     struct range *node = allocate_zeroed(1, sizeof *node);
     *node = *range;
     node->count = 0;
+    node->links = 1;
     node->priority = (uint32_t)hash_pair(++map->insertions, 0);
     struct range **link = descend(map, node->start, node->priority, node->block.born_us), **lower = &node->left,
                  **higher = &node->right;
     node->newest_us = max_u64(node->block.born_us, *link ? (*link)->newest_us : 0);
     for (struct range *rest = *link; rest;) {
-        rest->count = 0;
+        rest = own(rest);
         if (rest->start < node->start) {
             *lower = rest;
             lower = &rest->right;
@@ -126,20 +150,20 @@ struct range *range_map_insert(struct range_map *map, const struct range *range)
     return *link = node;
 }
 
-static void erase(struct range_map *map, struct range *node)
+static void erase(struct range_map *map, struct range **link)
 {
-    struct range **link = descend(map, node->start, 0, 0), *lower = node->left, *higher = node->right;
+    struct range *node = *link, *lower = node->left, *higher = node->right;
     while (lower && higher) {
         uint64_t newest_us = max_u64(lower->newest_us, higher->newest_us);
         if (lower->priority >= higher->priority) {
+            lower = own(lower);
             lower->newest_us = newest_us;
-            lower->count = 0;
             *link = lower;
             link = &lower->right;
             lower = lower->right;
         } else {
+            higher = own(higher);
             higher->newest_us = newest_us;
-            higher->count = 0;
             *link = higher;
             link = &higher->left;
             higher = higher->left;
@@ -157,18 +181,17 @@ void range_map_remove(struct range_map *map, uint64_t start, uint64_t end, range
         part.start = max_u64(node->start, start);
         part.end = min_u64(node->end, end);
         bool keeps_lower = part.start != node->start, keeps_upper = part.end != node->end;
-        if (keeps_lower || keeps_upper) {
+        if (keeps_lower || keeps_upper)
             part.block.id = 0;
-            descend(map, node->start, 0, 0);
-            node->count = 0;
-        }
+        struct range **link = descend(map, node->start, 0, 0);
+        node = *link = own(*link);
 
         if (keeps_lower)
             node->end = start;
         else if (keeps_upper)
             node->start = end;
         else
-            erase(map, node);
+            erase(map, link);
         if (keeps_lower && keeps_upper) {
             upper.start = end;
             upper.block.id = 0;
@@ -180,26 +203,15 @@ void range_map_remove(struct range_map *map, uint64_t start, uint64_t end, range
     }
 }
 
-static struct range *copy_tree(const struct range *node)
-{
-    if (!node)
-        return NULL;
-    struct range *copy = allocate_zeroed(1, sizeof *copy);
-    *copy = *node;
-    copy->block.id = 0;
-    copy->left = copy_tree(node->left);
-    copy->right = copy_tree(node->right);
-    return copy;
-}
-
 struct range_map range_map_copy(const struct range_map *map)
 {
-    return (struct range_map){.root = copy_tree(map->root), .count = map->count, .insertions = map->insertions};
+    add_link(map->root);
+    return *map;
 }
 
 static void free_tree(struct range *node)
 {
-    if (node) {
+    if (node && --node->links == 0) {
         free_tree(node->left);
         free_tree(node->right);
         free(node);

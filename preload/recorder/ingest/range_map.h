@@ -1,10 +1,13 @@
-/* Disjoint address ranges in order, each a block or what is left of one. */
+/* Disjoint address ranges in order, each a block or what is left of one.
+ *
+ * A copy of a map shares the ranges that neither has taken out or cut. So what is written into a range in place must
+ * hold for every process that has inherited it. */
 #pragma once
 
 #include "memtrace/base.h"
 
 struct block {
-    uint64_t id; /* of its record in the trace; 0 if it has none */
+    uint64_t id; /* of its record in the trace, which only its origin ends; 0 if it has none */
     uint64_t born_us;
     uint32_t site, origin; /* origin: the process that allocated it */
 };
@@ -12,11 +15,14 @@ struct block {
 struct range {
     uint64_t start, end;
     struct block block;
-    uint16_t flags; /* enum event_flag */
-    bool is_run;    /* it and those below it in the tree are alike, and lie side by side */
+    uint16_t flags;   /* enum event_flag */
+    bool is_run;      /* it and those below it in the tree are alike, and lie side by side */
+    uint8_t fullness; /* see estimates_add_block */
     uint32_t priority;
-    uint64_t count, bytes; /* of those. A count of 0 says that they have changed since */
-    uint64_t newest_us;    /* no block below it in the tree was born later */
+    uint32_t links; /* that lead to it, from maps and from other ranges */
+    uint32_t count; /* of it and those below it; 0 says that they have changed since */
+    uint64_t bytes;
+    uint64_t newest_us; /* no block below it in the tree was born later */
     struct range *left, *right;
 };
 
@@ -64,6 +70,7 @@ struct range_query {
 
 void range_map_visit(const struct range_map *map, const struct range_query *query);
 
+/* Takes no time, however large the map is. */
 struct range_map range_map_copy(const struct range_map *map);
 void range_map_free(struct range_map *map);
 

@@ -15,6 +15,17 @@ struct sample {
     float weight; /* how many blocks it stands for */
 };
 
+static inline uint64_t sample_weighed_bytes(const struct sample *sample)
+{
+    return (uint64_t)((double)sample->weight * sample->size);
+}
+
+/* What it adds to the variance of their sum. */
+static inline double sample_variance(const struct sample *sample)
+{
+    return (double)sample->weight * (sample->weight - 1) * sample->size * sample->size;
+}
+
 struct samples {
     struct common_samples *common; /* may be NULL */
     struct table own, gone;        /* `gone` hides samples of `common` */

@@ -1,10 +1,15 @@
 #include "recorder/ingest/space.h"
 
 #include <math.h>
+#include <unistd.h>
 
 #include "memtrace/pins.h"
+#include "recorder/ingest/holding.h"
 
-enum { MOST_SAMPLES_WRITTEN = 4096 }; /* at once, so that they fit the trace's buffer when the job is at its limit */
+enum {
+    MOST_SAMPLES_WRITTEN = 4096, /* at once, so that they fit the trace's buffer when the job is at its limit */
+    ENOUGH_SAMPLES = 4096,       /* a holder of a tenth of the heap is known to 5% */
+};
 
 struct space space_new(struct sites *sites, struct block_records *records, uint32_t process, uint64_t sample_bytes)
 {
@@ -43,6 +48,7 @@ struct space space_copy(struct space *space)
     copy.samples = samples_share(&space->samples);
     copy.sampled_bytes = space->sampled_bytes;
     copy.most_sampled_bytes = space->most_sampled_bytes;
+    copy.sampling_variance = space->sampling_variance;
     return copy;
 }
 
@@ -56,16 +62,22 @@ void space_free(struct space *space)
     table_free(&space->remapped);
 }
 
-double space_sample_weight(const struct space *space, uint64_t size)
+double space_sample_weight(const struct space *space, uint64_t size, uint64_t gap_bytes)
 {
     if (!space->sample_bytes || !size || size >= EXACT_BLOCK_BYTES)
         return 1;
-    return -1 / expm1(-(double)size / (double)space->sample_bytes);
+    return -1 / expm1(-(double)size / (double)max_u64(space->sample_bytes, min_u64(gap_bytes, WIDEST_SAMPLE_BYTES)));
 }
 
-uint64_t space_weighed_size(const struct space *space, uint64_t size)
+uint64_t space_wanted_gap_bytes(const struct space *space, uint64_t headroom_bytes)
 {
-    return space->sample_bytes ? (uint64_t)(space_sample_weight(space, size) * (double)size) : size;
+    return min_u64(min_u64(space->sampled_bytes, headroom_bytes) / ENOUGH_SAMPLES, WIDEST_SAMPLE_BYTES);
+}
+
+uint64_t space_mean_gap_bytes(const struct space *space)
+{
+    double bytes = space->sampling_variance / (double)(space->sampled_bytes + 1);
+    return bytes > (double)space->sample_bytes ? (uint64_t)bytes : 0;
 }
 
 enum site_role space_role_of(unsigned flags, uint64_t size)
@@ -90,6 +102,20 @@ bool space_is_new_request(enum layer layer, unsigned flags)
     return is_request(flags) && !(flags & (layer == LAYER_PINS ? PIN_IN_PLACE | PIN_VIEW : BLOCK_PINNED));
 }
 
+bool space_sample_is_pinned(const struct space *space, const struct sample *sample)
+{
+    uint64_t middle = table_key(sample) + sample->size / 2;
+    const struct range *pin = range_map_next(&space->layers[LAYER_PINS], middle);
+    if (pin && pin->start <= middle)
+        return true;
+    if (space->pending_calls.count)
+        TABLE_FOR_EACH (struct pending_call, call, &space->pending_calls)
+            if (site_role(space->sites, call->block.site) == ROLE_PINNED &&
+                call->block.born_us <= sample->block.born_us && sample->size - call->size <= (uint64_t)getpagesize())
+                return true;
+    return false;
+}
+
 static void write_if_new(struct space *space, struct block *block, uint64_t size, unsigned flags, uint64_t since_us)
 {
     if (!block->id && block->origin == space->process && block->born_us >= since_us &&
@@ -111,10 +137,34 @@ static void write_range(struct range *range, void *context)
         write_if_new(wanted->space, &range->block, size, range->flags, 0);
 }
 
-void space_write_new_blocks(struct space *space, uint64_t since_us, bool with_samples)
+/* The end of an older sample is not written, so neither is the new one that has taken its place. */
+static void write_new_samples(struct space *space, uint64_t since_us, const struct table *holdings)
+{
+    struct table kept = TABLE_OF(uint64_t); /* of each holding's bytes */
+    SAMPLES_FOR_EACH (at, &space->samples)
+        if (at.sample->block.born_us < since_us)
+            *(uint64_t *)table_at(&kept, holding_key(at.sample->block.site, at.sample->block.origin)) +=
+                sample_weighed_bytes(at.sample);
+    uint64_t last_id = space->records->count + MOST_SAMPLES_WRITTEN;
+    SAMPLES_FOR_EACH (at, &space->samples) {
+        struct block *block = &at.sample->block;
+        if (block->born_us < since_us || block->id || space_sample_is_pinned(space, at.sample))
+            continue;
+        uint64_t key = holding_key(block->site, block->origin), bytes = sample_weighed_bytes(at.sample);
+        const struct holding *holding = table_find(holdings, key);
+        uint64_t *kept_bytes = table_at(&kept, key);
+        if (holding && *kept_bytes + bytes / 2 < holding->requested_bytes)
+            *kept_bytes += bytes;
+        else if (space->records->count < last_id)
+            write_if_new(space, block, bytes, 0, since_us);
+    }
+    table_free(&kept);
+}
+
+void space_write_new_blocks(struct space *space, uint64_t since_us, const struct table *holdings)
 {
     for (enum layer layer = 0; layer < LAYER_COUNT; layer++) {
-        struct new_ranges wanted = {space, layer, with_samples ? 0 : EXACT_BLOCK_BYTES};
+        struct new_ranges wanted = {space, layer, holdings ? 0 : EXACT_BLOCK_BYTES};
         range_map_visit(&space->layers[layer],
                         &(struct range_query){0, UINT64_MAX, since_us, write_range, &wanted, NULL});
     }
@@ -122,10 +172,6 @@ void space_write_new_blocks(struct space *space, uint64_t since_us, bool with_sa
         write_if_new(space, &call->block, call->size, 0, since_us);
     TABLE_FOR_EACH (struct pinned_handle, handle, &space->handles)
         write_if_new(space, &handle->block, handle->size, 0, since_us);
-    if (!with_samples || !space->sample_bytes)
-        return;
-    uint64_t last_id = space->records->count + MOST_SAMPLES_WRITTEN;
-    SAMPLES_FOR_EACH (at, &space->samples)
-        if (at.sample->block.born_us >= since_us && space->records->count < last_id)
-            write_if_new(space, &at.sample->block, space_weighed_size(space, at.sample->size), 0, since_us);
+    if (holdings && space->sample_bytes)
+        write_new_samples(space, since_us, holdings);
 }

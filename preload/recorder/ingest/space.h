@@ -39,9 +39,11 @@ struct space {
     struct samples samples;
     struct table pending_calls; /* by thread */
     struct table handles;
-    struct table remapped;      /* the flags of mappings that are inside mremap, by their old address */
-    bool has_registered_memory; /* with a GPU, at any time */
+    struct table remapped;        /* the flags of mappings that are inside mremap, by their old address */
+    struct pending_call resizing; /* the latest heap block that is inside mremap, with its new size; or zeroes */
+    bool has_registered_memory;   /* with a GPU, at any time */
     uint64_t sampled_bytes, most_sampled_bytes;
+    double sampling_variance; /* of sampled_bytes */
     struct released recently_released[16];
     uint64_t released_count, release_serial;
 };
@@ -56,13 +58,21 @@ void space_free(struct space *space);
 enum site_role space_role_of(unsigned flags, uint64_t size);
 
 /* How many blocks of its size a sample stands for. */
-double space_sample_weight(const struct space *space, uint64_t size);
+double space_sample_weight(const struct space *space, uint64_t size, uint64_t gap_bytes);
 
-/* The bytes that a sample of this size stands for. */
-uint64_t space_weighed_size(const struct space *space, uint64_t size);
+/* The gap for its next samples. A large heap needs no more of them than a smaller one, to be known as well. But what
+ * takes the last of the headroom must be seen in small steps. */
+uint64_t space_wanted_gap_bytes(const struct space *space, uint64_t headroom_bytes);
+
+/* The one gap that would give the error that its samples have, or 0 if theirs are as narrow as ever. */
+uint64_t space_mean_gap_bytes(const struct space *space);
 
 /* Whether a block asks for more memory. Of all that concerns one pinned block, only the call that made it does. */
 bool space_is_new_request(enum layer layer, unsigned flags);
 
-/* Writes a record for each large block born after this time that has none yet; if asked, for the samples too. */
-void space_write_new_blocks(struct space *space, uint64_t since_us, bool with_samples);
+/* Whether a driver has made a pinned block of it, or is about to. It then counts as that block alone. */
+bool space_sample_is_pinned(const struct space *space, const struct sample *sample);
+
+/* Writes a record for each large block born after this time that has none yet. Given the holdings of the snapshot of
+ * that time, it writes the small ones too. */
+void space_write_new_blocks(struct space *space, uint64_t since_us, const struct table *holdings);

@@ -29,7 +29,8 @@ static struct released *remember(const struct release *release)
 static void range_removed(const struct range *range, void *context)
 {
     const struct release *release = context;
-    block_write_release(release->space->records, &range->block, release->time_us);
+    if (range->block.origin == release->space->process)
+        block_write_release(release->space->records, &range->block, release->time_us);
     remember(release)->range = *range;
 }
 
@@ -48,6 +49,12 @@ static void free_block(struct space *space, uint64_t start, uint64_t time_us, bo
     }
 }
 
+static void count_out(struct space *space, const struct sample *sample)
+{
+    space->sampled_bytes = excess(space->sampled_bytes, sample_weighed_bytes(sample));
+    space->sampling_variance -= sample_variance(sample);
+}
+
 static bool remove_sample(struct space *space, uint64_t address, uint64_t time_us)
 {
     struct sample *sample = samples_find(&space->samples, address);
@@ -60,7 +67,7 @@ static bool remove_sample(struct space *space, uint64_t address, uint64_t time_u
             call_records_free(&space->records->calls, space->process, time_us, sample->block.id);
     }
     remember(&(struct release){space, LAYER_COUNT, address, time_us})->sample = *sample;
-    space->sampled_bytes = excess(space->sampled_bytes, space_weighed_size(space, sample->size));
+    count_out(space, sample);
     samples_remove(&space->samples, sample);
     return true;
 }
@@ -68,9 +75,10 @@ static bool remove_sample(struct space *space, uint64_t address, uint64_t time_u
 static struct sample *place_sample(struct space *space, uint64_t address, const struct sample *sample)
 {
     const struct sample *freed_unseen = samples_find(&space->samples, address);
-    space->sampled_bytes =
-        excess(space->sampled_bytes, freed_unseen ? space_weighed_size(space, freed_unseen->size) : 0) +
-        space_weighed_size(space, sample->size);
+    if (freed_unseen)
+        count_out(space, freed_unseen);
+    space->sampled_bytes += sample_weighed_bytes(sample);
+    space->sampling_variance += sample_variance(sample);
     space->most_sampled_bytes = max_u64(space->most_sampled_bytes, space->sampled_bytes);
     return samples_put(&space->samples, address, sample);
 }
@@ -78,15 +86,15 @@ static struct sample *place_sample(struct space *space, uint64_t address, const 
 static void add_sample(struct space *space, const struct block_event *event, uint64_t time_us)
 {
     uint32_t site = site_for_key(space->sites, ROLE_SAMPLED, event->stack_key), size = (uint32_t)event->size;
-    double weight = space_sample_weight(space, size);
+    double weight = space_sample_weight(space, size, event->detail.sample.gap_bytes);
     site_count_calls(space->sites, site, weight, size);
     uint64_t id =
         space->sample_bytes ? 0 : call_records_allocate(&space->records->calls, space->process, time_us, site, size);
-    uint32_t footprint = (uint32_t)clamp_u64(event->footprint, size, LARGEST_FOOTPRINT_BYTES);
+    uint32_t footprint = (uint32_t)clamp_u64(event->detail.sample.footprint, size, LARGEST_FOOTPRINT_BYTES);
     struct sample *sample = place_sample(
         space, event->address, &(struct sample){{id, time_us, site, space->process}, size, footprint, (float)weight});
-    if (space->sample_bytes && (event_flags(event->head) & BLOCK_URGENT))
-        block_write(space->records, &sample->block, space_weighed_size(space, size), 0);
+    if (space->sample_bytes && (event_flags(event->head) & BLOCK_URGENT) && !space_sample_is_pinned(space, sample))
+        block_write(space->records, &sample->block, sample_weighed_bytes(sample), 0);
 }
 
 static void add_range(struct space *space, enum layer layer, const struct range *range, bool is_urgent)
@@ -156,6 +164,13 @@ static void begin_remap(struct space *space, uint64_t address)
         *(unsigned *)table_at(&space->remapped, address) = flags;
 }
 
+static void begin_resize(struct space *space, uint64_t address, uint64_t new_size)
+{
+    const struct range *old = range_map_next(&space->layers[LAYER_BLOCKS], address);
+    if (old && old->start == address)
+        space->resizing = (struct pending_call){.block = old->block, .size = new_size};
+}
+
 /* Returns the flags that the new mapping takes over. */
 static unsigned end_remap(struct space *space, uint64_t old_address)
 {
@@ -168,7 +183,7 @@ static unsigned end_remap(struct space *space, uint64_t old_address)
 static void add_block(struct space *space, const struct block_event *event, uint64_t time_us)
 {
     unsigned type = event_type(event->head), flags = event_flags(event->head) | (type == EVENT_PIN ? BLOCK_PINNED : 0U);
-    flags |= type == EVENT_MAP ? end_remap(space, event->footprint) : 0U;
+    flags |= type == EVENT_MAP ? end_remap(space, event->detail.old_address) : 0U;
     uint64_t address = event->address, size = event->size;
     enum layer layer = type == EVENT_PIN ? LAYER_PINS : type == EVENT_MAP ? LAYER_MAPPINGS : LAYER_BLOCKS;
     enum site_role role = space_role_of(type == EVENT_ALLOCATE ? flags & BLOCK_PINNED : flags, size);
@@ -176,6 +191,8 @@ static void add_block(struct space *space, const struct block_event *event, uint
     if (type != EVENT_INTENT && space_is_new_request(layer, flags & ~(unsigned)PIN_IN_PLACE))
         site_count_calls(space->sites, block.site, flags & BLOCK_REPEATED ? REPEAT_ROUNDS : 1, size);
 
+    if (type == EVENT_ALLOCATE && size == space->resizing.size)
+        space->resizing = (struct pending_call){0};
     if (type == EVENT_INTENT) {
         pending_call_begin(space, address, block, size, flags);
     } else if (flags & BLOCK_NO_ADDRESS) {
@@ -224,14 +241,14 @@ void space_apply(struct space *space, const union event *event)
 {
     uint64_t address = event->range.address, size = event->range.size,
              time_us = trace_time_us(space->records->trace, event->range.time_ns);
-    bool is_handle = event_flags(event->head) & BLOCK_NO_ADDRESS, is_late = event_flags(event->head) & BLOCK_RESIZED;
+    bool is_handle = event_flags(event->head) & BLOCK_NO_ADDRESS, is_resized = event_flags(event->head) & BLOCK_RESIZED;
     if (!address || (address >= LARGEST_BLOCK_BYTES && !is_handle) || size >= LARGEST_BLOCK_BYTES)
         return;
     space->release_serial++;
     switch (event_type(event->head)) {
     case EVENT_FREE:
-        if (is_late || !remove_sample(space, address, time_us))
-            free_block(space, address, time_us, is_late);
+        if (is_resized || !remove_sample(space, address, time_us))
+            free_block(space, address, time_us, is_resized);
         break;
     case EVENT_UNMAP:
         unmap(space, address, size, time_us);
@@ -243,7 +260,10 @@ void space_apply(struct space *space, const union event *event)
         pending_call_end(space, address, time_us);
         break;
     case EVENT_REMAP:
-        begin_remap(space, address);
+        if (is_resized)
+            begin_resize(space, address, size);
+        else
+            begin_remap(space, address);
         break;
     case EVENT_RESTORE:
         restore(space, address);

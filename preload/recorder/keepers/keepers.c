@@ -23,7 +23,6 @@ enum {
     TIME_SHARE = 50,         /* that censuses may take while use rises */
     BURST_US = 10000,        /* and what they may take at once */
     WORTH_RECORD_SHARE = 16, /* of the gain */
-    LEISURE = 3, /* times larger steps and fewer reads, while the job could double and live: there is time for more */
 
     /* A read takes some 3 µs. The longer ago the last census was, the more it may read. */
     LEAST_READS = 1500,
@@ -264,13 +263,14 @@ static uint64_t claim_of(struct keepers *keepers, const struct process *process)
     return census ? gained_bytes : excess(bytes_of(process), process->bytes_at_census) / COUNTED_PROCESSES;
 }
 
-static uint64_t leisure_of(uint64_t used_bytes, uint64_t headroom_bytes)
+static uint64_t step_of(const struct keepers_cue *cue, uint64_t share)
 {
-    return headroom_bytes > used_bytes ? LEISURE : 1;
+    return (uint64_t)((double)cue->yardstick_bytes * cue->leisure) / share;
 }
 
-static bool is_due(const struct keepers *keepers, uint64_t now_us, uint64_t used_bytes, uint64_t headroom_bytes)
+static bool is_due(const struct keepers *keepers, uint64_t now_us, const struct keepers_cue *cue)
 {
+    uint64_t used_bytes = cue->used_bytes, headroom_bytes = cue->headroom_bytes;
     if (headroom_bytes < LEAST_HEADROOM_BYTES)
         return false;
     /* The last ones before a kill decide. Headroom can halve only a few times, and the other half will last as long. */
@@ -279,29 +279,34 @@ static bool is_due(const struct keepers *keepers, uint64_t now_us, uint64_t used
         return true;
     if (keepers->rested_us > now_us + (uint64_t)BURST_US * TIME_SHARE)
         return false;
-    if (now_us - keepers->time_us > now_us / SLOW_TIME_SHARE + SLOW_US)
-        return used_bytes - keepers->trough_bytes >= max_u64(used_bytes / SLOW_STEP_SHARE, LEAST_STEP_BYTES);
-    uint64_t step_bytes = used_bytes / STEP_SHARE * leisure_of(used_bytes, headroom_bytes);
-    return excess(used_bytes, keepers->peak_bytes) >= max_u64(min_u64(step_bytes, headroom_bytes), LEAST_STEP_BYTES);
+    /* With time to spare, a small gain has to last: each round of a loop makes one that does not. */
+    if (now_us - keepers->time_us > now_us / SLOW_TIME_SHARE + SLOW_US &&
+        (double)(now_us - keepers->ungained_us) > SLOW_US * (cue->leisure - 1))
+        return true;
+    return excess(used_bytes, keepers->peak_bytes) >=
+           max_u64(min_u64(step_of(cue, STEP_SHARE), headroom_bytes), LEAST_STEP_BYTES);
 }
 
 /* Readings wait during a census, so it is brief where the job could reach its limit meanwhile. */
-static struct budget budget_of(uint64_t since_us, uint64_t leisure, uint64_t headroom_bytes, bool is_new_peak)
+static struct budget budget_of(uint64_t since_us, const struct keepers_cue *cue, bool is_new_peak)
 {
-    uint64_t most = clamp_u64(headroom_bytes / FILLED_PER_READ_BYTES, LEAST_READS, MOST_READS);
-    uint64_t earned = min_u64(since_us / MICROSECONDS_PER_READ / leisure, most);
+    uint64_t most = clamp_u64(cue->headroom_bytes / FILLED_PER_READ_BYTES, LEAST_READS, MOST_READS);
+    uint64_t earned = min_u64((uint64_t)((double)since_us / MICROSECONDS_PER_READ / pow(cue->leisure, 2)), most);
     /* A short search of the libraries seldom gets far, and is worth it only where there may be no other. */
-    bool has_libraries = is_new_peak && (earned >= LEAST_READS || leisure == 1);
+    bool has_libraries = is_new_peak && (earned >= LEAST_READS || cue->leisure <= 1);
     return (struct budget){max_u64(earned, LEAST_READS), has_libraries ? earned : 0,
                            min_u64(most, (uint64_t)WEIGHED_AT_LENGTH * WEIGHING_READS)};
 }
 
-void keepers_run(struct keepers *keepers, uint64_t used_bytes, uint64_t headroom_bytes)
+void keepers_run(struct keepers *keepers, const struct keepers_cue *cue)
 {
     struct processes *processes = keepers->looks->processes;
+    uint64_t used_bytes = cue->used_bytes;
     uint64_t now_us = trace_now_us(processes->trace), gained_bytes = excess(used_bytes, keepers->peak_bytes);
     keepers->trough_bytes = min_u64(keepers->trough_bytes, used_bytes);
-    if (!is_due(keepers, now_us, used_bytes, headroom_bytes))
+    if (used_bytes - keepers->trough_bytes < max_u64(step_of(cue, SLOW_STEP_SHARE), LEAST_STEP_BYTES))
+        keepers->ungained_us = now_us;
+    if (!is_due(keepers, now_us, cue))
         return;
     struct process *grower = NULL, *eldest = NULL;
     uint64_t most_bytes = 0, started_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -315,8 +320,7 @@ void keepers_run(struct keepers *keepers, uint64_t used_bytes, uint64_t headroom
         process->bytes_at_census = bytes_of(process);
         eldest = process;
     }
-    struct budget budget = budget_of(now_us - keepers->time_us, leisure_of(used_bytes, headroom_bytes), headroom_bytes,
-                                     gained_bytes >= LEAST_STEP_BYTES);
+    struct budget budget = budget_of(now_us - keepers->time_us, cue, gained_bytes >= LEAST_STEP_BYTES);
     if (grower)
         take_census(keepers, grower, budget);
     /* It may keep what its workers have made in shared memory, which is then in no process's figure. */
@@ -326,5 +330,5 @@ void keepers_run(struct keepers *keepers, uint64_t used_bytes, uint64_t headroom
     keepers->rested_us = max_u64(keepers->rested_us, now_us) + cost_us * TIME_SHARE;
     keepers->peak_bytes = max_u64(keepers->peak_bytes, used_bytes);
     keepers->trough_bytes = used_bytes;
-    keepers->time_us = now_us;
+    keepers->time_us = keepers->ungained_us = now_us;
 }

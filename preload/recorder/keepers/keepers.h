@@ -15,6 +15,7 @@ struct keepers {
     struct looks *looks;
     uint64_t time_us;                  /* of the last census */
     uint64_t peak_bytes, trough_bytes; /* the most use at any census, and the least since the last */
+    uint64_t ungained_us;              /* when use was last near that least */
     uint64_t rested_us;                /* when its cost will have been earned */
     struct census {
         uint32_t process; /* 0 if the place is free */
@@ -25,5 +26,12 @@ struct keepers {
     } censuses[COUNTED_PROCESSES];
 };
 
-/* Call it after each poll. `headroom_bytes` is what a census may take memory from. */
-void keepers_run(struct keepers *keepers, uint64_t used_bytes, uint64_t headroom_bytes);
+struct keepers_cue {
+    uint64_t used_bytes;
+    uint64_t headroom_bytes;  /* what a census may take memory from */
+    uint64_t yardstick_bytes; /* what a step is a share of */
+    double leisure;           /* times larger steps and fewer reads, as there is time for more */
+};
+
+/* Call it after each poll. */
+void keepers_run(struct keepers *keepers, const struct keepers_cue *cue);

@@ -116,10 +116,15 @@ static void read_limits(const struct cgroups *cgroups, struct cgroup_level *leve
     }
 }
 
+/* A level that has been removed keeps its limit, which may be what ended the job. */
 void cgroup_reread_limits(struct cgroups *cgroups)
 {
-    FOR_EACH (level, &cgroups->levels)
+    FOR_EACH (level, &cgroups->levels) {
+        struct limit_record before = level->limit;
         read_limits(cgroups, level);
+        if (before.limit_bytes && !level->limit.limit_bytes && !read_number(level->usage_fd))
+            level->limit = before;
+    }
 }
 
 static struct cgroup_level *level_at(struct cgroups *cgroups, unsigned version, const char *path)
@@ -209,7 +214,8 @@ bool cgroup_is_below_limit(struct cgroups *cgroups, pid_t pid)
 
 /* The charge is read before and after the breakdown, and the lower counts: cache that came or went in between must
  * not look like use. */
-static struct cgroup_figures read_level(struct cgroup_level *level, uint64_t charged_bytes, uint64_t pinned_cache_bytes)
+static struct cgroup_figures read_level(const struct cgroups *cgroups, struct cgroup_level *level,
+                                        uint64_t charged_bytes)
 {
     struct file_text stat;
     file_text_read(&stat, level->stat_fd);
@@ -218,14 +224,15 @@ static struct cgroup_figures read_level(struct cgroup_level *level, uint64_t cha
         cgroup_parse_usage(level->version, min_u64(charged_bytes, read_number(level->usage_fd)), stat.text, extra);
     file_text_free(&stat);
     struct reading_record *reading = &figures.reading;
-    uint64_t pinned_bytes = min_u64(pinned_cache_bytes, reading->cache_bytes);
+    uint64_t pinned_bytes = min_u64(cgroups->pinned_cache_bytes, reading->cache_bytes);
     reading->used_bytes += pinned_bytes;
     reading->cache_bytes -= pinned_bytes;
     reading->dirty_bytes = excess(reading->dirty_bytes, pinned_bytes);
     if (level->version == 1) {
         if (slab_estimate_is_stale(&level->slab, extra, now_ns()))
             slab_estimate_update(&level->slab, extra, read_node_slab(), now_ns());
-        uint64_t droppable_bytes = min_u64(min_u64(level->slab.droppable_bytes, extra), reading->used_bytes - 1);
+        uint64_t droppable_bytes = min_u64(
+            min_u64(level->slab.droppable_bytes, excess(extra, cgroups->own_kernel_bytes)), reading->used_bytes - 1);
         reading->used_bytes -= droppable_bytes;
         reading->kernel_bytes -= droppable_bytes;
         reading->cache_bytes += droppable_bytes;
@@ -279,7 +286,7 @@ enum cgroup_result cgroup_read(struct cgroups *cgroups, struct reading_record *r
         int64_t ceiling = (int64_t)ceiling_of(level) - (i == previous ? (int64_t)LIMITING_LEAD_BYTES : 0);
         if (!charged_bytes || ceiling - (int64_t)charged_bytes >= least_headroom)
             continue;
-        struct cgroup_figures figures = read_level(level, charged_bytes, cgroups->pinned_cache_bytes);
+        struct cgroup_figures figures = read_level(cgroups, level, charged_bytes);
         note_held(level, &figures.reading);
         if (ceiling - (int64_t)figures.reading.used_bytes < least_headroom) {
             least_headroom = ceiling - (int64_t)figures.reading.used_bytes;
@@ -298,12 +305,16 @@ uint64_t cgroup_limit_bytes(const struct cgroups *cgroups)
     return cgroups->limiting == SIZE_MAX ? 0 : ceiling_of(&cgroups->levels.items[cgroups->limiting]);
 }
 
+static bool was_nearly_full(const struct cgroup_level *level)
+{
+    return max_u64(level->round.most_bytes, level->round_before.most_bytes) >=
+           percent_of(level->limit.limit_bytes, NEARLY_FULL_PERCENT);
+}
+
 static bool was_filling(const struct cgroup_level *level)
 {
-    uint64_t limit_bytes = level->limit.limit_bytes;
-    return max_u64(level->round.most_bytes, level->round_before.most_bytes) >=
-               percent_of(limit_bytes, NEARLY_FULL_PERCENT) ||
-           level->round.rise_bytes + level->round_before.rise_bytes >= percent_of(limit_bytes, RISING_PERCENT);
+    return was_nearly_full(level) || level->round.rise_bytes + level->round_before.rise_bytes >=
+                                         percent_of(level->limit.limit_bytes, RISING_PERCENT);
 }
 
 /* Version 2 counts only the shortages that lead to a kill. Version 1's count and its high-water mark rise with file
@@ -355,7 +366,7 @@ void cgroup_next_round(struct cgroups *cgroups)
 bool cgroup_counts_kills(const struct cgroups *cgroups)
 {
     FOR_EACH (level, &cgroups->levels)
-        if (level->counts_kills)
+        if (level->counts_kills && has_kill_counter(level))
             return true;
     return false;
 }
@@ -370,9 +381,12 @@ bool cgroup_lacks_peak(const struct cgroups *cgroups)
 
 bool cgroup_was_just_full(const struct cgroups *cgroups)
 {
-    FOR_EACH (level, &cgroups->levels)
-        if (level->limit.limit_bytes && has_hit_limit(level) && was_filling(level))
+    FOR_EACH (level, &cgroups->levels) {
+        bool is_removed = level->counts_kills && !has_kill_counter(level);
+        if (level->limit.limit_bytes &&
+            (is_removed ? was_nearly_full(level) : has_hit_limit(level) && was_filling(level)))
             return true;
+    }
     return false;
 }
 

@@ -34,6 +34,7 @@ struct cgroups {
     struct table followed;       /* by the hash of /proc/PID/cgroup */
     size_t limiting;             /* an index into the levels, or SIZE_MAX */
     uint64_t pinned_cache_bytes; /* set by the caller: so much of the cache cannot be dropped, and is read as use */
+    uint64_t own_kernel_bytes;   /* and so much of the kernel's memory is known not to be cache */
 };
 
 struct cgroups cgroups_new(void);
@@ -71,7 +72,8 @@ bool cgroup_counts_kills(const struct cgroups *cgroups);
 /* Whether the kernel is seen to keep no high-water mark, as version 2 does not before Linux 5.19. */
 bool cgroup_lacks_peak(const struct cgroups *cgroups);
 
-/* For where kills are not counted: whether what the kernel cannot drop has just filled a limit. */
+/* For where kills are not counted, or the count has gone with its cgroup: whether what the kernel cannot drop has just
+ * filled a limit. */
 bool cgroup_was_just_full(const struct cgroups *cgroups);
 
 /* The limiting level's running totals, in the fields of a record. False if there is no such level. */

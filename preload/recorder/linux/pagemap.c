@@ -18,8 +18,8 @@ enum {
     DENSE_PAGES = 4 * PROBE_PAGES, /* probes this close cost more than reading all between them */
     ONE_PROBE_SHARE = 16,          /* a range below this part of the spacing is too small to change the sum */
     LEAST_CELLS = 4,               /* so that a range which is filled only in the middle is seen */
-    PROBING_ERROR_SHARE = 8, /* of a range: probes, and pages that come while it is read, add less than this part */
-    MOST_EDGES = 3,          /* more than a block that is filled from one or two places has */
+    PROBING_ERROR_SHARE = 8,       /* of a range: probes add less than this part */
+    MOST_EDGES = 3,                /* more than a block that is filled from one or two places has */
 };
 
 enum page_class { PRIVATE, SHARED, ORPHANED, FILE_PRIVATE, FILE_SHARED, ABSENT, MIXED };
@@ -125,20 +125,28 @@ static void add_between(struct pagemap *map, struct probe low, struct probe high
                                     UINT64_C(2) * PROBE_PAGES);
 }
 
+/* A heap is mostly written up to a few pages from its end. A probe on that edge says nothing of the cell beside it. */
+static struct probe probe_near_end(struct pagemap *map, uint64_t page, int inwards)
+{
+    struct probe probe = probe_at(map, page);
+    return probe.class == MIXED ? probe_at(map, page + (uint64_t)inwards) : probe;
+}
+
 static void read_probes(struct pagemap *map, uint64_t start, uint64_t end, struct class_bytes *sums)
 {
     /* The ends are read exactly: a block's first page holds the allocator's header, and says nothing of the rest. */
-    uint64_t first = start / page_bytes() + PROBE_PAGES, last = end / page_bytes() - UINT64_C(2) * PROBE_PAGES;
+    struct probe previous = probe_near_end(map, start / page_bytes() + PROBE_PAGES, PROBE_PAGES),
+                 final = probe_near_end(map, end / page_bytes() - UINT64_C(2) * PROBE_PAGES, -PROBE_PAGES);
+    uint64_t first = previous.page, last = final.page;
     read_whole(map, start, first * page_bytes(), sums);
     read_whole(map, last * page_bytes(), end, sums);
     uint64_t cells = clamp_u64((last - first) / map->spacing_pages, LEAST_CELLS, map->most_probes),
              width = (last - first) / cells;
-    struct probe previous = probe_at(map, first);
     unsigned edges = 0;
     sums->cell_bytes = width * page_bytes();
     struct class_bytes bisected = *sums;
     for (uint64_t cell = 1; cell <= cells; cell++) {
-        struct probe next = probe_at(map, cell == cells ? last : first + cell * width - hash_pair(cell, 0) % width);
+        struct probe next = cell == cells ? final : probe_at(map, first + cell * width - hash_pair(cell, 0) % width);
         edges += previous.class != next.class;
         sums->mixed_cells += previous.class != next.class || next.class == MIXED;
         bisected.mixed_cells += next.class == MIXED;
@@ -155,8 +163,12 @@ static void read_probes(struct pagemap *map, uint64_t start, uint64_t end, struc
 /* In a process of many GiB, a small range gets one probe. There are many such ranges, or else they do not matter. */
 static void read_one_probe(struct pagemap *map, uint64_t start, uint64_t end, struct class_bytes *sums)
 {
-    uint64_t first = start / page_bytes() + 1, places = end / page_bytes() - first - PROBE_PAGES;
-    struct probe probe = probe_at(map, first + hash_pair(first, 0) % places);
+    uint64_t first = start / page_bytes() + 1, last = end / page_bytes();
+    struct probe probe = probe_at(map, first + hash_pair(first, 0) % (last - first - PROBE_PAGES));
+    if (probe.class == ABSENT) { /* an unwritten block still has the pages of the allocator's headers */
+        read_whole(map, start, first * page_bytes(), sums);
+        read_whole(map, (end - 1) / page_bytes() * page_bytes(), end, sums);
+    }
     for (size_t class = 0; class <= ABSENT; class ++)
         sums->bytes[class] += scale(end - start, probe.counts[class], PROBE_PAGES);
     sums->cell_bytes = end - start;
@@ -204,13 +216,14 @@ bool pagemap_lacks_exclusive_bit(void)
 }
 
 /* Without that bit every page looks shared. The range is taken to be like the regions that it lies in, unless it seems
- * to have more pages than they do. Those are zero pages, which look shared on every kernel. */
+ * to have more pages than they can have by now. Those are zero pages, which look shared on every kernel. */
 static void split_as_regions(const struct sharing *sharing, uint64_t start, uint64_t end, struct class_bytes *sums)
 {
     struct shared_region around = sharing_around(sharing, start, end);
     uint64_t *bytes = sums->bytes, written_bytes = around.private_bytes + around.shared_bytes;
     uint64_t seen_bytes = bytes[SHARED] + bytes[ORPHANED];
-    bool has_zero_pages = seen_bytes > around.anonymous_bytes + seen_bytes / PROBING_ERROR_SHARE;
+    uint64_t surplus_bytes = excess(seen_bytes, around.anonymous_bytes + seen_bytes / PROBING_ERROR_SHARE);
+    bool has_zero_pages = surplus_bytes && surplus_bytes > sharing_gained_bytes(sharing);
     uint64_t shared_bytes = has_zero_pages ? seen_bytes : scale(seen_bytes, around.shared_bytes, written_bytes);
     bytes[PRIVATE] = seen_bytes - shared_bytes;
     bytes[ORPHANED] = scale(bytes[ORPHANED], shared_bytes, seen_bytes);

@@ -205,15 +205,24 @@ static struct process_memory parse_status(pid_t pid, const char *figures)
     };
 }
 
-bool read_process_memory(pid_t pid, struct process_memory *memory)
+bool read_status_descriptor(int fd, pid_t pid, struct process_memory *memory)
 {
     struct file_text status;
-    file_text_read_process(&status, pid, "status");
+    file_text_read(&status, fd);
     const char *figures = strstr(status.text, "\nVmPeak");
     if (figures)
         *memory = parse_status(pid, figures);
     file_text_free(&status);
     return figures != NULL;
+}
+
+bool read_process_memory(pid_t pid, struct process_memory *memory)
+{
+    int fd = open_process_file(pid, "status", O_RDONLY);
+    bool is_read = read_status_descriptor(fd, pid, memory);
+    if (fd >= 0)
+        close(fd);
+    return is_read;
 }
 
 static void count_mapping(char *line, void *count)

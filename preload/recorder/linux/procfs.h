@@ -62,6 +62,9 @@ struct process_memory {
 /* False once the process has no address space. */
 bool read_process_memory(pid_t pid, struct process_memory *memory);
 
+/* The same from its file `status`, if that is kept open. */
+bool read_status_descriptor(int fd, pid_t pid, struct process_memory *memory);
+
 /* To files of any kind, with the children that it has waited for. 0 if the kernel does not count. */
 uint64_t read_process_written_bytes(pid_t pid);
 

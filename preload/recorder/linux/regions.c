@@ -100,12 +100,18 @@ static enum region_use anonymous_use(const struct region *below, const char *nam
     return name[0] == '[' && !starts_with(name, "[anon") ? REGION_IGNORED : REGION_ANONYMOUS;
 }
 
-/* A thread arena starts at a multiple of its size, and what it has not grown into yet has no access. */
-static void recognise_arena(struct region *below, const struct region *reserve)
+/* A thread arena starts at a multiple of its size, and what it has not grown into yet has no access. Advice on a block,
+ * as NumPy gives for huge pages, cuts the rest into several regions. */
+static void recognise_arena(struct region_list *list, const struct region *reserve)
 {
-    if (below && below->use == REGION_ANONYMOUS && below->start % ARENA_BYTES == 0 && reserve->end % ARENA_BYTES == 0 &&
-        reserve->end - reserve->start < ARENA_BYTES)
-        below->use = REGION_HEAP;
+    uint64_t start = reserve->start, arena_start = reserve->end - ARENA_BYTES;
+    size_t first = list->regions.count;
+    for (; first && start > arena_start && list->regions.items[first - 1].end == start &&
+           list->regions.items[first - 1].use == REGION_ANONYMOUS;
+         first--)
+        start = list->regions.items[first - 1].start;
+    for (; start == arena_start && start % ARENA_BYTES == 0 && first < list->regions.count; first++)
+        list->regions.items[first].use = REGION_HEAP;
 }
 
 /* Moves past the digits and the character after them. strtoull would take a tenth of a snapshot's time. */
@@ -138,7 +144,7 @@ static void parse_line(char *line, void *context)
     if (region.device) {
         classify_file(parser, &region, name);
     } else if (region.access[0] == '-') {
-        recognise_arena(below, &region);
+        recognise_arena(parser->list, &region);
     } else {
         region.use = anonymous_use(below, name);
         if (region.use == REGION_ANONYMOUS && below && below->use == REGION_STATIC &&

@@ -20,8 +20,16 @@ static void take_line(char *line, void *context)
     }
 }
 
+static uint64_t anonymous_bytes_of(pid_t pid)
+{
+    struct process_memory memory;
+    return read_process_memory(pid, &memory) ? memory.anonymous_bytes : 0;
+}
+
 const struct sharing *sharing_read(struct sharing *sharing, pid_t pid)
 {
+    sharing->pid = pid;
+    sharing->anonymous_bytes = anonymous_bytes_of(pid);
     sharing->regions.count = 0;
     int fd = open_process_file(pid, "smaps", O_RDONLY);
     if (fd >= 0) {
@@ -29,6 +37,11 @@ const struct sharing *sharing_read(struct sharing *sharing, pid_t pid)
         close(fd);
     }
     return sharing;
+}
+
+uint64_t sharing_gained_bytes(const struct sharing *sharing)
+{
+    return excess(anonymous_bytes_of(sharing->pid), sharing->anonymous_bytes);
 }
 
 struct shared_region sharing_around(const struct sharing *sharing, uint64_t start, uint64_t end)

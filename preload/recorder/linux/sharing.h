@@ -13,11 +13,16 @@ struct shared_region {
 };
 
 struct sharing {
+    pid_t pid;
+    uint64_t anonymous_bytes; /* of the process, before the file was read */
     VECTOR(struct shared_region) regions;
 };
 
 /* Refills it, and returns it. */
 const struct sharing *sharing_read(struct sharing *sharing, pid_t pid);
+
+/* What the process has gained since then, in whichever regions. */
+uint64_t sharing_gained_bytes(const struct sharing *sharing);
 
 /* The sum of the regions that the range touches. */
 struct shared_region sharing_around(const struct sharing *sharing, uint64_t start, uint64_t end);

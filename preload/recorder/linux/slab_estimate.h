@@ -3,7 +3,8 @@
  *
  * Version 1 has one figure for all kernel memory. But the node counts that cache, so a change in the cgroup's figure is
  * taken for cache as far as the node's cache has changed the same way at the same time. Pipes, page tables and a
- * driver's pages move the cgroup's figure alone, and stay use.
+ * driver's pages move the cgroup's figure alone, and stay use. While another job fills the node's cache, they can be
+ * taken for cache too, so the caller holds the estimate to what it knows of them.
  */
 #pragma once
 

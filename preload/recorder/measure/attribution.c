@@ -52,7 +52,14 @@ static void add_by_role(struct scan *scan, uint64_t start, uint64_t end, enum si
         holding_of(scan, site_for(scan->processes->sites, role, 0, label, symbol), scan->process->family);
     holding_add_resident(holding, found);
     holding->requested_bytes += symbol ? end - start : 0;
-    holding->blocks += role == ROLE_STACKS;
+}
+
+static void add_stack(struct scan *scan, uint64_t start, uint64_t end)
+{
+    if (!scan->stacks_site)
+        scan->stacks_site = site_for(scan->processes->sites, ROLE_STACKS, 0, NULL, NULL);
+    estimates_add(&scan->estimates, holding_key(scan->stacks_site, scan->process->family), start, end);
+    holding_of(scan, scan->stacks_site, scan->process->family)->blocks++;
 }
 
 static void add_static(struct scan *scan, uint64_t start, uint64_t end)
@@ -92,38 +99,57 @@ static struct region_part part_of(const struct scan *scan, uint64_t start, uint6
     return (struct region_part){scan->region, path, start, end, is_shared_memory(scan, path)};
 }
 
-/* `pin` is the pinned range that the part lies in, or NULL. */
-static void add_shared(struct scan *scan, const struct region_part *part, struct residency found, uint32_t stack,
-                       const struct range *pin)
+static struct shared_mapping mapping_of(const struct region_part *part, struct residency found, uint32_t stack)
 {
-    scan->process->measured.has_shared_mappings = true;
-    struct shared_mapping mapping = {.region = part->region,
-                                     .path = part->path,
-                                     .process = scan->process->id,
-                                     .stack = stack,
-                                     .size = part->end - part->start,
-                                     .private_bytes = found.file_private_bytes,
-                                     .shared_bytes = found.file_shared_bytes,
-                                     .is_pinned = pin != NULL,
-                                     .is_locked = pin && pinned_is_locked(pin),
-                                     .is_drivers = pin && !(pin->flags & PIN_IN_PLACE)};
-    shared_memory_add_mapping(scan->shared, &mapping);
+    return (struct shared_mapping){part->region,
+                                   part->path,
+                                   stack,
+                                   part->start,
+                                   part->end - part->start,
+                                   .private_bytes = found.file_private_bytes,
+                                   .shared_bytes = found.file_shared_bytes};
+}
+
+static void add_shared(struct scan *scan, struct shared_mapping mapping)
+{
+    shared_objects_add_mapping(&scan->shared->objects, &scan->shared->tmpfs, scan->process, &mapping);
+}
+
+static void add_shared_range(struct scan *scan, struct range *range, const struct region_part *part)
+{
+    uint64_t size = range->end - range->start;
+    bool is_trusted = part->end - part->start == size && estimates_trusts(&scan->estimates, range);
+    struct residency found =
+        is_trusted ? (struct residency){.file_private_bytes = size} : measure(scan, part->start, part->end);
+    range->fullness = scan->turn && found.file_private_bytes == size;
+    struct shared_mapping mapping = mapping_of(part, found, site_stack(scan->processes->sites, range->block.site));
+    mapping.is_trusted = is_trusted;
+    add_shared(scan, mapping);
 }
 
 static void add_pinned(struct scan *scan, const struct range *range, const struct region_part *part)
 {
     struct residency found = measure(scan, part->start, part->end);
     pinned_add(&scan->pin_accounts, scan->process, range, part, found);
-    if (part->is_shared_memory)
-        add_shared(scan, part, found, site_stack(scan->processes->sites, range->block.site), range);
+    if (!part->is_shared_memory)
+        return;
+    struct shared_mapping mapping = mapping_of(part, found, site_stack(scan->processes->sites, range->block.site));
+    mapping.is_pinned = true;
+    mapping.is_locked = pinned_is_locked(range);
+    mapping.is_drivers = !(range->flags & PIN_IN_PLACE);
+    add_shared(scan, mapping);
 }
 
 /* A call that is still under way has no address yet, but a new region that is large enough must be its own. */
+static bool can_have_mapped(const struct pending_call *call, uint64_t size)
+{
+    return call->size && size >= call->size && size - call->size <= CALL_SLACK_BYTES;
+}
+
 static const struct pending_call *pending_call_for(const struct scan *scan, uint64_t size)
 {
     TABLE_FOR_EACH (struct pending_call, call, &scan->process->space.pending_calls)
-        if (size >= call->size && size - call->size <= CALL_SLACK_BYTES &&
-            site_role(scan->processes->sites, call->block.site) != ROLE_PINNED)
+        if (can_have_mapped(call, size) && site_role(scan->processes->sites, call->block.site) != ROLE_PINNED)
             return call;
     return NULL;
 }
@@ -144,21 +170,26 @@ static enum region_use use_of(const struct scan *scan)
 static void add_unclaimed(struct scan *scan, uint64_t start, uint64_t end)
 {
     enum region_use use = use_of(scan);
-    const struct pending_call *call = pending_call_for(scan, end - start);
+    const struct pending_call *call = pending_call_for(scan, end - start), *resizing = &scan->process->space.resizing;
     struct region_part part = part_of(scan, start, end);
     struct range pinned;
     if (pinned_recognise(&scan->process->space, &part, &pinned)) {
         add_pinned(scan, &pinned, &part);
     } else if (use == REGION_SHARED) {
         if (part.is_shared_memory)
-            add_shared(scan, &part, measure(scan, start, end),
-                       call ? site_stack(scan->processes->sites, call->block.site) : 0, NULL);
+            add_shared(scan, mapping_of(&part, measure(scan, start, end),
+                                        call ? site_stack(scan->processes->sites, call->block.site) : 0));
     } else if (use == REGION_STATIC) {
         add_static(scan, start, end);
     } else if (call && use != REGION_STACK) {
         holding_add_resident(holding_of(scan, call->block.site, call->block.origin), measure(scan, start, end));
+    } else if (use == REGION_ANONYMOUS && can_have_mapped(resizing, end - start)) {
+        struct holding *holding = holding_of(scan, resizing->block.site, resizing->block.origin);
+        holding_add_resident(holding, measure(scan, start, end));
+        holding->requested_bytes += resizing->size;
+        holding->blocks++;
     } else if (use == REGION_STACK) {
-        add_by_role(scan, start, end, ROLE_STACKS, NULL, NULL);
+        add_stack(scan, start, end);
     } else {
         /* glibc maps large blocks itself, and what is left of such a mapping is less than a page at each end. */
         bool is_pool = use == REGION_HEAP || (use == REGION_ANONYMOUS && end - start < 2 * (uint64_t)getpagesize() &&
@@ -167,7 +198,7 @@ static void add_unclaimed(struct scan *scan, uint64_t start, uint64_t end)
     }
 }
 
-static void add_range(struct scan *scan, const struct range *range, uint64_t start, uint64_t end)
+static void add_range(struct scan *scan, struct range *range, uint64_t start, uint64_t end)
 {
     const struct region *region = scan->region;
     uint32_t site = range->block.site;
@@ -177,7 +208,7 @@ static void add_range(struct scan *scan, const struct range *range, uint64_t sta
         return;
     }
     if (part.is_shared_memory)
-        add_shared(scan, &part, measure(scan, start, end), site_stack(scan->processes->sites, site), NULL);
+        add_shared_range(scan, range, &part);
     if (region->use == REGION_SHARED)
         return;
     if (range->flags & BLOCK_OURS) {
@@ -189,7 +220,10 @@ static void add_range(struct scan *scan, const struct range *range, uint64_t sta
         return;
     }
     uint64_t key = holding_key(site, range->block.origin);
-    estimates_add(&scan->estimates, key, start, end);
+    if (start == range->start && end == range->end)
+        estimates_add_block(&scan->estimates, key, range);
+    else
+        estimates_add(&scan->estimates, key, start, end);
     /* A mapped file asks for nothing. It holds only the pages that were written, and so became private. */
     bool is_file = region->inode && (range->flags & BLOCK_FILE);
     struct table *holdings = &scan->process->measured.holdings;
@@ -226,7 +260,9 @@ static void add_outside_layers(struct scan *scan, uint64_t start, uint64_t end)
     }
     if (start < old->start)
         add_unclaimed(scan, start, old->start);
-    add_range(scan, old, max_u64(start, old->start), min_u64(end, old->end));
+    struct range moved = *old;
+    moved.fullness = 0;
+    add_range(scan, &moved, max_u64(start, old->start), min_u64(end, old->end));
     if (old->end < end)
         add_unclaimed(scan, old->end, end);
 }
@@ -312,8 +348,7 @@ static void add_samples(struct scan *scan)
         const struct sample *sample = at.sample;
         uint64_t address = table_key(sample), size = max_u64(sample->size, 1);
         mark_pool(scan, address, sample->block.born_us);
-        const struct range *pin = range_map_next(&space->layers[LAYER_PINS], address + size / 2);
-        if (pin && pin->start <= address + size / 2)
+        if (space_sample_is_pinned(space, sample))
             continue;
         double weight = sample->weight, bytes = weight * (double)max_u64(sample->footprint, 1);
         uint64_t key = holding_key(sample->block.site, sample->block.origin);
@@ -322,7 +357,7 @@ static void add_samples(struct scan *scan)
             estimates_add_sample(&scan->estimates, key, address, address + size, bytes / (double)size);
         struct holding *holding = table_at(&scan->process->measured.holdings, key);
         holding->private_bytes += is_measured ? 0 : (uint64_t)bytes;
-        holding->requested_bytes += (uint64_t)(weight * sample->size);
+        holding->requested_bytes += sample_weighed_bytes(sample);
         holding->blocks += (uint64_t)(weight + 0.5);
     }
 }
@@ -342,10 +377,9 @@ void attribute_pages(struct scan *scan)
 {
     struct process *process = scan->process;
     estimates_free(&scan->estimates);
-    scan->estimates = estimates_new(&process->measured.holdings, &scan->pagemap, scan->detail_shift);
-    process->measured.has_shared_mappings = false;
+    scan->estimates = estimates_new(&process->measured.holdings, &scan->pagemap, scan->detail_shift, scan->turn);
     table_clear(&process->measured.holdings);
-    shared_memory_forget_process(scan->shared, process->id);
+    shared_objects_forget_views(process);
 
     scan->pin_accounts = TABLE_OF(struct pin_account);
     add_samples(scan);

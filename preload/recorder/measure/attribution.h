@@ -2,8 +2,8 @@
  *
  * Within a region of the address space, a page goes to the first layer of the space that covers it (pins, then large
  * blocks, then mappings), and otherwise to the region's own use. Small blocks lie within malloc's pool, and are
- * measured as samples beside it. Nothing is carried over from the scan before, so madvise, swap and copy-on-write need
- * no events.
+ * measured as samples beside it. What is carried over from the scan before is checked (estimates.h), so madvise, swap
+ * and copy-on-write need no events.
  */
 #pragma once
 
@@ -20,10 +20,10 @@ struct scan {
     struct region_list *list;
     const struct region *region; /* the one being walked */
     struct table pin_accounts;
-    unsigned detail_shift;
+    unsigned detail_shift, turn; /* as in struct estimates */
     struct estimates estimates;
-    uint32_t pool_site, unseen_site; /* 0 until needed */
-    uint64_t unclaimed_bytes;        /* resident in mappings that no hook saw */
+    uint32_t pool_site, unseen_site, stacks_site; /* 0 until needed */
+    uint64_t unclaimed_bytes;                     /* resident in mappings that no hook saw */
 };
 
 /* Refills process->measured.holdings and the estimates, which the caller frees. */

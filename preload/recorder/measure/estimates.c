@@ -1,6 +1,7 @@
 #include "recorder/measure/estimates.h"
 
 #include <math.h>
+#include <unistd.h>
 
 enum {
     FEWEST_MEASURED = 32, /* pieces of a crowd, and as many again each time that it doubles */
@@ -8,6 +9,8 @@ enum {
     LEAST_RUN_STRIDE = 4,               /* the fewest pieces that one of a run stands for */
     BYTES_FOR_ONE_MEASURED = 256 << 10, /* one large block can matter by itself, so more of those are measured */
     ROUGH_SHARE = 8,                    /* of the process: a probe that stands for more says next to nothing */
+    FULL_SHARE = 32,                    /* of a block: alignment leaves less than this part unused */
+    TURNS = 8,                          /* a full block is measured in one scan of so many */
     PLAUSIBLE_ERRORS = 3,               /* standard deviations */
 };
 
@@ -27,10 +30,10 @@ struct error {
     uint64_t size, found_bytes; /* of its estimated ranges */
 };
 
-struct estimates estimates_new(struct table *holdings, struct pagemap *pagemap, unsigned detail_shift)
+struct estimates estimates_new(struct table *holdings, struct pagemap *pagemap, unsigned detail_shift, unsigned turn)
 {
-    return (struct estimates){holdings, pagemap, detail_shift, TABLE_OF(struct crowd),
-                              .errors = TABLE_OF(struct error)};
+    return (struct estimates){
+        holdings, pagemap, detail_shift, TABLE_OF(struct crowd), .errors = TABLE_OF(struct error), .turn = turn};
 }
 
 void estimates_free(struct estimates *estimates)
@@ -145,15 +148,38 @@ static bool join_crowd(struct estimates *estimates, uint64_t key, uint64_t start
     return true;
 }
 
-void estimates_add(struct estimates *estimates, uint64_t key, uint64_t start, uint64_t end)
+struct residency estimates_add(struct estimates *estimates, uint64_t key, uint64_t start, uint64_t end)
 {
     if (start >= end || join_crowd(estimates, key, start, end, 0))
-        return;
+        return (struct residency){0};
     struct residency found = estimates_measure(estimates, start, end);
     add_to_holding(estimates, key, found);
     double half_cell_bytes = (double)found.cell_bytes / 2;
     if (found.cell_bytes)
         add_error(estimates, key, end - start, found, half_cell_bytes * half_cell_bytes * (double)found.mixed_cells);
+    return found;
+}
+
+bool estimates_trusts(const struct estimates *estimates, const struct range *block)
+{
+    return block->fullness && estimates->turn && (hash_add(0, block->start) + estimates->turn) % TURNS;
+}
+
+void estimates_add_block(struct estimates *estimates, uint64_t key, struct range *block)
+{
+    uint64_t size = block->end - block->start, page_bytes = (uint64_t)getpagesize();
+    if (estimates_trusts(estimates, block)) {
+        struct residency known = {.private_bytes = excess(size, (block->fullness - 1U) * page_bytes)};
+        add_to_sum(estimates, known);
+        add_to_holding(estimates, key, known);
+        estimates->has_trusted = true;
+        return;
+    }
+    struct residency found = estimates_add(estimates, key, block->start, block->end);
+    uint64_t lacking_bytes = excess(size, found.private_bytes), lacking_pages = lacking_bytes / page_bytes;
+    bool is_full =
+        !found.cell_bytes && !found.shared_bytes && lacking_bytes <= size / FULL_SHARE && lacking_pages < UINT8_MAX;
+    block->fullness = is_full && estimates->turn ? (uint8_t)(lacking_pages + 1) : 0;
 }
 
 static struct residency times(double factor, double private_bytes, double shared_bytes, double orphaned_bytes)

@@ -86,8 +86,8 @@ void huge_pages_measure(struct huge_pages *huge, struct process *process, const 
         file->size = max_u64(file->size, file->viewed_size);
         file->private_bytes += found.private_bytes + found.file_private_bytes;
         file->shared_bytes = max_u64(file->shared_bytes, file->viewed_shared_bytes);
-        process->measured.has_shared_mappings = true;
     }
+    process->measured.has_huge_pages = pagemap.fd >= 0;
     if (pagemap.fd >= 0)
         close(pagemap.fd);
 }

@@ -33,6 +33,9 @@ static void scan_once(struct scan *scan)
     scan->pagemap.most_probes = (uint64_t)PROBES_PER_PROCESS << shift;
     scan->detail_shift = shift;
     scan->pagemap.excludes_zero_pages = process->hints.has_zero_pages;
+    bool has_pages_alone = process_family_size(scan->processes, process) == 1 && !scan->pagemap.sharing;
+    scan->turn = has_pages_alone && !process->hints.distrust ? ++process->hints.scans : 0;
+    process->hints.distrust -= process->hints.distrust > 0;
     attribute_pages(scan);
 }
 
@@ -61,6 +64,10 @@ static bool reconcile(struct scan *scan, uint64_t before_bytes, uint64_t after_b
     const struct residency *found = &scan->estimates.sum;
     uint64_t least = min_u64(before_bytes, after_bytes), most = max_u64(before_bytes, after_bytes);
     uint64_t tolerance = SUM_SLACK_BYTES + most / SUM_SLACK_SHARE;
+    if (scan->estimates.has_trusted && found_bytes(scan) > most + tolerance) {
+        process->hints.distrust = DETAIL_PATIENCE;
+        return false;
+    }
     if (found_bytes(scan) > most + tolerance + estimates_plausible_error_bytes(&scan->estimates) &&
         found->shared_bytes > tolerance) {
         if (!pagemap_knows_zero_pages(&scan->pagemap)) {
@@ -103,7 +110,7 @@ static enum scan_result prepare(struct processes *processes, struct region_list 
                                 struct process_memory *memory)
 {
     events_drain(processes, process, false);
-    if (!read_process_memory(process->visible_thread, memory))
+    if (!process_read_memory(process, memory))
         return SCAN_GONE;
     int fd = open_process_file(process->visible_thread, "maps", O_RDONLY);
     if (fd < 0)
@@ -112,7 +119,7 @@ static enum scan_result prepare(struct processes *processes, struct region_list 
     close(fd);
     /* The list also ends early if the process dies while it is being read. */
     if (was_read && process->reader.ring && !has_ring(list, process))
-        return read_process_memory(process->visible_thread, memory) ? SCAN_REPLACED : SCAN_GONE;
+        return process_read_memory(process, memory) ? SCAN_REPLACED : SCAN_GONE;
     process_update_memory(process, memory);
     return was_read ? SCAN_DONE : SCAN_GONE;
 }
@@ -148,7 +155,7 @@ enum scan_result process_scan(struct processes *processes, struct shared_memory 
         if (list->lacks_exclusive_bit)
             scan.pagemap.sharing = sharing_read(&sharing, process->visible_thread);
         scan_once(&scan);
-        if (scan.pagemap.has_failed || !read_process_memory(process->visible_thread, &after)) {
+        if (scan.pagemap.has_failed || !process_read_memory(process, &after)) {
             result = SCAN_GONE;
             break;
         }

@@ -34,34 +34,13 @@ static void count_user_time(struct snapshots *snapshots, struct process *process
     snapshots->user_ticks += process->flags & PROCESS_OUTSIDER ? 0 : ticks;
 }
 
+/* Never 0. */
 static uint64_t activity_of(const struct process *process)
 {
     const struct process_stat *stat = &process->stat;
     return hash_pair(hash_pair(stat->faults, stat->resident_pages),
-                     hash_pair(stat->address_bytes, process->events.read ^ (uint64_t)process->id << 40));
-}
-
-/* What an idle process shares changes with its relatives' doings, but alike in all that are idle. So they take turns.
- */
-static bool needs_measuring(const struct snapshots *snapshots, const struct process *process, uint64_t family_activity)
-{
-    const struct measurement *last = &process->measured;
-    if (last->has_shared_mappings || process->stat.is_exiting || activity_of(process) != last->own_activity_hash)
-        return true;
-    size_t turns = 1 + process_family_size(snapshots->processes, process) / IDLE_RELATIVES;
-    return family_activity != last->activity_hash && (process->id + snapshots->count) % turns == 0;
-}
-
-/* A process need not be measured again if neither it nor a relative has touched a page or made a call. */
-static struct table read_family_activity(struct snapshots *snapshots)
-{
-    struct table activity = TABLE_OF(uint64_t);
-    PROCESS_FOR_EACH (process, snapshots->processes) {
-        read_stat(snapshots->processes, process);
-        count_user_time(snapshots, process);
-        *(uint64_t *)table_at(&activity, process->family) += activity_of(process);
-    }
-    return activity;
+                     hash_pair(stat->address_bytes, process->events.read)) |
+           1;
 }
 
 /* It may have filled the limit since it was last read. Its count of faults outlasts its memory. */
@@ -72,19 +51,21 @@ static uint64_t likely_size(const struct process *process)
 }
 
 /* Returns false if the process has gone. It may be replaced by a new entry. */
-static bool measure(struct snapshots *snapshots, struct process *process, uint64_t activity_hash)
+static bool measure(struct snapshots *snapshots, struct process *process)
 {
-    uint64_t own_activity_hash = activity_of(process);
+    uint64_t activity_hash = activity_of(process);
     enum scan_result result = process->flags & (PROCESS_TRACED | PROCESS_WATCHED)
                                   ? process_scan(snapshots->processes, &snapshots->shared, &snapshots->regions, process)
                                   : SCAN_UNREADABLE;
-    if (result == SCAN_DONE)
+    if (result == SCAN_DONE && process->measured.snapshot != snapshots->count)
         huge_pages_measure(&snapshots->shared.huge_pages, process, &snapshots->regions);
     if (result == SCAN_REPLACED || untraced_has_changed_program(process)) {
         process = process_add_untraced(snapshots->processes, process->pid, process->flags & PROCESS_OUTSIDER, NULL);
         result = result == SCAN_DONE ? SCAN_REPLACED : result;
     }
     bool is_there = result == SCAN_DONE || (result != SCAN_GONE && untraced_measure(snapshots->processes, process));
+    if (result != SCAN_DONE)
+        shared_objects_forget_views(process);
     if (!is_there)
         table_clear(&process->measured.holdings);
     if (is_there && result == SCAN_UNREADABLE && (process->flags & PROCESS_TRACED) && !process->has_untraced_note &&
@@ -93,9 +74,11 @@ static bool measure(struct snapshots *snapshots, struct process *process, uint64
         trace_note(snapshots->trace, process->id, NOTE_UNTRACED, 0,
                    "its pages cannot be read, as it has changed its user or is not dumpable");
     }
-    space_write_new_blocks(&process->space, snapshots->written_us, false);
+    space_write_new_blocks(&process->space, snapshots->written_us, NULL);
+    if (activity_hash != process->measured.activity_hash)
+        process->measured.active_shared_bytes = process->measured.shared_bytes;
+    process->measured.snapshot = snapshots->count;
     process->measured.activity_hash = is_there ? activity_hash : 0;
-    process->measured.own_activity_hash = is_there ? own_activity_hash : 0;
     process->measured.is_unwritten = true;
     process->measured.faults = is_there ? process->stat.faults : process->measured.faults;
     return is_there;
@@ -112,6 +95,71 @@ static void keep_rings_moving(struct snapshots *snapshots)
             events_drain(snapshots->processes, process, false);
     }
     snapshots->drained_us = trace_now_us(snapshots->trace);
+}
+
+/* False if it was large, and has gone. */
+static bool measure_in_time(struct snapshots *snapshots, struct process *process, uint64_t large_bytes)
+{
+    uint64_t size_bytes = likely_size(process);
+    bool is_there = measure(snapshots, process);
+    keep_rings_moving(snapshots);
+    return is_there || size_bytes < large_bytes;
+}
+
+/* These have touched a page or made a call. */
+static bool measure_active(struct snapshots *snapshots, uint64_t large_bytes)
+{
+    PROCESS_FOR_EACH (process, snapshots->processes) {
+        read_stat(snapshots->processes, process);
+        count_user_time(snapshots, process);
+    }
+    for (struct process *process = snapshots->processes->first, *next; process; process = next) {
+        next = process->next;
+        const struct measurement *last = &process->measured;
+        bool is_idle =
+            !last->has_huge_pages && !process->stat.is_exiting && activity_of(process) == last->activity_hash;
+        if (!is_idle && !measure_in_time(snapshots, process, large_bytes))
+            return false;
+    }
+    return true;
+}
+
+/* For each family, a hash of its members and of what each shared when it was last active. */
+static struct table read_sharing(const struct processes *processes)
+{
+    struct table by_family = TABLE_OF(uint64_t);
+    PROCESS_FOR_EACH (process, processes)
+        *(uint64_t *)table_at(&by_family, process->family) +=
+            hash_pair(process->id, process->measured.active_shared_bytes);
+    return by_family;
+}
+
+/* What an idle process shares changes only with what others do. In a family it changes alike in all that are idle, so
+ * they take turns. */
+static bool measure_sharers(struct snapshots *snapshots, uint64_t large_bytes)
+{
+    struct shared_objects *objects = &snapshots->shared.objects;
+    shared_objects_sum_views(objects, snapshots->processes);
+    struct table by_family = read_sharing(snapshots->processes);
+    bool is_whole = true, has_measured = false;
+    for (struct process *process = snapshots->processes->first, *next; process && is_whole; process = next) {
+        next = process->next;
+        struct measurement *last = &process->measured;
+        uint64_t sharing_hash = *(uint64_t *)table_at(&by_family, process->family);
+        size_t turns = 1 + process_family_size(snapshots->processes, process) / IDLE_RELATIVES;
+        bool is_fresh = last->snapshot == snapshots->count,
+             is_outdated = shared_objects_have_outdated(objects, process);
+        bool is_due = is_outdated || (!is_fresh && sharing_hash != last->sharing_hash &&
+                                      (process->id + snapshots->count) % turns == 0);
+        last->sharing_hash = is_due || is_fresh ? sharing_hash : last->sharing_hash;
+        process->hints.distrust += is_outdated;
+        has_measured |= is_due;
+        is_whole = !is_due || measure_in_time(snapshots, process, large_bytes);
+    }
+    table_free(&by_family);
+    if (has_measured)
+        shared_objects_sum_views(objects, snapshots->processes);
+    return is_whole;
 }
 
 static uint64_t rings_bytes(const struct snapshots *snapshots)
@@ -152,7 +200,8 @@ static void measure_shared_memory(struct snapshots *snapshots, const struct read
     uint64_t node_bytes = read_node_shared_memory();
     uint64_t charged_bytes = cgroup ? excess(cgroup->shmem_bytes, ring_bytes) : UINT64_MAX;
     uint64_t possible_bytes = cgroup ? 0 : possible_shmem_bytes(snapshots);
-    uint64_t job_bytes = shared_memory_end(&snapshots->shared, &snapshots->job_measured, charged_bytes, possible_bytes);
+    uint64_t job_bytes =
+        shared_memory_end(&snapshots->shared, &snapshots->job_measured, charged_bytes, node_bytes, possible_bytes);
     shmem->is_filling =
         excess(job_bytes, shmem->job_bytes) > SHMEM_NOISE_BYTES + excess(node_bytes, shmem->node_bytes) / 2;
     shmem->job_bytes = job_bytes;
@@ -186,19 +235,7 @@ bool snapshot_take(struct snapshots *snapshots, const struct cgroups *cgroups, c
     untraced_discover(&snapshots->untraced, cgroups, cgroup);
     shared_memory_begin(&snapshots->shared);
     huge_pages_begin(&snapshots->shared.huge_pages);
-    struct table activity = read_family_activity(snapshots);
-    bool is_whole = true;
-    for (struct process *process = snapshots->processes->first, *next; process && is_whole; process = next) {
-        next = process->next;
-        uint64_t activity_hash = *(uint64_t *)table_at(&activity, process->family);
-        if (!needs_measuring(snapshots, process, activity_hash))
-            continue;
-        uint64_t size_bytes = likely_size(process);
-        is_whole = measure(snapshots, process, activity_hash) || size_bytes < large_bytes;
-        keep_rings_moving(snapshots);
-    }
-    table_free(&activity);
-    if (!is_whole)
+    if (!measure_active(snapshots, large_bytes) || !measure_sharers(snapshots, large_bytes))
         return false;
 
     table_clear(&snapshots->job_measured);
@@ -210,7 +247,9 @@ bool snapshot_take(struct snapshots *snapshots, const struct cgroups *cgroups, c
         pinned_files_add(&snapshots->pinned_files, snapshots->processes->sites, &snapshots->job_measured);
         uint32_t site = site_for(snapshots->processes->sites, ROLE_MEMTRACE, 0, NULL, NULL);
         struct holding *own = table_at(&snapshots->job_measured, holding_key(site, 0));
-        own->private_bytes = snapshots->untraced.memtrace_bytes + ring_bytes;
+        struct process_memory recorder = {0}; /* read last, as a snapshot can add much to it */
+        read_process_memory(getpid(), &recorder);
+        own->private_bytes = snapshots->untraced.memtrace_bytes + recorder.anonymous_bytes + ring_bytes;
     }
     return true;
 }
@@ -250,7 +289,8 @@ static void write_process(struct trace *trace, struct process *process)
                                  memory->data_bytes,
                                  memory->peak_rss_bytes,
                                  process->space.most_sampled_bytes - process->space.sampled_bytes,
-                                 memory->cpus};
+                                 memory->cpus,
+                                 space_mean_gap_bytes(&process->space)};
     if (memcmp(&usage, &process->written.usage, sizeof usage) != 0)
         trace_write(trace, RECORD_USAGE, &usage);
     process->written.usage = usage;
@@ -275,7 +315,8 @@ void snapshot_write(struct snapshots *snapshots, const struct reading_record *re
 void snapshot_write_late_blocks(struct snapshots *snapshots, bool with_samples)
 {
     PROCESS_FOR_EACH (process, snapshots->processes)
-        space_write_new_blocks(&process->space, snapshots->written_us, with_samples);
+        space_write_new_blocks(&process->space, snapshots->written_us,
+                               with_samples ? &process->written.holdings : NULL);
 }
 
 struct family_pages {
@@ -283,7 +324,7 @@ struct family_pages {
 };
 
 /* Of the pages that a family shares, with its eldest or without, the largest view is taken to hold the others. Until
- * its first snapshot, all of a child of fork counts as shared. */
+ * its first snapshot, all of a child of fork counts as shared, if it has a relative left. */
 uint64_t snapshot_own_bytes(struct snapshots *snapshots, bool refresh)
 {
     struct table shared_by_family = TABLE_OF(struct family_pages);
@@ -293,9 +334,10 @@ uint64_t snapshot_own_bytes(struct snapshots *snapshots, bool refresh)
         if (process->flags & PROCESS_OUTSIDER)
             continue;
         if (refresh && !process_reading_holds(snapshots->processes, process, IDLE_MEMORY) &&
-            (read_process_memory(process->visible_thread, &memory) || process->visible_thread == process->pid))
+            (process_read_memory(process, &memory) || process->visible_thread == process->pid))
             process_update_memory(process, &memory);
-        bool is_new_copy = (process->flags & PROCESS_FORKED) && !process->measured.activity_hash;
+        bool is_new_copy = (process->flags & PROCESS_FORKED) && !process->measured.activity_hash &&
+                           process_family_size(snapshots->processes, process) > 1;
         uint64_t anonymous = process->memory.anonymous_bytes,
                  shared = is_new_copy ? anonymous : min_u64(process->measured.shared_bytes, anonymous);
         total += anonymous - shared + process->memory.page_table_bytes;
@@ -313,8 +355,9 @@ uint64_t snapshot_own_bytes(struct snapshots *snapshots, bool refresh)
 
 uint64_t snapshot_own_doubt_bytes(const struct snapshots *snapshots)
 {
-    uint64_t faults = 0;
+    uint64_t faults = 0, mapped_bytes = 0, node_bytes = read_node_shared_memory();
     PROCESS_FOR_EACH (process, snapshots->processes) {
+        mapped_bytes += excess(process->memory.shmem_bytes, process->written.usage.shmem_bytes);
         struct process_stat stat;
         if (process_family_size(snapshots->processes, process) < 2 ||
             !process_read_stat(snapshots->processes, process, &stat))
@@ -324,5 +367,7 @@ uint64_t snapshot_own_doubt_bytes(const struct snapshots *snapshots)
         if (!process->measured.activity_hash)
             faults += excess(stat.resident_pages, process_eldest(snapshots->processes, process)->stat.resident_pages);
     }
-    return faults * (uint64_t)getpagesize() + distance(read_node_shared_memory(), snapshots->shmem.node_bytes);
+    /* What another job releases can hide this one's rise in the node's figure, but not in what it maps. */
+    return faults * (uint64_t)getpagesize() + excess(snapshots->shmem.node_bytes, node_bytes) +
+           max_u64(excess(node_bytes, snapshots->shmem.node_bytes), mapped_bytes);
 }

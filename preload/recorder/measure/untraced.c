@@ -80,7 +80,7 @@ static void consider(pid_t pid, void *context)
     }
     bystander->generation = untraced->generation;
     struct process_memory memory;
-    if (bystander->is_memtrace && untraced->wants_outsiders && read_process_memory(pid, &memory))
+    if (bystander->is_memtrace && untraced->wants_outsiders && pid != getpid() && read_process_memory(pid, &memory))
         untraced->memtrace_bytes += memory.anonymous_bytes;
 }
 

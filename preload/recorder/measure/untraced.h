@@ -8,7 +8,7 @@ struct untraced {
     struct processes *processes;
     struct table bystanders; /* by pid */
     uint64_t generation;     /* counts the discoveries */
-    uint64_t memtrace_bytes; /* of memtrace's own processes, at the last one */
+    uint64_t memtrace_bytes; /* of memtrace's other processes, at the last one */
     bool wants_outsiders;
 };
 

@@ -6,6 +6,7 @@
 #include "recorder/writers/fault_site.h"
 
 #define LEAST_PEAK_BYTES (16 * MIB)               /* a job that stays smaller never pays for any of this */
+#define SMALL_PEAK_BYTES (128 * MIB)              /* nor one that stays below this, and below its LIMIT_SHARE */
 #define AFTER_PEAK_US (200 * MILLISECOND_US)      /* spans the polls at which a slow rise sets no peak */
 #define LINGER_US (2 * SECOND_US)                 /* a job that grows in steps is not let go between them */
 #define SEARCH_EVERY_US (4 * MILLISECOND_US)      /* sooner, a thread has done too little to tell */
@@ -16,6 +17,7 @@
 
 enum {
     CPU_SHARE = 1000,    /* searching for threads and unwinding each get one part in this many */
+    LIMIT_SHARE = 64,    /* one part in this many: the rest takes longer to fill than this takes to start */
     MOST_UNWRITTEN = 64, /* records; more writers than that between two snapshots are noise */
 };
 
@@ -284,8 +286,9 @@ void writers_run(struct writers *writers, const struct writers_cue *cue)
     uint64_t now_us = trace_now_us(writers->processes->trace);
     bool is_rising = now_us - cue->rising_us < AFTER_PEAK_US;
     bool is_near_limit = cue->peak_bytes > cue->limit_bytes / 2;
+    bool is_large = cue->peak_bytes >= clamp_u64(cue->limit_bytes / LIMIT_SHARE, LEAST_PEAK_BYTES, SMALL_PEAK_BYTES);
     /* A job that comes back to an earlier peak may be killed a moment after it has passed that. */
-    bool is_wanted = cue->peak_bytes >= LEAST_PEAK_BYTES && (is_rising || (cue->is_moving && is_near_limit));
+    bool is_wanted = is_large && (is_rising || (cue->is_moving && is_near_limit));
     switch (atomic_load(&writers->state)) {
     case WRITERS_UNTRIED:
         if (is_wanted)

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import sys
 
 import pytest
 
@@ -73,6 +74,16 @@ def test_a_daemon_holds_up_nothing_and_stays_traced(trace, children, tmp_path):
     assert job.status == 0 and job.stderr.count("\n") == 1
     wait_for_trace(job.trace)
     assert_held(job.report)
+
+
+def test_a_static_child_that_comes_late_is_found_without_a_limit(trace, tmp_path):
+    """posix_spawn makes no fork that could announce it, and the quiet job calls for no snapshot."""
+    source = "#include <string.h>\n#include <unistd.h>\nchar table[64 << 20];\n"
+    (tmp_path / "fill.c").write_text(source + "int main(void) { memset(table, 1, sizeof table); sleep(1); }\n")
+    if run(need("cc"), "-static", "fill.c", "-o", "fill", cwd=tmp_path).returncode != 0:
+        pytest.skip("there is no static C library")
+    code = "import os, time; time.sleep(1); os.waitpid(os.posix_spawn('./fill', ['fill'], {}), 0)"
+    assert trace(sys.executable, "-c", code).report.held("kind=other_processes") == pytest.approx(64, abs=1.5)
 
 
 def test_memtrace_inside_memtrace(trace, children, tmp_path):

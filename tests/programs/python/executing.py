@@ -39,11 +39,20 @@ def sleeper():
     time.sleep(600)  # sleeper
 
 
+def fill_while_main_waits():
+    """A free-threaded Python yields 40 times before it waits, which takes long on a busy machine."""
+    with open("/proc/self/stat") as stat:
+        while stat.read().rpartition(")")[2].split()[0] != "S":
+            time.sleep(0.01)
+            stat.seek(0)
+    fill(8)
+
+
 def killed():
     for function in (waiter, sleeper, tick):
         start(function)
     time.sleep(0.05)
-    ThreadPoolExecutor(1).submit(fill, 8).result()  # pool
+    ThreadPoolExecutor(1).submit(fill_while_main_waits).result()  # pool
     return b"x" * (900 * MIB)  # one call
 
 
