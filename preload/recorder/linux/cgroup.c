@@ -116,13 +116,18 @@ static void read_limits(const struct cgroups *cgroups, struct cgroup_level *leve
     }
 }
 
+static bool is_removed(const struct cgroup_level *level)
+{
+    return faccessat(level->folder, "memory.stat", F_OK, 0) != 0;
+}
+
 /* A level that has been removed keeps its limit, which may be what ended the job. */
 void cgroup_reread_limits(struct cgroups *cgroups)
 {
     FOR_EACH (level, &cgroups->levels) {
         struct limit_record before = level->limit;
         read_limits(cgroups, level);
-        if (before.limit_bytes && !level->limit.limit_bytes && !read_number(level->usage_fd))
+        if (before.limit_bytes && is_removed(level))
             level->limit = before;
     }
 }
@@ -366,7 +371,7 @@ void cgroup_next_round(struct cgroups *cgroups)
 bool cgroup_counts_kills(const struct cgroups *cgroups)
 {
     FOR_EACH (level, &cgroups->levels)
-        if (level->counts_kills && has_kill_counter(level))
+        if (level->counts_kills && !is_removed(level))
             return true;
     return false;
 }
@@ -381,12 +386,10 @@ bool cgroup_lacks_peak(const struct cgroups *cgroups)
 
 bool cgroup_was_just_full(const struct cgroups *cgroups)
 {
-    FOR_EACH (level, &cgroups->levels) {
-        bool is_removed = level->counts_kills && !has_kill_counter(level);
+    FOR_EACH (level, &cgroups->levels)
         if (level->limit.limit_bytes &&
-            (is_removed ? was_nearly_full(level) : has_hit_limit(level) && was_filling(level)))
+            (is_removed(level) ? was_nearly_full(level) : has_hit_limit(level) && was_filling(level)))
             return true;
-    }
     return false;
 }
 
