@@ -239,19 +239,32 @@ static void add_kernel(holder_list *shares, const struct replay *replay, uint64_
     }
 }
 
+/* Takes what the holders have above the kernel's figure from those of one kind. */
+static void discount(struct ledger *ledger, enum kind kind, uint64_t most_bytes)
+{
+    uint64_t over_bytes = min_u64(excess(holders_resident_bytes(&ledger->shares), ledger->bytes), most_bytes);
+    uint64_t kind_bytes =
+        over_bytes > MIB + percent_of(ledger->bytes, NOISE_PERCENT) ? ledger_kind_bytes(ledger, kind) : 0;
+    FOR_EACH (share, &ledger->shares)
+        if (share->kind == kind)
+            share->resident_bytes -= scale(share->resident_bytes, min_u64(over_bytes, kind_bytes), kind_bytes);
+}
+
 /* Pages given back with MADV_FREE stay mapped, but the kernel counts them as cache. Only allocators do that. */
 static void discount_lazily_freed(struct ledger *ledger)
 {
-    static const enum kind kinds[] = {KIND_ALLOCATOR_FREE, KIND_MMAP};
-    for (size_t i = 0; i < LENGTH_OF(kinds); i++) {
-        uint64_t over_bytes =
-            min_u64(excess(holders_resident_bytes(&ledger->shares), ledger->bytes), ledger->cache_bytes);
-        uint64_t kind_bytes =
-            over_bytes > MIB + percent_of(ledger->bytes, NOISE_PERCENT) ? ledger_kind_bytes(ledger, kinds[i]) : 0;
-        FOR_EACH (share, &ledger->shares)
-            if (share->kind == kinds[i])
-                share->resident_bytes -= scale(share->resident_bytes, min_u64(over_bytes, kind_bytes), kind_bytes);
-    }
+    discount(ledger, KIND_ALLOCATOR_FREE, ledger->cache_bytes);
+    discount(ledger, KIND_MMAP, ledger->cache_bytes);
+}
+
+/* The kernel counts each process's pages, but not how many of them are its own. That is probed. */
+static void discount_copies(struct ledger *ledger)
+{
+    enum { ERROR_SHARE = 32 }; /* of what a process shares: a few of its probes */
+    uint64_t shared_bytes = 0;
+    FOR_EACH (share, &ledger->shares)
+        shared_bytes += share->kind == KIND_COPY_ON_WRITE ? share->room_bytes : 0;
+    discount(ledger, KIND_COPY_ON_WRITE, shared_bytes / ERROR_SHARE);
 }
 
 static bool is_counted(const struct replay *replay, const struct image *image)
@@ -344,6 +357,7 @@ static struct ledger unsettled_ledger(const struct replay *replay, bool with_lin
         add_kernel(&ledger.shares, replay, page_table_bytes);
     driver_pages_fit(&ledger);
     discount_lazily_freed(&ledger);
+    discount_copies(&ledger);
     return ledger;
 }
 

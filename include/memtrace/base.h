@@ -19,6 +19,8 @@
 #define MILLISECOND_US UINT64_C(1000)
 #define SECOND_US UINT64_C(1000000)
 
+#define GOLDEN_RATIO_BITS UINT64_C(0x9e3779b97f4a7c15) /* its fraction, times 2^64 */
+
 #define LENGTH_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
@@ -86,7 +88,7 @@ static inline uint64_t now_ns(void)
 
 static inline uint64_t hash_add(uint64_t hash, uint64_t value)
 {
-    __uint128_t product = (__uint128_t)(hash ^ value ^ UINT64_C(0xa0761d6478bd642f)) * UINT64_C(0x9e3779b97f4a7c15);
+    __uint128_t product = (__uint128_t)(hash ^ value ^ UINT64_C(0xa0761d6478bd642f)) * GOLDEN_RATIO_BITS;
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 

@@ -11,6 +11,7 @@ from support.records import records_of
 from support.runs import MIB, OWN_SHM, limited, need_disk, report_json, report_text, run
 
 CANNOT_RUN = 77
+FORKED_AND_TRACED = 9
 
 
 @pytest.fixture
@@ -63,6 +64,32 @@ def test_more_shared_mappings_than_are_told_apart(scale):
     shards = job.report["peak"]["holders"][0]
     assert job.report.held("open_shard") == pytest.approx(117, abs=3) and shards["blocks"] == 30_000, job.text
     assert not job.report["notes"]
+
+
+def test_files_beyond_those_that_are_told_apart_keep_the_stack_that_mapped_them(scale):
+    """The 13,616 are estimated from about 1,000 of the folder's files."""
+    job = scale("batches", limit=300, mount=OWN_SHM)
+    assert job.report.held("map_batch") == pytest.approx(117, abs=15), job.text
+
+
+def test_the_errors_of_workers_that_copy_the_same_pages_do_not_add_up(scale):
+    """In 30 runs it was 72 to 92 MiB, with a standard deviation of 4.7."""
+    job = scale("copying-pool")
+    assert job.report.held("kind=copy_on_write") == pytest.approx(80, abs=24), job.text
+
+
+@pytest.mark.parametrize(("used_mib", "copies_mib"), [(11_500, 1500), (12_400, 2000), (10_100, 500)])
+def test_copies_are_held_to_the_kernels_figure_as_far_as_probes_can_err(read, used_mib, copies_mib):
+    forge = Forge(limit=20_000)
+    table = {"site": forge.site("load"), "origin": 1, "requested_bytes": 10_000 * MIB, "blocks": 1}
+    forge.record("holding", process=1, shared_bytes=10_000 * MIB, **table)
+    for worker in range(2, 7):
+        forge.record("process", id=worker, pid=worker, parent=1, flags=FORKED_AND_TRACED, command="python job.py")
+        forge.record("holding", process=worker, private_bytes=400 * MIB, shared_bytes=9600 * MIB, **table)
+    report = read(
+        forge.record("reading", own_bytes=used_mib * MIB, used_bytes=used_mib * MIB).record("snapshot").exit()
+    )
+    assert report.held("kind=copy_on_write") == pytest.approx(copies_mib, abs=1)
 
 
 def test_small_blocks_that_lie_apart_are_the_heaps(scale):

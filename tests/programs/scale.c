@@ -128,6 +128,24 @@ static void shards(void)
     sleep(1);
 }
 
+/* As with a DataLoader's batches, the process that keeps a file mapped has touched none of it. */
+SITE void map_batch(int number)
+{
+    char name[256];
+    snprintf(name, sizeof name, "/dev/shm/batch_%d", number);
+    int file = open(name, O_RDWR | O_CREAT, 0600);
+    if (posix_fallocate(file, 0, PAGE) != 0 || (sink = mmap(NULL, PAGE, PROT_READ, MAP_SHARED, file, 0)) == MAP_FAILED)
+        exit(77);
+    close(file);
+}
+
+static void batches(void)
+{
+    for (int i = 0; i < 30000; i++)
+        map_batch(i);
+    sleep(1);
+}
+
 SITE void make_state(void)
 {
     touch(sink = malloc(MiB / 4), MiB / 4);
@@ -141,6 +159,39 @@ static void apart(void)
         make_state();
         sink = mmap(NULL, MiB / 4 + PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     }
+}
+
+SITE void load_records(char **pieces, size_t count, size_t size)
+{
+    while (count--) {
+        pieces[count] = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        touch(pieces[count], size);
+    }
+}
+
+/* Each of 20 workers copies the same 4 MiB of 100: at one end, or "scattered". */
+static void copying_pool(void)
+{
+    enum { PIECES = 3200, COPIED = 128, SIZE = 32 << 10, WORKERS = 20 };
+    static char *pieces[PIECES];
+    int done[2], is_scattered = strcmp(argument, "scattered") == 0;
+    load_records(pieces, PIECES, SIZE);
+    if (pipe(done) != 0)
+        exit(77);
+    for (int worker = 0; worker < WORKERS; worker++) {
+        if (fork() != 0)
+            continue;
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        for (size_t i = 0; i < COPIED; i++)
+            touch(pieces[is_scattered ? i * (PIECES / COPIED) + (size_t)random() % (PIECES / COPIED) : PIECES - 1 - i],
+                  SIZE);
+        close(done[1]);
+        pause();
+    }
+    close(done[1]);
+    (void)!read(done[0], &(char){0}, 1);
+    sleep(1);
+    build_index(300 * MiB);
 }
 
 /* Each path through the tree is a stack of its own. */
@@ -293,7 +344,9 @@ int main(int count, char **arguments)
                 {"sparse", sparse},
                 {"files", files},
                 {"shards", shards},
+                {"batches", batches},
                 {"apart", apart},
+                {"copying-pool", copying_pool},
                 {"stacks", stacks},
                 {"all-freed", all_freed},
                 {"repeats", repeats},

@@ -2,7 +2,7 @@
 
 static size_t set_of(uintptr_t origin)
 {
-    return (origin * UINT64_C(0x9e3779b97f4a7c15)) >> (64 - WALK_CACHE_SET_BITS);
+    return (origin * GOLDEN_RATIO_BITS) >> (64 - WALK_CACHE_SET_BITS);
 }
 
 __attribute__((no_sanitize_address)) static bool is_intact(const struct cached_walk *cached)

@@ -21,7 +21,7 @@ static uint64_t draw_gap(uint64_t mean_gap)
 {
     thread.last_gap_bytes = thread.next_gap_bytes;
     thread.next_gap_bytes = (uint32_t)mean_gap;
-    thread.random += UINT64_C(0x9e3779b97f4a7c15);
+    thread.random += GOLDEN_RATIO_BITS;
     uint32_t uniform = (uint32_t)hash_pair(thread.random, 0) | 1;
     return (mean_gap * negative_log(uniform) >> FRACTION_BITS) + 1;
 }

@@ -145,8 +145,9 @@ static void read_probes(struct pagemap *map, uint64_t start, uint64_t end, struc
     unsigned edges = 0;
     sums->cell_bytes = width * page_bytes();
     struct class_bytes bisected = *sums;
-    for (uint64_t cell = 1; cell <= cells; cell++) {
-        struct probe next = cell == cells ? final : probe_at(map, first + cell * width - hash_pair(cell, 0) % width);
+    for (uint64_t cell = 1, salt = map->salt; cell <= cells; cell++) {
+        salt = previous.counts[ABSENT] ? 0 : salt;
+        struct probe next = cell == cells ? final : probe_at(map, first + cell * width - hash_pair(cell, salt) % width);
         edges += previous.class != next.class;
         sums->mixed_cells += previous.class != next.class || next.class == MIXED;
         bisected.mixed_cells += next.class == MIXED;

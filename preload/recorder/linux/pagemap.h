@@ -18,6 +18,9 @@ struct pagemap {
     uint64_t spacing_pages;        /* a larger range is probed at this spacing, and not read whole */
     uint64_t most_probes;          /* for one range */
     const struct sharing *sharing; /* NULL, unless the kernel lacks the bit that says whether a page is shared */
+    /* Varies the places that are measured. Workers mostly copy the same pages, and at the same places they would all
+     * err alike. Memory with holes is measured without it, or their differing errors would look like copies. */
+    uint64_t salt;
     bool excludes_zero_pages;
     bool has_failed; /* the address space has gone */
 };

@@ -300,7 +300,8 @@ static bool scan_run(const struct range_run *run, void *context)
     scan_layer(scan, walk->layer + 1, walk->start, run->start);
     uint64_t step = root->count / pieces, gaps = round_up(pieces, PIECES_PER_GAP) / PIECES_PER_GAP;
     for (uint64_t i = 0; i < pieces; i++) {
-        const struct range *block = range_run_at(run, scale(i, root->count, pieces) + hash_pair(i, 0) % step);
+        uint64_t salt = estimates_salt(&scan->estimates, key, root->bytes / root->count);
+        const struct range *block = range_run_at(run, scale(i, root->count, pieces) + hash_pair(i, salt) % step);
         estimates_add_for_run(&scan->estimates, key, block->start, block->end, (double)root->bytes / (double)pieces);
         if (i % PIECES_PER_GAP == 0)
             estimates_add_for_run(&scan->estimates, key_between_blocks(scan, ROLE_POOL), block->end,

@@ -18,7 +18,7 @@ enum {
 struct crowd {
     uint64_t key, size_class, count;
     unsigned doublings;
-    bool is_of_samples;
+    bool is_of_samples, has_holes;
     double bytes, weighed_bytes, squared_bytes, cell_bytes;
     double private_bytes, shared_bytes, orphaned_bytes;
     double squared_shares; /* that are resident, by weighed bytes */
@@ -94,6 +94,7 @@ static void measure_for_crowd(struct estimates *estimates, struct crowd *crowd, 
     struct residency found = pagemap_measure(estimates->pagemap, start, end);
     double weighed_bytes = bytes * stride, weight = weighed_bytes / (double)size,
            share = (double)(found.private_bytes + found.shared_bytes) / (double)size;
+    crowd->has_holes |= excess(size, found.private_bytes + found.shared_bytes) > size / FULL_SHARE;
     crowd->weighed_bytes += weighed_bytes;
     crowd->squared_bytes += stride > 1 ? weighed_bytes * weighed_bytes : 0;
     crowd->cell_bytes = stride > 1 ? weighed_bytes : 0;
@@ -128,6 +129,17 @@ void estimates_add_for_run(struct estimates *estimates, uint64_t key, uint64_t s
     measure_for_crowd(estimates, crowd, start, end, (double)(end - start), run_bytes / (double)(end - start));
 }
 
+uint64_t estimates_salt(struct estimates *estimates, uint64_t key, uint64_t size)
+{
+    return crowd_of(estimates, key, (uint64_t)__builtin_clzll(size))->has_holes ? 0 : estimates->pagemap->salt;
+}
+
+/* Steps of the golden ratio choose neighbours more evenly than chance would, and fall in with no pattern. */
+static bool is_chosen(uint64_t start, uint64_t size, uint64_t salt, uint64_t stride)
+{
+    return (start >> (63 - __builtin_clzll(size))) * GOLDEN_RATIO_BITS + salt <= UINT64_MAX / stride;
+}
+
 /* False for one of the first pieces, which the caller measures. `factor` is 0 unless it is a sample. */
 static bool join_crowd(struct estimates *estimates, uint64_t key, uint64_t start, uint64_t end, double factor)
 {
@@ -142,9 +154,8 @@ static bool join_crowd(struct estimates *estimates, uint64_t key, uint64_t start
     if (crowd->count >= first << (crowd->doublings + 1))
         crowd->doublings++;
     uint64_t stride = UINT64_C(1) << crowd->doublings;
-    if (hash_pair(start, 0) & (stride - 1))
-        return true;
-    measure_for_crowd(estimates, crowd, start, end, bytes, (double)stride);
+    if (is_chosen(start, size, estimates_salt(estimates, key, size), stride))
+        measure_for_crowd(estimates, crowd, start, end, bytes, (double)stride);
     return true;
 }
 

@@ -47,6 +47,9 @@ void estimates_add_block(struct estimates *estimates, uint64_t key, struct range
 uint64_t estimates_join_run(struct estimates *estimates, uint64_t key, uint64_t count, uint64_t size);
 void estimates_add_for_run(struct estimates *estimates, uint64_t key, uint64_t start, uint64_t end, double run_bytes);
 
+/* What varies the choice among pieces of this size; see struct pagemap. */
+uint64_t estimates_salt(struct estimates *estimates, uint64_t key, uint64_t size);
+
 void estimates_finish(struct estimates *estimates);
 
 /* How far the sum can be off because pages are scattered. */

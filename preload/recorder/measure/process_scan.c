@@ -135,7 +135,8 @@ enum scan_result process_scan(struct processes *processes, struct shared_memory 
     struct scan scan = {.processes = processes,
                         .shared = shared,
                         .process = process,
-                        .pagemap = {.fd = open_process_file(process->visible_thread, "pagemap", O_RDONLY)},
+                        .pagemap = {.fd = open_process_file(process->visible_thread, "pagemap", O_RDONLY),
+                                    .salt = hash_pair(process->id, 0)},
                         .list = list};
     if (scan.pagemap.fd < 0)
         return errno == ESRCH ? SCAN_GONE : SCAN_UNREADABLE;

@@ -25,6 +25,7 @@ void shared_memory_start(struct shared_memory *shared, const struct processes *p
 {
     shared->processes = processes;
     shared->objects.by_key = TABLE_OF(struct shared_object);
+    shared->objects.mappers = TABLE_OF(struct mapper);
     tmpfs_start(&shared->tmpfs);
 }
 
@@ -217,8 +218,10 @@ static void list_closed_file(const char *path, const struct stat *file, uint64_t
     uint64_t bytes = (uint64_t)file->st_blocks * S_BLKSIZE;
     count = min_u64(count, closed->left_bytes / bytes + 1);
     closed->left_bytes = excess(closed->left_bytes, count * bytes);
-    uint32_t site = site_for(shared->processes->sites, ROLE_SHARED, 0, tmpfs_label(&shared->tmpfs, path), NULL);
-    struct holding *holding = table_at(&closed->by_site, site);
+    const char *label = tmpfs_label(&shared->tmpfs, path);
+    struct mapper mapper = shared_objects_mapper(&shared->objects, label);
+    uint32_t site = site_for(shared->processes->sites, ROLE_SHARED, mapper.stack, label, NULL);
+    struct holding *holding = table_at(&closed->holdings, holding_key(site, mapper.process));
     holding->private_bytes += count * bytes;
     holding->requested_bytes += count * (uint64_t)file->st_size;
     holding->blocks += count;
@@ -230,15 +233,16 @@ static void give_closed_files(struct charge *charge)
     struct closed_files *closed = &shared->closed;
     uint64_t start_ns = now_ns();
     if (is_search_due(&closed->search, charge->left_bytes)) {
-        table_free(&closed->by_site);
+        table_free(&closed->holdings);
         *closed = (struct closed_files){TABLE_OF(struct holding), .left_bytes = charge->left_bytes};
         if (!tmpfs_for_each_new_file(&shared->tmpfs, list_closed_file, shared))
             trace_note_capacity(shared->processes->trace, CAPACITY_MEMORY_FILES);
         closed->search = search_since(start_ns, charge->left_bytes);
     }
-    TABLE_FOR_EACH (struct holding, files, &closed->by_site)
-        give(charge, (uint32_t)table_key(files), 0, files->private_bytes, files->requested_bytes)->blocks +=
-            files->blocks - 1;
+    TABLE_FOR_EACH (struct holding, files, &closed->holdings)
+        give(charge, (uint32_t)(table_key(files) >> 32), (uint32_t)table_key(files), files->private_bytes,
+             files->requested_bytes)
+            ->blocks += files->blocks - 1;
 }
 
 uint64_t shared_memory_end(struct shared_memory *shared, struct table *holdings, uint64_t charged_bytes,

@@ -15,7 +15,7 @@ struct deleted_object {
 
 /* What the last search found of files that no process has open. */
 struct closed_files {
-    struct table by_site; /* of struct holding */
+    struct table holdings;
     uint64_t left_bytes;
     struct file_search search;
 };

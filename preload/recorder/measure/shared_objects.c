@@ -83,6 +83,9 @@ void shared_objects_add_mapping(struct shared_objects *objects, struct tmpfs *tm
     if (is_in_batch && !mapping->is_pinned && ends_with(mapping->path, " (deleted)"))
         object = see(objects, hash_text(hash_add(0, stack), tmpfs_label(tmpfs, mapping->path)) | 1, mapping->path,
                      process->id);
+    else if (is_in_batch && stack)
+        *(struct mapper *)table_at(&objects->mappers, hash_text(0, tmpfs_label(tmpfs, mapping->path)) | 1) =
+            (struct mapper){process->id, stack};
     if (!object)
         return;
     object->stack = object->stack ? object->stack : stack;
@@ -90,6 +93,12 @@ void shared_objects_add_mapping(struct shared_objects *objects, struct tmpfs *tm
     kept->generation = mapping->is_trusted ? 0 : kept->view.size ? kept->generation : objects->generation;
     kept->view.members += is_in_batch;
     add_to_view(&kept->view, process->id, mapping);
+}
+
+struct mapper shared_objects_mapper(const struct shared_objects *objects, const char *label)
+{
+    const struct mapper *mapper = table_find(&objects->mappers, hash_text(0, label) | 1);
+    return mapper && objects->by_key.count >= MAX_SHARED_OBJECTS ? *mapper : (struct mapper){0};
 }
 
 static void fold(struct shared_view *all, const struct shared_view *view)

@@ -56,9 +56,15 @@ struct shared_object {
     struct shared_view all;
 };
 
+/* Who has mapped files for which there was no room. */
+struct mapper {
+    uint32_t process, stack;
+};
+
 struct shared_objects {
-    struct table by_key; /* of struct shared_object */
-    uint64_t generation; /* counts the snapshots */
+    struct table by_key;  /* of struct shared_object */
+    struct table mappers; /* by the hash of the files' label */
+    uint64_t generation;  /* counts the snapshots */
     bool any_is_reshared;
 };
 
@@ -75,6 +81,9 @@ struct shared_object *shared_objects_see(struct shared_objects *objects, uint64_
 void shared_objects_forget_views(struct process *process);
 void shared_objects_add_mapping(struct shared_objects *objects, struct tmpfs *tmpfs, struct process *process,
                                 const struct shared_mapping *mapping);
+
+/* Zeroes, unless files with this label are mapped and have no room. */
+struct mapper shared_objects_mapper(const struct shared_objects *objects, const char *label);
 
 /* Sums the views of all processes, and counts their objects as seen. */
 void shared_objects_sum_views(struct shared_objects *objects, const struct processes *processes);
