@@ -49,10 +49,21 @@ static size_t threads_at_once(const struct report *report, const struct holder *
     return threads > 1 ? threads : 0;
 }
 
+static bool is_written_file(const struct report *report, const struct holder *row)
+{
+    uint64_t bytes = 0;
+    FOR_EACH (holder, &report->ledger.holders)
+        bytes += row_key(holder) == row_key(row) && holder_is_written_file(holder) ? holder->resident_bytes : 0;
+    return bytes > percent_of(claim_of(row), 100 - CAUSE_PERCENT);
+}
+
 static const char *diagnosis_of(const struct report *report, const struct holder *row, const struct call *call)
 {
     const struct crossing *crossing = &report->crossing;
     bool has_crossed = crossing->is_found && row_key(row) == row_key(&crossing->holder);
+    if (is_written_file(report, row))
+        return intern_format("%s mapped files privately, and the job wrote to %s of them.", row_label(row),
+                             SIZE(row->resident_bytes));
     if (has_crossed &&
         (crossing->is_refusal ||
          (holder_will_be_filled(row) && crossing->block_bytes > percent_of(claim_of(row), 100 - NOTABLE_PERCENT))))
@@ -61,6 +72,11 @@ static const char *diagnosis_of(const struct report *report, const struct holder
         row->room_bytes >= percent_of(row->requested_bytes, NOTABLE_PERCENT))
         return intern_format("%s asked for %s at once, and %s of it had been written.", row_label(row),
                              SIZE(row->requested_bytes), SIZE(row->resident_bytes));
+    if (holder_has_long_tail(row))
+        return intern_format(
+            "%s held %s. Pid %" PRIu64 " had %s of that, where %" PRIu64 " other processes had about %s each.",
+            row_label(row), describe_share(report, row->resident_bytes), row->pid, SIZE(row->largest_bytes),
+            row->minor_processes, SIZE(row->minor_bytes / row->minor_processes));
     size_t threads = threads_at_once(report, row);
     if (threads)
         return intern_format("%s held %s, and %zu threads were seen in that function at once.", row_label(row),
@@ -115,9 +131,10 @@ void find_too_big(const struct report *report, finding_list *found)
         return;
     }
     query.mechanism = FINDING_TOO_BIG;
-    query.facts[0] = row->blocks <= 1 && holder_will_be_filled(row) ? "one-block"
-                     : threads_at_once(report, row)                 ? "threads"
-                                                                    : NULL;
+    query.facts[0] = is_written_file(report, row)                     ? "written-file"
+                     : row->blocks <= 1 && holder_will_be_filled(row) ? "one-block"
+                     : threads_at_once(report, row)                   ? "threads"
+                                                                      : NULL;
     /* A loop that keeps a part of each record of its input has an end, and yet the cure of a leak. */
     query.is_also_growth = report->advice.evidence == EVIDENCE_INPUT && !call.line;
     /* The finding on a stall has already said to ask for more. */

@@ -85,10 +85,15 @@ static void count_processes(holder_list *sums, const struct table *parts)
             sum->pid = part->pid;
         }
     }
-    TABLE_FOR_EACH (struct part, part, parts)
-        sums->items[part->index].processes +=
-            part->pid && part->bytes &&
-            part->bytes >= percent_of(sums->items[part->index].largest_bytes, LIKE_PART_PERCENT);
+    TABLE_FOR_EACH (struct part, part, parts) {
+        struct holder *sum = &sums->items[part->index];
+        if (!part->pid || !part->bytes)
+            continue;
+        bool is_minor = part->bytes < percent_of(sum->largest_bytes, LIKE_PART_PERCENT);
+        sum->processes += !is_minor;
+        sum->minor_processes += is_minor;
+        sum->minor_bytes += is_minor ? part->bytes : 0;
+    }
 }
 
 /* Nor must the small objects that come with a large block make thousands of it. */
@@ -202,6 +207,16 @@ uint64_t holder_asked_bytes(const struct holder *holder)
 {
     return holder->is_sampled && holder->requested_bytes ? max_u64(holder->requested_bytes, holder->resident_bytes)
                                                          : holder->requested_bytes;
+}
+
+bool holder_is_written_file(const struct holder *holder)
+{
+    return holder->kind == KIND_MMAP && holder->stack && !holder->name && !holder->during && !holder->requested_bytes;
+}
+
+bool holder_has_long_tail(const struct holder *holder)
+{
+    return holder->minor_bytes > percent_of(holder->resident_bytes, LIKE_PART_PERCENT);
 }
 
 bool holder_is_import(const struct holder *holder)

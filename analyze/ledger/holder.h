@@ -53,12 +53,13 @@ struct holder {
     enum subject subject;
     uint64_t resident_bytes; /* of which inferred_bytes came after the last measurement */
     uint64_t inferred_bytes;
-    uint64_t requested_bytes, blocks;  /* 0 where nothing was asked for */
-    uint64_t room_bytes;               /* how much more can become resident without another call */
-    uint64_t raw_bytes;                /* resident_bytes before samples were fitted to the heap's measured size */
-    bool is_sampled;                   /* mostly an estimate from samples */
-    uint64_t pid;                      /* the process with the largest part, or 0 */
-    uint64_t largest_bytes, processes; /* that part, and how many processes have a like one */
+    uint64_t requested_bytes, blocks;      /* 0 where nothing was asked for */
+    uint64_t room_bytes;                   /* how much more can become resident without another call */
+    uint64_t raw_bytes;                    /* resident_bytes before samples were fitted to the heap's measured size */
+    bool is_sampled;                       /* mostly an estimate from samples */
+    uint64_t pid;                          /* the process with the largest part, or 0 */
+    uint64_t largest_bytes, processes;     /* that part, and how many processes have a like one */
+    uint64_t minor_bytes, minor_processes; /* of the processes that have far less */
 
     /* For one that is shown under the line that was running while it grew. `stack` then ends with these frames. */
     const struct stack *during;
@@ -99,6 +100,12 @@ const char *holder_call(const struct holder *holder);
 
 /* What reports show as asked for. Samples can put that below what was measured in RAM, which cannot be. */
 uint64_t holder_asked_bytes(const struct holder *holder);
+
+/* Whether it is the pages that were written in a private mapping of a file. Only those are in RAM unasked for. */
+bool holder_is_written_file(const struct holder *holder);
+
+/* Whether processes that each have far less of it than the largest have much of it together. */
+bool holder_has_long_tail(const struct holder *holder);
 
 bool holder_is_import(const struct holder *holder);
 

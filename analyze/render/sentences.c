@@ -265,7 +265,10 @@ const char *row_remarks(const struct report *report, const struct holder *row, b
     const char *remarks = row_has_crossed(report, row) ? "crossed the limit" : "";
     bool are_alike =
         row->processes > 1 && row->largest_bytes <= percent_of(row->resident_bytes, ALIKE_PERCENT) / row->processes;
-    if (are_alike)
+    if (holder_has_long_tail(row))
+        remarks = with(remarks, intern_format("%" PRIu64 " processes, up to %s in one",
+                                              row->processes + row->minor_processes, SIZE(row->largest_bytes)));
+    else if (are_alike)
         remarks = with(remarks, intern_format("%" PRIu64 " %s %s", row->processes, has_unicode ? "×" : "x",
                                               SIZE(row->largest_bytes)));
     else if (row->processes > 1)

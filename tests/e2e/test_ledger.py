@@ -97,6 +97,11 @@ def test_written_pages_of_a_private_file_mapping(hold, disk_file):
     assert hold("written_file", disk_file).report.held("map_region") == pytest.approx(100, abs=3)
 
 
+def test_a_private_file_mapping_that_is_written_up_to_the_limit(trace, build, disk_file):
+    job = trace(build("holders.c"), "written_file", disk_file, limit=80)
+    assert "map_region mapped files privately" in job.text and "copy in RAM" in " ".join(job.text.split()), job.text
+
+
 @pytest.mark.parametrize("how", ["at once", "lazily"])
 def test_pages_given_back_by_madvise(hold, how):
     report = hold("given_back", how).report

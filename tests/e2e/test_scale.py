@@ -92,6 +92,21 @@ def test_copies_are_held_to_the_kernels_figure_as_far_as_probes_can_err(read, us
     assert report.held("kind=copy_on_write") == pytest.approx(copies_mib, abs=1)
 
 
+@pytest.mark.parametrize(("workers", "is_told"), [(40, True), (2, False)])
+def test_many_small_workers_beside_a_large_one_are_counted(tmp_path, workers, is_told):
+    forge = Forge(limit=900 + 40 * workers)
+    for worker in range(2, workers + 3):
+        size = (900 if worker == 2 else 40) * MIB
+        forge.record("process", id=worker, pid=500 + worker, parent=1, flags=1, command="python job.py")
+        holding = {"private_bytes": size, "requested_bytes": size, "blocks": size // MIB}
+        forge.record("holding", process=worker, site=forge.site("work"), origin=worker, **holding)
+    used = (900 + 40 * workers) * MIB
+    forge.record("reading", own_bytes=used, used_bytes=used).record("snapshot").kill().exit(signal=9)
+    text = " ".join(report_text(forge.save(tmp_path / "trace.zst")).split())
+    assert ("41 processes, up to 900 MiB in one" in text) == is_told, text
+    assert ("Pid 502 had 900 MiB of that, where 40 other processes had about 40 MiB each" in text) == is_told, text
+
+
 def test_small_blocks_that_lie_apart_are_the_heaps(scale):
     """It got all its 150 MiB in 150 runs of 150. Where the samples fall short, their error is about 8 MiB."""
     job = scale("apart")
