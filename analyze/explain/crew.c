@@ -77,6 +77,7 @@ static int neediest_first(const void *a, const void *b)
 struct draft {
     struct crew crew;
     uint64_t largest_bytes, coming_bytes, alike;
+    bool has_crossed;
 };
 
 struct crew crew_find(const struct report *report)
@@ -98,6 +99,7 @@ struct crew crew_find(const struct report *report)
             (process->parent_pid != crew->member->parent_pid || strcmp(process->command, crew->member->command) != 0))
             continue;
         draft->alike += is_alike;
+        draft->has_crossed |= report->crossing.is_found && process->pid == report->crossing.share.pid;
         crew->count++;
         crew->bytes += candidate->worker.bytes;
         draft->coming_bytes += candidate->worker.coming_bytes;
@@ -109,9 +111,9 @@ struct crew crew_find(const struct report *report)
     }
     table_free(&drafts);
     vector_free(&candidates);
-    bool is_most =
-        best.crew.bytes + best.coming_bytes >= percent_of(report->ledger.bytes + best.coming_bytes, MOST_PERCENT);
-    return best.crew.full_bytes && is_most ? best.crew : (struct crew){0};
+    bool is_cause = best.crew.bytes + best.coming_bytes >= percent_of(report->ledger.bytes + best.coming_bytes,
+                                                                      best.has_crossed ? CAUSE_PERCENT : MOST_PERCENT);
+    return best.crew.full_bytes && is_cause ? best.crew : (struct crew){0};
 }
 
 uint64_t crew_fitting(const struct report *report, const struct crew *crew)

@@ -3,7 +3,7 @@
 
 #include "explain/report.h"
 
-/* All zeroes where no two workers hold most of the memory together. */
+/* All zeroes where no two workers hold most of the memory together, or much of it and the crossing. */
 struct crew {
     const struct process *member; /* the largest */
     uint64_t count, bytes;        /* at the report's moment */

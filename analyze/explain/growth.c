@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "explain/call.h"
 #include "explain/loading.h"
+#include "ledger/gatherers.h"
 #include "ledger/holder_traits.h"
 #include "memtrace/trend.h"
 #include "run/survivors.h"
@@ -16,7 +17,7 @@ enum {
     FEW_ROUNDS_PERCENT = 34,    /* of the gain: with more in one call of the line, there were three rounds at most */
     KEPT_PERCENT = 33,          /* of its ceiling: a buffer that is copied into one twice as large falls to half */
     SURVIVING_PERCENT = 10,     /* of the gain: what is in use after a collection varies by less */
-    CAUSE_PERCENT = 25,         /* of the job's memory */
+    GROWTH_CAUSE_PERCENT = 25,  /* of the job's memory */
     LASTING_CAUSE_PERCENT = 10, /* growth through most of a run that memory stopped used up its headroom */
     NEW_PHASE_PERCENT = 12,     /* of the job's memory: a smaller crossing is only the last straw */
 
@@ -221,6 +222,10 @@ static struct rounds count_rounds(const struct track *track)
         rounds.blocks = new_blocks / max_u64(last->processes, 1);
     else if (new_blocks >= THREAD_BLOCKS)
         rounds.requests = 0;
+    /* To go on from one line to the next is no round. */
+    size_t lines = gatherers_count_lines(track->search->ledger, track->row);
+    rounds.blocks /= max_u64(lines, 1);
+    rounds.requests /= max_u64(lines, 1);
     return rounds;
 }
 
@@ -346,7 +351,8 @@ static bool is_cause(const struct growth *growth, const struct growth_search *se
     bool is_lasting = search->was_stopped && growth->to_us - growth->from_us >=
                                                  max_u64(percent_of(search->until_us, MOST_PERCENT), FILLING_US);
     return growth->gained_bytes >=
-           max_u64(percent_of(search->held_bytes, is_lasting ? LASTING_CAUSE_PERCENT : CAUSE_PERCENT), TRIFLE_BYTES);
+           max_u64(percent_of(search->held_bytes, is_lasting ? LASTING_CAUSE_PERCENT : GROWTH_CAUSE_PERCENT),
+                   TRIFLE_BYTES);
 }
 
 /* Under --attach, one leak lies partly under its line and partly in its mapping, as it was caught or not. So where no

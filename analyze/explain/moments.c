@@ -4,6 +4,7 @@
 #include "ledger/callers.h"
 #include "ledger/from_site.h"
 #include "ledger/from_snapshot.h"
+#include "ledger/gatherers.h"
 #include "run/stall.h"
 
 enum { DEFAULT_MOMENTS = 200, RISING_MOMENTS = 50, ROWS_FOR_MOMENTS = 4 << 20 };
@@ -253,13 +254,13 @@ static void read_once(struct report *report, struct reader *reader, struct catal
     free(walker);
 }
 
-/* How rows are split is known only from the ledger at the end, and the timeline must have the same rows. */
+/* How rows are split or gathered is known only from the ledger at the end, and the timeline must have the same rows. */
 void moments_read(struct report *report, struct reader *reader, struct catalog *catalog)
 {
     struct report first = *report;
     read_once(&first, reader, catalog);
     report->splits = splits_find(&first.ledger.holders, first.ledger.bytes);
-    if (report->splits.count) {
+    if (gatherers_find(catalog, &first.ledger) || report->splits.count) {
         report_forget_moments(&first);
         read_once(report, reader, catalog);
     } else {

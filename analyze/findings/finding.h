@@ -11,8 +11,8 @@
 
 #define WORTH_SAVING_BYTES (100 * MIB) /* a smaller saving starts no job sooner */
 
-/* The share of the job's memory from which one kind of it is a cause. The kernel's and copies are pure overhead. */
-enum { CAUSE_PERCENT = 20, OVERHEAD_CAUSE_PERCENT = 15 };
+/* The kernel's memory and copies are pure overhead, and so are a cause from a smaller share than CAUSE_PERCENT. */
+enum { OVERHEAD_CAUSE_PERCENT = 15 };
 
 /* Most important first. Within a rank, the finding about more memory comes first. */
 enum finding_rank {

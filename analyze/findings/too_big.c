@@ -3,6 +3,7 @@
 
 #include "explain/call.h"
 #include "explain/verdict.h"
+#include "ledger/gatherers.h"
 
 enum { MULTIPLIED_TIMES = 4 }; /* a copy or a conversion makes less of its input than this */
 
@@ -77,7 +78,10 @@ static const char *diagnosis_of(const struct report *report, const struct holder
             "%s held %s. Pid %" PRIu64 " had %s of that, where %" PRIu64 " other processes had about %s each.",
             row_label(row), describe_share(report, row->resident_bytes), row->pid, SIZE(row->largest_bytes),
             row->minor_processes, SIZE(row->minor_bytes / row->minor_processes));
-    size_t threads = threads_at_once(report, row);
+    size_t lines = gatherers_count_lines(&report->ledger, row), threads = threads_at_once(report, row);
+    if (lines > 1)
+        return intern_format("%s held %s, which %zu lines below it had asked for.", row_label(row),
+                             describe_share(report, row->resident_bytes), lines);
     if (threads)
         return intern_format("%s held %s, and %zu threads were seen in that function at once.", row_label(row),
                              describe_share(report, row->resident_bytes), threads);

@@ -10,10 +10,24 @@ struct path {
     uint64_t key, inner_key; /* of the branch, and of the one that it forks from */
 };
 
+static bool is_same_function(const struct frame *first, const struct frame *second)
+{
+    return first->file == second->file && first->function == second->function;
+}
+
+/* The calls within a recursion tell no two uses of a line apart. */
+static const struct frame *outermost_call_of(const struct stack *stack)
+{
+    const struct frame *frame = stack->frames + stack->count - 1;
+    while (frame > stack->lead && !(frame->function && is_same_function(frame, stack->lead)))
+        frame--;
+    return frame;
+}
+
 static struct path path_of(const struct holder *holder)
 {
     const struct stack *stack = holder->name || holder->kind == KIND_COPY_ON_WRITE ? NULL : holder->stack;
-    return stack ? (struct path){stack->lead, stack->frames + stack->count, frame_key(stack->lead) | 1, 0}
+    return stack ? (struct path){outermost_call_of(stack), stack->frames + stack->count, frame_key(stack->lead) | 1, 0}
                  : (struct path){0};
 }
 
@@ -21,8 +35,8 @@ static struct path path_of(const struct holder *holder)
 static bool step_out(struct path *path)
 {
     for (const struct frame *frame = path->frame; frame && ++frame < path->end;) {
-        bool is_same = frame->file == path->frame->file &&
-                       (frame->function == path->frame->function || frame->line == path->frame->line);
+        bool is_same = is_same_function(frame, path->frame) ||
+                       (frame->file == path->frame->file && frame->line == path->frame->line);
         if (frame_is_own(frame) && !is_same) {
             *path = (struct path){frame, path->end, hash_pair(path->key, frame_key(frame)) | 1, path->key};
             return true;

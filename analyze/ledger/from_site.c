@@ -4,6 +4,7 @@
 
 #include "base/intern.h"
 #include "cures/traits.h"
+#include "ledger/gatherers.h"
 #include "symbols/demangle.h"
 
 /* These map large regions and hand them out themselves. The stack of such a mapping is only that of its first user. */
@@ -124,7 +125,7 @@ struct holder share_of_site(struct catalog *catalog, uint64_t id, uint64_t pid)
         [ROLE_WATCHED] = KIND_MMAP,
     };
     const struct site *site = catalog_site(catalog, id);
-    const struct stack *stack = stack_resolve(catalog, site->stack);
+    const struct stack *stack = gatherers_apply(catalog, stack_resolve(catalog, site->stack));
     if (site->role == ROLE_WATCHED && stack)
         return (struct holder){
             KIND_HEAP, stack, NULL, SUBJECT_WATCHED, .pid = pid, .during = stack, .pool = intern_nonempty(site->label)};

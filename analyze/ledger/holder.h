@@ -3,8 +3,11 @@
 
 #include "symbols/stacks.h"
 
+enum { SCREEN_ROWS = 8 }; /* that a screen shows */
+
 enum {
     MOST_PERCENT = 50,   /* a part that outweighs all the rest */
+    CAUSE_PERCENT = 20,  /* a part that is worth a finding */
     NOTABLE_PERCENT = 5, /* a smaller part is left out of a sentence, as no cure would turn on it */
     VISIBLE_PERCENT = 1, /* and a smaller one out of a table, where its share would read 0% */
     NOISE_PERCENT = 2,   /* a snapshot's rows and the kernel's figure agree this well */

@@ -80,5 +80,5 @@ struct item_write item_write_for(const struct frame *line)
         return (struct item_write){0};
     const struct frame *frame = intern_copy(&found, sizeof found);
     return (struct item_write){
-        name, intern_copy(&(struct stack){frame, 1, frame, false, frame_key(frame)}, sizeof(struct stack))};
+        name, intern_copy(&(struct stack){frame, 1, frame, false, frame_key(frame), NULL}, sizeof(struct stack))};
 }

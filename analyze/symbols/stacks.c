@@ -122,7 +122,7 @@ static const struct stack *intern_stack(const frame_list *list, bool is_cut)
     size_t count = list->count;
     struct frame *frames = intern_copy(list->items, count * sizeof *frames);
     const struct frame *lead = rank_frames(frames, count);
-    return *known = intern_copy(&(struct stack){frames, count, lead, is_cut, key}, sizeof(struct stack));
+    return *known = intern_copy(&(struct stack){frames, count, lead, is_cut, key, NULL}, sizeof(struct stack));
 }
 
 /* Stacks are kept written out, and so can take far more room than in the trace. Once they have taken much, later ones
@@ -206,6 +206,16 @@ const struct stack *stack_join(const struct stack *inner, size_t count, const st
     const struct stack *joined = intern_stack(&list, outer->is_cut);
     vector_free(&list);
     return joined;
+}
+
+const struct stack *stack_led_by(const struct stack *stack, const struct frame *lead)
+{
+    struct stack led = *stack;
+    led.inner_lead = stack->lead;
+    led.lead = lead;
+    led.key = hash_pair(stack->key, (uint64_t)(lead - stack->frames));
+    const struct stack **known = table_at(&by_content, led.key | 1);
+    return *known = *known ? *known : intern_copy(&led, sizeof led);
 }
 
 const struct frame *stack_find(const struct stack *stack, uint64_t key)

@@ -7,9 +7,10 @@
 struct stack {
     const struct frame *frames; /* innermost first */
     size_t count;
-    const struct frame *lead; /* the innermost of the highest rank */
+    const struct frame *lead; /* the innermost of the highest rank, unless stack_led_by has chosen another */
     bool is_cut;              /* outer frames are missing */
     uint64_t key;             /* of its content: with addresses as keys, ties would fall differently in each run */
+    const struct frame *inner_lead; /* the one that stack_led_by has replaced; or NULL */
 };
 
 /* Of the frames at one address, the highest. */
@@ -33,6 +34,9 @@ struct line stack_line(struct catalog *catalog, uint64_t id);
 
 /* The innermost `count` frames of one stack, as if another had called them. */
 const struct stack *stack_join(const struct stack *inner, size_t count, const struct stack *outer);
+
+/* The same frames, with one further out as the lead. */
+const struct stack *stack_led_by(const struct stack *stack, const struct frame *lead);
 
 /* The innermost frame with that frame_key, or NULL. The stack may be NULL. */
 const struct frame *stack_find(const struct stack *stack, uint64_t key);

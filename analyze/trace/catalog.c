@@ -35,6 +35,7 @@ void catalog_free(struct catalog *catalog)
     table_free(&catalog->stored);
     table_free(&catalog->stacks);
     table_free(&catalog->lines);
+    table_free(&catalog->gatherers);
 }
 
 static const char *define_module(struct catalog *catalog, const struct record *record,

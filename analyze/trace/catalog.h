@@ -73,7 +73,8 @@ struct catalog {
     struct table stored;            /* symbol records: a run of stored_locations, by module and position */
     struct table stacks;            /* those resolved so far, by id */
     struct table lines;             /* what stack_line has found, by id */
-    uint64_t resolved_frames;       /* in those stacks */
+    struct table gatherers;         /* see ledger/gatherers.h */
+    uint64_t resolved_frames;       /* in its stacks */
     uint64_t most_minor_bytes;      /* that a minor site ever held */
     struct images images;
     const char *r_script; /* the last that was run. A cluster's workers have none of their own */

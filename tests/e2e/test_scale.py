@@ -1,7 +1,9 @@
 """Jobs with very many blocks, files or stacks, or a huge mapping."""
 
 import os
+import re
 import subprocess
+import sys
 
 import pytest
 
@@ -105,6 +107,30 @@ def test_many_small_workers_beside_a_large_one_are_counted(tmp_path, workers, is
     text = " ".join(report_text(forge.save(tmp_path / "trace.zst")).split())
     assert ("41 processes, up to 900 MiB in one" in text) == is_told, text
     assert ("Pid 502 had 900 MiB of that, where 40 other processes had about 40 MiB each" in text) == is_told, text
+
+
+@pytest.mark.parametrize("rounds", [1, 20])
+def test_the_many_lines_of_a_routine_are_one_row_that_grows_only_if_it_is_called_again(trace, tmp_path, rounds):
+    fields = "    fields.append(b'x' * size)\n" * 200
+    script = tmp_path / "model.py"
+    script.write_text(
+        f"import time\ndef allocate_fields(fields, size={1536 * 1024 // rounds}):\n{fields}"
+        "fields = []\nwhile True:\n    allocate_fields(fields)\n    time.sleep(0.02)\n"
+    )
+    job = trace(sys.executable, script, limit=256)
+    assert "crossed the limit" in next(line for line in job.text.splitlines() if re.search(r"model.py:205 .*%", line))
+    grows = any(finding.endswith("-growth") for finding in job.report.findings)
+    assert (grows, "too-big" in job.report.findings) == (rounds > 1, rounds == 1), job.text
+
+
+def test_a_recursion_is_not_split_by_its_callers(trace, tmp_path):
+    script = tmp_path / "tree.py"
+    script.write_text(
+        "def node(depth):\n    return b'x' * (20000 + depth), depth and children(depth - 1)\n"
+        "def children(depth):\n    left = node(depth)\n    return left, node(depth)\nnode(30)\n"
+    )
+    job = trace(sys.executable, script, limit=256)
+    assert job.report.crossed("node") and "from tree.py" not in job.text, job.text
 
 
 def test_small_blocks_that_lie_apart_are_the_heaps(scale):

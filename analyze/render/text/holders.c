@@ -8,7 +8,6 @@
 #define UNTOUCHED_BYTES (4 * MIB) /* a huge page at either end of a block can be written by its neighbours */
 
 enum {
-    USUAL_ROWS = 8,
     INDENT = 2,
     SIZE_COLUMNS = 10,
     SHARE_COLUMNS = 7,
@@ -101,7 +100,7 @@ static holder_list choose_rows(const struct report *report, const holder_list *r
             (row->kind != KIND_MEMTRACE || row->resident_bytes >= percent_of(report->shown.bytes, NOTABLE_PERCENT));
         bool has_place =
             top ? chosen.count < top
-                : matters && (chosen.count < USUAL_ROWS ||
+                : matters && (chosen.count < SCREEN_ROWS ||
                               weight_of(report, row) > percent_of(report->shown.bytes, ALWAYS_SHOWN_PERCENT));
         if (has_place || (!top && row_has_crossed(report, row)))
             vector_push(&chosen, *row);
