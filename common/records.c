@@ -33,7 +33,7 @@ static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
                       "released_bytes cpus sample_bytes",
                       NUMBERS_ONLY(usage_record)},
     [RECORD_HOLDING] = {"holding",
-                        "process site origin private_bytes shared_bytes requested_bytes blocks orphaned_bytes",
+                        "process site origin private_bytes shared_bytes requested_bytes blocks orphaned_bytes threads",
                         NUMBERS_ONLY(holding_record)},
     [RECORD_SNAPSHOT] = {"snapshot", "time_us user_us", NUMBERS_ONLY(snapshot_record)},
     [RECORD_BLOCK] = {"block", "id time_us process site size is_resized", NUMBERS_ONLY(block_record)},

@@ -218,6 +218,8 @@ static struct rounds count_rounds(const struct track *track)
         }
     }
     uint64_t new_blocks = excess(last->blocks, first->blocks);
+    if (holder_threads(track->row))
+        return (struct rounds){0};
     if (new_blocks / THREAD_BLOCKS > count_new_threads(track))
         rounds.blocks = new_blocks / max_u64(last->processes, 1);
     else if (new_blocks >= THREAD_BLOCKS)

@@ -47,6 +47,7 @@ static uint64_t input_bytes(const struct report *report, const struct holder *st
 static size_t threads_at_once(const struct report *report, const struct holder *row)
 {
     size_t threads = row->blocks > 1 && row->processes == 1 ? call_count_threads(&report->ledger, row) : 0;
+    threads = max_u64(threads, holder_threads(row));
     return threads > 1 ? threads : 0;
 }
 
@@ -82,6 +83,10 @@ static const char *diagnosis_of(const struct report *report, const struct holder
     if (lines > 1)
         return intern_format("%s held %s, which %zu lines below it had asked for.", row_label(row),
                              describe_share(report, row->resident_bytes), lines);
+    if (holder_threads(row))
+        return intern_format("%s held %s: one block for each of %" PRIu64 " threads%s.", row_label(row),
+                             describe_share(report, row->resident_bytes), holder_threads(row),
+                             row->processes > 1 ? " in a process" : "");
     if (threads)
         return intern_format("%s held %s, and %zu threads were seen in that function at once.", row_label(row),
                              describe_share(report, row->resident_bytes), threads);

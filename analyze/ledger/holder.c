@@ -65,6 +65,8 @@ static void add_to(struct holder *sum, const struct holder *share)
     sum->blocks += blocks_for(sum, share);
     sum->room_bytes = min_u64(sum->room_bytes + share->room_bytes, UNBOUNDED_ROOM_BYTES);
     sum->raw_bytes += share->raw_bytes;
+    sum->threads = max_u64(sum->threads, share->threads);
+    sum->threads_bytes += share->threads_bytes;
     const struct stack *first = sum->during ? sum->during : sum->stack,
                        *other = share->during ? share->during : share->stack;
     bool is_same_call = first == other || library_callee(first) == library_callee(other);
@@ -212,6 +214,12 @@ uint64_t holder_asked_bytes(const struct holder *holder)
 bool holder_is_written_file(const struct holder *holder)
 {
     return holder->kind == KIND_MMAP && holder->stack && !holder->name && !holder->during && !holder->requested_bytes;
+}
+
+uint64_t holder_threads(const struct holder *holder)
+{
+    uint64_t measured_bytes = excess(holder->resident_bytes, holder->inferred_bytes);
+    return holder->threads_bytes > percent_of(measured_bytes, MOST_PERCENT) ? holder->threads : 0;
 }
 
 bool holder_has_long_tail(const struct holder *holder)

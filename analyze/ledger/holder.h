@@ -57,6 +57,7 @@ struct holder {
     uint64_t resident_bytes; /* of which inferred_bytes came after the last measurement */
     uint64_t inferred_bytes;
     uint64_t requested_bytes, blocks;      /* 0 where nothing was asked for */
+    uint64_t threads, threads_bytes;       /* how many in one process have a block each, and what such blocks hold */
     uint64_t room_bytes;                   /* how much more can become resident without another call */
     uint64_t raw_bytes;                    /* resident_bytes before samples were fitted to the heap's measured size */
     bool is_sampled;                       /* mostly an estimate from samples */
@@ -106,6 +107,9 @@ uint64_t holder_asked_bytes(const struct holder *holder);
 
 /* Whether it is the pages that were written in a private mapping of a file. Only those are in RAM unasked for. */
 bool holder_is_written_file(const struct holder *holder);
+
+/* How many threads of a process have one block of it each, if that is most of it; else 0. */
+uint64_t holder_threads(const struct holder *holder);
 
 /* Whether processes that each have far less of it than the largest have much of it together. */
 bool holder_has_long_tail(const struct holder *holder);

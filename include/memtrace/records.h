@@ -176,6 +176,7 @@ struct holding_record {
     uint64_t process, site, origin; /* origin: the process that allocated it, which differs after fork */
     uint64_t private_bytes, shared_bytes, requested_bytes, blocks;
     uint64_t orphaned_bytes; /* of the shared pages, those that the eldest of the family no longer has */
+    uint64_t threads;        /* how many have one of its blocks each; 0 if one has several */
 };
 
 struct snapshot_record {

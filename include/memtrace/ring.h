@@ -154,6 +154,7 @@ union block_detail {
         uint32_t footprint; /* the size with the allocator's rounding and header */
         uint32_t gap_bytes; /* the mean gap with which it was drawn */
     } sample;
+    uint64_t thread; /* of a large heap block: a number that counts the process's threads */
 };
 
 struct block_event {

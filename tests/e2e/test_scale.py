@@ -133,6 +133,17 @@ def test_a_recursion_is_not_split_by_its_callers(trace, tmp_path):
     assert job.report.crossed("node") and "from tree.py" not in job.text, job.text
 
 
+def test_a_block_for_each_of_many_old_threads_is_no_leak(scale):
+    job = scale("old-team")
+    assert "steady-growth" not in job.report.findings, job.text
+    assert re.search(r"one block for each of [23]\d threads.*Run fewer", job.report.findings["too-big"]), job.text
+
+
+def test_as_many_blocks_from_one_of_those_threads_are(scale):
+    job = scale("old-team", "one")
+    assert "take_scratch" in job.report.findings["steady-growth"], job.text
+
+
 def test_small_blocks_that_lie_apart_are_the_heaps(scale):
     """It got all its 150 MiB in 150 runs of 150. Where the samples fall short, their error is about 8 MiB."""
     job = scale("apart")

@@ -1,7 +1,9 @@
 /* Jobs that have the shape of large ones, in little memory: `scale NAME [ARGUMENT]`. tests/e2e/test_scale.py runs them.
  */
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -194,6 +196,40 @@ static void copying_pool(void)
     build_index(300 * MiB);
 }
 
+static pthread_barrier_t team;
+
+SITE void take_scratch(void)
+{
+    touch(sink = malloc(8 * MiB), 8 * MiB);
+    sink = NULL;
+}
+
+/* Each thread takes one block in its turn, unless "one" takes them all. */
+static void *work_in_team(void *number)
+{
+    pthread_barrier_wait(&team);
+    bool is_alone = strcmp(argument, "one") == 0;
+    for (size_t turn = 0; turn < 64; turn++) {
+        if ((size_t)number == (is_alone ? 0 : turn)) {
+            take_scratch();
+            usleep(20000);
+        }
+        pthread_barrier_wait(&team);
+    }
+    return NULL;
+}
+
+static void old_team(void)
+{
+    pthread_barrier_init(&team, NULL, 64);
+    for (size_t i = 0; i < 64; i++) {
+        if (i == 63)
+            usleep(500000);
+        pthread_create(&(pthread_t){0}, NULL, work_in_team, (void *)i);
+    }
+    pause();
+}
+
 /* Each path through the tree is a stack of its own. */
 SITE void descend(unsigned depth)
 {
@@ -345,6 +381,7 @@ int main(int count, char **arguments)
                 {"files", files},
                 {"shards", shards},
                 {"batches", batches},
+                {"old-team", old_team},
                 {"apart", apart},
                 {"copying-pool", copying_pool},
                 {"stacks", stacks},

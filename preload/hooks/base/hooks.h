@@ -44,6 +44,7 @@ struct thread_state {
     uint32_t next_gap_bytes, last_gap_bytes; /* the means with which that sample was drawn, and the one before */
     uintptr_t readable_start, readable_end;  /* the part of this thread's stack that is known to be mapped */
     uint64_t pinning_stack_key;              /* set inside a call that pins memory */
+    unsigned number;                         /* 0 until it has a large block */
     unsigned workspace;                      /* the one that stack.c last lent it */
     unsigned samples_to_check;               /* that it may gain before heap.c looks for a limit again */
     bool keeps_workspace, in_hook;

@@ -178,17 +178,26 @@ static bool skips_repeat(struct call *call, const void *block)
     return false;
 }
 
+static union block_detail describe_heap_block(const void *block, uint64_t size)
+{
+    static atomic_uint numbered_threads;
+    if (size >= EXACT_BLOCK_BYTES) {
+        thread.number = thread.number ? thread.number : ++numbered_threads;
+        return (union block_detail){.thread = thread.number};
+    }
+    size_t usable = next.malloc_usable_size ? next.malloc_usable_size((void *)(uintptr_t)block) : 0;
+    /* glibc's usable sizes are 8 short of a multiple of 16, which is its header; other allocators have none. */
+    uint64_t footprint = usable % 16 == 8 && usable > 8 ? usable + 8 : max_u64(usable, size);
+    return (union block_detail){.sample = {(uint32_t)footprint, thread.last_gap_bytes}};
+}
+
 static void send_heap_block(const struct call *call, const void *block)
 {
     if ((sample_bytes || call->size >= EXACT_BLOCK_BYTES) && !live_set_add(block, call->size)) {
         channel_count_loss();
         return;
     }
-    size_t usable = next.malloc_usable_size ? next.malloc_usable_size((void *)(uintptr_t)block) : 0;
-    /* glibc's usable sizes are 8 short of a multiple of 16, which is its header; other allocators have none. */
-    uint64_t footprint = usable % 16 == 8 && usable > 8 ? usable + 8 : max_u64(usable, call->size);
-    if (!send_block(EVENT_ALLOCATE, call, block,
-                    (union block_detail){.sample = {(uint32_t)footprint, thread.last_gap_bytes}}))
+    if (!send_block(EVENT_ALLOCATE, call, block, describe_heap_block(block, call->size)))
         live_set_remove(block);
 }
 

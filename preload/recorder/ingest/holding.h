@@ -4,7 +4,7 @@
 #include "recorder/linux/pagemap.h"
 
 struct holding {
-    uint64_t private_bytes, shared_bytes, requested_bytes, blocks, orphaned_bytes;
+    uint64_t private_bytes, shared_bytes, requested_bytes, blocks, orphaned_bytes, threads; /* as in the record */
 };
 
 static inline uint64_t holding_key(uint32_t site, uint32_t origin)

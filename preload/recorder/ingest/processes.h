@@ -24,6 +24,7 @@ struct measurement {
     uint64_t sharing_hash;        /* of its family then */
     uint64_t active_shared_bytes; /* when it last was not idle */
     uint64_t shared_bytes, orphaned_bytes, unclaimed_bytes, faults, user_ticks;
+    uint64_t most_threads; /* at once. Those of a victim end some time before its memory goes */
     bool is_unwritten, has_huge_pages;
     VECTOR(unsigned) memory_files; /* its descriptors that were of files in memory, at the last search */
     struct file_search file_search;

@@ -129,7 +129,7 @@ struct range *range_map_insert(struct range_map *map, const struct range *range)
     *node = *range;
     node->count = 0;
     node->links = 1;
-    node->priority = (uint32_t)hash_pair(++map->insertions, 0);
+    node->priority = hash_pair(++map->insertions, 0) & ((1U << PRIORITY_BITS) - 1);
     struct range **link = descend(map, node->start, node->priority, node->block.born_us), **lower = &node->left,
                  **higher = &node->right;
     node->newest_us = max_u64(node->block.born_us, *link ? (*link)->newest_us : 0);

@@ -12,15 +12,18 @@ struct block {
     uint32_t site, origin; /* origin: the process that allocated it */
 };
 
+enum { PRIORITY_BITS = 20, THREAD_BITS = 12 };
+
 struct range {
     uint64_t start, end;
     struct block block;
     uint16_t flags;   /* enum event_flag */
     bool is_run;      /* it and those below it in the tree are alike, and lie side by side */
     uint8_t fullness; /* see estimates_add_block */
-    uint32_t priority;
-    uint32_t links; /* that lead to it, from maps and from other ranges */
-    uint32_t count; /* of it and those below it; 0 says that they have changed since */
+    uint32_t priority : PRIORITY_BITS;
+    uint32_t thread : THREAD_BITS; /* the end of the number of the one that allocated a heap block */
+    uint32_t links;                /* that lead to it, from maps and from other ranges */
+    uint32_t count;                /* of it and those below it; 0 says that they have changed since */
     uint64_t bytes;
     uint64_t newest_us; /* no block below it in the tree was born later */
     struct range *left, *right;

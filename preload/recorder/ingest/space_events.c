@@ -201,6 +201,8 @@ static void add_block(struct space *space, const struct block_event *event, uint
         uint64_t end = type == EVENT_MAP && !(flags & BLOCK_BREAK) ? page_end(address, size) : address + size;
         struct range range = {address, end, block, .flags = (uint16_t)flags};
         range.flags |= layer == LAYER_PINS ? PIN_BLOCK : 0;
+        if (role == ROLE_BLOCK)
+            range.thread = event->detail.thread & ((1U << THREAD_BITS) - 1);
         if (layer == LAYER_PINS)
             add_pin(space, &range);
         else

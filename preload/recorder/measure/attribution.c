@@ -198,6 +198,15 @@ static void add_unclaimed(struct scan *scan, uint64_t start, uint64_t end)
     }
 }
 
+static void count_block(struct scan *scan, struct holding *holding, const struct range *range)
+{
+    size_t known = scan->thread_blocks.count;
+    if (range->thread && holding->threads == holding->blocks && holding->blocks < scan->process->measured.most_threads)
+        table_at(&scan->thread_blocks, hash_pair(table_key(holding), range->thread) | 1);
+    holding->blocks++;
+    holding->threads = scan->thread_blocks.count > known ? holding->blocks : 0;
+}
+
 static void add_range(struct scan *scan, struct range *range, uint64_t start, uint64_t end)
 {
     const struct region *region = scan->region;
@@ -228,10 +237,10 @@ static void add_range(struct scan *scan, struct range *range, uint64_t start, ui
     bool is_file = region->inode && (range->flags & BLOCK_FILE);
     struct table *holdings = &scan->process->measured.holdings;
     struct holding *holding = is_file ? table_find(holdings, key) : table_at(holdings, key);
-    if (holding) {
+    if (holding)
         holding->requested_bytes += is_file ? 0 : end - start;
-        holding->blocks += start == range->start;
-    }
+    if (holding && start == range->start)
+        count_block(scan, holding, range);
 }
 
 /* realloc reports its old block as freed before the call, but until the call returns the pages are still its own. */
@@ -293,8 +302,9 @@ static bool scan_run(const struct range_run *run, void *context)
     bool is_of_malloc = site_role(scan->processes->sites, root->block.site) == ROLE_BLOCK &&
                         (scan->region->use == REGION_HEAP || scan->region->use == REGION_ANONYMOUS);
     uint64_t key = holding_key(root->block.site, root->block.origin), gap_bytes = run->end - run->start - root->bytes,
-             pieces =
-                 is_of_malloc ? estimates_join_run(&scan->estimates, key, root->count, root->bytes / root->count) : 0;
+             pieces = is_of_malloc && root->count > scan->process->measured.most_threads
+                          ? estimates_join_run(&scan->estimates, key, root->count, root->bytes / root->count)
+                          : 0;
     if (!pieces)
         return false;
     scan_layer(scan, walk->layer + 1, walk->start, run->start);
@@ -310,6 +320,7 @@ static bool scan_run(const struct range_run *run, void *context)
     struct holding *holding = holding_of(scan, root->block.site, root->block.origin);
     holding->requested_bytes += root->bytes;
     holding->blocks += root->count;
+    holding->threads = 0;
     walk->start = run->end;
     return true;
 }
@@ -383,12 +394,15 @@ void attribute_pages(struct scan *scan)
     shared_objects_forget_views(process);
 
     scan->pin_accounts = TABLE_OF(struct pin_account);
+    scan->thread_blocks = TABLE_OF(bool);
+    process->measured.most_threads = max_u64(process->measured.most_threads, process->stat.threads);
     add_samples(scan);
     FOR_EACH (region, &scan->list->regions) {
         scan->region = region;
         if (region->use != REGION_IGNORED && region->use != REGION_RING)
             scan_layer(scan, 0, region->start, region->end);
     }
+    table_free(&scan->thread_blocks);
     estimates_finish(&scan->estimates);
     const struct holding *unseen =
         table_find(&process->measured.holdings, holding_key(scan->unseen_site, process->family));

@@ -20,6 +20,7 @@ struct scan {
     struct region_list *list;
     const struct region *region; /* the one being walked */
     struct table pin_accounts;
+    struct table thread_blocks;  /* a set: which threads have a block in which holdings */
     unsigned detail_shift, turn; /* as in struct estimates */
     struct estimates estimates;
     uint32_t pool_site, unseen_site, stacks_site; /* 0 until needed */

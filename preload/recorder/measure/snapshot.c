@@ -259,7 +259,7 @@ static void write_holding(struct trace *trace, uint32_t process, uint64_t key, c
     trace_write(trace, RECORD_HOLDING,
                 &(struct holding_record){process, key >> 32, key & UINT32_MAX, holding->private_bytes,
                                          holding->shared_bytes, holding->requested_bytes, holding->blocks,
-                                         holding->orphaned_bytes});
+                                         holding->orphaned_bytes, holding->threads});
 }
 
 /* Afterwards `written` is what was measured, and `measured` is empty. */
