@@ -15,7 +15,8 @@ static uint64_t claim_of(const struct holder *row)
 static bool is_work(const struct holder *row)
 {
     return row &&
-           (row->kind <= KIND_BRK || row->kind == KIND_STATIC || (row->kind == KIND_OTHER_PROCESSES && row->pid)) &&
+           (row->kind <= KIND_BRK || row->kind == KIND_STATIC || row->kind == KIND_THREAD_STACKS ||
+            (row->kind == KIND_OTHER_PROCESSES && row->pid)) &&
            row->subject != SUBJECT_UNSAMPLED;
 }
 
@@ -59,10 +60,42 @@ static bool is_written_file(const struct report *report, const struct holder *ro
     return bytes > percent_of(claim_of(row), 100 - CAUSE_PERCENT);
 }
 
+/* The function that was seen to fill the stacks from within a call of itself, or NULL. */
+static const char *recursion_in(const struct report *report, const struct holder *stacks)
+{
+    const struct stack *writer =
+        row_key(stacks) == row_key(&report->crossing.holder) ? report->crossing.written_by : NULL;
+    for (size_t i = writer ? writer->count : 0; i-- && &writer->frames[i] > writer->lead;)
+        if (!writer->frames[i].is_inlined && writer->frames[i].function == writer->lead->function)
+            return writer->lead->function;
+    return NULL;
+}
+
+static const char *diagnosis_of_stacks(const struct report *report, const struct holder *row)
+{
+    const char *function = recursion_in(report, row), *share = describe_share(report, row->resident_bytes);
+    const char *held = row->blocks > 1 ? intern_format("The stacks of %" PRIu64 " threads held %s", row->blocks, share)
+                                       : intern_format("The stack held %s", share);
+    return function ? intern_format("%s, and %s was calling itself.", held, function) : intern_format("%s.", held);
+}
+
+static const char *fact_of(const struct report *report, const struct holder *row)
+{
+    if (row->kind == KIND_THREAD_STACKS)
+        return recursion_in(report, row) ? "recursion" : row->blocks > row->processes ? "stacks" : "one-stack";
+    if (is_written_file(report, row))
+        return "written-file";
+    return row->blocks <= 1 && holder_will_be_filled(row) ? "one-block"
+           : threads_at_once(report, row)                 ? "threads"
+                                                          : NULL;
+}
+
 static const char *diagnosis_of(const struct report *report, const struct holder *row, const struct call *call)
 {
     const struct crossing *crossing = &report->crossing;
     bool has_crossed = crossing->is_found && row_key(row) == row_key(&crossing->holder);
+    if (row->kind == KIND_THREAD_STACKS)
+        return diagnosis_of_stacks(report, row);
     if (is_written_file(report, row))
         return intern_format("%s mapped files privately, and the job wrote to %s of them.", row_label(row),
                              SIZE(row->resident_bytes));
@@ -140,10 +173,7 @@ void find_too_big(const struct report *report, finding_list *found)
         return;
     }
     query.mechanism = FINDING_TOO_BIG;
-    query.facts[0] = is_written_file(report, row)                     ? "written-file"
-                     : row->blocks <= 1 && holder_will_be_filled(row) ? "one-block"
-                     : threads_at_once(report, row)                   ? "threads"
-                                                                      : NULL;
+    query.facts[0] = fact_of(report, row);
     /* A loop that keeps a part of each record of its input has an end, and yet the cure of a leak. */
     query.is_also_growth = report->advice.evidence == EVIDENCE_INPUT && !call.line;
     /* The finding on a stall has already said to ask for more. */

@@ -47,6 +47,17 @@ def test_far_from_any_limit_only_a_large_job_is_sampled(trace, program):
     assert not list(written(trace(program, "steady", flags=far).trace, program))
 
 
+@pytest.mark.parametrize(
+    ("name", "writer", "words"), [("recursion", "walk_down", "was calling itself"), ("local", "fill", "local array")]
+)
+def test_a_stack_without_a_limit_has_its_writer_and_a_cure(trace, program, name, writer, words):
+    if run("sh", "-c", "ulimit -s unlimited").returncode:
+        pytest.skip("the stack has a hard limit")
+    job = trace("sh", "-c", f'ulimit -s unlimited; exec "$0" {name} 400', program, limit=256)
+    assert job.report["crossing"]["written_by"][0]["function"] == writer, job.text
+    assert words in job.report.findings["too-big"], job.text
+
+
 def test_a_static_variable_has_its_writer(trace, program):
     assert {(one.site, one.stack[0]) for one in written(trace(program, "static", flags=IN_REACH).trace, program)} == {
         ("table", "fill")

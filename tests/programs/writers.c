@@ -109,6 +109,22 @@ static int forbid(unsigned answer, char **command)
     return 125;
 }
 
+__attribute__((noipa)) static void walk_down(size_t depth)
+{
+    volatile char visited[500];
+    visited[0] = 1;
+    if (depth)
+        walk_down(depth - visited[0]);
+    NO_TAIL_CALL();
+}
+
+__attribute__((noipa)) static void fill_local_array(size_t mib)
+{
+    char scratch[mib * MIB + 1];
+    fill_up_to(scratch, mib, 1);
+    NO_TAIL_CALL();
+}
+
 int main(int count, char **arguments)
 {
     const char *job = count > 1 ? arguments[1] : "";
@@ -129,6 +145,10 @@ int main(int count, char **arguments)
         run_threads(late_thread, number);
     } else if (strcmp(job, "static") == 0) {
         fill_up_to(table, GRID_MIB, 1);
+    } else if (strcmp(job, "recursion") == 0) {
+        walk_down(number * MIB);
+    } else if (strcmp(job, "local") == 0) {
+        fill_local_array(number);
     } else if (strcmp(job, "read") == 0) {
         make_grid();
         load();

@@ -28,6 +28,15 @@ static bool is_beyond_heap(const struct region_list *regions, uint64_t address)
     return below && below->use == REGION_HEAP && address - below->end < GIB;
 }
 
+/* And than the growth of the first thread's stack, which alone has no guard below it. */
+static bool is_below_stack(const struct region_list *regions, uint64_t address)
+{
+    FOR_EACH (region, &regions->regions)
+        if (region->start > address)
+            return region->use == REGION_STACK;
+    return false;
+}
+
 bool fault_site(const struct process *process, struct region_list *regions, uint64_t address, uint64_t time_us,
                 uint32_t *site)
 {
@@ -40,6 +49,11 @@ bool fault_site(const struct process *process, struct region_list *regions, uint
         return !(range->flags & BLOCK_ALLOCATOR) && range->block.born_us + FRESH_US <= time_us;
     }
     const struct region *region = regions_find(regions, address);
+    if (region ? region->use == REGION_STACK && !(process->flags & PROCESS_WATCHED)
+               : is_below_stack(regions, address)) {
+        *site = site_for(sites, ROLE_STACKS, 0, NULL, NULL);
+        return true;
+    }
     if ((process->flags & PROCESS_WATCHED) &&
         (!region || region->use == REGION_HEAP || region->use == REGION_ANONYMOUS)) {
         *site = watched_site(sites, process, region ? region->use == REGION_HEAP : is_beyond_heap(regions, address));
