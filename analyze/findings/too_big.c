@@ -148,11 +148,37 @@ static bool was_too_big(const struct report *report)
                                 report->verdict == VERDICT_OVER_REQUEST || report->verdict == VERDICT_STALLED);
 }
 
+/* It weighs as its largest holder, and so gives way to any other cause. */
+static void add_sum_of_many(const struct report *report, finding_list *found)
+{
+    const struct holder *largest = NULL;
+    uint64_t bytes = 0, count = 0;
+    FOR_EACH (row, &report->ledger.rows) {
+        if (bytes > percent_of(report->ledger.bytes, 100 - CAUSE_PERCENT) || !is_work(row) || holder_is_import(row))
+            continue;
+        largest = largest ? largest : row;
+        bytes += row->resident_bytes;
+        count++;
+    }
+    if (largest && bytes >= max_u64(percent_of(report->ledger.bytes, MOST_PERCENT), TRIFLE_BYTES))
+        finding_add(found, FINDING_TOO_BIG, FINDING_RANK_CAUSE, largest->resident_bytes,
+                    "No one holder is the cause: %" PRIu64 " holders of up to %s each came to %s. %s", count,
+                    SIZE(largest->resident_bytes), describe_share(report, bytes),
+                    largest->kind == KIND_STATIC
+                        ? "Static arrays are sized when the program is built: build it for a smaller problem, or ask "
+                          "for more memory."
+                        : "Free each as soon as the job is done with it, or ask for more memory.");
+}
+
 void find_too_big(const struct report *report, finding_list *found)
 {
-    const struct holder *row = was_too_big(report) ? culprit_of(report) : NULL;
-    if (!row)
+    if (!was_too_big(report))
         return;
+    const struct holder *row = culprit_of(report);
+    if (!row) {
+        add_sum_of_many(report, found);
+        return;
+    }
     struct call call = call_find(&report->ledger, &report->usage, row);
     bool is_refused = report->crossing.is_refusal && row == report_stopping_row(report);
     uint64_t bytes = max_u64(is_refused ? row->requested_bytes : claim_of(row), call.held_bytes),

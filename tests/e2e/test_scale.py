@@ -144,6 +144,13 @@ def test_as_many_blocks_from_one_of_those_threads_are(scale):
     assert "take_scratch" in job.report.findings["steady-growth"], job.text
 
 
+def test_many_holders_of_which_none_is_large_are_too_big_together(read):
+    holders = {f"step{number}": 60 + 7 * number for number in range(10)}
+    forge = Forge(limit=sum(holders.values())).snapshot(1, holders)
+    finding = read(forge.kill().exit(signal=9)).findings["too-big"]
+    assert finding.startswith("No one holder is the cause: 8 holders of up to 123 MiB each came to 788 MiB"), finding
+
+
 def test_small_blocks_that_lie_apart_are_the_heaps(scale):
     """It got all its 150 MiB in 150 runs of 150. Where the samples fall short, their error is about 8 MiB."""
     job = scale("apart")
