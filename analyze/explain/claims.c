@@ -37,6 +37,7 @@ struct weighing {
     struct wavering wavering;
     uint64_t used_bytes;     /* by the job, at the start of the stretch that is being read */
     uint64_t wavering_bytes; /* the most that a wavering share can have gained in it */
+    uint64_t own_bytes;      /* what the job's own pages gained in it */
     double weight;           /* that is left */
 };
 
@@ -105,6 +106,7 @@ static void go_back(struct weighing *weighing, const struct ledger *earlier)
     struct table before = TABLE_OF(const struct holder *);
     uint64_t freed_bytes = 0, taken_bytes = 0, start_bytes = earlier ? earlier->bytes : 0;
     bool shows_leak = false;
+    weighing->own_bytes = 0;
     if (earlier)
         FOR_EACH (share, &earlier->shares)
             *(const struct holder **)table_at(&before, share_key(share)) = share;
@@ -130,6 +132,7 @@ static void go_back(struct weighing *weighing, const struct ledger *earlier)
                 weighing->claims.items[i].is_run && !share->is_sampled && weighing->weight < 2 * PASSED_ON;
         }
         state->has_sign |= state->gained_bytes || state->asked_bytes;
+        weighing->own_bytes += share->kind == KIND_KERNEL ? 0 : state->gained_bytes;
         if (!weighing->wavering.wavers[i] && !is_difference(share)) {
             freed_bytes += fallen_bytes;
             taken_bytes += max_u64(state->gained_bytes, share->is_sampled ? state->asked_bytes : 0);
@@ -159,6 +162,9 @@ static void add_sign(struct weighing *weighing, size_t index, double part, bool 
 static double telling_bytes(const struct weighing *weighing, size_t index, uint64_t bytes)
 {
     const struct holder *share = &weighing->shares->items[index];
+    /* A new page needs a page of tables at most. Further ones are for memory that was there, such as a shared table. */
+    if (share->subject == SUBJECT_PAGE_TABLES && bytes > 2 * weighing->own_bytes)
+        return (double)(bytes - weighing->own_bytes);
     double telling = (double)bytes * (is_difference(share) ? OF_DIFFERENCE
                                       : share->is_sampled  ? part_of(bytes, bytes + SAMPLING_NOISE_BYTES)
                                                            : 1);

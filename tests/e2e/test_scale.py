@@ -151,6 +151,15 @@ def test_many_holders_of_which_none_is_large_are_too_big_together(read):
     assert finding.startswith("No one holder is the cause: 8 holders of up to 123 MiB each came to 788 MiB"), finding
 
 
+@pytest.mark.parametrize(("own_mib", "crossing"), [(0, "page tables"), (40, "scatter")])
+def test_page_tables_cross_only_where_no_new_pages_explain_them(read, own_mib, crossing):
+    forge = Forge(limit=300 + 7 * (48 + own_mib))
+    for step in range(1, 7):
+        kernel = {"kernel_bytes": 48 * step * MIB, "page_table_bytes": 40 * step * MIB}
+        forge.snapshot(step, {"table": 300, "scatter": (own_mib * step, 5000, 1)}, extra=48 * step, **kernel)
+    assert crossing in read(forge.kill().exit(signal=9))["crossing"]["label"]
+
+
 def test_small_blocks_that_lie_apart_are_the_heaps(scale):
     """It got all its 150 MiB in 150 runs of 150. Where the samples fall short, their error is about 8 MiB."""
     job = scale("apart")

@@ -51,3 +51,17 @@ void pending_call_end(struct space *space, uint64_t thread, uint64_t time_us)
     block_write_release(space->records, &call->block, time_us);
     table_remove(&space->pending_calls, call);
 }
+
+bool pending_call_fits(const struct pending_call *call, uint64_t size, uint64_t slack_bytes)
+{
+    return call->size && size >= call->size && size - call->size <= slack_bytes;
+}
+
+const struct pending_call *pending_calls_find(const struct space *space, bool pins, uint64_t size, uint64_t slack_bytes)
+{
+    TABLE_FOR_EACH (struct pending_call, call, &space->pending_calls)
+        if (pending_call_fits(call, size, slack_bytes) &&
+            (site_role(space->sites, call->block.site) == ROLE_PINNED) == pins)
+            return call;
+    return NULL;
+}

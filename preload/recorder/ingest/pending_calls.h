@@ -12,5 +12,13 @@ void pending_call_begin(struct space *space, uint64_t thread, struct block block
 /* The thread's innermost call has returned. */
 void pending_call_end(struct space *space, uint64_t thread, uint64_t time_us);
 
+/* A call has no address yet. But it can have mapped a new region that is at most `slack_bytes` more than it asked for.
+ */
+bool pending_call_fits(const struct pending_call *call, uint64_t size, uint64_t slack_bytes);
+
+/* One that fits, among those that pin memory or among the others; or NULL. */
+const struct pending_call *pending_calls_find(const struct space *space, bool pins, uint64_t size,
+                                              uint64_t slack_bytes);
+
 /* The driver has given out a pinned block at this address, so what a call mapped around it stays pinned. */
 void pending_calls_claim(struct space *space, uint64_t address);

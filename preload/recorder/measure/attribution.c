@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "memtrace/pins.h"
+#include "recorder/ingest/pending_calls.h"
 #include "recorder/linux/elf_file.h"
 #include "recorder/measure/pinned.h"
 #include "recorder/measure/watched.h"
@@ -140,18 +141,9 @@ static void add_pinned(struct scan *scan, const struct range *range, const struc
     add_shared(scan, mapping);
 }
 
-/* A call that is still under way has no address yet, but a new region that is large enough must be its own. */
-static bool can_have_mapped(const struct pending_call *call, uint64_t size)
-{
-    return call->size && size >= call->size && size - call->size <= CALL_SLACK_BYTES;
-}
-
 static const struct pending_call *pending_call_for(const struct scan *scan, uint64_t size)
 {
-    TABLE_FOR_EACH (struct pending_call, call, &scan->process->space.pending_calls)
-        if (can_have_mapped(call, size) && site_role(scan->processes->sites, call->block.site) != ROLE_PINNED)
-            return call;
-    return NULL;
+    return pending_calls_find(&scan->process->space, false, size, CALL_SLACK_BYTES);
 }
 
 /* The kernel merges a thread's stack with the mapping above it, and without hooks nothing tells the two apart. */
@@ -183,7 +175,7 @@ static void add_unclaimed(struct scan *scan, uint64_t start, uint64_t end)
         add_static(scan, start, end);
     } else if (call && use != REGION_STACK) {
         holding_add_resident(holding_of(scan, call->block.site, call->block.origin), measure(scan, start, end));
-    } else if (use == REGION_ANONYMOUS && can_have_mapped(resizing, end - start)) {
+    } else if (use == REGION_ANONYMOUS && pending_call_fits(resizing, end - start, CALL_SLACK_BYTES)) {
         struct holding *holding = holding_of(scan, resizing->block.site, resizing->block.origin);
         holding_add_resident(holding, measure(scan, start, end));
         holding->requested_bytes += resizing->size;

@@ -1,6 +1,7 @@
 #include "recorder/measure/pinned.h"
 
 #include "memtrace/pins.h"
+#include "recorder/ingest/pending_calls.h"
 
 #define DRIVER_SLACK_BYTES (4 * MIB) /* what a driver may add to a block, for alignment and headers */
 
@@ -31,14 +32,10 @@ static const struct range *unseen_block_in(const struct space *space, const stru
     return pin;
 }
 
-/* The pending call that can have mapped a part of this size, if that is at most `slack_bytes` more than it asked. */
 static const struct block *call_that_fits(const struct space *space, uint64_t size, uint64_t slack_bytes)
 {
-    TABLE_FOR_EACH (struct pending_call, call, &space->pending_calls)
-        if (site_role(space->sites, call->block.site) == ROLE_PINNED && size >= call->size &&
-            size - call->size <= slack_bytes)
-            return &call->block;
-    return NULL;
+    const struct pending_call *call = pending_calls_find(space, true, size, slack_bytes);
+    return call ? &call->block : NULL;
 }
 
 bool pinned_recognise(const struct space *space, const struct region_part *part, struct range *range)
