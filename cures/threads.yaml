@@ -4,8 +4,8 @@
   fact: threads
   priority: 1
   cure: >
-    The job keeps starting threads that never end. Make one pool and use it throughout, or shut each pool down when its
-    work is done.
+    The job keeps starting threads that never end, or that are never joined. Make one pool and use it throughout, shut
+    each pool down when its work is done, or join each thread.
   source: Java's API documentation, java.util.concurrent.ExecutorService
 
 - for: too-big

@@ -54,13 +54,19 @@ const char *basis_name(enum basis basis)
     return names[basis];
 }
 
-/* A vector that doubles fills half of its new block, and then frees the old one. */
+/* A vector that doubles fills half of its new block, and then frees the old one. What each of many vectors reserves is
+ * only the most that one may need. */
 static uint64_t spare_capacity_bytes(const struct crossing *crossing)
 {
     const struct stack *stack = crossing->holder.stack;
-    for (size_t i = 0; stack && i < stack->count; i++)
-        if (stack->frames[i].function && starts_with(stack->frames[i].function, "std::vector::_M_realloc_"))
+    for (size_t i = 0; stack && i < stack->count; i++) {
+        const char *function = stack->frames[i].function ? stack->frames[i].function : "";
+        if (starts_with(function, "std::vector::_M_realloc_"))
             return crossing->block_bytes / 2;
+        if (strcmp(function, "std::vector::reserve") == 0 &&
+            crossing->share.blocks > max_u64(crossing->share.threads, 1))
+            return crossing->open_bytes;
+    }
     return 0;
 }
 

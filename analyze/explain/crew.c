@@ -6,6 +6,7 @@ enum { STARTER_STEPS = 3 }; /* from a worker to the process that started it: R d
 
 struct worker {
     uint64_t bytes, coming_bytes;
+    uint64_t row_key; /* of its largest holder */
 };
 
 /* Copies and shared memory have findings of their own. */
@@ -17,6 +18,7 @@ static struct table weigh_processes(const struct report *report)
             continue;
         struct worker *worker = table_at(&workers, share->pid);
         bool is_filling = holder_key(share) == holder_key(&report->crossing.share) && holder_will_be_filled(share);
+        worker->row_key = worker->row_key ? worker->row_key : row_key(share);
         worker->bytes += share->resident_bytes;
         worker->coming_bytes += is_filling ? min_u64(share->room_bytes, report->crossing.open_bytes) : 0;
     }
@@ -76,8 +78,8 @@ static int neediest_first(const void *a, const void *b)
 
 struct draft {
     struct crew crew;
-    uint64_t largest_bytes, coming_bytes, alike;
-    bool has_crossed;
+    uint64_t largest_bytes, coming_bytes, alike, row_key;
+    bool has_crossed, has_like_work;
 };
 
 struct crew crew_find(const struct report *report)
@@ -92,13 +94,17 @@ struct crew crew_find(const struct report *report)
         struct draft *draft = table_at(&drafts, (uintptr_t)process_program(process));
         struct crew *crew = &draft->crew;
         if (!crew->member)
-            *draft = (struct draft){{.member = process}, .largest_bytes = need_bytes};
+            *draft =
+                (struct draft){{.member = process}, .largest_bytes = need_bytes, .row_key = candidate->worker.row_key};
         bool is_alike = need_bytes >= percent_of(draft->largest_bytes, LIKE_SIZE_PERCENT);
         /* One that was started like the others, and is still small, has yet to get its work. */
         if (!is_alike &&
             (process->parent_pid != crew->member->parent_pid || strcmp(process->command, crew->member->command) != 0))
             continue;
         draft->alike += is_alike;
+        draft->has_like_work |=
+            is_alike && process != crew->member &&
+            (candidate->worker.row_key == draft->row_key || strcmp(process->command, crew->member->command) == 0);
         draft->has_crossed |= report->crossing.is_found && process->pid == report->crossing.share.pid;
         crew->count++;
         crew->bytes += candidate->worker.bytes;
@@ -107,7 +113,8 @@ struct crew crew_find(const struct report *report)
          */
         crew->full_bytes = max_u64(max_u64(crew->full_bytes, need_bytes),
                                    process->flags & PROCESS_FORKED ? 0 : process->anonymous_bytes);
-        best = draft->alike > 1 && crew->bytes >= best.crew.bytes ? *draft : best;
+        /* Two scripts that have only their interpreter in common are no pool. */
+        best = (draft->has_like_work || draft->alike > 2) && crew->bytes >= best.crew.bytes ? *draft : best;
     }
     table_free(&drafts);
     vector_free(&candidates);

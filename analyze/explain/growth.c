@@ -130,13 +130,24 @@ static bool is_opaque(const struct holder *row)
            (row->kind > KIND_PINNED && !row->requested_bytes);
 }
 
-/* The first sample of a rise may be from before the request. */
+static uint64_t requested_by_each(const struct timeline_entry *entry)
+{
+    return entry->requested_bytes / max_u64(entry->processes, 1);
+}
+
+/* The first sample of a rise may be from before the request. And many requests take a page each as they are made, so
+ * they may be the first part of it. */
 static bool fills_earlier_request(const struct track *track)
 {
     const struct timeline_entry *early = &track->entries[track->trend.first + 1], *last = &track->entries[track->last];
-    return track->row->kind == KIND_COPY_ON_WRITE ||
-           (!is_opaque(track->row) && early->requested_bytes / max_u64(early->processes, 1) >=
-                                          percent_of(last->largest_bytes, 100 - NOISE_PERCENT));
+    uint64_t final_bytes = max_u64(requested_by_each(last), last->largest_bytes);
+    const struct timeline_entry *asked = early;
+    while (asked < last && requested_by_each(asked) < percent_of(final_bytes, 100 - NOISE_PERCENT))
+        asked++;
+    bool has_asked_first =
+        requested_by_each(early) >= percent_of(last->largest_bytes, 100 - NOISE_PERCENT) ||
+        excess(last->largest_bytes, asked->largest_bytes) > percent_of(last->largest_bytes, 100 - KEPT_PERCENT);
+    return track->row->kind == KIND_COPY_ON_WRITE || (!is_opaque(track->row) && has_asked_first);
 }
 
 static bool keeps_step_with_input(const struct track *track)

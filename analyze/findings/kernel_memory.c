@@ -1,7 +1,21 @@
 #include "findings/finders.h"
 
-static const char *remedy_for(const struct holder *row)
+static bool is_of_one_process(const struct ledger *ledger)
 {
+    uint64_t pid = 0;
+    FOR_EACH (share, &ledger->shares) {
+        if (share->pid && pid && share->pid != pid)
+            return false;
+        pid = share->pid ? share->pid : pid;
+    }
+    return true;
+}
+
+static const char *remedy_for(const struct report *report, const struct holder *row)
+{
+    if (row->subject == SUBJECT_PAGE_TABLES && is_of_one_process(&report->ledger))
+        return "Each page that is touched far from the others needs a page of tables too, so keep the data closer "
+               "together.";
     if (row->subject == SUBJECT_PAGE_TABLES)
         return "Each process has its own tables for what it maps, so use fewer processes, or touch memory less "
                "sparsely.";
@@ -26,5 +40,5 @@ void find_kernel_memory(const struct report *report, finding_list *found)
     if (bytes && row)
         finding_add(found, FINDING_KERNEL_MEMORY, FINDING_RANK_CAUSE, bytes,
                     "%s is the kernel's own, held for this job, with %s in %s. %s", describe_share(report, bytes),
-                    SIZE(row->resident_bytes), row->name, remedy_for(row));
+                    SIZE(row->resident_bytes), row->name, remedy_for(report, row));
 }

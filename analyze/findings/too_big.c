@@ -136,7 +136,7 @@ static const char *diagnosis_of(const struct report *report, const struct holder
         return intern_format("%s held %s.", process_program(tool),
                              describe_share(report, ledger_process_bytes(&report->ledger, row->pid)));
     return intern_format("%s held %s%s.", row_label(row), describe_share(report, row->resident_bytes),
-                         has_crossed ? "" : ", which left no room for what came next");
+                         has_crossed || report->focus == FOCUS_PEAK ? "" : ", which left no room for what came next");
 }
 
 static bool was_too_big(const struct report *report)

@@ -182,6 +182,8 @@ const struct holder *growth_beside_crossing(const struct report *report)
     const struct holder *row = &report->growth.row;
     bool is_beside = report->growth.reading != GROWTH_NONE && report->growth.reading != GROWTH_ONE_CALL &&
                      report->crossing.is_found && row->stack && row_key(row) != row_key(&report->crossing.holder);
+    /* A job goes on past a --limit, and the filling of a later block has nothing to do with the crossing. */
+    is_beside &= report->growth.reading != GROWTH_HAS_END || report->growth.from_us < report->crossing.time_us;
     bool is_only_lead = row->subject == SUBJECT_WATCHED && !report->crossing.is_found;
     return is_beside || is_only_lead ? row : NULL;
 }

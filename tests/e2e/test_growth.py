@@ -129,6 +129,10 @@ def test_steady_growth_gives_the_time_left(read):
     "sizes_at",
     [
         pytest.param(lambda step: {"grid": (6.3 * step, 1000, 1)}, id="one block fills"),
+        pytest.param(
+            lambda step: {"rows": (6.3 * step, min(80 * step, 320), min(1000 * step, 4000))},
+            id="many rows are made and then filled",
+        ),
         pytest.param(lambda step: {"load": (min(10 * step, 200),) * 2 + (min(step, 20) * 50,)}, id="it levels off"),
         pytest.param(lambda step: {"mapped": (6.3 * step, 0, 1)}, id="one mapped file is written"),
         pytest.param(

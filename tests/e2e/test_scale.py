@@ -160,6 +160,22 @@ def test_page_tables_cross_only_where_no_new_pages_explain_them(read, own_mib, c
     assert crossing in read(forge.kill().exit(signal=9))["crossing"]["label"]
 
 
+@pytest.mark.parametrize(("second", "is_pool"), [("serve", True), ("step", False)])
+def test_two_scripts_are_workers_only_if_they_do_the_same(read, second, is_pool):
+    forge = Forge(limit=500)
+    for process, function, mib in ((2, "serve", 330), (3, second, 170)):
+        forge.record("process", id=process, pid=500 + process, parent=0, flags=1, command=f"python job{process}.py")
+        holding = {"private_bytes": mib * MIB, "requested_bytes": mib * MIB, "blocks": 1}
+        forge.record("holding", process=process, site=forge.site(function), origin=process, **holding)
+    forge.record("reading", own_bytes=500 * MIB, used_bytes=500 * MIB).record("snapshot")
+    assert ("many-workers" in read(forge.kill().exit(signal=9)).findings) == is_pool
+
+
+def test_what_many_vectors_reserve_is_no_need(trace, build):
+    job = trace(build("reserves.cpp"), limit=256)
+    assert "steady-growth" not in job.report.findings and job.report["advice"]["mem_bytes"] < 600 * MIB, job.text
+
+
 def test_small_blocks_that_lie_apart_are_the_heaps(scale):
     """It got all its 150 MiB in 150 runs of 150. Where the samples fall short, their error is about 8 MiB."""
     job = scale("apart")
