@@ -42,7 +42,7 @@ static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
     [RECORD_TOTALS] = {"totals", "site calls allocated_bytes", NUMBERS_ONLY(totals_record)},
     [RECORD_REFUSAL] = {"refusal",
                         "time_us process site size error address_bytes address_limit_bytes data_bytes data_limit_bytes "
-                        "mappings is_thread_stack is_of_huge_pages",
+                        "mappings is_thread_stack is_of_huge_pages mapper_site mapper_bytes",
                         NUMBERS_ONLY(refusal_record)},
     [RECORD_END] = {"end", "time_us process kind exit_code peak_rss_bytes", NUMBERS_ONLY(end_record)},
     [RECORD_STATUS] = {"status", "time_us process exit_code signal waited_us", NUMBERS_ONLY(status_record)},

@@ -78,13 +78,20 @@ struct crossing crossing_at_refusal(const struct report *report, struct ledger *
     struct holder call = share_of_site(catalog, process->refusal.site, process->pid);
     call.requested_bytes = process->refusal.size;
     call.blocks = 1;
+    struct holder mapper = {0};
+    if (limit->source == LIMIT_RLIMIT_AS && process->refusal.mapper_site &&
+        catalog_site(catalog, process->refusal.mapper_site)) {
+        mapper = share_of_site(catalog, process->refusal.mapper_site, process->pid);
+        mapper.requested_bytes = process->refusal.mapper_bytes;
+    }
     return (struct crossing){.is_found = true,
                              .is_refusal = true,
                              .holder = ledger_next_of(ledger, &call),
                              .share = call,
                              .time_us = process->refusal.time_us,
                              .block_bytes = process->refusal.size,
-                             .error = process->refusal.error};
+                             .error = process->refusal.error,
+                             .mapper = mapper};
 }
 
 /* The trace ends at the limit if the holder that was growing had asked for all the headroom that was left, or if next

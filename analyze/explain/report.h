@@ -32,6 +32,7 @@ struct crossing {
     uint64_t error;                 /* of a refusal: errno, or for pinned memory the GPU runtime's code */
     bool is_resized;                /* that block grew out of an earlier one */
     const struct stack *written_by; /* what took the last page faults in it; NULL if that is not known */
+    struct holder mapper;           /* at ulimit -v: whose files and reserves took most address space, as requested */
 };
 
 /* What the advised figure rests on. */

@@ -199,9 +199,10 @@ struct totals_record {
 struct refusal_record {
     uint64_t time_us, process, site, size, error;
     uint64_t address_bytes, address_limit_bytes, data_bytes, data_limit_bytes;
-    uint64_t mappings;         /* that the process had */
-    uint64_t is_thread_stack;  /* the call was pthread_create */
-    uint64_t is_of_huge_pages; /* it was the node's pool of those that ran short */
+    uint64_t mappings;                  /* that the process had */
+    uint64_t is_thread_stack;           /* the call was pthread_create */
+    uint64_t is_of_huge_pages;          /* it was the node's pool of those that ran short */
+    uint64_t mapper_site, mapper_bytes; /* under ulimit -v: whose files and reserves took most address space */
 };
 
 enum end_kind { END_EXITED = 1, END_VANISHED, END_EXEC };

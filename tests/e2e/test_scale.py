@@ -176,6 +176,16 @@ def test_what_many_vectors_reserve_is_no_need(trace, build):
     assert "steady-growth" not in job.report.findings and job.report["advice"]["mem_bytes"] < 600 * MIB, job.text
 
 
+def test_under_ulimit_v_the_line_that_mapped_many_files_is_named(trace, tmp_path):
+    script = tmp_path / "shards.py"
+    script.write_text(
+        "import mmap, sys\nfile = open(sys.argv[1], 'w+b')\nfile.truncate(20 << 20)\n"
+        "shards = [mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) for _ in range(100)]\n"
+    )
+    job = trace("sh", "-c", 'ulimit -v 1000000; exec "$@"', "sh", sys.executable, script, tmp_path / "shard")
+    assert re.search(r"code, files and reserves .* 9\d\d MiB mapped by shards.py:4", job.text), job.text
+
+
 def test_small_blocks_that_lie_apart_are_the_heaps(scale):
     """It got all its 150 MiB in 150 runs of 150. Where the samples fall short, their error is about 8 MiB."""
     job = scale("apart")

@@ -23,7 +23,7 @@ FIELDS = {
     "calls": "process time_us |",
     "totals": "site calls allocated_bytes |",
     "refusal": "time_us process site size error address_bytes address_limit_bytes data_bytes data_limit_bytes"
-    " mappings is_thread_stack is_of_huge_pages |",
+    " mappings is_thread_stack is_of_huge_pages mapper_site mapper_bytes |",
     "end": "time_us process kind exit_code peak_rss_bytes |",
     "status": "time_us process exit_code signal waited_us |",
     "kill": "time_us kills limit_hit kernel_limit_hit |",

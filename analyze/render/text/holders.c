@@ -134,6 +134,10 @@ static void print_remainder(struct terminal *terminal, const struct layout *layo
                       is_address_space ? 0 : rest_bytes, rest_bytes);
         if (is_address_space)
             terminal_cell(terminal, STYLE_DIM, SIZE(rest_bytes), ASKED_COLUMNS, ALIGN_RIGHT);
+        const struct holder *mapper = &report->crossing.mapper;
+        if (is_address_space && mapper->requested_bytes > percent_of(ledger->bytes, CAUSE_PERCENT))
+            terminal_print(terminal, STYLE_PLAIN, "   %s mapped by %s",
+                           SIZE(min_u64(mapper->requested_bytes, rest_bytes)), holder_label(mapper));
         terminal_end_line(terminal);
     }
     if (ledger->swap_bytes >= MIB)

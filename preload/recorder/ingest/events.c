@@ -36,14 +36,15 @@ static void write_refusal(struct processes *processes, struct process *process, 
     process_refresh_memory(process);
     uint32_t site = site_for_key(processes->sites, space_role_of(flags, event->size), event->stack_key);
     /* Counting takes long where they are many, so it is done only for a process that is waiting. */
-    uint64_t mappings =
-        event->error == ENOMEM && (flags & BLOCK_URGENT) ? count_process_mappings(process->visible_thread) : 0;
+    bool counts = event->error == ENOMEM && (flags & BLOCK_URGENT);
+    uint64_t mappings = counts ? count_process_mappings(process->visible_thread) : 0, mapper_bytes = 0;
+    uint32_t mapper = counts && event->address_limit ? space_largest_mapper(&process->space, &mapper_bytes) : 0;
     trace_write(processes->trace, RECORD_REFUSAL,
-                &(struct refusal_record){trace_time_us(processes->trace, event->time_ns), process->id, site,
-                                         event->size, event->error, process->memory.address_bytes, event->address_limit,
-                                         process->memory.data_bytes, event->data_limit, mappings,
-                                         (flags & (BLOCK_THREAD | BLOCK_PINNED)) == BLOCK_THREAD,
-                                         (flags & (BLOCK_HUGE_PAGES | BLOCK_PINNED)) == BLOCK_HUGE_PAGES});
+                &(struct refusal_record){
+                    trace_time_us(processes->trace, event->time_ns), process->id, site, event->size, event->error,
+                    process->memory.address_bytes, event->address_limit, process->memory.data_bytes, event->data_limit,
+                    mappings, (flags & (BLOCK_THREAD | BLOCK_PINNED)) == BLOCK_THREAD,
+                    (flags & (BLOCK_HUGE_PAGES | BLOCK_PINNED)) == BLOCK_HUGE_PAGES, mapper, mapper_bytes});
     if (event->error == ENOMEM || (flags & BLOCK_PINNED))
         process->events.awaits_recovery = true;
 }

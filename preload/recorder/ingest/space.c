@@ -102,6 +102,22 @@ bool space_is_new_request(enum layer layer, unsigned flags)
     return is_request(flags) && !(flags & (layer == LAYER_PINS ? PIN_IN_PLACE | PIN_VIEW : BLOCK_PINNED));
 }
 
+uint32_t space_largest_mapper(const struct space *space, uint64_t *bytes)
+{
+    struct table by_site = TABLE_OF(uint64_t);
+    uint32_t site = 0;
+    *bytes = 0;
+    RANGE_MAP_FOR_EACH (range, &space->layers[LAYER_MAPPINGS]) {
+        if (!(range->flags & (BLOCK_RESERVED | BLOCK_FILE)))
+            continue;
+        uint64_t sum = *(uint64_t *)table_at(&by_site, range->block.site) += range->end - range->start;
+        site = sum > *bytes ? range->block.site : site;
+        *bytes = max_u64(*bytes, sum);
+    }
+    table_free(&by_site);
+    return site;
+}
+
 bool space_sample_is_pinned(const struct space *space, const struct sample *sample)
 {
     uint64_t middle = table_key(sample) + sample->size / 2;

@@ -70,6 +70,9 @@ uint64_t space_mean_gap_bytes(const struct space *space);
 /* Whether a block asks for more memory. Of all that concerns one pinned block, only the call that made it does. */
 bool space_is_new_request(enum layer layer, unsigned flags);
 
+/* The site whose mappings take most address space without asking for memory, or 0; and how much that is. */
+uint32_t space_largest_mapper(const struct space *space, uint64_t *bytes);
+
 /* Whether a driver has made a pinned block of it, or is about to. It then counts as that block alone. */
 bool space_sample_is_pinned(const struct space *space, const struct sample *sample);
 
