@@ -32,9 +32,10 @@ static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
                       "process anonymous_bytes shmem_bytes page_table_bytes address_bytes data_bytes peak_rss_bytes "
                       "released_bytes cpus sample_bytes",
                       NUMBERS_ONLY(usage_record)},
-    [RECORD_HOLDING] = {"holding",
-                        "process site origin private_bytes shared_bytes requested_bytes blocks orphaned_bytes threads",
-                        NUMBERS_ONLY(holding_record)},
+    [RECORD_HOLDING] =
+        {"holding",
+         "process site origin private_bytes shared_bytes requested_bytes blocks orphaned_bytes threads fill_percent",
+         NUMBERS_ONLY(holding_record)},
     [RECORD_SNAPSHOT] = {"snapshot", "time_us user_us", NUMBERS_ONLY(snapshot_record)},
     [RECORD_BLOCK] = {"block", "id time_us process site size is_resized", NUMBERS_ONLY(block_record)},
     [RECORD_RELEASE] = {"release", "id time_us", NUMBERS_ONLY(release_record)},

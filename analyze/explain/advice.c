@@ -54,20 +54,28 @@ const char *basis_name(enum basis basis)
     return names[basis];
 }
 
-/* A vector that doubles fills half of its new block, and then frees the old one. What each of many vectors reserves is
- * only the most that one may need. */
+/* A vector that doubles fills half of its new block, and then frees the old one. */
 static uint64_t spare_capacity_bytes(const struct crossing *crossing)
 {
     const struct stack *stack = crossing->holder.stack;
-    for (size_t i = 0; stack && i < stack->count; i++) {
-        const char *function = stack->frames[i].function ? stack->frames[i].function : "";
-        if (starts_with(function, "std::vector::_M_realloc_"))
+    for (size_t i = 0; stack && i < stack->count; i++)
+        if (stack->frames[i].function && starts_with(stack->frames[i].function, "std::vector::_M_realloc_"))
             return crossing->block_bytes / 2;
-        if (strcmp(function, "std::vector::reserve") == 0 &&
-            crossing->share.blocks > max_u64(crossing->share.threads, 1))
-            return crossing->open_bytes;
-    }
     return 0;
+}
+
+/* Then nothing says how full they would have got. */
+static bool has_partly_used_blocks(const struct holder *holder)
+{
+    return holder->fill_percent && holder->fill_percent < MOST_PERCENT;
+}
+
+/* Of so many bytes that are unwritten. Very many blocks are taken to get as full as those that are in use. */
+static uint64_t likely_part(const struct holder *holder, uint64_t bytes)
+{
+    /* The figure is rounded up. */
+    uint64_t full_bytes = percent_of(holder->requested_bytes, holder->fill_percent - 1);
+    return has_partly_used_blocks(holder) ? min_u64(bytes, excess(full_bytes, holder->resident_bytes)) : bytes;
 }
 
 static uint64_t outstanding_bytes(const struct crossing *crossing)
@@ -77,9 +85,9 @@ static uint64_t outstanding_bytes(const struct crossing *crossing)
         return min_u64(crossing->block_bytes, UINT64_MAX / 4);
     /* A pin is in RAM as a whole, whatever the parts that back it have asked for. */
     if (holder->kind == KIND_SHARED_MEMORY || holder->kind == KIND_PINNED)
-        return excess(holder->requested_bytes, holder->resident_bytes);
+        return likely_part(holder, excess(holder->requested_bytes, holder->resident_bytes));
     return crossing->is_found && holder_will_be_filled(holder)
-               ? excess(crossing->open_bytes, spare_capacity_bytes(crossing))
+               ? likely_part(holder, excess(crossing->open_bytes, spare_capacity_bytes(crossing)))
                : 0;
 }
 
@@ -120,6 +128,7 @@ static bool is_lone_block(const struct report *report, const struct crossing *cr
                            : crossing->block_bytes ? crossing->block_bytes * max_u64(crossing->holder.processes, 1)
                                                    : crossing->holder.requested_bytes;
     return inside_own <= THIN_WRAPPER_FRAMES && !crossing->is_resized && !crossing->holder.during &&
+           !has_partly_used_blocks(&crossing->holder) &&
            (!row || block_bytes > percent_of(max_u64(row->requested_bytes, row->resident_bytes), MOST_PERCENT));
 }
 
@@ -149,10 +158,11 @@ static void take_blocks(struct bound *bound, const struct report *report, const 
                                        : NULL;
     if (filling && holder_will_be_filled(filling) && row_key(filling) != row_key(&stop->holder))
         raise_to(bound,
-                 (struct advice){.need_bytes = held_bytes + outstanding_bytes(stop) + filling->room_bytes,
+                 (struct advice){.need_bytes =
+                                     held_bytes + outstanding_bytes(stop) + likely_part(filling, filling->room_bytes),
                                  .basis = BASIS_REQUEST,
                                  .evidence = EVIDENCE_BLOCK},
-                 true);
+                 !has_partly_used_blocks(filling));
     FOR_EACH (later, &report->later_stops)
         if (held_bytes + outstanding_bytes(later) > percent_of(bound->advice.need_bytes, 100 + MARGIN_PERCENT))
             raise_to(bound,

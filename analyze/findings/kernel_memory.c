@@ -21,7 +21,7 @@ static const char *remedy_for(const struct report *report, const struct holder *
                "sparsely.";
     if (row->subject == SUBJECT_SOCKETS)
         return "Read from the sockets sooner, or keep fewer of them open.";
-    return "Keep fewer files, pipes and threads open at once, and pack many small files into a few.";
+    return "Have fewer processes, threads, pipes and open files at once, and pack many small files into a few.";
 }
 
 void find_kernel_memory(const struct report *report, finding_list *found)

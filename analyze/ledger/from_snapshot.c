@@ -147,6 +147,7 @@ static void add_views(view_list *views, struct ledger *ledger, const struct repl
         view.share.requested_bytes = row->requested_bytes;
         view.share.blocks = row->blocks;
         view.share.raw_bytes = row->private_bytes + row->shared_bytes;
+        view.share.fill_percent = row->fill_percent;
         view.share.threads = row->threads;
         view.share.threads_bytes = row->threads > 1 ? view.share.raw_bytes : 0;
         view.share.room_bytes = row->requested_bytes && role != ROLE_SHARED

@@ -13,6 +13,8 @@ static double sure_error_bytes(const struct heap *heap, uint64_t bytes)
 
 uint64_t heap_part_of_unseen(const struct heap *heap, uint64_t unseen_bytes)
 {
+    if (unseen_bytes < 2 * heap->sample_gap_bytes) /* a block of that size often escapes the sampling */
+        return unseen_bytes;
     uint64_t lacking_bytes = excess(heap->sampled_bytes, heap->measured_bytes);
     double error_bytes = sure_error_bytes(heap, heap->sampled_bytes);
     if ((double)lacking_bytes <= error_bytes)

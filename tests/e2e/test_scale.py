@@ -14,6 +14,7 @@ from support.runs import MIB, OWN_SHM, limited, need_disk, report_json, report_t
 
 CANNOT_RUN = 77
 FORKED_AND_TRACED = 9
+KERNEL = tuple(map(int, re.findall(r"\d+", os.uname().release)[:2]))
 
 
 @pytest.fixture
@@ -53,6 +54,18 @@ def test_a_crowd_of_unlike_blocks_adds_up(scale):
 def test_a_huge_mapping_that_is_written_here_and_there(scale):
     job = scale("sparse")
     assert job.report.crossed("build_index") and job.report.held("fill_table") == pytest.approx(150, abs=8), job.text
+
+
+@pytest.mark.skipif(KERNEL < (6, 7), reason="this kernel cannot search for pages")
+def test_two_such_mappings_each_get_their_own_pages(scale):
+    job = scale("two-sparse")
+    assert (job.report.held("fill_keys"), job.report.held("fill_values")) == pytest.approx((94, 31), abs=8), job.text
+
+
+@pytest.mark.parametrize("sort", ["shared", "heap"])
+def test_the_unused_part_of_very_many_blocks_is_no_need(scale, sort):
+    job = scale("thin-segments", sort)
+    assert 350 < job.report["advice"]["mem_bytes"] / MIB < 700, job.text
 
 
 def test_many_small_files_in_shared_memory(scale):

@@ -86,12 +86,18 @@ static void half_filled(void)
     usleep(300000);
 }
 
-SITE void fill_table(size_t size)
+SITE void *map_table(size_t size)
 {
     char *table = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (table == MAP_FAILED)
         exit(77);
     madvise(table, size, MADV_NOHUGEPAGE);
+    return table;
+}
+
+SITE void fill_table(size_t size)
+{
+    char *table = map_table(size);
     for (int i = 0; i < 150; i++)
         touch(table + (size_t)random() % (size / MiB) * MiB, MiB);
 }
@@ -101,6 +107,39 @@ static void sparse(void)
     fill_table(MiB << 22);
     usleep(300000);
     build_index(300 * MiB);
+}
+
+SITE void fill_keys(void)
+{
+    char *table = map_table(MiB << 20);
+    for (size_t i = 0; i < 2000; i++)
+        touch(table + i * 200 * MiB, 48 << 10);
+}
+
+SITE void fill_values(void)
+{
+    char *table = map_table(MiB << 21);
+    for (size_t i = 0; i < 2000; i++)
+        touch(table + i * 400 * MiB, 16 << 10);
+}
+
+static void two_sparse(void)
+{
+    fill_keys();
+    fill_values();
+    usleep(500000);
+}
+
+/* Would use 320 MiB of 10,000. */
+static void thin_segments(void)
+{
+    static char *segments[2500];
+    bool is_shared = strcmp(argument, "shared") == 0;
+    for (size_t i = 0; i < 2500; i++)
+        segments[i] = is_shared ? mmap(NULL, 4 * MiB, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)
+                                : malloc(4 * MiB);
+    for (size_t i = 0; i < 2500; i++)
+        touch(segments[i], 128 << 10);
 }
 
 static void files(void)
@@ -382,6 +421,8 @@ int main(int count, char **arguments)
                 {"shards", shards},
                 {"batches", batches},
                 {"old-team", old_team},
+                {"two-sparse", two_sparse},
+                {"thin-segments", thin_segments},
                 {"apart", apart},
                 {"copying-pool", copying_pool},
                 {"stacks", stacks},

@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "memtrace/linux.h"
+#include "recorder/linux/page_search.h"
 
 #define PRESENT (UINT64_C(1) << 63)
 #define FILE_OR_SHMEM (UINT64_C(1) << 61)
@@ -20,6 +20,8 @@ enum {
     LEAST_CELLS = 4,               /* so that a range which is filled only in the middle is seen */
     PROBING_ERROR_SHARE = 8,       /* of a range: probes add less than this part */
     MOST_EDGES = 3,                /* more than a block that is filled from one or two places has */
+    SPARSE_TIMES = 16,             /* a range so much larger than its whole process is hit by few probes */
+    MOST_TABLES = 2048,            /* that one scan reads of such ranges: about 10 ms */
 };
 
 enum page_class { PRIVATE, SHARED, ORPHANED, FILE_PRIVATE, FILE_SHARED, ABSENT, MIXED };
@@ -176,33 +178,63 @@ static void read_one_probe(struct pagemap *map, uint64_t start, uint64_t end, st
     sums->mixed_cells = probe.class == MIXED;
 }
 
-static bool count_zero_pages(const struct pagemap *map, uint64_t start, uint64_t end, uint64_t *bytes)
+static uint64_t resident_bytes_of(const struct class_bytes *sums)
 {
-    struct linux_page_region regions[64];
-    struct linux_page_scan scan = {
-        .size = sizeof scan,
-        .start = start / page_bytes() * page_bytes(),
-        .end = round_up(end, page_bytes()),
-        .regions = (uintptr_t)regions,
-        .region_count = LENGTH_OF(regions),
-        .category_mask = LINUX_PAGE_IS_ZERO,
-        .return_mask = LINUX_PAGE_IS_ZERO,
-    };
-    do {
-        int count = ioctl(map->fd, LINUX_PAGEMAP_SCAN, &scan);
-        if (count < 0)
+    uint64_t bytes = 0;
+    for (size_t class = 0; class < ABSENT; class ++)
+        bytes += sums->bytes[class];
+    return bytes;
+}
+
+/* Reads the page tables that have something in them. */
+static bool read_tables(struct pagemap *map, uint64_t start, uint64_t end, struct class_bytes *sums)
+{
+    for (uint64_t stop; start < end && !map->has_failed; start = stop) {
+        if (!page_search_next_resident(map->fd, &start, end))
             return false;
-        for (int i = 0; i < count; i++)
-            *bytes += excess(min_u64(regions[i].end, end), max_u64(regions[i].start, start));
-        scan.start = count == LENGTH_OF(regions) ? scan.walk_end : scan.end;
-    } while (scan.start < scan.end);
+        stop = min_u64(round_up(start + 1, READ_PAGES * page_bytes()), end);
+        if (start < stop)
+            read_whole(map, start, stop, sums);
+    }
     return true;
+}
+
+/* Probes miss what is scattered thinly. Where the tables are too many to read, a part of each cell stands for it. */
+static bool read_sparse(struct pagemap *map, uint64_t start, uint64_t end, struct class_bytes *sums)
+{
+    uint64_t stride = map->page_table_bytes / page_bytes() / MOST_TABLES + 1, cells = stride > 1 ? map->most_probes : 1;
+    uint64_t width = (end - start) / cells, part = width / stride;
+    struct class_bytes all = {0};
+    for (uint64_t cell = 0; cell < cells; cell++) {
+        uint64_t from = start + cell * width + hash_pair(cell, 0) % (width - part + 1);
+        struct class_bytes found = {0};
+        if (!read_tables(map, from, from + part, &found))
+            return false;
+        for (size_t class = 0; class < ABSENT; class ++)
+            all.bytes[class] += found.bytes[class] * stride;
+        all.mixed_cells += stride > 1 && resident_bytes_of(&found);
+    }
+    all.cell_bytes = stride == 1 ? 0 : all.mixed_cells ? resident_bytes_of(&all) / all.mixed_cells : width;
+    *sums = all;
+    return true;
+}
+
+/* Probes come first, since most such ranges are filled from one end. */
+static void read_large(struct pagemap *map, uint64_t start, uint64_t end, struct class_bytes *sums)
+{
+    bool is_sparse = map->resident_bytes && (end - start) / SPARSE_TIMES > map->resident_bytes;
+    if (is_sparse && map->doubts_probes && read_sparse(map, start, end, sums))
+        return;
+    read_probes(map, start, end, sums);
+    bool is_unhit = resident_bytes_of(sums) <= DENSE_PAGES * page_bytes();
+    if (is_sparse && (sums->mixed_cells || is_unhit))
+        read_sparse(map, start, end, sums);
 }
 
 bool pagemap_knows_zero_pages(const struct pagemap *map)
 {
     uint64_t bytes = 0;
-    return count_zero_pages(map, page_bytes(), 2 * page_bytes(), &bytes);
+    return page_search_count_zeroes(map->fd, page_bytes(), 2 * page_bytes(), &bytes);
 }
 
 bool pagemap_lacks_exclusive_bit(void)
@@ -245,12 +277,12 @@ struct residency pagemap_measure(struct pagemap *map, uint64_t start, uint64_t e
     else if (pages <= READ_PAGES || max_u64(map->spacing_pages, pages / map->most_probes) <= DENSE_PAGES)
         read_whole(map, start, end, &sums);
     else
-        read_probes(map, start, end, &sums);
+        read_large(map, start, end, &sums);
     if (map->sharing)
         split_as_regions(map->sharing, start, end, &sums);
     uint64_t shared_bytes = sums.bytes[SHARED] + sums.bytes[ORPHANED];
     if (map->excludes_zero_pages && shared_bytes)
-        count_zero_pages(map, start, end, &zero_bytes);
+        page_search_count_zeroes(map->fd, start, end, &zero_bytes);
     return (struct residency){
         sums.bytes[PRIVATE],     excess(shared_bytes, zero_bytes),         sums.bytes[FILE_PRIVATE],
         sums.bytes[FILE_SHARED], excess(sums.bytes[ORPHANED], zero_bytes), sums.cell_bytes,

@@ -21,6 +21,8 @@ struct pagemap {
     /* Varies the places that are measured. Workers mostly copy the same pages, and at the same places they would all
      * err alike. Memory with holes is measured without it, or their differing errors would look like copies. */
     uint64_t salt;
+    uint64_t resident_bytes, page_table_bytes; /* of the whole process; 0 if every large range is to be probed */
+    bool doubts_probes;                        /* their sum has been found wrong */
     bool excludes_zero_pages;
     bool has_failed; /* the address space has gone */
 };

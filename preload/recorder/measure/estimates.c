@@ -62,6 +62,14 @@ static void add_to_holding(struct estimates *estimates, uint64_t key, struct res
         holding_add_resident(table_at(estimates->holdings, key), found);
 }
 
+/* The same for a piece of `size`. */
+static void add_piece(struct estimates *estimates, uint64_t key, struct residency found, uint64_t size)
+{
+    add_to_holding(estimates, key, found);
+    if (found.private_bytes || found.shared_bytes)
+        holding_add_fill(table_at(estimates->holdings, key), found.private_bytes + found.shared_bytes, size);
+}
+
 static void add_error(struct estimates *estimates, uint64_t key, uint64_t size, struct residency found, double variance)
 {
     struct error *error = table_at(&estimates->errors, key);
@@ -164,7 +172,7 @@ struct residency estimates_add(struct estimates *estimates, uint64_t key, uint64
     if (start >= end || join_crowd(estimates, key, start, end, 0))
         return (struct residency){0};
     struct residency found = estimates_measure(estimates, start, end);
-    add_to_holding(estimates, key, found);
+    add_piece(estimates, key, found, end - start);
     double half_cell_bytes = (double)found.cell_bytes / 2;
     if (found.cell_bytes)
         add_error(estimates, key, end - start, found, half_cell_bytes * half_cell_bytes * (double)found.mixed_cells);
@@ -182,7 +190,7 @@ void estimates_add_block(struct estimates *estimates, uint64_t key, struct range
     if (estimates_trusts(estimates, block)) {
         struct residency known = {.private_bytes = excess(size, (block->fullness - 1U) * page_bytes)};
         add_to_sum(estimates, known);
-        add_to_holding(estimates, key, known);
+        add_piece(estimates, key, known, size);
         estimates->has_trusted = true;
         return;
     }
@@ -205,9 +213,9 @@ void estimates_add_sample(struct estimates *estimates, uint64_t key, uint64_t st
     if (join_crowd(estimates, key, start, end, factor))
         return;
     struct residency found = pagemap_measure(estimates->pagemap, start, end);
-    add_to_holding(
-        estimates, key,
-        times(factor, (double)found.private_bytes, (double)found.shared_bytes, (double)found.orphaned_bytes));
+    add_piece(estimates, key,
+              times(factor, (double)found.private_bytes, (double)found.shared_bytes, (double)found.orphaned_bytes),
+              (uint64_t)(factor * (double)(end - start)));
 }
 
 void estimates_finish(struct estimates *estimates)
@@ -217,11 +225,16 @@ void estimates_finish(struct estimates *estimates)
             continue;
         struct residency found = times(crowd->bytes / crowd->weighed_bytes, crowd->private_bytes, crowd->shared_bytes,
                                        crowd->orphaned_bytes);
-        add_to_holding(estimates, crowd->key, found);
+        /* The size of one piece that is as full as those which hold the crowd's pages. */
+        double found_bytes = crowd->private_bytes + crowd->shared_bytes,
+               size = found_bytes > 0
+                          ? (double)(found.private_bytes + found.shared_bytes) * found_bytes / crowd->squared_shares
+                          : 0;
+        add_piece(estimates, crowd->key, found, (uint64_t)size);
         if (crowd->is_of_samples)
             continue;
         add_to_sum(estimates, found);
-        double mean = (crowd->private_bytes + crowd->shared_bytes) / crowd->weighed_bytes,
+        double mean = found_bytes / crowd->weighed_bytes,
                spread = crowd->squared_shares / crowd->weighed_bytes - mean * mean;
         found.cell_bytes = (uint64_t)crowd->cell_bytes;
         add_error(estimates, crowd->key, (uint64_t)crowd->bytes, found, fmax(spread, 0) * crowd->squared_bytes);

@@ -31,6 +31,9 @@ static void scan_once(struct scan *scan)
     scan->pagemap.spacing_pages =
         max_u64(max_u64(resident_pages / PROBES_PER_PROCESS, LEAST_SPACING_PAGES) >> shift, 1);
     scan->pagemap.most_probes = (uint64_t)PROBES_PER_PROCESS << shift;
+    scan->pagemap.resident_bytes = process->memory.anonymous_bytes + process->memory.shmem_bytes;
+    scan->pagemap.page_table_bytes = process->memory.page_table_bytes;
+    scan->pagemap.doubts_probes = shift > 0;
     scan->detail_shift = shift;
     scan->pagemap.excludes_zero_pages = process->hints.has_zero_pages;
     bool has_pages_alone = process_family_size(scan->processes, process) == 1 && !scan->pagemap.sharing;

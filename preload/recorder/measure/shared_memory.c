@@ -165,6 +165,7 @@ static struct holding *give(struct charge *charge, uint32_t site, uint32_t creat
     holding->private_bytes += bytes;
     holding->requested_bytes += size;
     holding->blocks += size > 0;
+    holding_add_fill(holding, bytes, size);
     return holding;
 }
 

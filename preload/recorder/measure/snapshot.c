@@ -254,12 +254,23 @@ bool snapshot_take(struct snapshots *snapshots, const struct cgroups *cgroups, c
     return true;
 }
 
-static void write_holding(struct trace *trace, uint32_t process, uint64_t key, const struct holding *holding)
+/* `holding` may be NULL. */
+static struct holding_record record_of(uint32_t process, uint64_t key, const struct holding *holding)
 {
-    trace_write(trace, RECORD_HOLDING,
-                &(struct holding_record){process, key >> 32, key & UINT32_MAX, holding->private_bytes,
-                                         holding->shared_bytes, holding->requested_bytes, holding->blocks,
-                                         holding->orphaned_bytes, holding->threads});
+    struct holding held = holding ? *holding : (struct holding){0};
+    return (struct holding_record){process,           key >> 32,
+                                   key & UINT32_MAX,  held.private_bytes,
+                                   held.shared_bytes, held.requested_bytes,
+                                   held.blocks,       held.orphaned_bytes,
+                                   held.threads,      holding_fill_percent(&held)};
+}
+
+static void write_change(struct trace *trace, uint32_t process, uint64_t key, const struct holding *old,
+                         const struct holding *holding)
+{
+    struct holding_record before = record_of(process, key, old), now = record_of(process, key, holding);
+    if (memcmp(&before, &now, sizeof now) != 0)
+        trace_write(trace, RECORD_HOLDING, &now);
 }
 
 /* Afterwards `written` is what was measured, and `measured` is empty. */
@@ -267,12 +278,9 @@ static void write_changes(struct trace *trace, uint32_t process, struct table *m
 {
     TABLE_FOR_EACH (struct holding, old, written)
         if (!table_find(measured, table_key(old)))
-            write_holding(trace, process, table_key(old), &(struct holding){0});
-    TABLE_FOR_EACH (struct holding, holding, measured) {
-        const struct holding *old = table_find(written, table_key(holding));
-        if (!old || memcmp(old, holding, sizeof *old) != 0)
-            write_holding(trace, process, table_key(holding), holding);
-    }
+            write_change(trace, process, table_key(old), old, NULL);
+    TABLE_FOR_EACH (struct holding, holding, measured)
+        write_change(trace, process, table_key(holding), table_find(written, table_key(holding)), holding);
     table_free(written);
     *written = *measured;
     *measured = TABLE_OF(struct holding);
