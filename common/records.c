@@ -34,7 +34,7 @@ static const struct record_schema schemas[RECORD_TYPE_COUNT] = {
                       NUMBERS_ONLY(usage_record)},
     [RECORD_HOLDING] =
         {"holding",
-         "process site origin private_bytes shared_bytes requested_bytes blocks orphaned_bytes threads fill_percent",
+         "process site origin private_bytes shared_bytes requested_bytes blocks orphaned_bytes threads fill_per_mille",
          NUMBERS_ONLY(holding_record)},
     [RECORD_SNAPSHOT] = {"snapshot", "time_us user_us", NUMBERS_ONLY(snapshot_record)},
     [RECORD_BLOCK] = {"block", "id time_us process site size is_resized", NUMBERS_ONLY(block_record)},

@@ -3,6 +3,7 @@
 
 - for: copy-on-write
   fact: python
+  not-frame: ['_multiarray_umath* PyDataMem_UserNEW*', libc10.so]
   cure: >
     Python writes to an object even to read it, so keep large collections in a NumPy or Arrow array and not in lists or
     dicts.

@@ -5,6 +5,7 @@
 #include "explain/crew.h"
 #include "explain/heap_fit.h"
 #include "explain/loading.h"
+#include "explain/partial_use.h"
 #include "explain/verdict.h"
 #include "run/heap_flags.h"
 
@@ -64,30 +65,23 @@ static uint64_t spare_capacity_bytes(const struct crossing *crossing)
     return 0;
 }
 
-/* Then nothing says how full they would have got. */
-static bool has_partly_used_blocks(const struct holder *holder)
+/* Of so many bytes that are unwritten. */
+static uint64_t likely_part(const struct report *report, const struct holder *holder, uint64_t bytes)
 {
-    return holder->fill_percent && holder->fill_percent < MOST_PERCENT;
+    uint64_t used_bytes = partial_use_bytes(report, holder);
+    return used_bytes ? min_u64(bytes, excess(used_bytes, holder->resident_bytes)) : bytes;
 }
 
-/* Of so many bytes that are unwritten. Very many blocks are taken to get as full as those that are in use. */
-static uint64_t likely_part(const struct holder *holder, uint64_t bytes)
-{
-    /* The figure is rounded up. */
-    uint64_t full_bytes = percent_of(holder->requested_bytes, holder->fill_percent - 1);
-    return has_partly_used_blocks(holder) ? min_u64(bytes, excess(full_bytes, holder->resident_bytes)) : bytes;
-}
-
-static uint64_t outstanding_bytes(const struct crossing *crossing)
+static uint64_t outstanding_bytes(const struct report *report, const struct crossing *crossing)
 {
     const struct holder *holder = &crossing->holder;
     if (crossing->is_refusal)
         return min_u64(crossing->block_bytes, UINT64_MAX / 4);
     /* A pin is in RAM as a whole, whatever the parts that back it have asked for. */
     if (holder->kind == KIND_SHARED_MEMORY || holder->kind == KIND_PINNED)
-        return likely_part(holder, excess(holder->requested_bytes, holder->resident_bytes));
+        return likely_part(report, holder, excess(holder->requested_bytes, holder->resident_bytes));
     return crossing->is_found && holder_will_be_filled(holder)
-               ? likely_part(holder, excess(crossing->open_bytes, spare_capacity_bytes(crossing)))
+               ? likely_part(report, holder, excess(crossing->open_bytes, spare_capacity_bytes(crossing)))
                : 0;
 }
 
@@ -128,7 +122,7 @@ static bool is_lone_block(const struct report *report, const struct crossing *cr
                            : crossing->block_bytes ? crossing->block_bytes * max_u64(crossing->holder.processes, 1)
                                                    : crossing->holder.requested_bytes;
     return inside_own <= THIN_WRAPPER_FRAMES && !crossing->is_resized && !crossing->holder.during &&
-           !has_partly_used_blocks(&crossing->holder) &&
+           !partial_use_bytes(report, &crossing->holder) &&
            (!row || block_bytes > percent_of(max_u64(row->requested_bytes, row->resident_bytes), MOST_PERCENT));
 }
 
@@ -148,7 +142,7 @@ static void take_blocks(struct bound *bound, const struct report *report, const 
                         uint64_t held_bytes)
 {
     raise_to(bound,
-             (struct advice){.need_bytes = held_bytes + outstanding_bytes(stop),
+             (struct advice){.need_bytes = held_bytes + outstanding_bytes(report, stop),
                              .basis = BASIS_REQUEST,
                              .evidence = EVIDENCE_BLOCK},
              is_lone_block(report, stop));
@@ -158,15 +152,15 @@ static void take_blocks(struct bound *bound, const struct report *report, const 
                                        : NULL;
     if (filling && holder_will_be_filled(filling) && row_key(filling) != row_key(&stop->holder))
         raise_to(bound,
-                 (struct advice){.need_bytes =
-                                     held_bytes + outstanding_bytes(stop) + likely_part(filling, filling->room_bytes),
+                 (struct advice){.need_bytes = held_bytes + outstanding_bytes(report, stop) +
+                                               likely_part(report, filling, filling->room_bytes),
                                  .basis = BASIS_REQUEST,
                                  .evidence = EVIDENCE_BLOCK},
-                 !has_partly_used_blocks(filling));
+                 !partial_use_bytes(report, filling));
     FOR_EACH (later, &report->later_stops)
-        if (held_bytes + outstanding_bytes(later) > percent_of(bound->advice.need_bytes, 100 + MARGIN_PERCENT))
+        if (held_bytes + outstanding_bytes(report, later) > percent_of(bound->advice.need_bytes, 100 + MARGIN_PERCENT))
             raise_to(bound,
-                     (struct advice){.need_bytes = held_bytes + outstanding_bytes(later),
+                     (struct advice){.need_bytes = held_bytes + outstanding_bytes(report, later),
                                      .basis = BASIS_REQUEST,
                                      .evidence = EVIDENCE_LATER_KILL,
                                      .subject = holder_label(&later->holder),

@@ -136,7 +136,7 @@ static uint64_t requested_by_each(const struct timeline_entry *entry)
 }
 
 /* The first sample of a rise may be from before the request. And many requests take a page each as they are made, so
- * they may be the first part of it. */
+ * they may be the first part of it. A buffer that doubles is half full when it has been asked for. */
 static bool fills_earlier_request(const struct track *track)
 {
     const struct timeline_entry *early = &track->entries[track->trend.first + 1], *last = &track->entries[track->last];
@@ -146,7 +146,8 @@ static bool fills_earlier_request(const struct track *track)
         asked++;
     bool has_asked_first =
         requested_by_each(early) >= percent_of(last->largest_bytes, 100 - NOISE_PERCENT) ||
-        excess(last->largest_bytes, asked->largest_bytes) > percent_of(last->largest_bytes, 100 - KEPT_PERCENT);
+        (asked->largest_bytes < percent_of(final_bytes, KEPT_PERCENT) &&
+         excess(last->largest_bytes, asked->largest_bytes) > percent_of(last->largest_bytes, KEPT_PERCENT));
     return track->row->kind == KIND_COPY_ON_WRITE || (!is_opaque(track->row) && has_asked_first);
 }
 

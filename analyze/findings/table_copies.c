@@ -18,9 +18,10 @@ static uint64_t size_of(const struct holder *row)
                                           : row->resident_bytes;
 }
 
-static bool is_alike(const struct holder *row, uint64_t bytes)
+static bool is_alike(const struct holder *row, const struct holder *first)
 {
-    return distance(size_of(row), bytes) <= percent_of(bytes, ALIKE_PERCENT);
+    return row->pid == first->pid &&
+           distance(size_of(row), size_of(first)) <= percent_of(size_of(first), ALIKE_PERCENT);
 }
 
 void find_table_copies(const struct report *report, finding_list *found)
@@ -34,7 +35,7 @@ void find_table_copies(const struct report *report, finding_list *found)
         if (first->resident_bytes < max_u64(percent_of(report->ledger.bytes, NOTABLE_PERCENT), TRIFLE_BYTES))
             return;
         FOR_EACH (row, rows)
-            if (each_bytes && is_alike(row, each_bytes) && count++ < NAMED_COPIES)
+            if (each_bytes && is_alike(row, first) && count++ < NAMED_COPIES)
                 places = intern_format("%s%s%s", places, *places ? ", " : "", frame_place(row->stack->lead));
         /* The layers of a model have like sizes too. */
         if (count < LEAST_COPIES || count * each_bytes < percent_of(report->ledger.bytes, MOST_PERCENT) ||
@@ -42,7 +43,7 @@ void find_table_copies(const struct report *report, finding_list *found)
             continue;
         struct cure_query query = query_about(report, FINDING_TABLE_COPIES, first);
         FOR_EACH (row, rows)
-            if (is_alike(row, each_bytes))
+            if (is_alike(row, first))
                 cure_query_add(&query, row->stack);
         const char *diagnosis =
             intern_format("%" PRIu64 " lines each hold %s (%s%s), so they are likely versions of one table.", count,

@@ -147,7 +147,7 @@ static void add_views(view_list *views, struct ledger *ledger, const struct repl
         view.share.requested_bytes = row->requested_bytes;
         view.share.blocks = row->blocks;
         view.share.raw_bytes = row->private_bytes + row->shared_bytes;
-        view.share.fill_percent = row->fill_percent;
+        view.share.fill_per_mille = row->fill_per_mille;
         view.share.threads = row->threads;
         view.share.threads_bytes = row->threads > 1 ? view.share.raw_bytes : 0;
         view.share.room_bytes = row->requested_bytes && role != ROLE_SHARED
@@ -188,8 +188,8 @@ static void add_share(holder_list *shares, struct holder share, uint64_t residen
 }
 
 /* Shared pages count once, as the largest view of those that the eldest has and of those that it has not. A relative's
- * private pages are copies as far as the first process has pages to copy; beyond that they are what it wrote into an
- * empty block. */
+ * private pages are copies as far as the first process has pages that it does not share; beyond that they are what it
+ * wrote into an empty block. */
 static void add_family(holder_list *shares, const struct view *first, const struct view *end)
 {
     uint64_t original_bytes = first->private_bytes + first->shared_bytes;
@@ -199,7 +199,9 @@ static void add_family(holder_list *shares, const struct view *first, const stru
         uint64_t own_common_bytes = excess(view->shared_bytes, view->orphaned_bytes);
         uint64_t bytes =
             view->private_bytes + excess(own_common_bytes, common_bytes) + excess(view->orphaned_bytes, orphaned_bytes);
-        uint64_t copied_bytes = view->can_be_copied ? min_u64(bytes, original_bytes) : 0;
+        /* Samples are fitted to each process's heap, so two views of them do not compare. */
+        uint64_t unshared_bytes = excess(original_bytes, view->share.is_sampled ? 0 : own_common_bytes);
+        uint64_t copied_bytes = view->can_be_copied ? min_u64(bytes, unshared_bytes) : 0;
         common_bytes = max_u64(common_bytes, own_common_bytes);
         orphaned_bytes = max_u64(orphaned_bytes, view->orphaned_bytes);
         struct holder own = view->share, copies = {KIND_COPY_ON_WRITE,

@@ -59,7 +59,7 @@ static uint64_t blocks_for(const struct holder *sum, const struct holder *share)
 
 static void add_to(struct holder *sum, const struct holder *share)
 {
-    sum->fill_percent = share->resident_bytes > sum->resident_bytes ? share->fill_percent : sum->fill_percent;
+    sum->fill_per_mille = share->resident_bytes > sum->resident_bytes ? share->fill_per_mille : sum->fill_per_mille;
     sum->resident_bytes += share->resident_bytes;
     sum->inferred_bytes += share->inferred_bytes;
     sum->requested_bytes += share->requested_bytes;

@@ -58,7 +58,7 @@ struct holder {
     uint64_t inferred_bytes;
     uint64_t requested_bytes, blocks;      /* 0 where nothing was asked for */
     uint64_t threads, threads_bytes;       /* how many in one process have a block each, and what such blocks hold */
-    uint64_t fill_percent;                 /* as in the holding of its largest part */
+    uint64_t fill_per_mille;               /* as in the holding of its largest part */
     uint64_t room_bytes;                   /* how much more can become resident without another call */
     uint64_t raw_bytes;                    /* resident_bytes before samples were fitted to the heap's measured size */
     bool is_sampled;                       /* mostly an estimate from samples */

@@ -37,10 +37,10 @@ void timeline_add(struct timeline *timeline, const struct ledger *ledger)
         bool is_shared = row->kind == KIND_SHARED_MEMORY;
         if (moment.entries.count < ROWS_PER_MOMENT && row->resident_bytes)
             vector_push(&moment.entries,
-                        (struct timeline_entry){index_of(timeline, row), is_shared ? 1 : (uint32_t)row->processes,
-                                                row->resident_bytes, row->requested_bytes, row->blocks,
-                                                is_shared ? row->resident_bytes : row->largest_bytes,
-                                                call_since_us(ledger, row), holder_asked_bytes(row)});
+                        (struct timeline_entry){
+                            index_of(timeline, row), is_shared ? 1 : (uint32_t)row->processes, row->resident_bytes,
+                            row->requested_bytes, row->blocks, is_shared ? row->resident_bytes : row->largest_bytes,
+                            call_since_us(ledger, row), holder_asked_bytes(row), row->fill_per_mille});
     }
     FOR_EACH (thread, &ledger->threads)
         if (!moment.running || thread->stack->lead->rank > moment.running->lead->rank)

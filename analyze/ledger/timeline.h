@@ -10,6 +10,7 @@ struct timeline_entry {
     uint64_t largest_bytes; /* in one process; all of it for shared memory, which belongs to none */
     uint64_t call_us;       /* since when a thread had been in one call of the row's line; 0 if none was there */
     uint64_t asked_bytes;   /* as holder_asked_bytes has it */
+    uint64_t fill_per_mille;
 };
 
 struct moment {

@@ -177,7 +177,7 @@ struct holding_record {
     uint64_t private_bytes, shared_bytes, requested_bytes, blocks;
     uint64_t orphaned_bytes; /* of the shared pages, those that the eldest of the family no longer has */
     uint64_t threads;        /* how many have one of its blocks each; 0 if one has several */
-    uint64_t fill_percent;   /* how full those of very many blocks are that hold its pages; 0 for fewer blocks */
+    uint64_t fill_per_mille; /* how full those of very many blocks are that hold its pages; 0 for fewer blocks */
 };
 
 struct snapshot_record {

@@ -68,6 +68,16 @@ def test_the_unused_part_of_very_many_blocks_is_no_need(scale, sort):
     assert 350 < job.report["advice"]["mem_bytes"] / MIB < 700, job.text
 
 
+def test_very_many_blocks_that_fill_in_step_are_needed_whole(scale):
+    job = scale("series-in-step", limit=200)
+    assert 620 < job.report["advice"]["mem_bytes"] / MIB < 800, job.text
+
+
+def test_what_workers_write_beside_their_parents_pages_is_no_copy(scale):
+    job = scale("fresh-slices")
+    assert job.report.held("kind=copy_on_write") < 3, job.text
+
+
 def test_many_small_files_in_shared_memory(scale):
     job = scale("files", "/dev/shm", limit=400, mount=OWN_SHM)
     (files,) = (holder for holder in job.report["peak"]["holders"] if "/dev/shm" in holder["label"])

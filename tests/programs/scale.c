@@ -11,6 +11,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define MiB ((size_t)1 << 20)
@@ -140,6 +141,33 @@ static void thin_segments(void)
                                 : malloc(4 * MiB);
     for (size_t i = 0; i < 2500; i++)
         touch(segments[i], 128 << 10);
+}
+
+/* Needs 600 MiB, one page of each series at a time. */
+static void series_in_step(void)
+{
+    static char *series[300];
+    for (size_t i = 0; i < 300; i++)
+        series[i] = malloc(2 * MiB);
+    for (size_t at = 0; at < 2 * MiB; at += PAGE)
+        for (size_t i = 0; i < 300; i++)
+            touch(series[i] + at, 1);
+}
+
+/* Each worker writes 30 MiB of its own, in a mapping of which the parent has written 40. */
+static void fresh_slices(void)
+{
+    char *table = map_table(200 * MiB);
+    touch(table, 40 * MiB);
+    for (size_t worker = 0; worker < 4; worker++) {
+        if (fork() == 0) {
+            touch(table + (40 + 30 * worker) * MiB, 30 * MiB);
+            sleep(1);
+            _exit(0);
+        }
+    }
+    while (wait(NULL) > 0) {
+    }
 }
 
 static void files(void)
@@ -423,6 +451,8 @@ int main(int count, char **arguments)
                 {"old-team", old_team},
                 {"two-sparse", two_sparse},
                 {"thin-segments", thin_segments},
+                {"series-in-step", series_in_step},
+                {"fresh-slices", fresh_slices},
                 {"apart", apart},
                 {"copying-pool", copying_pool},
                 {"stacks", stacks},

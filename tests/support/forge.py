@@ -17,7 +17,7 @@ FIELDS = {
     "usage": "process anonymous_bytes shmem_bytes page_table_bytes address_bytes data_bytes peak_rss_bytes"
     " released_bytes cpus sample_bytes |",
     "holding": "process site origin private_bytes shared_bytes requested_bytes blocks orphaned_bytes threads"
-    " fill_percent |",
+    " fill_per_mille |",
     "snapshot": "time_us user_us |",
     "block": "id time_us process site size is_resized |",
     "release": "id time_us |",

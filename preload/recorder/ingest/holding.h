@@ -22,10 +22,10 @@ static inline void holding_add_fill(struct holding *holding, uint64_t found_byte
 }
 
 /* As in the record. */
-static inline uint64_t holding_fill_percent(const struct holding *holding)
+static inline uint64_t holding_fill_per_mille(const struct holding *holding)
 {
     bool is_known = holding->blocks >= MANY_BLOCKS && holding->measured_bytes > 0;
-    return is_known ? min_u64((uint64_t)(100 * holding->filled_bytes / holding->measured_bytes) + 1, 100) : 0;
+    return is_known ? min_u64((uint64_t)(1000 * holding->filled_bytes / holding->measured_bytes) + 1, 1000) : 0;
 }
 
 static inline void holding_add_resident(struct holding *holding, struct residency found)

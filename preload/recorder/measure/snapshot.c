@@ -262,7 +262,7 @@ static struct holding_record record_of(uint32_t process, uint64_t key, const str
                                    key & UINT32_MAX,  held.private_bytes,
                                    held.shared_bytes, held.requested_bytes,
                                    held.blocks,       held.orphaned_bytes,
-                                   held.threads,      holding_fill_percent(&held)};
+                                   held.threads,      holding_fill_per_mille(&held)};
 }
 
 static void write_change(struct trace *trace, uint32_t process, uint64_t key, const struct holding *old,
