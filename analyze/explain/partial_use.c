@@ -3,7 +3,14 @@
 enum {
     PER_MILLE = 1000,
     EARLIER_PERCENT = 75, /* of what it holds: since then, blocks that fill in step have clearly got fuller */
+    EVEN_PERCENT = 90,    /* the mean fill of equally full blocks, against their measured one */
 };
+
+/* The figure was rounded up. */
+static uint64_t used_bytes_of(const struct holder *holder)
+{
+    return scale(holder->requested_bytes, holder->fill_per_mille - 1, PER_MILLE);
+}
 
 static struct timeline_entry earlier_entry(const struct timeline *timeline, const struct holder *holder)
 {
@@ -18,12 +25,15 @@ static struct timeline_entry earlier_entry(const struct timeline *timeline, cons
     return earlier;
 }
 
-/* In step, the blocks get fuller as fast as the holder grows. Half as fast is taken for that. */
+/* In step, the blocks get fuller as fast as the holder grows; half as fast is taken for that. Where no snapshot shows
+ * the growth, they are at least all equally full. */
 static bool may_fill_in_step(const struct timeline *timeline, const struct holder *holder)
 {
     struct timeline_entry earlier = earlier_entry(timeline, holder);
+    if (earlier.resident_bytes < percent_of(holder->resident_bytes, 100 - EARLIER_PERCENT))
+        return percent_of(used_bytes_of(holder), EVEN_PERCENT) <= holder->resident_bytes;
     uint64_t in_step = scale(earlier.fill_per_mille, holder->resident_bytes, earlier.resident_bytes);
-    return !earlier.resident_bytes || 2 * holder->fill_per_mille > earlier.fill_per_mille + in_step;
+    return 2 * holder->fill_per_mille > earlier.fill_per_mille + in_step;
 }
 
 /* That is the most that one of them may need. */
@@ -39,6 +49,5 @@ uint64_t partial_use_bytes(const struct report *report, const struct holder *hol
 {
     bool is_partial = holder->fill_per_mille && holder->fill_per_mille < percent_of(PER_MILLE, MOST_PERCENT) &&
                       (is_reserved_by_vectors(holder) || !may_fill_in_step(&report->timeline, holder));
-    /* The figure was rounded up. */
-    return is_partial ? max_u64(scale(holder->requested_bytes, holder->fill_per_mille - 1, PER_MILLE), 1) : 0;
+    return is_partial ? max_u64(used_bytes_of(holder), 1) : 0;
 }

@@ -73,6 +73,21 @@ def test_very_many_blocks_that_fill_in_step_are_needed_whole(scale):
     assert 620 < job.report["advice"]["mem_bytes"] / MIB < 800, job.text
 
 
+@pytest.mark.parametrize(
+    ("fills", "is_need"),
+    [({100: 20, 200: 40}, True), ({100: 60, 200: 60}, False), ({10: 2, 200: 40}, True), ({10: 2, 200: 60}, False)],
+    ids=["in step", "in turn", "in step and quickly", "in turn and quickly"],
+)
+def test_the_rest_of_very_many_blocks_is_a_need_if_they_get_fuller(read, fills, is_need):
+    forge = Forge(limit=201)
+    for mib, fill in fills.items():
+        forge.time_us += 100_000
+        sizes = {"private_bytes": mib * MIB, "requested_bytes": 5000 * MIB, "blocks": 2500, "fill_per_mille": fill + 1}
+        forge.record("holding", process=1, site=forge.site("series"), origin=1, **sizes)
+        forge.record("reading", own_bytes=mib * MIB, used_bytes=mib * MIB).record("snapshot")
+    assert (read(forge.kill().exit(signal=9))["advice"]["mem_bytes"] > 5000 * MIB) == is_need
+
+
 def test_what_workers_write_beside_their_parents_pages_is_no_copy(scale):
     job = scale("fresh-slices")
     assert job.report.held("kind=copy_on_write") < 3, job.text

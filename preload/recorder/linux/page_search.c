@@ -34,7 +34,8 @@ bool page_search_count_zeroes(int fd, uint64_t start, uint64_t end, uint64_t *by
 bool page_search_next_resident(int fd, uint64_t *address, uint64_t end)
 {
     struct linux_page_region found = {.start = end};
-    struct linux_page_scan scan = scan_for(LINUX_PAGE_IS_PRESENT, *address, end);
+    struct linux_page_scan scan = scan_for(LINUX_PAGE_IS_PRESENT | LINUX_PAGE_IS_ZERO, *address, end);
+    scan.category_inverted = LINUX_PAGE_IS_ZERO;
     scan.regions = (uintptr_t)&found;
     scan.region_count = scan.max_pages = 1;
     if (ioctl(fd, LINUX_PAGEMAP_SCAN, &scan) < 0)
