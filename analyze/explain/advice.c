@@ -5,8 +5,8 @@
 #include "explain/crew.h"
 #include "explain/heap_fit.h"
 #include "explain/loading.h"
-#include "explain/partial_use.h"
 #include "explain/verdict.h"
+#include "ledger/partial_use.h"
 #include "run/heap_flags.h"
 
 #define LEAST_OVERHEAD_BYTES (128 * MIB) /* what a small JVM takes beside its heap */
@@ -68,7 +68,7 @@ static uint64_t spare_capacity_bytes(const struct crossing *crossing)
 /* Of so many bytes that are unwritten. */
 static uint64_t likely_part(const struct report *report, const struct holder *holder, uint64_t bytes)
 {
-    uint64_t used_bytes = partial_use_bytes(report, holder);
+    uint64_t used_bytes = partial_use_bytes(&report->timeline, holder);
     return used_bytes ? min_u64(bytes, excess(used_bytes, holder->resident_bytes)) : bytes;
 }
 
@@ -122,7 +122,7 @@ static bool is_lone_block(const struct report *report, const struct crossing *cr
                            : crossing->block_bytes ? crossing->block_bytes * max_u64(crossing->holder.processes, 1)
                                                    : crossing->holder.requested_bytes;
     return inside_own <= THIN_WRAPPER_FRAMES && !crossing->is_resized && !crossing->holder.during &&
-           !partial_use_bytes(report, &crossing->holder) &&
+           !partial_use_bytes(&report->timeline, &crossing->holder) &&
            (!row || block_bytes > percent_of(max_u64(row->requested_bytes, row->resident_bytes), MOST_PERCENT));
 }
 
@@ -156,7 +156,7 @@ static void take_blocks(struct bound *bound, const struct report *report, const 
                                                likely_part(report, filling, filling->room_bytes),
                                  .basis = BASIS_REQUEST,
                                  .evidence = EVIDENCE_BLOCK},
-                 !partial_use_bytes(report, filling));
+                 !partial_use_bytes(&report->timeline, filling));
     FOR_EACH (later, &report->later_stops)
         if (held_bytes + outstanding_bytes(report, later) > percent_of(bound->advice.need_bytes, 100 + MARGIN_PERCENT))
             raise_to(bound,

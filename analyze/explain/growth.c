@@ -4,7 +4,6 @@
 #include "explain/call.h"
 #include "explain/loading.h"
 #include "ledger/gatherers.h"
-#include "ledger/holder_traits.h"
 #include "memtrace/trend.h"
 #include "run/survivors.h"
 

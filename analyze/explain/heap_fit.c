@@ -2,7 +2,6 @@
 
 #include <signal.h>
 
-#include "ledger/holder_traits.h"
 #include "run/heap_flags.h"
 #include "run/last_words.h"
 

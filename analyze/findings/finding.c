@@ -3,7 +3,6 @@
 #include "explain/call.h"
 #include "explain/heap_fit.h"
 #include "explain/verdict.h"
-#include "ledger/holder_traits.h"
 #include "run/heap_flags.h"
 
 enum { NEARLY_ALL_PERCENT = 95 }; /* beyond this, a second figure would only repeat the first */

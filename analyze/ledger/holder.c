@@ -1,6 +1,7 @@
 #include "ledger/holder.h"
 
 #include "base/intern.h"
+#include "run/last_words.h"
 #include "symbols/library_call.h"
 
 enum { LIKE_PART_PERCENT = 10 }; /* of the largest: a process with less of a holder is not counted as having it */
@@ -256,4 +257,20 @@ bool holder_will_be_filled(const struct holder *holder)
                                          (frame_is_own(caller) || caller->rank == FRAME_RANK_PROGRAM) &&
                                          holder->blocks <= FEW_MAPPINGS * (holder->processes + 1) &&
                                          holder->requested_bytes < RESERVE_TIMES * holder->resident_bytes);
+}
+
+const char *holder_fact(const struct holder *holder)
+{
+    return holder->kind == KIND_MMAP ? "mapped" : holder->kind == KIND_OTHER_PROCESSES ? "untraced" : NULL;
+}
+
+bool holder_has_trait(const struct holder *holder, const process_list *processes, enum trait trait)
+{
+    struct cure_query query = {.stacks = {holder->stack}, .facts = {holder_fact(holder)}, .processes = processes};
+    FOR_EACH (process, processes)
+        query.process = holder->pid && process->pid == holder->pid ? process : query.process;
+    /* A runtime collects all its garbage before it calls its heap full. */
+    if (trait == TRAIT_GARBAGE && query.process && process_said(query.process, PHRASE_HEAP_FULL))
+        return false;
+    return query_has_trait(&query, trait);
 }

@@ -1,6 +1,7 @@
 /* One holder of memory, and the ways in which holders are summed. */
 #pragma once
 
+#include "cures/match.h"
 #include "symbols/stacks.h"
 
 enum { SCREEN_ROWS = 8 }; /* that a screen shows */
@@ -125,3 +126,9 @@ const char *row_label(const struct holder *row);
 
 /* A program fills what it asks for. A runtime's or an allocator's mapping is only a reserve. */
 bool holder_will_be_filled(const struct holder *holder);
+
+/* The word for the table's `fact` that says how the holder got its memory; or NULL. */
+const char *holder_fact(const struct holder *holder);
+
+/* For TRAIT_CACHE and TRAIT_GARBAGE. */
+bool holder_has_trait(const struct holder *holder, const process_list *processes, enum trait trait);

@@ -1,4 +1,4 @@
-#include "explain/partial_use.h"
+#include "ledger/partial_use.h"
 
 enum {
     PER_MILLE = 1000,
@@ -45,9 +45,9 @@ static bool is_reserved_by_vectors(const struct holder *holder)
     return false;
 }
 
-uint64_t partial_use_bytes(const struct report *report, const struct holder *holder)
+uint64_t partial_use_bytes(const struct timeline *timeline, const struct holder *holder)
 {
     bool is_partial = holder->fill_per_mille && holder->fill_per_mille < percent_of(PER_MILLE, MOST_PERCENT) &&
-                      (is_reserved_by_vectors(holder) || !may_fill_in_step(&report->timeline, holder));
+                      (is_reserved_by_vectors(holder) || !may_fill_in_step(timeline, holder));
     return is_partial ? max_u64(used_bytes_of(holder), 1) : 0;
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "explain/report.h"
+#include "ledger/timeline.h"
 
 /* What the holder would have in RAM with all its blocks used as far as the others; 0 if they may be filled. */
-uint64_t partial_use_bytes(const struct report *report, const struct holder *holder);
+uint64_t partial_use_bytes(const struct timeline *timeline, const struct holder *holder);
