@@ -133,6 +133,8 @@ static void serve_hello(struct clients *clients, const struct client *client, un
     clients->any_unattended |= (packet->hello.flags & HELLO_UNATTENDED) != 0;
     if (process->reader.ring)
         monitor_set_thresholds(clients->monitor, process);
+    if (process->flags & PROCESS_FORKED)
+        monitor_note_fork(clients->monitor, process);
 }
 
 /* Returns false once the connection has done its work. A launcher's last message waits until `with_ends`. */

@@ -91,6 +91,13 @@ void monitor_add_launcher(struct monitor *monitor, pid_t pid)
     monitor_write_reading(monitor);
 }
 
+void monitor_note_fork(struct monitor *monitor, const struct process *child)
+{
+    const struct process *parent = process_find(monitor->processes, child->parent_pid);
+    if (parent && parent->memory.anonymous_bytes >= monitor->thresholds.urgent_bytes)
+        monitor->next_poll_us = min_u64(monitor->next_poll_us, trace_now_us(monitor->trace) + FIRST_POLL_US);
+}
+
 void monitor_check_sudden_end(struct monitor *monitor)
 {
     monitor_check_kills(monitor);

@@ -74,3 +74,6 @@ struct monitor_summary {
 };
 
 struct monitor_summary monitor_summary(const struct monitor *monitor);
+
+/* No hook announces copies. So where they could fill much of the headroom, the next poll comes soon after the fork. */
+void monitor_note_fork(struct monitor *monitor, const struct process *child);
