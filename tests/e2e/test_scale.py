@@ -224,6 +224,15 @@ def test_under_ulimit_v_the_line_that_mapped_many_files_is_named(trace, tmp_path
     assert re.search(r"code, files and reserves .* 9\d\d MiB mapped by shards.py:4", job.text), job.text
 
 
+def test_threads_with_several_blocks_each_are_counted_from_a_look(read):
+    forge = Forge(limit=240)
+    stack = forge.site("load")
+    for thread in range(100, 103):
+        forge.record("executing", process=1, thread=thread, stack=stack, state=1)
+    finding = read(forge.snapshot(1, {"load": (240, 240, 6)}).kill().exit(signal=9)).findings["too-big"]
+    assert "3 threads were seen in that function" in finding
+
+
 def test_small_blocks_that_lie_apart_are_the_heaps(scale):
     """It got all its 150 MiB in 150 runs of 150. Where the samples fall short, their error is about 8 MiB."""
     job = scale("apart")

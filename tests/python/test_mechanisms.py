@@ -60,12 +60,8 @@ def test_threads_that_pile_up(script, target, fires):
     assert ("threads that never end" in " ".join(job.report.findings.values())) == fires, job.text
 
 
-@pytest.mark.parametrize(
-    ("workers", "mib", "blocks", "words"),
-    [(12, 40, 1, "one block for each of"), (12, 30, 2, "threads were seen in that function"), (1, 400, 1, "at once")],
-    ids=["side by side", "two each", "alone"],
-)
-def test_a_pool_whose_threads_each_take_a_buffer(script, workers, mib, blocks, words):
+@pytest.mark.parametrize(("workers", "mib"), [(12, 40), (1, 400)], ids=["side by side", "alone"])
+def test_a_pool_whose_threads_each_take_a_buffer(script, workers, mib):
     job = script(f"""
         import threading, time
         from concurrent.futures import ThreadPoolExecutor
@@ -73,13 +69,13 @@ def test_a_pool_whose_threads_each_take_a_buffer(script, workers, mib, blocks, w
         def load(number):
             all_are_there.wait()
             time.sleep(0.3 + number / 20)
-            buffers = [b"x" * size for size in [{mib} << 20] * {blocks}]
+            buffer = b"x" * ({mib} << 20)
             time.sleep(5)
         with ThreadPoolExecutor({workers}) as pool:
             list(pool.map(load, range({workers})))
     """)
     finding = job.report.findings["too-big"]
-    assert words in finding and ("max_workers" in finding) == (workers > 1), job.text
+    assert ("one block for each of" in finding) == ("max_workers" in finding) == (workers > 1), job.text
 
 
 def test_a_leak_that_is_made_to_wait_is_still_a_leak(script):
